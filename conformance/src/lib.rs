@@ -1,0 +1,1 @@
+//! Checks an ndkeel backend against the CPU, and times it.

@@ -1,0 +1,253 @@
+//! One device's memory: the budget, the count of what is held, and the cache of freed blocks.
+//!
+//! A backend orders all its work, so a freed block can be handed out again at once, to any thread.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Backend, Buffer};
+use crate::error::fail;
+use crate::{Error, ErrorKind, Result};
+
+/// The cache may always grow to this size; beyond it, to the most that was ever in use.
+const MIN_CACHE_LIMIT: u64 = 64 << 20;
+
+/// A device's memory, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// Held by arrays, and by the scratch of running calls.
+    pub in_use: u64,
+    /// Held by freed blocks and FFT plans, which give way when room is needed.
+    pub cached: u64,
+    /// The most that `in_use + cached` has been.
+    pub peak: u64,
+    /// The most that `in_use + cached` may be.
+    pub budget: u64,
+}
+
+/// The source of all memory on one device. Backends take their scratch from it, so that the budget covers that too.
+///
+/// Its methods may call [`Backend::trim`], so do not hold a lock that `trim` takes while calling them.
+pub struct Memory {
+    backend: Arc<dyn Backend>,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+impl Memory {
+    pub(crate) fn new(backend: Arc<dyn Backend>, budget: u64, caching: bool) -> Self {
+        let ledger = Ledger { stats: MemoryStats { budget, ..Default::default() }, caching, ..Default::default() };
+        Self { backend, ledger: Arc::new(Mutex::new(ledger)) }
+    }
+
+    /// At least `bytes` of uninitialised device memory.
+    pub fn alloc(&self, bytes: usize) -> Result<Block> {
+        let bytes = bytes.max(1);
+        let size = {
+            let mut ledger = self.ledger.lock();
+            if let Some(buffer) = ledger.reuse(bytes) {
+                return Ok(Block { buffer: Some(buffer), ledger: self.ledger.clone() });
+            }
+            ledger.size_to_allocate(bytes)
+        };
+        let mut charge = self.reserve(size)?;
+        let buffer = self.with_room(|| self.backend.alloc(size))?;
+        if buffer.size() != size {
+            fail!(InvalidArgument, "the backend allocated {} bytes when asked for {size}", buffer.size());
+        }
+        // The block answers for these bytes from here on.
+        charge.bytes = 0;
+        Ok(Block { buffer: Some(buffer), ledger: self.ledger.clone() })
+    }
+
+    /// Counts `bytes` that the backend holds by other means as in use, until the charge is dropped.
+    pub fn reserve(&self, bytes: usize) -> Result<Charge> {
+        self.charge(bytes as u64, false)
+    }
+
+    /// Counts `bytes` as cached, until the charge is dropped. [`Backend::trim`] should drop it.
+    pub fn reserve_cached(&self, bytes: usize) -> Result<Charge> {
+        self.charge(bytes as u64, true)
+    }
+
+    /// Runs a step that allocates behind the ledger's back, such as opening a library. If that runs out of memory,
+    /// empties the caches and runs it once more.
+    pub fn with_room<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+        match step() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                self.trim();
+                step()
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The current counts.
+    pub fn stats(&self) -> MemoryStats {
+        self.ledger.lock().stats
+    }
+
+    pub(crate) fn trim(&self) {
+        self.backend.trim();
+        self.ledger.lock().evict_while(|_| true);
+    }
+
+    pub(crate) fn set_budget(&self, budget: u64) -> Result<()> {
+        self.with_room(|| {
+            let mut ledger = self.ledger.lock();
+            if ledger.stats.in_use <= budget {
+                ledger.evict_while(|stats| stats.in_use + stats.cached > budget);
+            }
+            let held = ledger.held();
+            if held > budget {
+                return Err(Error::out_of_memory("the new budget", held, budget));
+            }
+            ledger.stats.budget = budget;
+            Ok(())
+        })
+    }
+
+    pub(crate) fn set_caching(&self, caching: bool) {
+        let mut ledger = self.ledger.lock();
+        ledger.caching = caching;
+        ledger.evict_while(|_| !caching);
+    }
+
+    pub(crate) fn reset_peak(&self) {
+        let mut ledger = self.ledger.lock();
+        ledger.stats.peak = ledger.held();
+    }
+
+    fn charge(&self, bytes: u64, cached: bool) -> Result<Charge> {
+        self.with_room(|| {
+            let mut ledger = self.ledger.lock();
+            let cache_limit = ledger.peak_in_use.max(MIN_CACHE_LIMIT);
+            let free = |stats: &MemoryStats| stats.budget - stats.in_use - stats.cached;
+            ledger.evict_while(|stats| stats.cached > cache_limit || bytes > free(stats));
+            if bytes > free(&ledger.stats) {
+                return Err(Error::out_of_memory("the device's memory budget", bytes, free(&ledger.stats)));
+            }
+            *ledger.counter(cached) += bytes;
+            ledger.note_peaks();
+            Ok(Charge { bytes, cached, ledger: self.ledger.clone() })
+        })
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.stats().fmt(f)
+    }
+}
+
+/// Device memory that goes back to the cache when dropped. It may be dropped while queued work still uses it.
+pub struct Block {
+    /// Taken only by `drop`.
+    buffer: Option<Buffer>,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+impl Block {
+    /// The memory.
+    pub fn buffer(&self) -> &Buffer {
+        self.buffer.as_ref().expect("present until dropped")
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(buffer) = self.buffer.take() {
+            self.ledger.lock().release(buffer);
+        }
+    }
+}
+
+/// Bytes counted against the budget for as long as this lives.
+#[must_use]
+pub struct Charge {
+    bytes: u64,
+    cached: bool,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        *self.ledger.lock().counter(self.cached) -= self.bytes;
+    }
+}
+
+/// Buffers are freed under its lock, so the counts never understate what the device holds.
+#[derive(Default)]
+struct Ledger {
+    stats: MemoryStats,
+    peak_in_use: u64,
+    caching: bool,
+    /// Freed blocks, by size and then by when they were freed.
+    free_blocks: BTreeMap<(usize, u64), Buffer>,
+    clock: u64,
+}
+
+impl Ledger {
+    fn held(&self) -> u64 {
+        self.stats.in_use + self.stats.cached
+    }
+
+    fn counter(&mut self, cached: bool) -> &mut u64 {
+        if cached { &mut self.stats.cached } else { &mut self.stats.in_use }
+    }
+
+    fn note_peaks(&mut self) {
+        self.stats.peak = self.stats.peak.max(self.held());
+        self.peak_in_use = self.peak_in_use.max(self.stats.in_use);
+    }
+
+    /// Rounds up so that similar requests share blocks, but never turns a request that fits into one that does not.
+    fn size_to_allocate(&self, bytes: usize) -> usize {
+        let room = self.stats.budget - self.stats.in_use;
+        Some(size_class(bytes)).filter(|&size| self.caching && size as u64 <= room).unwrap_or(bytes)
+    }
+
+    fn reuse(&mut self, bytes: usize) -> Option<Buffer> {
+        let largest = size_class(bytes).saturating_add(bytes / 16);
+        let key = *self.free_blocks.range((bytes, 0)..=(largest, u64::MAX)).next()?.0;
+        let buffer = self.free_blocks.remove(&key)?;
+        self.stats.cached -= buffer.size() as u64;
+        self.stats.in_use += buffer.size() as u64;
+        self.note_peaks();
+        Some(buffer)
+    }
+
+    fn release(&mut self, buffer: Buffer) {
+        self.stats.in_use -= buffer.size() as u64;
+        if self.caching {
+            self.stats.cached += buffer.size() as u64;
+            self.clock += 1;
+            self.free_blocks.insert((buffer.size(), self.clock), buffer);
+        }
+    }
+
+    /// Frees cached blocks, the longest unused first.
+    fn evict_while(&mut self, pressed: impl Fn(&MemoryStats) -> bool) {
+        if !pressed(&self.stats) {
+            return;
+        }
+        let mut keys: Vec<_> = self.free_blocks.keys().copied().collect();
+        keys.sort_unstable_by_key(|&(_, freed)| freed);
+        for key in keys {
+            self.free_blocks.remove(&key);
+            self.stats.cached -= key.0 as u64;
+            if !pressed(&self.stats) {
+                break;
+            }
+        }
+    }
+}
+
+/// `bytes` rounded up by at most a sixteenth, in steps of between 64 bytes and 2 MiB.
+fn size_class(bytes: usize) -> usize {
+    let step = ((1usize << bytes.ilog2()) / 16).clamp(64, 2 << 20);
+    bytes.checked_next_multiple_of(step).unwrap_or(bytes)
+}

@@ -1,0 +1,115 @@
+//! The contract between ndkeel and a device.
+//!
+//! A call flows one way: array method → check → normalise → allocate → [`Backend`] job → status. Only this crate
+//! builds jobs, so a backend may rely on the following.
+//!
+//! - Every [`View`] lies inside its buffer, has at least one element, and its size in bytes fits an `isize`.
+//! - Shapes and element types agree as each job's documentation says.
+//! - Outputs are dense, row-major and share no memory with anything else in use, unless the job says otherwise.
+//!   They arrive uninitialised.
+//! - Inputs may have any strides, negative and zero too, unless the job says otherwise. They must not be changed.
+
+mod buffer;
+pub mod job;
+mod memory;
+mod program;
+mod status;
+mod view;
+
+pub use crate::dtype::Scalar;
+pub use buffer::Buffer;
+pub use memory::{Block, Charge, Memory, MemoryStats};
+pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
+pub use status::Status;
+pub use view::View;
+
+use crate::{DType, Error, ErrorKind, Result};
+
+/// A device that stores arrays and computes on them. Hand one to [`Device::new`](crate::Device::new).
+///
+/// Any thread may call any method at any time. A job may still be running when its method returns, but jobs take
+/// effect in the order in which their methods return, whichever threads call. The caller may reuse or drop a job's
+/// buffers as soon as the method returns; a dropped buffer must outlive the work queued on it.
+///
+/// No method panics. After a fatal fault they return [`ErrorKind::DeviceLost`].
+pub trait Backend: Send + Sync + 'static {
+    /// Describes the device. Asked once.
+    fn info(&self) -> DeviceInfo;
+    /// Waits for all queued work, and reports any fault in it.
+    fn sync(&self) -> Result<()>;
+    /// Drops what the backend caches, such as FFT plans. Called from within [`Memory`]'s methods when room runs out.
+    fn trim(&self) {}
+
+    /// Allocates `bytes` (never 0), aligned to at least 16. Caching and the budget are the caller's business.
+    fn alloc(&self, bytes: usize) -> Result<Buffer>;
+    /// Copies host memory to the device.
+    fn upload(&self, job: &job::Upload) -> Result<()>;
+    /// Copies device memory to the host, once the work queued so far is done.
+    fn download(&self, job: &mut job::Download) -> Result<()>;
+
+    /// Evaluates an expression. Fills, casts and strided copies are expressions too.
+    fn map(&self, job: &job::Map) -> Result<()>;
+    /// Folds an expression over its trailing axes.
+    fn reduce(&self, job: &job::Reduce) -> Result<()>;
+    /// Accumulates an expression along one axis.
+    fn scan(&self, job: &job::Scan) -> Result<()>;
+    /// Reads elements by index.
+    fn gather(&self, job: &job::Gather) -> Result<()>;
+    /// Writes elements by index.
+    fn scatter(&self, job: &job::Scatter) -> Result<()>;
+
+    /// Multiplies matrices.
+    fn matmul(&self, job: &job::Matmul) -> Result<()>;
+    /// Solves triangular systems.
+    fn triangular_solve(&self, job: &job::TriangularSolve) -> Result<()>;
+    /// LU factorization with partial pivoting.
+    fn lu(&self, job: &job::Lu) -> Result<()>;
+    /// Cholesky factorization.
+    fn cholesky(&self, job: &job::Cholesky) -> Result<()>;
+    /// QR factorization.
+    fn qr(&self, job: &job::Qr) -> Result<()>;
+    /// Eigendecomposition of Hermitian matrices.
+    fn eigh(&self, job: &job::Eigh) -> Result<()>;
+    /// Singular value decomposition.
+    fn svd(&self, job: &job::Svd) -> Result<()>;
+
+    /// Fourier transform over the trailing axes.
+    fn fft(&self, job: &job::Fft) -> Result<()>;
+    /// Sorts rows, stably.
+    fn sort(&self, job: &job::Sort) -> Result<()>;
+
+    /// Fast path for general systems. On [`declined`], they go through `lu` and `triangular_solve`.
+    fn solve(&self, _job: &job::Solve) -> Result<()> {
+        declined()
+    }
+    /// Fast path for selection. On [`declined`], it goes through `sort`.
+    fn top_k(&self, _job: &job::TopK) -> Result<()> {
+        declined()
+    }
+}
+
+/// What a fast path returns for a job that it leaves to the general methods.
+pub fn declined() -> Result<()> {
+    Err(Error::new(ErrorKind::Unsupported, "no fast path"))
+}
+
+/// What a device is and what it can do.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The short name, such as `cpu` or `cuda:0`.
+    pub name: String,
+    /// The hardware, in words.
+    pub description: String,
+    /// The device's memory in bytes, and so the initial budget.
+    pub total_memory: u64,
+    /// The gaps that the backend declares. Any other `Unsupported` is a conformance failure.
+    pub unsupported_dtypes: Vec<DType>,
+}
+
+impl DeviceInfo {
+    /// A device that supports everything.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, total_memory: u64) -> Self {
+        Self { name: name.into(), description: description.into(), total_memory, unsupported_dtypes: Vec::new() }
+    }
+}

@@ -1,0 +1,18 @@
+//! How each matrix of a batch fared.
+
+/// The outcome for one matrix, stored as a `u32` in a job's `status`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+#[non_exhaustive]
+pub enum Status {
+    /// The outputs are valid.
+    Ok = 0,
+    /// A pivot was exactly zero.
+    Singular = 1,
+    /// A pivot was not positive.
+    NotPositiveDefinite = 2,
+    /// The iteration limit was reached.
+    NoConvergence = 3,
+    /// An input element was NaN or infinite. This takes precedence over the others.
+    NonFinite = 4,
+}

@@ -1,0 +1,138 @@
+//! The handle through which arrays reach a backend.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats};
+use crate::health::{Health, operation};
+use crate::{ErrorKind, Result};
+
+/// An open device. Clones share its queue of work and its memory budget, and any thread may use them.
+///
+/// Two devices are equal if one is a clone of the other. Arrays combine only on equal devices.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    info: DeviceInfo,
+    memory: Memory,
+    health: Health,
+    sync_every_job: bool,
+    backend: Arc<dyn Backend>,
+}
+
+impl Device {
+    /// Opens a device on any backend.
+    ///
+    /// Two environment variables help with debugging. `NDKEEL_SYNC=1` waits for every job, so that a fault is
+    /// reported by the call that caused it. `NDKEEL_BLOCK_CACHE=0` starts with
+    /// [block caching](Self::set_block_caching) off.
+    pub fn new(backend: impl Backend) -> Self {
+        let is_set = |name, value: &str| std::env::var_os(name).is_some_and(|found| found == value);
+        let backend: Arc<dyn Backend> = Arc::new(backend);
+        let info = backend.info();
+        let memory = Memory::new(backend.clone(), info.total_memory, !is_set("NDKEEL_BLOCK_CACHE", "0"));
+        let sync_every_job = is_set("NDKEEL_SYNC", "1");
+        Self(Arc::new(Shared { info, memory, health: Health::default(), sync_every_job, backend }))
+    }
+
+    /// What this device is.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// Waits for all the work queued so far.
+    ///
+    /// # Errors
+    ///
+    /// `DeviceLost` if any of it had a fatal fault.
+    pub fn sync(&self) -> Result<()> {
+        operation("sync", &[], || self.wait(|backend| backend.sync()))
+    }
+
+    /// How much memory is held.
+    pub fn memory(&self) -> MemoryStats {
+        self.0.memory.stats()
+    }
+
+    /// Limits what arrays, scratch, cached blocks and FFT plans may hold together. A call that would exceed the
+    /// limit empties the caches, and then returns `OutOfMemory`. The budget starts as the device's whole memory.
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory`, leaving the budget as it was, if more than `bytes` is in use already.
+    pub fn set_memory_budget(&self, bytes: u64) -> Result<()> {
+        operation("set_memory_budget", &[], || self.0.memory.set_budget(bytes))
+    }
+
+    /// Restarts [`MemoryStats::peak`] from what is held now.
+    pub fn reset_peak_memory(&self) {
+        self.0.memory.reset_peak();
+    }
+
+    /// Gives cached blocks and FFT plans back to the system.
+    pub fn trim(&self) {
+        self.0.memory.trim();
+    }
+
+    /// Turns the reuse of freed blocks on or off. With it off, allocations have their exact size, so that a
+    /// sanitizer sees every overrun.
+    pub fn set_block_caching(&self, enabled: bool) {
+        self.0.memory.set_caching(enabled);
+    }
+
+    pub(crate) fn allocator(&self) -> &Memory {
+        &self.0.memory
+    }
+
+    /// Runs a step that queues no work, such as an allocation, unless the device is lost.
+    pub(crate) fn guarded<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.0.health.check()?;
+        step().map_err(|error| self.0.health.witness(error))
+    }
+
+    /// Queues a job.
+    pub(crate) fn submit(&self, job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>) -> Result<()> {
+        let Shared { backend, memory, health, .. } = &*self.0;
+        self.guarded(|| job(&**backend, memory))?;
+        health.log_job();
+        if self.0.sync_every_job { self.wait(|backend| backend.sync()) } else { Ok(()) }
+    }
+
+    /// Offers a job to a fast path, and says whether the backend took it.
+    pub(crate) fn offer(&self, job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>) -> Result<bool> {
+        match self.submit(job) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// Runs a call whose success proves that the work queued before it ended well.
+    pub(crate) fn wait(&self, call: impl FnOnce(&dyn Backend) -> Result<()>) -> Result<()> {
+        let queued = self.0.health.now();
+        self.guarded(|| call(&*self.0.backend))?;
+        self.0.health.clear_until(queued);
+        Ok(())
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+/// Like `cuda:0 (NVIDIA H200)`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.info().name, self.info().description)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info().name).finish()
+    }
+}

@@ -1,0 +1,158 @@
+//! The one error type.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of every fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The cause of an [`Error`], for code to match on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The operands' shapes do not suit the operation, or each other.
+    Shape,
+    /// An axis is out of range or repeated.
+    Axis,
+    /// An index is out of range.
+    Index,
+    /// Stored data has another element type than the one asked for.
+    DType,
+    /// An argument is outside its domain.
+    InvalidArgument,
+    /// A size does not fit in the address space.
+    SizeOverflow,
+    /// The operands live on different devices.
+    DeviceMismatch,
+    /// The device cannot do this; the message names the limit.
+    Unsupported,
+    /// A device, its driver or one of its libraries is missing.
+    Unavailable,
+    /// The memory budget, the device or the host has no room.
+    OutOfMemory,
+    /// Elimination met a pivot that is exactly zero.
+    Singular,
+    /// A Cholesky factorization met a pivot that is not positive.
+    NotPositiveDefinite,
+    /// The input of a factorization holds NaN or infinity.
+    NonFinite,
+    /// An iterative factorization did not converge.
+    NoConvergence,
+    /// The device had a fatal fault and refuses all further work.
+    DeviceLost,
+    /// A file could not be read or written.
+    Io,
+    /// A file's content is malformed.
+    Format,
+}
+
+/// A failed call: its [`ErrorKind`], and a message that names the operation, the shapes and what to do.
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{call}{message}")]
+struct Details {
+    kind: ErrorKind,
+    /// Like `solve([3, 3], [3]): `, or empty until a public call claims the error.
+    call: String,
+    message: String,
+    batch_index: Option<usize>,
+    shortage: Option<Shortage>,
+    #[source]
+    source: Option<Arc<std::io::Error>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Shortage {
+    needed: u64,
+    free: u64,
+}
+
+impl Error {
+    /// An error of the given kind. For running out of memory, prefer [`Error::out_of_memory`].
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details { kind, call: String::new(), message, batch_index: None, shortage: None, source: None }))
+    }
+
+    /// A request for `needed` bytes that `place` ("the host", say) could not meet, having `free` left.
+    pub fn out_of_memory(place: &str, needed: u64, free: u64) -> Self {
+        let message = format!(
+            "needs {} but {place} has {} free; drop arrays that are no longer used, or work in smaller blocks",
+            Bytes(needed),
+            Bytes(free)
+        );
+        let mut error = Self::new(ErrorKind::OutOfMemory, message);
+        error.0.shortage = Some(Shortage { needed, free });
+        error
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The first matrix that failed, counted in row-major order over the leading axes.
+    pub fn batch_index(&self) -> Option<usize> {
+        self.0.batch_index
+    }
+
+    /// The size of the allocation that failed.
+    pub fn bytes_needed(&self) -> Option<u64> {
+        self.0.shortage.map(|shortage| shortage.needed)
+    }
+
+    /// The room that was left when the allocation failed.
+    pub fn bytes_free(&self) -> Option<u64> {
+        self.0.shortage.map(|shortage| shortage.free)
+    }
+
+    pub(crate) fn at_batch_index(mut self, index: usize) -> Self {
+        self.0.batch_index = Some(index);
+        self
+    }
+
+    /// Names the public call that failed. The outermost call has the last word.
+    pub(crate) fn during(mut self, operation: &str, shapes: &[&[usize]]) -> Self {
+        let shapes: Vec<_> = shapes.iter().map(|shape| format!("{shape:?}")).collect();
+        self.0.call = format!("{operation}({}): ", shapes.join(", "));
+        self
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(source: std::io::Error) -> Self {
+        let mut error = Self::new(ErrorKind::Io, source.to_string());
+        error.0.source = Some(Arc::new(source));
+        error
+    }
+}
+
+/// Reads well from `unwrap` and from a `main` that returns it.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+/// Returns an error of the named kind, with a formatted message.
+macro_rules! fail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)))
+    };
+}
+pub(crate) use fail;
+
+struct Bytes(u64);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+        match units.into_iter().find(|(shift, _)| self.0 >> shift > 0) {
+            Some((shift, unit)) => write!(f, "{:.2} {unit}", self.0 as f64 / (1u64 << shift) as f64),
+            None => write!(f, "{} bytes", self.0),
+        }
+    }
+}
