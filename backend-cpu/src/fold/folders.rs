@@ -1,0 +1,201 @@
+//! The ways to combine many values into one.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use num_traits::{One, Zero};
+
+use super::wide::Widen;
+use crate::interpreter::math::{is_nan, maximum, minimum};
+
+/// Independent chains in a fold, enough to fill several of the widest vectors.
+pub const LANES: usize = 32;
+/// The most values that are combined in sequence, before pairs take over. NumPy's pairwise sum has the same.
+pub const CHAIN: usize = 16;
+
+/// An associative way to combine values.
+pub trait Folder {
+    type Value: Pod;
+    type State: Copy + Send;
+    type Output: Pod;
+
+    /// Whether values may be combined out of order, and without their true positions.
+    const COMMUTES: bool = true;
+
+    fn identity() -> Self::State;
+    fn lift(value: Self::Value, position: usize) -> Self::State;
+    fn merge(earlier: Self::State, later: Self::State) -> Self::State;
+    fn finish(state: Self::State) -> Self::Output;
+
+    /// Folds the values of at most one tile, whose positions start at `first`.
+    #[inline(always)]
+    fn line(values: &[Self::Value], _first: usize) -> Self::State {
+        let mut state = Self::identity();
+        if values.len() < LANES {
+            for &value in values {
+                state = Self::merge(state, Self::lift(value, 0));
+            }
+            return state;
+        }
+        for values in values.chunks(LANES * CHAIN) {
+            let mut lanes = [Self::identity(); LANES];
+            let (groups, rest) = values.as_chunks::<LANES>();
+            Self::absorb(&mut lanes, rest, 0);
+            for group in groups {
+                Self::absorb(&mut lanes, group, 0);
+            }
+            for half in [16, 8, 4, 2, 1] {
+                for lane in 0..half {
+                    lanes[lane] = Self::merge(lanes[lane], lanes[lane + half]);
+                }
+            }
+            state = Self::merge(state, lanes[0]);
+        }
+        state
+    }
+
+    /// Adds one value, at `position`, to each state.
+    #[inline(always)]
+    fn absorb(states: &mut [Self::State], values: &[Self::Value], position: usize) {
+        for (state, &value) in states.iter_mut().zip(values) {
+            *state = Self::merge(*state, Self::lift(value, position));
+        }
+    }
+
+    /// Adds one later state to each state.
+    #[inline(always)]
+    fn merge_each(states: &mut [Self::State], later: &[Self::State]) {
+        for (state, &later) in states.iter_mut().zip(later) {
+            *state = Self::merge(*state, later);
+        }
+    }
+}
+
+/// The sum, or else the product.
+pub struct Total<T, const SUM: bool>(PhantomData<T>);
+
+impl<T: Widen, const SUM: bool> Folder for Total<T, SUM> {
+    type Value = T;
+    type State = T::Wide;
+    type Output = T;
+
+    #[inline(always)]
+    fn identity() -> T::Wide {
+        if SUM { Zero::zero() } else { One::one() }
+    }
+
+    #[inline(always)]
+    fn lift(value: T, _: usize) -> T::Wide {
+        value.widen()
+    }
+
+    #[inline(always)]
+    fn merge(earlier: T::Wide, later: T::Wide) -> T::Wide {
+        if SUM { earlier + later } else { multiply(earlier, later) }
+    }
+
+    #[inline(always)]
+    fn finish(state: T::Wide) -> T {
+        T::narrow(state)
+    }
+}
+
+/// Skips factors of one, since a complex one times an infinity is NaN.
+#[inline(always)]
+pub fn multiply<W: One + PartialEq>(a: W, b: W) -> W {
+    match (a.is_one(), b.is_one()) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a * b,
+    }
+}
+
+/// An element with a least and a greatest value.
+pub trait Ordered: Pod + PartialOrd + Send {
+    const LEAST: Self;
+    const GREATEST: Self;
+}
+
+macro_rules! ordered {
+    ($least:ident..=$greatest:ident for $($type:ty),+) => {$(
+        impl Ordered for $type {
+            const LEAST: Self = Self::$least;
+            const GREATEST: Self = Self::$greatest;
+        }
+    )+};
+}
+ordered!(MIN..=MAX for u8, i32, u32, i64, u64);
+ordered!(NEG_INFINITY..=INFINITY for f32, f64);
+
+/// The maximum, or else the minimum.
+pub struct Extreme<T, const MAX: bool>(PhantomData<T>);
+
+impl<T: Ordered, const MAX: bool> Folder for Extreme<T, MAX> {
+    type Value = T;
+    type State = T;
+    type Output = T;
+
+    #[inline(always)]
+    fn identity() -> T {
+        if MAX { T::LEAST } else { T::GREATEST }
+    }
+
+    #[inline(always)]
+    fn lift(value: T, _: usize) -> T {
+        value
+    }
+
+    #[inline(always)]
+    fn merge(earlier: T, later: T) -> T {
+        if MAX { maximum(earlier, later) } else { minimum(earlier, later) }
+    }
+
+    #[inline(always)]
+    fn finish(state: T) -> T {
+        state
+    }
+}
+
+/// The position of the first [`Extreme`].
+pub struct ExtremeAt<T, const MAX: bool>(PhantomData<T>);
+
+impl<T: Ordered, const MAX: bool> Folder for ExtremeAt<T, MAX> {
+    type Value = T;
+    type State = (T, usize);
+    type Output = u64;
+
+    const COMMUTES: bool = false;
+
+    /// It survives only if every value equals it, and then position 0 is right.
+    #[inline(always)]
+    fn identity() -> (T, usize) {
+        (Extreme::<T, MAX>::identity(), 0)
+    }
+
+    #[inline(always)]
+    fn lift(value: T, position: usize) -> (T, usize) {
+        (value, position)
+    }
+
+    #[inline(always)]
+    fn merge(earlier: (T, usize), later: (T, usize)) -> (T, usize) {
+        let holds = if MAX { earlier.0 >= later.0 } else { earlier.0 <= later.0 };
+        if holds | is_nan(earlier.0) { earlier } else { later }
+    }
+
+    #[inline(always)]
+    fn finish((_, position): (T, usize)) -> u64 {
+        position as u64
+    }
+
+    /// Finds the value and then its place, because each of those loops vectorises and their combination does not.
+    #[inline(always)]
+    fn line(values: &[T], first: usize) -> (T, usize) {
+        let extreme = Extreme::<T, MAX>::line(values, first);
+        let mut place = u32::MAX;
+        for (index, &value) in (0..u32::MAX).zip(values) {
+            place = place.min(if (value == extreme) | is_nan(value) { index } else { u32::MAX });
+        }
+        (extreme, first + place as usize)
+    }
+}

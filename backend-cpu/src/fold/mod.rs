@@ -1,0 +1,9 @@
+//! Reductions and running totals.
+
+mod folders;
+mod reduce;
+mod scan;
+mod wide;
+
+pub use reduce::reduce;
+pub use scan::scan;

@@ -1,0 +1,71 @@
+//! Matrix products.
+
+use std::num::Wrapping;
+
+use bytemuck::Pod;
+use faer::Accum;
+use ndarray::{ArrayView2, ArrayViewMut1, LinalgScalar, ShapeBuilder};
+use ndkeel_core::backend::{View, job};
+use ndkeel_core::{Error, ErrorKind, Result};
+
+use super::batch::{self, Batch};
+use super::field::Field;
+use crate::dispatch::with_type;
+use crate::parallel::{self, nth};
+use crate::raw::Region;
+
+pub fn matmul(job: &job::Matmul) -> Result<()> {
+    let dtype = job.out.dtype();
+    if dtype.is_float() {
+        with_type!(dtype, T in floats => multiply_floats::<T>(job))
+    } else {
+        // Wrapping arithmetic gives the same bits with a sign as without.
+        with_type!(dtype, T in [U8: u8, I32 | U32: u32, I64 | U64: u64] => multiply_integers::<Wrapping<T>>(job))
+    }
+}
+
+fn multiply_floats<T: Field>(job: &job::Matmul) -> Result<()> {
+    let ([count, m, n], [_, _, k]) = (job.out.dims(), job.a.dims());
+    let (a, b, out) = (Batch::new(&job.a)?, Batch::new(&job.b)?, Batch::new(&job.out)?);
+    // A product with a vector is bound by memory, and takes as long as one with several.
+    let n_or_more = if m == 1 || n == 1 { n.saturating_mul(8) } else { n };
+    batch::share(count, [m, n_or_more, k], &|indices, par| {
+        for index in indices {
+            let (a, b) = (a.matrix::<T>(index), b.matrix::<T>(index));
+            faer::linalg::matmul::matmul(out.matrix_mut::<T>(index), Accum::Replace, a, b, T::one(), par);
+        }
+        Ok(())
+    })
+}
+
+fn multiply_integers<T: LinalgScalar + Pod>(job: &job::Matmul) -> Result<()> {
+    let ([count, m, n], [_, _, k]) = (job.out.dims(), job.a.dims());
+    let out = Region::of(&job.out)?;
+    parallel::for_each_range(count * m, n.saturating_mul(k), &|mut rows| {
+        while !rows.is_empty() {
+            let index = rows.start / m;
+            let (a, b) = (matrix::<T>(&job.a, index)?, matrix::<T>(&job.b, index)?);
+            for row in rows.start..rows.end.min((index + 1) * m) {
+                let (factors, mut out) = (a.row(row % m), ArrayViewMut1::from(out.slice_mut::<T>(nth(row, n))));
+                // Whichever way runs along the memory of `b`.
+                if n > 1 && b.strides()[1] == 1 {
+                    out.fill(T::zero());
+                    factors.iter().zip(b.rows()).for_each(|(&factor, row)| out.scaled_add(factor, &row));
+                } else {
+                    out.iter_mut().zip(b.columns()).for_each(|(out, column)| *out = factors.dot(&column));
+                }
+            }
+            rows.start = (index + 1) * m;
+        }
+        Ok(())
+    })
+}
+
+fn matrix<'a, T: Pod>(view: &View<'a>, index: usize) -> Result<ArrayView2<'a, T>> {
+    let [_, rows, columns] = view.dims();
+    let [step, down, across] = [0, 1, 2].map(|axis| view.strides()[axis].unsigned_abs());
+    let first = index * step;
+    let elements = Region::of(view)?.slice(first..first + (rows - 1) * down + (columns - 1) * across + 1);
+    ArrayView2::from_shape((rows, columns).strides((down, across)), elements)
+        .map_err(|error| Error::new(ErrorKind::Shape, error.to_string()))
+}

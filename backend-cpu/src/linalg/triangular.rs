@@ -1,0 +1,54 @@
+//! Triangular systems.
+
+use faer::MatRef;
+use faer::linalg::triangular_solve::{solve_unit_lower_triangular_in_place, solve_upper_triangular_in_place};
+use ndkeel_core::Result;
+use ndkeel_core::backend::job::{self, Triangle};
+use num_traits::Float;
+
+use super::batch::{self, Batch};
+use super::field::Field;
+use crate::dispatch::{unsupported, with_type};
+
+pub fn triangular_solve(job: &job::TriangularSolve) -> Result<()> {
+    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job))
+}
+
+fn solve_as<T: Field>(job: &job::TriangularSolve) -> Result<()> {
+    let [count, n, k] = job.x.dims();
+    let (matrices, x) = (Batch::new(&job.a)?, Batch::new(&job.x)?);
+    batch::share(count, [n, n, k], &|indices, par| {
+        for index in indices {
+            let a = matrices.matrix::<T>(index);
+            match job.triangle {
+                Triangle::UnitLower => solve_unit_lower_triangular_in_place(a, x.matrix_mut::<T>(index), par),
+                Triangle::Upper if has_reciprocals(a) => {
+                    solve_upper_triangular_in_place(a, x.matrix_mut::<T>(index), par)
+                }
+                Triangle::Upper => substitute_back(a, x.member(index), k),
+                other => return Err(unsupported(other)),
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Whether the reciprocals of the diagonal, by which faer multiplies, are in range. A failed matrix, all NaN, passes.
+fn has_reciprocals<T: Field>(a: MatRef<T>) -> bool {
+    let tiny = <T::Part as Float>::min_positive_value();
+    !(0..a.nrows()).map(|index| a[(index, index)].magnitude()).any(|size| {
+        let is_subnormal = size < tiny && size > num_traits::zero();
+        is_subnormal || size > Float::recip(tiny)
+    })
+}
+
+/// Solves an upper triangular system by division. `x` has rows of `k`.
+fn substitute_back<T: Field>(a: MatRef<T>, x: &mut [T], k: usize) {
+    for row in (0..a.nrows()).rev() {
+        let (unknown, solved) = x[row * k..].split_at_mut(k);
+        for (column, solved) in (row + 1..).zip(solved.chunks_exact(k)) {
+            unknown.iter_mut().zip(solved).for_each(|(unknown, &solved)| *unknown -= a[(row, column)] * solved);
+        }
+        a[(row, row)].divide(unknown);
+    }
+}

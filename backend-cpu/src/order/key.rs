@@ -1,0 +1,66 @@
+//! Elements as unsigned integers.
+
+use bytemuck::Pod;
+
+use super::radix::Item;
+
+/// An element that can be sorted.
+pub trait Sortable: Pod + Send + Sync {
+    /// An unsigned integer of the same size.
+    type Key: Item + Ord;
+
+    /// The values that share their key with other bit patterns.
+    const AMBIGUOUS: &[Self] = &[];
+
+    /// Smaller for elements that come first, and equal for those that tie.
+    fn key(self, descending: bool) -> Self::Key;
+
+    /// The element with this key, unless that is ambiguous.
+    fn from_key(key: Self::Key, descending: bool) -> Self;
+}
+
+macro_rules! sortable_integer {
+    ($($type:ty: $key:ty),+) => {$(
+        impl Sortable for $type {
+            type Key = $key;
+
+            #[inline(always)]
+            fn key(self, descending: bool) -> $key {
+                bytemuck::cast(self ^ if descending { Self::MAX } else { Self::MIN })
+            }
+
+            #[inline(always)]
+            fn from_key(key: $key, descending: bool) -> Self {
+                bytemuck::cast::<_, Self>(key) ^ if descending { Self::MAX } else { Self::MIN }
+            }
+        }
+    )+};
+}
+sortable_integer!(u8: u8, i32: u32, u32: u32, i64: u64, u64: u64);
+
+macro_rules! sortable_float {
+    ($($type:ty: $key:ty),+) => {$(
+        impl Sortable for $type {
+            type Key = $key;
+
+            const AMBIGUOUS: &[Self] = &[0.0, Self::NAN];
+
+            #[inline(always)]
+            fn key(self, descending: bool) -> $key {
+                const SIGN: $key = 1 << (<$key>::BITS - 1);
+                // Adding +0 turns −0 into it.
+                let bits = (if descending { -self } else { self } + 0.0).to_bits();
+                let key = if bits & SIGN == 0 { bits | SIGN } else { !bits };
+                if self.is_nan() { <$key>::MAX } else { key }
+            }
+
+            #[inline(always)]
+            fn from_key(key: $key, descending: bool) -> Self {
+                const SIGN: $key = 1 << (<$key>::BITS - 1);
+                let value = Self::from_bits(if key & SIGN == 0 { !key } else { key ^ SIGN });
+                if descending { -value } else { value }
+            }
+        }
+    )+};
+}
+sortable_float!(f32: u32, f64: u64);

@@ -1,0 +1,9 @@
+//! Sorting and selection, on integer keys that are ordered as the elements are.
+
+mod key;
+mod radix;
+mod sort;
+mod top_k;
+
+pub use sort::sort;
+pub use top_k::top_k;

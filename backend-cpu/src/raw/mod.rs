@@ -1,0 +1,9 @@
+//! Owning memory and viewing it as elements: all of this crate's `unsafe`.
+
+#![allow(unsafe_code, reason = "buffers are shared by reference, yet jobs write to them")]
+
+mod allocation;
+mod region;
+
+pub use allocation::Allocation;
+pub use region::{Patch, Region, Scratch};

@@ -1,0 +1,153 @@
+//! Finding elements of strided arrays by their row-major position.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::raw::Patch;
+
+/// Some axes of an array, numbered as if they were one.
+#[derive(Clone)]
+pub struct Walk {
+    /// Lengths and strides, innermost first, merged wherever they step evenly. Never empty.
+    axes: SmallVec<[(usize, isize); 3]>,
+}
+
+impl Walk {
+    /// Over the given `axes`, outermost first.
+    pub fn new(shape: &[usize], strides: &[isize], axes: impl DoubleEndedIterator<Item = usize>) -> Self {
+        let mut merged = SmallVec::<[(usize, isize); 3]>::new();
+        for axis in axes.rev().filter(|&axis| shape[axis] > 1) {
+            match merged.last_mut() {
+                Some((len, stride)) if stride.checked_mul(len.cast_signed()) == Some(strides[axis]) => {
+                    *len *= shape[axis];
+                }
+                _ => merged.push((shape[axis], strides[axis])),
+            }
+        }
+        if merged.is_empty() {
+            merged.push((1, 0));
+        }
+        Self { axes: merged }
+    }
+
+    /// The step along the innermost axis.
+    pub fn stride(&self) -> isize {
+        self.axes[0].1
+    }
+
+    /// The offset of the element at `position`, and how many from there on lie evenly along the innermost axis.
+    #[inline]
+    pub fn locate(&self, position: usize) -> (isize, usize) {
+        let (len, stride) = self.axes[0];
+        if position < len {
+            return (position.cast_signed() * stride, len - position);
+        }
+        let (mut rest, mut offset) = (position, 0);
+        for &(len, stride) in &self.axes {
+            offset += (rest % len).cast_signed() * stride;
+            rest /= len;
+        }
+        (offset, len - position % len)
+    }
+
+    /// Cuts `positions` into evenly spaced runs: how far into the range each starts, its offset and its length.
+    #[inline]
+    fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, isize, usize)> {
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            (done < positions.len()).then(|| {
+                let (offset, even) = self.locate(positions.start + done);
+                let len = even.min(positions.len() - done);
+                done += len;
+                (done - len, offset, len)
+            })
+        })
+    }
+}
+
+/// A job's axes in two groups, which makes a matrix of each of its arrays.
+pub struct Grid<'a> {
+    pub shape: &'a [usize],
+    pub row_axes: &'a [usize],
+    pub column_axes: &'a [usize],
+}
+
+impl Grid<'_> {
+    pub fn rows(&self) -> usize {
+        self.row_axes.iter().map(|&axis| self.shape[axis]).product()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.column_axes.iter().map(|&axis| self.shape[axis]).product()
+    }
+
+    /// Where the elements of an array with these strides lie.
+    pub fn place(&self, strides: &[isize]) -> Placement {
+        let walk = |axes: &[usize]| Walk::new(self.shape, strides, axes.iter().copied());
+        Placement { rows: walk(self.row_axes), columns: walk(self.column_axes) }
+    }
+}
+
+/// A rectangle of a [`Grid`]. Its values are held densely, row after row.
+pub struct Tile {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Tile {
+    pub fn size(&self) -> usize {
+        self.rows.len() * self.columns.len()
+    }
+}
+
+/// One array's layout on a [`Grid`].
+pub struct Placement {
+    rows: Walk,
+    columns: Walk,
+}
+
+impl Placement {
+    /// Calls `visit` with patches that cover the tile, and with the index in the tile at which each starts.
+    #[inline]
+    pub fn for_each_patch(&self, tile: &Tile, mut visit: impl FnMut(Patch, usize)) {
+        let strides = [self.rows.stride(), self.columns.stride()];
+        for (row, row_offset, rows) in self.rows.runs(tile.rows.clone()) {
+            for (column, column_offset, columns) in self.columns.runs(tile.columns.clone()) {
+                let patch = Patch { offset: row_offset + column_offset, shape: [rows, columns], strides };
+                visit(patch, row * tile.columns.len() + column);
+            }
+        }
+    }
+
+    /// The tile as one patch, if it is one.
+    #[inline]
+    pub fn single_patch(&self, tile: &Tile) -> Option<Patch> {
+        let (row_offset, rows) = self.rows.locate(tile.rows.start);
+        let (column_offset, columns) = self.columns.locate(tile.columns.start);
+        (rows >= tile.rows.len() && columns >= tile.columns.len()).then(|| Patch {
+            offset: row_offset + column_offset,
+            shape: [tile.rows.len(), tile.columns.len()],
+            strides: [self.rows.stride(), self.columns.stride()],
+        })
+    }
+}
+
+impl Patch {
+    /// Whether its elements follow one another in memory, row after row.
+    pub fn is_dense(&self) -> bool {
+        let Self { shape: [rows, columns], strides: [down, across], .. } = *self;
+        (columns == 1 || across == 1) && (rows == 1 || down == columns.cast_signed())
+    }
+}
+
+/// The strides of a dense row-major array.
+pub fn dense_strides(shape: &[usize]) -> SmallVec<[isize; 6]> {
+    (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>().cast_signed()).collect()
+}
+
+/// The axis along which memory is closest together, of those that move at all. Ties go to the last.
+pub fn fastest_axis(shape: &[usize], strides: &[isize]) -> Option<usize> {
+    let moving = (0..shape.len()).rev().filter(|&axis| shape[axis] > 1 && strides[axis] != 0);
+    moving.min_by_key(|&axis| strides[axis].unsigned_abs())
+}
