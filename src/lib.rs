@@ -1,1 +1,13 @@
-//! ndkeel
+#![doc = include_str!("../README.md")]
+
+mod open;
+
+pub use ndkeel_core::*;
+pub use open::{Choice, choose, open};
+
+/// The backends that are built in, for wrapping or for [`Device::new`].
+pub mod backends {
+    pub use ndkeel_cpu::CpuBackend;
+    #[cfg(feature = "cuda")]
+    pub use ndkeel_cuda::CudaBackend;
+}

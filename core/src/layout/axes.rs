@@ -43,6 +43,10 @@ impl AxisSet {
         axes.set()
     }
 
+    pub(crate) fn is_all(&self) -> bool {
+        self.axes.is_none()
+    }
+
     /// The axes, in the order given.
     pub(crate) fn resolve(&self, rank: usize) -> Result<Dims> {
         let Some(axes) = &self.axes else { return Ok((0..rank).collect()) };

@@ -113,6 +113,11 @@ impl Layout {
         Self::from_axes(self.offset, order.iter().map(|&axis| (self.shape[axis], self.strides[axis])))
     }
 
+    /// The permutation that puts `axes` last, in the order given.
+    pub fn order_ending_in(rank: usize, axes: &[usize]) -> Dims {
+        (0..rank).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect()
+    }
+
     /// Positions `start..start + len` of one axis, which must have them.
     pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
         let mut layout = self.clone();

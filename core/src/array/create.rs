@@ -1,0 +1,84 @@
+//! Making arrays.
+
+use num_traits::ToPrimitive;
+
+use super::Array;
+use crate::dtype::Scalar;
+use crate::error::fail;
+use crate::expr::{Lazy, Term};
+use crate::health::operation;
+use crate::layout::check_shape;
+use crate::tensor::Tensor;
+use crate::{Device, Element, Number, Ordered, Result};
+
+impl<T: Element> Array<T> {
+    pub(crate) fn create(name: &'static str, shape: &[usize], body: impl FnOnce() -> Result<Tensor>) -> Result<Self> {
+        operation(name, &[shape], || body().map(Self::wrap))
+    }
+
+    /// Copies `values`, in row-major order, to the device.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if their number is not the product of `shape`.
+    pub fn from_slice(device: &Device, values: &[T], shape: &[usize]) -> Result<Self> {
+        Self::create("from_slice", shape, || {
+            check_shape(shape, T::DTYPE)?;
+            let size: usize = shape.iter().product();
+            if values.len() != size {
+                fail!(Shape, "the shape holds {size} elements, but the slice has {}", values.len());
+            }
+            let tensor = Tensor::uninit(device, T::DTYPE, shape)?;
+            tensor.upload(0, T::as_bytes(values))?;
+            Ok(tensor)
+        })
+    }
+
+    /// An array of zeros.
+    pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::create("zeros", shape, || Tensor::filled(device, T::DTYPE, shape, 0.0))
+    }
+
+    /// An array of ones.
+    pub fn ones(device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::create("ones", shape, || Tensor::filled(device, T::DTYPE, shape, 1.0))
+    }
+
+    /// An array with `value` everywhere.
+    pub fn full(device: &Device, shape: &[usize], value: T) -> Result<Self> {
+        Self::create("full", shape, || Lazy::new(device, shape, Term::scalar(Scalar::new(value))).eval())
+    }
+
+    /// The `n` × `n` identity matrix.
+    pub fn eye(device: &Device, n: usize) -> Result<Self> {
+        Self::create("eye", &[n, n], || Tensor::identity(device, T::DTYPE, &[], n))
+    }
+}
+
+impl<T: Number + Ordered> Array<T> {
+    /// `start`, `start + step` and so on, up to but without `stop`.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if `step` is zero, or an argument is not finite.
+    pub fn arange(device: &Device, start: T, stop: T, step: T) -> Result<Self> {
+        operation("arange", &[], || {
+            let [from, to, by] = [start, stop, step].map(T::widen_to_f64);
+            if by == 0.0 || [from, to, by].iter().any(|value| !value.is_finite()) {
+                fail!(
+                    InvalidArgument,
+                    "{start}..{stop} in steps of {step} needs finite values and a step that is not 0"
+                );
+            }
+            let len = if T::DTYPE.is_float() {
+                ((to - from) / by).ceil().max(0.0).to_usize()
+            } else {
+                let [from, to, by] = [start, stop, step].map(T::widen_to_i128);
+                ((to - from + by - by.signum()) / by).max(0).to_usize()
+            };
+            let [start, step] = [start, step].map(|value| Term::scalar(Scalar::new(value)));
+            let values = Term::position().cast(T::DTYPE) * step + start;
+            Lazy::new(device, &[len.unwrap_or(usize::MAX)], values).eval().map(Self::wrap)
+        })
+    }
+}

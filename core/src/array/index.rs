@@ -1,0 +1,36 @@
+//! Reading by arrays of indices.
+
+use super::Array;
+use crate::health::operation;
+use crate::layout::resolve_axis;
+use crate::tensor::{Tensor, check_same_device};
+use crate::{Axis, Element, Result};
+
+/// Gathering. Negative indices count from the end. One out of range is an `Index` error; checking for that waits for
+/// the device.
+impl<T: Element> Array<T> {
+    /// The slices at `indices` along `axis`. The axes of `indices` take its place.
+    pub fn take(&self, indices: &Array<i64>, axis: impl Axis) -> Result<Self> {
+        self.gather("take", indices, axis, Tensor::take)
+    }
+
+    /// `out[.., i, ..] = self[.., indices[.., i, ..], ..]`, as for the result of [`argsort`](Self::argsort).
+    /// `indices` has as many axes as the array, and the others broadcast.
+    pub fn take_along_axis(&self, indices: &Array<i64>, axis: impl Axis) -> Result<Self> {
+        self.gather("take_along_axis", indices, axis, Tensor::take_along)
+    }
+
+    fn gather(
+        &self,
+        name: &'static str,
+        indices: &Array<i64>,
+        axis: impl Axis,
+        gather: fn(&Tensor, &Tensor, usize) -> Result<Tensor>,
+    ) -> Result<Self> {
+        operation(name, &[self.shape(), indices.shape()], || {
+            check_same_device(self.device(), indices.device())?;
+            let axis = resolve_axis(axis, self.ndim())?;
+            gather(&self.tensor, &indices.tensor.checked_indices(self.shape()[axis])?, axis).map(Self::wrap)
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! Changing an array. Storage that anything else can see is never written.
+
+use super::Array;
+use crate::error::fail;
+use crate::expr::{Lazy, Piece};
+use crate::health::operation;
+use crate::layout::{Dims, resolve_axis};
+use crate::tensor::{Tensor, check_same_device};
+use crate::{Axis, Combine, Element, Operand, Result, SliceItem};
+
+/// Writing. Each of these behaves as if the new values were computed first, and leaves the elements as they were if it
+/// returns an error other than `DeviceLost`. Values broadcast to the part written; otherwise the error is `Shape`.
+impl<T: Element> Array<T> {
+    /// Writes `values` over the part that [`s!`](crate::s) describes.
+    pub fn assign_slice<V: Operand>(&mut self, items: &[SliceItem], values: V) -> Result<()>
+    where
+        T: Combine<V::Element, Common = T>,
+    {
+        self.write("assign_slice", |tensor| assign_slice(tensor, items, values.into_piece()?))
+    }
+
+    /// Replaces the array by an expression of itself, such as `x.update(|x| x + 0.5 * &p)`.
+    ///
+    /// This allocates nothing if no other array shares the storage, and the expression reads it only through `x`.
+    pub fn update<V: Operand>(&mut self, formula: impl FnOnce(&Self) -> V) -> Result<()>
+    where
+        T: Combine<V::Element, Common = T>,
+    {
+        let values = formula(self).into_piece();
+        self.write("update", |tensor| update(tensor, values?))
+    }
+
+    /// The reverse of [`take`](Self::take), for one axis of indices. Where an index repeats, the last one wins.
+    ///
+    /// # Errors
+    ///
+    /// `Index` for an index out of range. Checking that waits for the device.
+    pub fn put<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    where
+        T: Combine<V::Element, Common = T>,
+    {
+        self.write("put", |tensor| {
+            put(tensor, &indices.tensor, resolve_axis(axis, tensor.rank())?, values.into_piece()?)
+        })
+    }
+
+    fn write(&mut self, name: &'static str, body: impl FnOnce(&mut Tensor) -> Result<()>) -> Result<()> {
+        let shape = Dims::from_slice(self.shape());
+        operation(name, &[&shape], || body(&mut self.tensor))
+    }
+}
+
+fn assign_slice(tensor: &mut Tensor, items: &[SliceItem], values: Piece) -> Result<()> {
+    let values = values.into_values_for(tensor.device(), &tensor.layout().slice(items)?.shape)?;
+    // If the values read this storage, they share it, and it is copied here.
+    tensor.make_writable()?;
+    tensor.with_layout(tensor.layout().slice(items)?).write(values.cast(tensor.dtype()))
+}
+
+fn update(tensor: &mut Tensor, values: Piece) -> Result<()> {
+    // The terms are dropped here, so that `compiled` holds the only copies of the array that this call made.
+    let compiled = values.into_values_for(tensor.device(), tensor.shape())?.cast(tensor.dtype()).compile();
+    let own_copies = compiled.inputs.iter().filter(|input| input.is_same_view(tensor)).count();
+    if tensor.is_writable(own_copies) {
+        return compiled.write_to(tensor);
+    }
+    let fresh = Tensor::uninit(tensor.device(), tensor.dtype(), tensor.shape())?;
+    compiled.write_to(&fresh)?;
+    *tensor = fresh;
+    Ok(())
+}
+
+fn put(tensor: &mut Tensor, indices: &Tensor, axis: usize, values: Piece) -> Result<()> {
+    check_same_device(tensor.device(), indices.device())?;
+    let &[count] = indices.shape() else {
+        fail!(Shape, "the indices must have one axis, but their shape is {:?}", indices.shape());
+    };
+    let mut shape = Dims::from_slice(tensor.shape());
+    shape[axis] = count;
+    let values = values.into_values_for(tensor.device(), &shape)?.cast(tensor.dtype());
+    let indices = indices.checked_indices(tensor.shape()[axis])?;
+    let values = Lazy { device: tensor.device().clone(), shape, term: values }.eval()?;
+    if values.size() == 0 {
+        return Ok(());
+    }
+    let indices = (axis + 1..tensor.rank()).fold(indices.without_overwritten()?, |indices, _| indices.insert_axis(1));
+    tensor.make_writable()?;
+    tensor.scatter_along(&indices, axis, &values)
+}

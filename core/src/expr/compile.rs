@@ -1,0 +1,121 @@
+//! From a graph of terms to a job: one flat program, and operands with as few axes as possible.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::term::{Kind, Node, Term};
+use crate::Result;
+use crate::backend::job::{Expression, Map};
+use crate::backend::{Instruction, Program, Step};
+use crate::dtype::Scalar;
+use crate::layout::{Dims, Layout, coalesce};
+use crate::tensor::Tensor;
+
+/// A leading layout that carries the shape, then one for each input.
+pub(super) type Layouts = SmallVec<[Layout; 4]>;
+
+/// A program with its arguments.
+pub(crate) struct Compiled {
+    pub program: Program,
+    pub inputs: SmallVec<[Tensor; 3]>,
+    pub scalars: SmallVec<[Scalar; 2]>,
+}
+
+#[derive(Default)]
+struct Flattener {
+    steps: Vec<Step>,
+    inputs: SmallVec<[Tensor; 3]>,
+    scalars: SmallVec<[Scalar; 2]>,
+    /// Programs are short, so scanning this beats hashing.
+    visited: SmallVec<[(*const Node, usize); 16]>,
+}
+
+impl Flattener {
+    fn visit(&mut self, term: &Term) -> usize {
+        let node = Arc::as_ptr(&term.0);
+        if let Some(&(_, index)) = self.visited.iter().find(|&&(seen, _)| seen == node) {
+            return index;
+        }
+        let instruction = match &term.0.kind {
+            Kind::Input(tensor) => {
+                let known = self.inputs.iter().position(|input| input.is_same_view(tensor));
+                Instruction::Input(known.unwrap_or_else(|| {
+                    self.inputs.push(tensor.clone());
+                    self.inputs.len() - 1
+                }))
+            }
+            // Equal scalars are not merged: the program must not depend on their values.
+            Kind::Scalar(value) => {
+                self.scalars.push(*value);
+                Instruction::Scalar(self.scalars.len() - 1)
+            }
+            Kind::Constant(value) => Instruction::Constant(*value),
+            Kind::Position => Instruction::Position,
+            Kind::Unary(op, a) => Instruction::Unary(*op, self.visit(a)),
+            Kind::Binary(op, a, b) => Instruction::Binary(*op, self.visit(a), self.visit(b)),
+            Kind::Select(condition, a, b) => Instruction::Select(self.visit(condition), self.visit(a), self.visit(b)),
+        };
+        let step = Step { dtype: term.dtype(), instruction };
+        let index = self.steps.iter().position(|&known| known == step).unwrap_or_else(|| {
+            self.steps.push(step);
+            self.steps.len() - 1
+        });
+        self.visited.push((node, index));
+        index
+    }
+}
+
+impl Term {
+    pub fn compile(&self) -> Compiled {
+        let mut flat = Flattener::default();
+        flat.visit(self);
+        Compiled { program: Program::new(flat.steps), inputs: flat.inputs, scalars: flat.scalars }
+    }
+}
+
+impl Compiled {
+    pub(super) fn layouts(&self, lead: Layout) -> Result<Layouts> {
+        let mut layouts = Layouts::from_iter([lead]);
+        for input in &self.inputs {
+            layouts.push(input.layout().broadcast_to(&layouts[0].shape)?);
+        }
+        Ok(layouts)
+    }
+
+    /// Calls `submit` with the expression under the final layouts.
+    pub(super) fn bind(&self, layouts: &Layouts, submit: impl FnOnce(Expression) -> Result<()>) -> Result<()> {
+        let views = self.inputs.iter().zip(&layouts[1..]).map(|(input, layout)| input.view_as(layout.clone()));
+        let inputs = views.collect::<Result<SmallVec<[_; 3]>>>()?;
+        submit(Expression { program: &self.program, shape: &layouts[0].shape, inputs: &inputs, scalars: &self.scalars })
+    }
+
+    pub fn write_to(&self, out: &Tensor) -> Result<()> {
+        let mut layouts = self.layouts(out.layout().clone())?;
+        if out.size() == 0 {
+            return Ok(());
+        }
+        if !out.layout().is_contiguous() && !self.program.reads_position() {
+            follow_memory_order(&mut layouts);
+        }
+        coalesce(&mut layouts, 0..out.rank());
+        self.bind(&layouts, |values| {
+            let target = out.view_as(layouts[0].clone())?;
+            out.device().submit(|backend, memory| backend.map(&Map { values, out: target, memory }))
+        })
+    }
+}
+
+/// Reorders and reverses axes so that the leading layout runs forwards through its memory.
+fn follow_memory_order(layouts: &mut Layouts) {
+    let strides = layouts[0].strides.clone();
+    let mut order: Dims = (0..strides.len()).collect();
+    order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+    for layout in layouts {
+        for axis in (0..strides.len()).filter(|&axis| strides[axis] < 0) {
+            *layout = layout.flip(axis);
+        }
+        *layout = layout.permute(&order);
+    }
+}

@@ -1,0 +1,162 @@
+//! The elementwise methods, which arrays and expressions share.
+
+use super::{Expr, Operand, Term};
+use crate::backend::UnaryOp;
+use crate::{Array, CastTo, Combine, Element, Float, Number, Ordered, RealFloat};
+
+/// Defines each method on `Array`, which it borrows, and on `Expr`, which it consumes.
+macro_rules! methods {
+    ($(impl $generics:tt for $element:ty { $($methods:tt)* })*) => {$(
+        methods!(@impl $generics, Array<$element>, [&], $($methods)*);
+        methods!(@impl $generics, Expr<$element>, [], $($methods)*);
+    )*};
+    (@impl [$($generics:tt)*], $owner:ty, $borrow:tt, $(
+        $(#[$doc:meta])*
+        fn $name:ident $([$($parameters:tt)*])? ($($argument:ident: $kind:ty),*) -> $out:ty
+        $(where [$($bounds:tt)*])? = $build:ident($formula:expr);
+    )*) => {
+        impl<$($generics)*> $owner {$(
+            methods!(@method $borrow $(#[$doc])* $name [$($($parameters)*)?] ($($argument: $kind),*) $out,
+                [$($($bounds)*)?] $build $formula);
+        )*}
+    };
+    (@method [$($borrow:tt)?] $(#[$doc:meta])* $name:ident [$($parameters:tt)*] ($($argument:ident: $kind:ty),*)
+        $out:ty, [$($bounds:tt)*] $build:ident $formula:expr
+    ) => {
+        $(#[$doc])*
+        pub fn $name<$($parameters)*>($($borrow)? self, $($argument: $kind),*) -> Expr<$out> where $($bounds)* {
+            Expr::$build(self, $($argument,)* $formula)
+        }
+    };
+}
+
+impl<T: Element> Expr<T> {
+    fn ternary(a: impl Operand, b: impl Operand, c: impl Operand, formula: fn(&Term, &Term, &Term) -> Term) -> Self {
+        Self::fuse([a.into_piece(), b.into_piece(), c.into_piece()], &|[a, b, c]| formula(a, b, c))
+    }
+}
+
+methods! {
+    impl [T: Element] for T {
+        /// Converts the element type. Floats become integers by truncation, saturating, with NaN as 0; integers wrap;
+        /// anything but zero is `true`. Complex to real does not compile.
+        fn cast[U: Element]() -> U where [T: CastTo<U>] = unary(|x| x.cast(U::DTYPE));
+        /// `self == other`
+        fn equal[R: Operand](other: R) -> bool where [T: Combine<R::Element>] = binary(|a, b| a.equal(b));
+        /// `self != other`
+        fn not_equal[R: Operand](other: R) -> bool where [T: Combine<R::Element>] = binary(|a, b| a.not_equal(b));
+        /// Whether the value, or either of its parts, is NaN.
+        fn isnan() -> bool = unary(Term::is_nan);
+        /// Whether the value, or either of its parts, is infinite.
+        fn isinf() -> bool = unary(Term::is_inf);
+        /// Whether the value is neither NaN nor infinite.
+        fn isfinite() -> bool = unary(Term::is_finite);
+    }
+
+    impl [] for bool {
+        /// `then` where this is true, and `otherwise` elsewhere: NumPy's `where`.
+        fn select[U: Element](then: impl Operand<Element = U>, otherwise: impl Operand<Element = U>) -> U =
+            ternary(|mask, a, b| mask.select(a, b));
+    }
+
+    impl [T: Ordered] for T {
+        /// `self < other`
+        fn less(other: impl Operand<Element = T>) -> bool = binary(|a, b| a.less(b));
+        /// `self <= other`
+        fn less_equal(other: impl Operand<Element = T>) -> bool = binary(|a, b| a.less_equal(b));
+        /// `self > other`
+        fn greater(other: impl Operand<Element = T>) -> bool = binary(|a, b| a.greater(b));
+        /// `self >= other`
+        fn greater_equal(other: impl Operand<Element = T>) -> bool = binary(|a, b| a.greater_equal(b));
+        /// The larger of the two, or NaN if either is.
+        fn maximum(other: impl Operand<Element = T>) -> T = binary(|a, b| a.maximum(b));
+        /// The smaller of the two, or NaN if either is.
+        fn minimum(other: impl Operand<Element = T>) -> T = binary(|a, b| a.minimum(b));
+        /// `self.maximum(min).minimum(max)`
+        fn clip(min: impl Operand<Element = T>, max: impl Operand<Element = T>) -> T =
+            ternary(|x, min, max| x.maximum(min).minimum(max));
+    }
+
+    impl [T: Number] for T {
+        /// The absolute value. That of the most negative integer wraps to itself.
+        fn abs() -> T::Magnitude = unary(Term::abs);
+        /// `self / |self|`, or 0 for 0.
+        fn sign() -> T = unary(Term::sign);
+        /// `self * self`
+        fn square() -> T = unary(Term::square);
+        /// The nearest integer, with ties to even.
+        fn round() -> T = unary(|x| x.rounded(UnaryOp::Round));
+        /// The power. An integer to a negative power is 0, unless it is 1 or −1.
+        fn pow[R: Operand](exponent: R) -> <T as Combine<R::Element>>::Common where [T: Combine<R::Element>] =
+            binary(Term::pow);
+    }
+
+    impl [T: Number + Ordered] for T {
+        /// Rounds down.
+        fn floor() -> T = unary(|x| x.rounded(UnaryOp::Floor));
+        /// Rounds up.
+        fn ceil() -> T = unary(|x| x.rounded(UnaryOp::Ceil));
+        /// Rounds towards zero.
+        fn trunc() -> T = unary(|x| x.rounded(UnaryOp::Trunc));
+        /// The quotient, rounded down, that goes with `%`. For integers this is `/`.
+        fn floor_divide(divisor: impl Operand<Element = T>) -> T = binary(Term::floor_divide);
+    }
+
+    impl [T: Float] for T {
+        /// The real part.
+        fn real() -> T::Real = unary(Term::real);
+        /// The imaginary part, which is 0 for real types.
+        fn imag() -> T::Real = unary(Term::imag);
+        /// The complex conjugate.
+        fn conj() -> T = unary(Term::conj);
+        /// `1 / self`
+        fn reciprocal() -> T = unary(|x| x.like(1.0) / x);
+        /// The principal square root.
+        fn sqrt() -> T = unary(Term::sqrt);
+        /// `e` to this power.
+        fn exp() -> T = unary(Term::exp);
+        /// The natural logarithm.
+        fn log() -> T = unary(Term::log);
+        /// The sine.
+        fn sin() -> T = unary(Term::sin);
+        /// The cosine.
+        fn cos() -> T = unary(Term::cos);
+        /// The tangent.
+        fn tan() -> T = unary(Term::tan);
+        /// The hyperbolic sine.
+        fn sinh() -> T = unary(Term::sinh);
+        /// The hyperbolic cosine.
+        fn cosh() -> T = unary(Term::cosh);
+        /// The hyperbolic tangent.
+        fn tanh() -> T = unary(Term::tanh);
+    }
+
+    impl [T: RealFloat] for T {
+        /// `exp(self) - 1`, accurate near 0.
+        fn expm1() -> T = unary(|x| x.unary(UnaryOp::Expm1));
+        /// `log(1 + self)`, accurate near 0.
+        fn log1p() -> T = unary(|x| x.unary(UnaryOp::Log1p));
+        /// The logarithm to base 2.
+        fn log2() -> T = unary(|x| x.unary(UnaryOp::Log2));
+        /// The logarithm to base 10.
+        fn log10() -> T = unary(|x| x.unary(UnaryOp::Log10));
+        /// The inverse sine.
+        fn asin() -> T = unary(|x| x.unary(UnaryOp::Asin));
+        /// The inverse cosine.
+        fn acos() -> T = unary(|x| x.unary(UnaryOp::Acos));
+        /// The inverse tangent.
+        fn atan() -> T = unary(|x| x.unary(UnaryOp::Atan));
+        /// The inverse hyperbolic sine.
+        fn asinh() -> T = unary(|x| x.unary(UnaryOp::Asinh));
+        /// The inverse hyperbolic cosine.
+        fn acosh() -> T = unary(|x| x.unary(UnaryOp::Acosh));
+        /// The inverse hyperbolic tangent.
+        fn atanh() -> T = unary(|x| x.unary(UnaryOp::Atanh));
+        /// The angle of the point `(x, self)`.
+        fn atan2(x: impl Operand<Element = T>) -> T = binary(|y, x| y.atan2(x));
+        /// `sqrt(self² + other²)`, without overflow on the way.
+        fn hypot(other: impl Operand<Element = T>) -> T = binary(|a, b| a.hypot(b));
+        /// This magnitude with the sign of `sign`.
+        fn copysign(sign: impl Operand<Element = T>) -> T = binary(|a, b| a.copysign(b));
+    }
+}

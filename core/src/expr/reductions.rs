@@ -1,0 +1,151 @@
+//! Reductions and scans, which arrays and expressions share. On an expression they run fused with it.
+
+use super::{Expr, Lazy, Operand, Term};
+use crate::backend::job::Fold;
+use crate::health::operation;
+use crate::layout::{AxisSet, resolve_axis};
+use crate::tensor::Tensor;
+use crate::{Array, Axes, Axis, DType, Element, Float, Ordered, Result};
+
+type Reduction<'a> = &'a dyn Fn(&Lazy, &[usize]) -> Result<Tensor>;
+
+impl Lazy {
+    fn of(name: &'static str, operand: impl Operand) -> Result<Self> {
+        operation(name, &[], || operand.into_piece()?.into_lazy())
+    }
+
+    /// Runs a reduction as a public call.
+    pub fn reduce(&self, name: &'static str, axes: &AxisSet, reduction: Reduction) -> Result<Tensor> {
+        operation(name, &[&self.shape], || {
+            let folded = axes.resolve(self.shape.len())?;
+            let out = reduction(self, &folded)?;
+            if axes.keep_dims { self.restore_axes(&out, &folded) } else { Ok(out) }
+        })
+    }
+
+    pub fn mean(&self, axes: &[usize]) -> Result<Tensor> {
+        let sum = self.fold(Fold::Sum, axes)?;
+        let count = Term::parameter(sum.dtype().real(), self.count_along(axes) as f64);
+        sum.modify(|sum| sum.map_parts(|part| part / &count))?;
+        Ok(sum)
+    }
+
+    /// In two passes: the one-pass formula cancels where the mean is large.
+    fn variance(&self, axes: &[usize]) -> Result<Tensor> {
+        let mean = self.restore_axes(&self.mean(axes)?, axes)?;
+        self.map(|x| (x - mean.term()).abs_squared()).mean(axes)
+    }
+
+    pub fn any(&self, axes: &[usize]) -> Result<Tensor> {
+        self.test(Fold::Max, axes)
+    }
+
+    /// `Max` for any and `Min` for all.
+    fn test(&self, fold: Fold, axes: &[usize]) -> Result<Tensor> {
+        let truth = self.map(|x| if x.dtype() == DType::Bool { x.clone() } else { x.not_equal(0.0) });
+        if self.count_along(axes) > 0 {
+            return truth.fold(fold, axes);
+        }
+        let identity = if fold == Fold::Max { Fold::Sum } else { Fold::Product };
+        truth.fold(identity, axes)
+    }
+}
+
+fn reduce<U: Element>(
+    name: &'static str,
+    operand: impl Operand,
+    axes: impl Axes,
+    reduction: Reduction,
+) -> Result<Array<U>> {
+    Lazy::of(name, operand)?.reduce(name, &AxisSet::of(axes), reduction).map(Array::wrap)
+}
+
+fn accumulate<U: Element>(name: &'static str, operand: impl Operand, axes: impl Axes, fold: Fold) -> Result<Array<U>> {
+    reduce(name, operand, axes, &|x, axes| x.map(|x| x.cast(U::DTYPE)).fold(fold, axes))
+}
+
+fn scan<U: Element>(name: &'static str, operand: impl Operand, axis: impl Axis, fold: Fold) -> Result<Array<U>> {
+    let lazy = Lazy::of(name, operand)?.map(|x| x.cast(U::DTYPE));
+    operation(name, &[&lazy.shape], || lazy.scan(fold, resolve_axis(axis, lazy.shape.len())?).map(Array::wrap))
+}
+
+macro_rules! reductions {
+    ($owner:ident) => {
+        /// Reductions. Each takes an axis, several, `..` for all, or any of these in [`KeepDims`](crate::KeepDims),
+        /// and returns `Axis` for one that is out of range or repeated.
+        impl<T: Element> $owner<T> {
+            /// The sum. Integers widen to 64 bits; floats have at least pairwise accuracy along every axis.
+            pub fn sum(&self, axes: impl Axes) -> Result<Array<T::Sum>> {
+                accumulate("sum", self, axes, Fold::Sum)
+            }
+
+            /// The product. Integers widen to 64 bits.
+            pub fn prod(&self, axes: impl Axes) -> Result<Array<T::Sum>> {
+                accumulate("prod", self, axes, Fold::Product)
+            }
+
+            /// Whether any element is not zero.
+            pub fn any(&self, axes: impl Axes) -> Result<Array<bool>> {
+                reduce("any", self, axes, &Lazy::any)
+            }
+
+            /// Whether no element is zero.
+            pub fn all(&self, axes: impl Axes) -> Result<Array<bool>> {
+                reduce("all", self, axes, &|x, axes| x.test(Fold::Min, axes))
+            }
+
+            /// The running sum along an axis, each element included. Integers widen to 64 bits.
+            pub fn cumulative_sum(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
+                scan("cumulative_sum", self, axis, Fold::Sum)
+            }
+
+            /// The running product along an axis, each element included. Integers widen to 64 bits.
+            pub fn cumulative_prod(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
+                scan("cumulative_prod", self, axis, Fold::Product)
+            }
+        }
+
+        /// Extremes. Each returns `Shape` for an axis of length 0.
+        impl<T: Ordered> $owner<T> {
+            /// The maximum, or NaN if there is one.
+            pub fn max(&self, axes: impl Axes) -> Result<Array<T>> {
+                reduce("max", self, axes, &|x, axes| x.fold(Fold::Max, axes))
+            }
+
+            /// The minimum, or NaN if there is one.
+            pub fn min(&self, axes: impl Axes) -> Result<Array<T>> {
+                reduce("min", self, axes, &|x, axes| x.fold(Fold::Min, axes))
+            }
+
+            /// The position of the first NaN, or else of the first maximum. Over several axes it is row-major.
+            pub fn argmax(&self, axes: impl Axes) -> Result<Array<i64>> {
+                reduce("argmax", self, axes, &|x, axes| x.fold(Fold::ArgMax, axes))
+            }
+
+            /// The position of the first NaN, or else of the first minimum. Over several axes it is row-major.
+            pub fn argmin(&self, axes: impl Axes) -> Result<Array<i64>> {
+                reduce("argmin", self, axes, &|x, axes| x.fold(Fold::ArgMin, axes))
+            }
+        }
+
+        /// Moments. Each is NaN over an axis of length 0.
+        impl<T: Float> $owner<T> {
+            /// The mean.
+            pub fn mean(&self, axes: impl Axes) -> Result<Array<T>> {
+                reduce("mean", self, axes, &Lazy::mean)
+            }
+
+            /// The mean squared distance from the mean.
+            pub fn var(&self, axes: impl Axes) -> Result<Array<T::Real>> {
+                reduce("var", self, axes, &Lazy::variance)
+            }
+
+            /// The square root of [`var`](Self::var).
+            pub fn std(&self, axes: impl Axes) -> Result<Array<T::Real>> {
+                reduce("std", self, axes, &|x, axes| x.variance(axes)?.map(|variance| variance.sqrt()).eval())
+            }
+        }
+    };
+}
+reductions!(Array);
+reductions!(Expr);

@@ -1,0 +1,160 @@
+//! Formulas for one element: a graph of primitive operations, with no shape and no device.
+
+use std::sync::Arc;
+
+use crate::DType;
+use crate::backend::{BinaryOp, UnaryOp};
+use crate::dtype::Scalar;
+use crate::tensor::Tensor;
+
+#[derive(Clone)]
+pub(crate) struct Term(pub(super) Arc<Node>);
+
+pub(super) struct Node {
+    pub dtype: DType,
+    pub kind: Kind,
+}
+
+/// Mirrors [`Instruction`](crate::backend::Instruction).
+pub(super) enum Kind {
+    Input(Tensor),
+    Scalar(Scalar),
+    Constant(Scalar),
+    Position,
+    Unary(UnaryOp, Term),
+    Binary(BinaryOp, Term, Term),
+    Select(Term, Term, Term),
+}
+
+/// A term, or an `f64` that stands for a constant of the other operand's type.
+pub(crate) trait IntoTerm {
+    fn into_term(self, dtype: DType) -> Term;
+}
+
+impl IntoTerm for Term {
+    fn into_term(self, _: DType) -> Term {
+        self
+    }
+}
+
+impl IntoTerm for &Term {
+    fn into_term(self, _: DType) -> Term {
+        self.clone()
+    }
+}
+
+impl IntoTerm for f64 {
+    fn into_term(self, dtype: DType) -> Term {
+        Term::constant(dtype, self)
+    }
+}
+
+impl Term {
+    fn new(dtype: DType, kind: Kind) -> Self {
+        Self(Arc::new(Node { dtype, kind }))
+    }
+
+    pub fn input(tensor: Tensor) -> Self {
+        Self::new(tensor.dtype(), Kind::Input(tensor))
+    }
+
+    /// A value that varies from call to call, and so stays out of the program.
+    pub fn scalar(value: Scalar) -> Self {
+        Self::new(value.dtype(), Kind::Scalar(value))
+    }
+
+    /// Likewise, converted to `dtype`.
+    pub fn parameter(dtype: DType, value: f64) -> Self {
+        Self::scalar(Scalar::from_f64(dtype, value))
+    }
+
+    /// Likewise, a length or position as `i64`.
+    pub fn count(value: usize) -> Self {
+        Self::scalar(Scalar::new(value.cast_signed() as i64))
+    }
+
+    /// A value that is the same in every call, and so part of the program.
+    pub fn constant(dtype: DType, value: f64) -> Self {
+        Self::new(dtype, Kind::Constant(Scalar::from_f64(dtype, value)))
+    }
+
+    /// The element's row-major position in the array being written.
+    pub fn position() -> Self {
+        Self::new(DType::I64, Kind::Position)
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    /// A constant of this term's type.
+    pub fn like(&self, value: f64) -> Self {
+        Self::constant(self.dtype(), value)
+    }
+
+    pub(super) fn is_scalar(&self, value: f64) -> bool {
+        matches!(self.0.kind, Kind::Scalar(scalar) if scalar == Scalar::from_f64(self.dtype(), value))
+    }
+
+    pub fn unary(&self, op: UnaryOp) -> Self {
+        Self::new(self.dtype(), Kind::Unary(op, self.clone()))
+    }
+
+    pub fn binary(&self, op: BinaryOp, other: impl IntoTerm) -> Self {
+        let other = other.into_term(self.dtype());
+        debug_assert_eq!(self.dtype(), other.dtype(), "{op:?}");
+        let dtype = match op {
+            BinaryOp::Equal | BinaryOp::NotEqual | BinaryOp::Less | BinaryOp::LessEqual => DType::Bool,
+            BinaryOp::Complex => self.dtype().complex(),
+            _ => self.dtype(),
+        };
+        Self::new(dtype, Kind::Binary(op, self.clone(), other))
+    }
+
+    /// `then` where this `bool` is true.
+    pub fn select(&self, then: impl std::borrow::Borrow<Self>, otherwise: impl IntoTerm) -> Self {
+        let then = then.borrow().clone();
+        let otherwise = otherwise.into_term(then.dtype());
+        debug_assert_eq!((self.dtype(), then.dtype()), (DType::Bool, otherwise.dtype()));
+        Self::new(then.dtype(), Kind::Select(self.clone(), then, otherwise))
+    }
+
+    /// A complex value cast to a real type loses its imaginary part.
+    pub fn cast(&self, dtype: DType) -> Self {
+        if dtype == self.dtype() {
+            self.clone()
+        } else if dtype.is_complex() {
+            let imag = if self.dtype().is_complex() { self.imag() } else { Self::constant(dtype.real(), 0.0) };
+            self.real().cast(dtype.real()).with_imag(imag.cast(dtype.real()))
+        } else if self.dtype().is_complex() {
+            self.real().cast(dtype)
+        } else {
+            Self::new(dtype, Kind::Unary(UnaryOp::Cast, self.clone()))
+        }
+    }
+
+    pub fn bitcast(&self, dtype: DType) -> Self {
+        Self::new(dtype, Kind::Unary(UnaryOp::Bitcast, self.clone()))
+    }
+
+    /// The complex number with this real part.
+    pub fn with_imag(&self, imag: impl IntoTerm) -> Self {
+        self.binary(BinaryOp::Complex, imag)
+    }
+
+    pub fn real(&self) -> Self {
+        match &self.0.kind {
+            Kind::Binary(BinaryOp::Complex, real, _) => real.clone(),
+            _ if self.dtype().is_complex() => Self::new(self.dtype().real(), Kind::Unary(UnaryOp::Real, self.clone())),
+            _ => self.clone(),
+        }
+    }
+
+    pub fn imag(&self) -> Self {
+        match &self.0.kind {
+            Kind::Binary(BinaryOp::Complex, _, imag) => imag.clone(),
+            _ if self.dtype().is_complex() => Self::new(self.dtype().real(), Kind::Unary(UnaryOp::Imag, self.clone())),
+            _ => self.like(0.0),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Transforms with a real side, which take half the work.
+
+use super::complex::{JOB_AXES, axes_with_work, run, scaled, scaled_complex, transform};
+use crate::Result;
+use crate::backend::job::FftKind;
+use crate::expr::Term;
+use crate::layout::{Dims, join};
+use crate::tensor::Tensor;
+
+/// Below this many elements, the extra launches of [`mirrored`] cost more than it saves.
+const MIRROR_FROM: usize = 1 << 14;
+
+/// Transforms `halved` and `others`, keeping half of the first.
+pub(super) fn forward(x: &Tensor, halved: usize, others: &[usize], scale: f64) -> Result<Tensor> {
+    if x.shape()[halved] == 1 {
+        return transform(x.clone(), others, false, scale);
+    }
+    let others = axes_with_work(x, others);
+    let (later, alongside) = others.split_at(others.len().saturating_sub(JOB_AXES - 1));
+    let group = join(alongside, &[halved]);
+    let half = {
+        let input = x.move_to_end(&group).contiguous()?;
+        let mut shape = Dims::from_slice(input.shape());
+        shape[x.rank() - 1] = x.shape()[halved] / 2 + 1;
+        let half = Tensor::uninit(x.device(), x.dtype().complex(), &shape)?;
+        run(FftKind::RealForward, group.len(), &input, &half)?;
+        half.move_from_end(&group)
+    };
+    transform(half, later, false, scale)
+}
+
+/// The reverse of [`forward`], to `n` values along `halved`.
+pub(super) fn inverse(spectrum: Tensor, n: usize, halved: usize, others: &[usize], scale: f64) -> Result<Tensor> {
+    let last = spectrum.rank() - 1;
+    // The job may overwrite its input, so it gets a copy.
+    let bins = scaled_complex(&transform(spectrum, others, true, 1.0)?.move_to_end(&[halved]), scale)?;
+    if n == 1 {
+        return Ok(bins.map(|z| z.real()).eval()?.move_from_end(&[halved]));
+    }
+    for real_bin in [Some(0), n.is_multiple_of(2).then_some(n / 2)].into_iter().flatten() {
+        bins.at(last, real_bin).modify(|z| z.real().with_imag(0.0))?;
+    }
+    let out = Tensor::uninit(bins.device(), bins.dtype().real(), &join(&bins.shape()[..last], &[n]))?;
+    run(FftKind::RealInverse, 1, &bins, &out)?;
+    Ok(out.move_from_end(&[halved]))
+}
+
+pub(super) fn is_worth_mirroring(x: &Tensor, axes: &[usize]) -> bool {
+    !x.dtype().is_complex() && x.size() >= MIRROR_FROM && (1..=JOB_AXES).contains(&axes_with_work(x, axes).len())
+}
+
+/// The whole transform of real data, from half of it: bin `−k` is the conjugate of bin `k`.
+pub(super) fn mirrored(x: &Tensor, axes: &[usize], inverse: bool, scale: f64) -> Result<Tensor> {
+    let axes = axes_with_work(x, axes);
+    let (halved, others) = (axes[axes.len() - 1], &axes[..axes.len() - 1]);
+    let half = forward(x, halved, others, 1.0)?;
+    // Laid out like `half`, so that the copies below transpose nothing.
+    let out = Tensor::uninit(x.device(), half.dtype(), x.move_to_end(&axes).shape())?.move_from_end(&axes);
+    // The inverse transform of real data is the conjugate of the forward one.
+    let values = |bins: &Tensor, conjugate: bool| -> Term {
+        scaled(&if conjugate == inverse { bins.term() } else { bins.term().conj() }, scale)
+    };
+    let (n, known) = (x.shape()[halved], half.shape()[halved]);
+    out.narrow(halved, 0, known).write(values(&half, false))?;
+
+    // Along each other axis, position 0 mirrors to itself and the rest run backwards.
+    let mut regions = vec![(out.narrow(halved, known, n - known), half.narrow(halved, 1, n - known).flip(halved))];
+    for &axis in others {
+        let rest = x.shape()[axis] - 1;
+        let split = |(to, from): &(Tensor, Tensor)| {
+            let first = (to.narrow(axis, 0, 1), from.narrow(axis, 0, 1));
+            [first, (to.narrow(axis, 1, rest), from.narrow(axis, 1, rest).flip(axis))]
+        };
+        regions = regions.iter().flat_map(split).collect();
+    }
+    regions.iter().try_for_each(|(to, from)| to.write(values(from, true)))?;
+    Ok(out)
+}

@@ -1,0 +1,159 @@
+//! What all factorizations share: the batch of matrices, and a status for each.
+
+use crate::backend::job::Fold;
+use crate::backend::{Status, View};
+use crate::error::fail;
+use crate::expr::Term;
+use crate::health::operation;
+use crate::layout::{Dims, broadcast_shapes, join};
+use crate::tensor::{Tensor, check_same_device};
+use crate::{Array, DType, Device, Error, ErrorKind, Result};
+
+/// A result in which matrices succeed or fail one by one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Each<V> {
+    /// The results. Those of a failed matrix are NaN.
+    pub value: V,
+    /// Which matrices succeeded, in the shape of the leading axes.
+    pub ok: Array<bool>,
+}
+
+/// The leading axes of a call. Jobs see them as one.
+pub(super) struct Batch {
+    pub device: Device,
+    pub shape: Dims,
+}
+
+impl Tensor {
+    /// The leading axes, rows and columns.
+    pub(crate) fn as_matrices(&self) -> Result<(&[usize], usize, usize)> {
+        match *self.shape() {
+            [ref batch @ .., rows, columns] => Ok((batch, rows, columns)),
+            _ => fail!(Shape, "a matrix needs two axes, but shape {:?} has {}", self.shape(), self.rank()),
+        }
+    }
+
+    pub(super) fn square_size(&self) -> Result<usize> {
+        let (_, rows, columns) = self.as_matrices()?;
+        if rows != columns {
+            fail!(Shape, "the matrix must be square, but it is {rows} by {columns}");
+        }
+        Ok(rows)
+    }
+}
+
+impl Batch {
+    pub fn of(a: &Tensor) -> Result<Self> {
+        Ok(Self { device: a.device().clone(), shape: a.as_matrices()?.0.into() })
+    }
+
+    pub fn of_both(a: &Tensor, b: &Tensor) -> Result<Self> {
+        check_same_device(a.device(), b.device())?;
+        Ok(Self { device: a.device().clone(), shape: broadcast_shapes(a.as_matrices()?.0, b.as_matrices()?.0)? })
+    }
+
+    /// The number of matrices. Ask only once an output has been allocated, which proves that it does not overflow.
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// An output that holds `member` for each matrix.
+    pub fn output(&self, dtype: DType, member: &[usize]) -> Result<Tensor> {
+        Tensor::uninit(&self.device, dtype, &join(&self.shape, member))
+    }
+
+    /// An operand with one leading axis. Copies if strides cannot express that.
+    pub fn flatten(&self, matrices: &Tensor) -> Result<Tensor> {
+        let (_, rows, columns) = matrices.as_matrices()?;
+        matrices.broadcast_to(&join(&self.shape, &[rows, columns]))?.reshape(&[self.count(), rows, columns])
+    }
+
+    /// One of this batch's outputs, with one leading axis.
+    pub fn view<'a>(&self, output: &'a Tensor) -> Result<View<'a>> {
+        output.view_shaped(&join(&[self.count()], &output.shape()[self.shape.len()..]))
+    }
+
+    pub fn status(&self) -> Result<Tensor> {
+        self.output(DType::U32, &[])
+    }
+
+    /// The outcome when there was nothing to compute.
+    pub fn trivially<V>(&self, value: V) -> Result<Outcome<V>> {
+        Ok(Outcome { value, status: Tensor::filled(&self.device, DType::U32, &self.shape, 0.0)? })
+    }
+}
+
+/// Results, with a [`Status`] for each matrix that nobody has looked at yet.
+pub(super) struct Outcome<V> {
+    pub value: V,
+    pub status: Tensor,
+}
+
+impl<V> Outcome<V> {
+    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> Outcome<W> {
+        Outcome { value: convert(self.value), status: self.status }
+    }
+
+    /// The results, or the error of the first matrix that failed. Waits for the device.
+    pub fn checked(self) -> Result<V> {
+        check(&self.status).map(|()| self.value)
+    }
+}
+
+/// Runs a public call that fails if any matrix does.
+pub(super) fn all<V>(name: &'static str, shapes: &[&[usize]], body: impl FnOnce() -> Result<Outcome<V>>) -> Result<V> {
+    operation(name, shapes, || body()?.checked())
+}
+
+/// Runs a public call in which matrices fail one by one.
+pub(super) fn each<V>(
+    name: &'static str,
+    shapes: &[&[usize]],
+    body: impl FnOnce() -> Result<Outcome<V>>,
+) -> Result<Each<V>> {
+    operation(name, shapes, || {
+        let Outcome { value, status } = body()?;
+        Ok(Each { value, ok: Array::wrap(status.map(|status| status.equal(0.0)).eval()?) })
+    })
+}
+
+/// Adds the right-hand sides `b` to the `status` of `a`, and makes the solutions `x` of failed systems NaN.
+pub(super) fn judge_solutions(x: Tensor, status: &Tensor, b: &Tensor) -> Result<Outcome<Tensor>> {
+    let spoilt = b.map(|b| !b.is_finite()).any(&[b.rank() - 2, b.rank() - 1])?;
+    let non_finite = Term::constant(DType::U32, f64::from(Status::NonFinite as u32));
+    let verdict = Batch::of(&x)?.status()?;
+    verdict.write(spoilt.term().select(non_finite, status.term()))?;
+    let per_element = verdict.insert_axis(verdict.rank()).insert_axis(verdict.rank());
+    x.modify(|x| per_element.term().equal(0.0).select(&x, Term::nan(x.dtype())))?;
+    Ok(Outcome { value: x, status: verdict })
+}
+
+fn check(status: &Tensor) -> Result<()> {
+    /// Up to here, downloading all statuses costs less than a reduction before the download.
+    const FEW: usize = 8192;
+    let failure = if status.size() <= FEW {
+        status.to_vec::<u32>()?.into_iter().enumerate().find(|&(_, code)| code != Status::Ok as u32)
+    } else if status.lazy().fold_all(Fold::Max)?.item::<u32>()? == Status::Ok as u32 {
+        None
+    } else {
+        let first = status.map(|status| status.not_equal(0.0)).first_maximum()?;
+        Some((first, status.element(first).item()?))
+    };
+    let Some((index, code)) = failure else { return Ok(()) };
+    let (kind, complaint) = match code {
+        _ if code == Status::Singular as u32 => (ErrorKind::Singular, "is singular; `lstsq` accepts such systems"),
+        _ if code == Status::NotPositiveDefinite as u32 => {
+            (ErrorKind::NotPositiveDefinite, "is not positive definite; `eigh` shows its eigenvalues")
+        }
+        _ if code == Status::NonFinite as u32 => {
+            (ErrorKind::NonFinite, "holds NaN or infinity; `isfinite` shows where")
+        }
+        _ => (ErrorKind::NoConvergence, "did not converge; try a higher precision"),
+    };
+    let message = match status.rank() {
+        0 => format!("the input {complaint}"),
+        _ => format!("matrix {index} of the batch {complaint}, and the `_each` form of this call keeps the others"),
+    };
+    Err(Error::new(kind, message).at_batch_index(index))
+}

@@ -1,0 +1,80 @@
+//! Matrix products.
+
+use super::batch::Batch;
+use crate::backend::job::Matmul;
+use crate::error::fail;
+use crate::expr::Term;
+use crate::health::operation;
+use crate::layout::Layout;
+use crate::tensor::Tensor;
+use crate::{Array, Number, Result};
+
+impl<T: Number> Array<T> {
+    /// The matrix product over the last two axes, with the leading axes broadcast. An operand with one axis counts as
+    /// a row on the left and as a column on the right, and that axis is left out of the result.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        operation("matmul", &[self.shape(), other.shape()], || self.tensor.matmul(&other.tensor).map(Self::wrap))
+    }
+}
+
+impl Tensor {
+    pub(crate) fn matmul(&self, other: &Self) -> Result<Self> {
+        if other.rank() == 1 {
+            let column = self.matmul(&other.insert_axis(1))?;
+            return Ok(column.at(column.rank() - 1, 0));
+        }
+        if self.rank() == 1 {
+            let row = self.insert_axis(0).matmul(other)?;
+            return Ok(row.at(row.rank() - 2, 0));
+        }
+        let ((_, m, k), (right_batch, inner, n)) = (self.as_matrices()?, other.as_matrices()?);
+        if k != inner {
+            fail!(Shape, "the left operand has {k} columns, but the right one has {inner} rows");
+        }
+        let batch = Batch::of_both(self, other)?;
+        let out = batch.output(self.dtype(), &[m, n])?;
+        if out.size() == 0 || k == 0 {
+            out.write(Term::parameter(self.dtype(), 0.0))?;
+            return Ok(out);
+        }
+        // With one right operand for the whole batch, the left ones may stack into a single tall matrix.
+        let shares_right = right_batch.iter().all(|&len| len == 1);
+        let stacked = shares_right.then(|| self.layout().reshape(&[1, batch.count() * m, k])).flatten();
+        let (a, b) = match stacked {
+            Some(layout) => (self.with_layout(layout), other.reshape(&[1, k, n])?),
+            None => (batch.flatten(self)?, batch.flatten(other)?),
+        };
+        let (a, b) = (for_blas(a)?, for_blas(b)?);
+        let (a, b, target) = (a.view()?, b.view()?, out.view_shaped(&[a.shape()[0], a.shape()[1], n])?);
+        self.device().submit(|backend, memory| backend.matmul(&Matmul { a, b, out: target, memory }))?;
+        Ok(out)
+    }
+}
+
+/// `[batch, rows, columns]` in a layout that a [`Matmul`] accepts, copied only if need be.
+fn for_blas(matrices: Tensor) -> Result<Tensor> {
+    if let Some(layout) = blas_layout(matrices.layout()) {
+        return Ok(matrices.with_layout(layout));
+    }
+    // A matrix that the whole batch shares is copied once.
+    let distinct = if matrices.layout().strides[0] == 0 { matrices.narrow(0, 0, 1) } else { matrices.clone() };
+    for_blas(distinct.lazy().eval()?.broadcast_to(matrices.shape())?)
+}
+
+/// The same elements with strides that BLAS accepts. The strides of axes of length 1 are ours to choose.
+fn blas_layout(layout: &Layout) -> Option<Layout> {
+    let mut chosen = layout.clone();
+    if layout.shape[0] == 1 {
+        chosen.strides[0] = 0;
+    }
+    [(1, 2), (2, 1)].into_iter().find_map(|(slow, fast)| {
+        let run = layout.shape[fast].cast_signed();
+        chosen.strides[fast] = if run == 1 { 1 } else { layout.strides[fast] };
+        chosen.strides[slow] = if layout.shape[slow] == 1 { run } else { layout.strides[slow] };
+        (chosen.strides[0] >= 0 && chosen.strides[fast] == 1 && chosen.strides[slow] >= run).then(|| chosen.clone())
+    })
+}

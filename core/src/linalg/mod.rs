@@ -1,0 +1,30 @@
+//! Linear algebra on the last two axes. Leading axes are a batch, and broadcast.
+//!
+//! # Failures
+//!
+//! Every factorization returns `NonFinite` for NaN or infinity in its input, and `Shape` for an operand with too few
+//! axes or a matrix that should be square and is not. [`Error::batch_index`](crate::Error::batch_index) gives the
+//! first matrix that failed. Finding that out waits for the device.
+//!
+//! The functions that end in `_each` do not wait, and let matrices fail one by one: see [`Each`].
+
+mod batch;
+mod cholesky;
+mod eigh;
+mod lstsq;
+mod matmul;
+mod qr;
+mod solve;
+mod svd;
+mod truncated;
+mod vector;
+
+pub use batch::Each;
+pub use cholesky::{cholesky, cholesky_each};
+pub use eigh::{Eigh, eigh, eigh_each, eigvalsh};
+pub use lstsq::{Lstsq, lstsq, lstsq_each};
+pub use qr::{Factors, Qr, qr, qr_each, qr_with};
+pub use solve::{inv, inv_each, solve, solve_each};
+pub use svd::{Svd, cond, svd, svd_each, svd_with, svdvals};
+pub use truncated::{Sketch, svd_truncated, svd_truncated_with};
+pub use vector::{vecdot, vector_norm};

@@ -1,0 +1,94 @@
+//! QR factorization, in blocks of rows where a matrix is very tall.
+
+use super::batch::{Batch, Each, Outcome, all, each};
+use crate::backend::job;
+use crate::tensor::Tensor;
+use crate::{Array, Float, Result};
+
+/// The most rows, and elements, in one block of a tall matrix. Vendor routines count both in 32 bits, multiplied by
+/// factors of their own; blocks also keep their scratch modest.
+const BLOCK_ROWS: usize = 1 << 21;
+const BLOCK_ELEMENTS: usize = 1 << 29;
+
+/// The result of [`qr`]: `a = q r`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Qr<T: Float> {
+    /// Orthonormal columns. Their signs or phases may differ between devices.
+    pub q: Array<T>,
+    /// Upper triangular.
+    pub r: Array<T>,
+}
+
+/// How many columns the orthonormal factors of an m × n matrix have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Factors {
+    /// `min(m, n)`, which is all that the product needs.
+    #[default]
+    Reduced,
+    /// As many as rows, so that the factors are square.
+    Full,
+}
+
+/// The reduced QR factorization.
+pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
+    qr_with(a, Factors::Reduced)
+}
+
+/// The QR factorization, reduced or full.
+pub fn qr_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Qr<T>> {
+    all("qr", &[a.shape()], || Ok(factor(&a.tensor, factors)?.map(typed)))
+}
+
+/// [`qr`], with a verdict for each matrix.
+pub fn qr_each<T: Float>(a: &Array<T>) -> Result<Each<Qr<T>>> {
+    each("qr_each", &[a.shape()], || Ok(factor(&a.tensor, Factors::Reduced)?.map(typed)))
+}
+
+fn typed<T: Float>([q, r]: [Tensor; 2]) -> Qr<T> {
+    Qr { q: Array::wrap(q), r: Array::wrap(r) }
+}
+
+/// `[q, r]`
+pub(super) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]>> {
+    let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
+    let inner = if factors == Factors::Full { m } else { m.min(n) };
+    if n == 0 && inner > 0 {
+        let q = Tensor::identity(a.device(), a.dtype(), &batch.shape, m)?;
+        return batch.trivially([q, batch.output(a.dtype(), &[m, 0])?]);
+    }
+    let orthonormal = batch.output(a.dtype(), &[m, inner])?;
+    let block_rows = BLOCK_ROWS.min(BLOCK_ELEMENTS / n.max(1)).max(n.saturating_mul(4));
+    if a.size() > 0 && inner == n && m > block_rows {
+        return factor_in_blocks(a, orthonormal, m.div_ceil(block_rows));
+    }
+    let triangular = batch.output(a.dtype(), &[inner, n])?;
+    if a.size() == 0 {
+        return batch.trivially([orthonormal, triangular]);
+    }
+    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
+    let (a, q, r, status) = (a.view()?, batch.view(&orthonormal)?, batch.view(&triangular)?, batch.view(&verdicts)?);
+    batch.device.submit(|backend, memory| backend.qr(&job::Qr { a, q, r, status, memory }))?;
+    Ok(Outcome { value: [orthonormal, triangular], status: verdicts })
+}
+
+/// Factors each block, then their stacked triangles: as stable as factoring the whole.
+fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Outcome<[Tensor; 2]>> {
+    let ((_, m, n), row_axis) = (a.as_matrices()?, a.rank() - 2);
+    let start = |block: usize| block * (m / blocks) + block.min(m % blocks);
+    let rows_of = |whole: &Tensor, block| whole.narrow(row_axis, start(block), start(block + 1) - start(block));
+    let mut triangles = Vec::new();
+    for block in 0..blocks {
+        // A block that fails leaves NaN in its triangle, which fails the last step.
+        let [block_q, block_r] = factor(&rows_of(a, block), Factors::Reduced)?.value;
+        rows_of(&q, block).write(block_q.term())?;
+        triangles.push(block_r);
+    }
+    let Outcome { value: [mixing, r], status } = factor(&Tensor::concat(&triangles, row_axis)?, Factors::Reduced)?;
+    for block in 0..blocks {
+        let rows = rows_of(&q, block);
+        rows.write(rows.matmul(&mixing.narrow(row_axis, block * n, n))?.term())?;
+    }
+    Ok(Outcome { value: [q, r], status })
+}

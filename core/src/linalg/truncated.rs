@@ -1,0 +1,80 @@
+//! The leading singular triplets, by randomized subspace iteration.
+
+use super::qr::{self, Factors};
+use super::svd::{self, Svd};
+use crate::error::fail;
+use crate::health::operation;
+use crate::random::normal_tensor;
+use crate::tensor::Tensor;
+use crate::{Array, Float, Result};
+
+/// The settings of [`svd_truncated_with`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sketch {
+    oversampling: usize,
+    iterations: usize,
+    seed: u64,
+}
+
+impl Default for Sketch {
+    fn default() -> Self {
+        Self { oversampling: 20, iterations: 6, seed: 0 }
+    }
+}
+
+impl Sketch {
+    /// How many vectors are iterated beyond the `k` wanted. The default is 20.
+    #[must_use]
+    pub fn oversampling(self, oversampling: usize) -> Self {
+        Self { oversampling, ..self }
+    }
+
+    /// How many times they are multiplied by `a aᴴ`. The default is 6.
+    #[must_use]
+    pub fn iterations(self, iterations: usize) -> Self {
+        Self { iterations, ..self }
+    }
+
+    /// The seed of the vectors that they start from. The default is 0.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+}
+
+/// The `k` largest singular values and their vectors, approximately, with the default [`Sketch`].
+///
+/// With `p` for the oversampling and `q` for the iterations, it reads `a` `2q + 2` times and needs memory for a few
+/// times `k + p` rows and columns. The values are never too large, and the relative error of `σᵢ` is of the order of
+/// `(σₖ₊ₚ₊₁ / σᵢ)^(4q + 2)`: at rounding level where the spectrum falls off, and some percent where it is flat.
+///
+/// # Errors
+///
+/// `InvalidArgument` if `k` exceeds the number of rows or of columns.
+pub fn svd_truncated<T: Float>(a: &Array<T>, k: usize) -> Result<Svd<T>> {
+    svd_truncated_with(a, k, Sketch::default())
+}
+
+/// [`svd_truncated`], with other settings.
+pub fn svd_truncated_with<T: Float>(a: &Array<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
+    operation("svd_truncated", &[a.shape()], || decompose(&a.tensor, k, sketch).map(svd::typed))
+}
+
+fn decompose(a: &Tensor, k: usize, sketch: Sketch) -> Result<[Tensor; 3]> {
+    let (batch, m, n) = a.as_matrices()?;
+    if k > m.min(n) {
+        fail!(InvalidArgument, "k is {k}, but the matrix has only {} singular values", m.min(n));
+    }
+    let basis = |vectors: Tensor| qr::factor(&vectors, Factors::Reduced)?.checked().map(|[q, _]| q);
+    let width = k.saturating_add(sketch.oversampling).min(m.min(n));
+    let mut left = basis(a.matmul(&normal_tensor(a.device(), a.dtype(), &[n, width], sketch.seed)?)?)?;
+    for _ in 0..sketch.iterations {
+        // Conjugating the thin factors instead of `a` saves a copy of it.
+        let right = basis(left.adjoint()?.matmul(a)?.adjoint()?)?;
+        left = basis(a.matmul(&right)?)?;
+    }
+    let [u, s, vh] = svd::decompose(&left.adjoint()?.matmul(a)?, Factors::Reduced)?.checked()?;
+    let axis = batch.len();
+    Ok([left.matmul(&u.narrow(axis + 1, 0, k))?, s.narrow(axis, 0, k), vh.narrow(axis, 0, k)])
+}

@@ -1,0 +1,117 @@
+//! Reading and writing by arrays of indices.
+
+use super::Tensor;
+use crate::backend::View;
+use crate::backend::job::{Fold, Gather, Indexed, Scatter};
+use crate::error::fail;
+use crate::expr::Term;
+use crate::layout::{Dims, Layout, broadcast_shapes, coalesce};
+use crate::{DType, Result};
+
+impl Tensor {
+    /// A user's indices, proved to be in range, with the negative ones counted from the start. Waits for the device.
+    pub fn checked_indices(&self, len: usize) -> Result<Self> {
+        if self.size() == 0 {
+            return Ok(self.clone());
+        }
+        const NEGATIVE: u8 = 1;
+        const OUT_OF_RANGE: u8 = 2;
+        let bound = Term::count(len);
+        let verdicts = self.map(|index| {
+            let inside = index.less(&bound) & (-&bound).less_equal(&index);
+            inside.select(index.less(0.0).cast(DType::U8), f64::from(OUT_OF_RANGE))
+        });
+        match verdicts.fold_all(Fold::Max)?.item()? {
+            OUT_OF_RANGE => {
+                let culprit: i64 = self.element(verdicts.first_maximum()?).item()?;
+                fail!(Index, "index {culprit} is out of range for an axis of length {len}")
+            }
+            NEGATIVE => self.map(|index| index.less(0.0).select(&index + &bound, &index)).eval(),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// The element at a row-major position.
+    pub fn element(&self, mut position: usize) -> Self {
+        let mut element = self.clone();
+        for (axis, &len) in self.shape().iter().enumerate().rev() {
+            element = element.at(axis, position % len);
+            position /= len;
+        }
+        element
+    }
+
+    /// Puts the axes of `indices` in the place of `axis`. The indices must be in range.
+    pub fn take(&self, indices: &Self, axis: usize) -> Result<Self> {
+        let source = self.insert_axis(axis);
+        let mut spread = indices.reshape(&[indices.size(), 1])?;
+        for _ in axis + 1..self.rank() {
+            spread = spread.insert_axis(spread.rank());
+        }
+        let shape: Dims = [&self.shape()[..axis], indices.shape(), &self.shape()[axis + 1..]].concat().into();
+        let out = Self::uninit(self.device(), self.dtype, &shape)?;
+        // The indexed axis ends up with length 1, beside the one that runs over the indices.
+        let mut flat_shape = source.layout.shape.clone();
+        (flat_shape[axis], flat_shape[axis + 1]) = (indices.size(), 1);
+        source.gather_into(&spread, axis + 1, &out.with_layout(Layout::contiguous(&flat_shape)))?;
+        Ok(out)
+    }
+
+    /// `out[.., i, ..] = self[.., indices[.., i, ..], ..]`, broadcasting the other axes. The indices must be in range.
+    pub fn take_along(&self, indices: &Self, axis: usize) -> Result<Self> {
+        if indices.rank() != self.rank() {
+            fail!(Shape, "the indices need as many axes as the array, {}", self.rank());
+        }
+        let shape = broadcast_shapes(&self.layout.narrow(axis, 0, 1).shape, indices.shape())?;
+        let out = Self::uninit(self.device(), self.dtype, &shape)?;
+        self.gather_into(indices, axis, &out)?;
+        Ok(out)
+    }
+
+    /// [`Self::take_along`], with both operands broadcast to `out`.
+    pub fn gather_into(&self, indices: &Self, axis: usize, out: &Self) -> Result<()> {
+        if out.size() == 0 {
+            return Ok(());
+        }
+        let (source, out) = self.indexed(axis, indices, out)?;
+        self.device().submit(|backend, memory| backend.gather(&Gather { source, out, memory }))
+    }
+
+    /// The reverse of [`Self::take_along`], to which `indices` and `self` broadcast. Negative indices are skipped;
+    /// the others must not send two values to one element.
+    pub fn scatter_along(&self, indices: &Self, axis: usize, values: &Self) -> Result<()> {
+        if values.size() == 0 {
+            return Ok(());
+        }
+        let (target, values) = self.indexed(axis, indices, values)?;
+        self.device().submit(|backend, memory| backend.scatter(&Scatter { target, values, memory }))
+    }
+
+    /// Lines this tensor and `indices` up with `plain`, the other side of a gather or scatter.
+    fn indexed<'a>(&'a self, axis: usize, indices: &'a Self, plain: &'a Self) -> Result<(Indexed<'a>, View<'a>)> {
+        // Proves every position of the axis, not just the first.
+        self.view()?;
+        let shape = plain.shape();
+        let base = self.layout.narrow(axis, 0, 1).broadcast_to(shape)?;
+        let mut layouts = [base, indices.layout.broadcast_to(shape)?, plain.layout.clone()];
+        coalesce(&mut layouts, 0..shape.len());
+        let [base, index_layout, plain_layout] = layouts;
+        let indexed = Indexed {
+            base: self.view_as(base)?,
+            indices: indices.view_as(index_layout)?,
+            len: self.shape()[axis],
+            stride: self.layout.strides[axis],
+        };
+        Ok((indexed, plain.view_as(plain_layout)?))
+    }
+
+    /// One axis of indices, with −1 for each that a later one repeats.
+    pub fn without_overwritten(&self) -> Result<Self> {
+        // Backwards, a stable sort puts each value's last occurrence first in its run.
+        let (sorted, origins) = self.flip(0).sort_with_indices(0, false)?;
+        let survivors = sorted.run_starts()?.map(|first| first.select(sorted.term(), -1.0)).eval()?;
+        let out = Self::uninit(self.device(), self.dtype, self.shape())?;
+        out.flip(0).scatter_along(&origins, 0, &survivors)?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,167 @@
+//! The untyped array that every algorithm is written against, so that each compiles once.
+
+mod index;
+mod order;
+mod transfer;
+mod views;
+
+use std::sync::Arc;
+
+use crate::backend::{Block, Buffer, View};
+use crate::error::fail;
+use crate::expr::{Lazy, Term};
+use crate::layout::{Layout, check_shape, join};
+use crate::{DType, Device, Result};
+
+/// A layout over shared storage.
+///
+/// Whoever writes to one must hold the only path to its storage: either it is fresh, or [`Tensor::is_writable`].
+#[derive(Clone)]
+pub(crate) struct Tensor {
+    storage: Arc<Storage>,
+    dtype: DType,
+    layout: Layout,
+}
+
+struct Storage {
+    /// An empty array has none.
+    block: Option<Block>,
+    device: Device,
+}
+
+impl Tensor {
+    /// Dense and row-major. The caller writes every element before anything reads it.
+    pub fn uninit(device: &Device, dtype: DType, shape: &[usize]) -> Result<Self> {
+        check_shape(shape, dtype)?;
+        let layout = Layout::contiguous(shape);
+        let bytes = layout.size() * dtype.size();
+        let block = device.guarded(|| (bytes > 0).then(|| device.allocator().alloc(bytes)).transpose())?;
+        Ok(Self { storage: Arc::new(Storage { block, device: device.clone() }), dtype, layout })
+    }
+
+    pub fn filled(device: &Device, dtype: DType, shape: &[usize], value: f64) -> Result<Self> {
+        Lazy::new(device, shape, Term::parameter(dtype, value)).eval()
+    }
+
+    /// `first`, `first + 1` and so on, as `i64`.
+    pub fn positions(device: &Device, count: usize, first: usize) -> Result<Self> {
+        Lazy::new(device, &[count], Term::position() + Term::count(first)).eval()
+    }
+
+    /// `n` × `n` identity matrices, all views of one.
+    pub fn identity(device: &Device, dtype: DType, batch: &[usize], n: usize) -> Result<Self> {
+        let eye = Self::filled(device, dtype, &[n, n], 0.0)?;
+        eye.diagonal().write(Term::parameter(dtype, 1.0))?;
+        eye.broadcast_to(&join(batch, &[n, n]))
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.storage.device
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    pub fn rank(&self) -> usize {
+        self.layout.rank()
+    }
+
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    /// Another view of the same storage.
+    pub fn with_layout(&self, layout: Layout) -> Self {
+        Self { storage: self.storage.clone(), dtype: self.dtype, layout }
+    }
+
+    pub fn is_same_view(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage) && self.layout == other.layout
+    }
+
+    /// Whether its elements are distinct, and nothing shares its storage but `own_copies` that the caller holds.
+    pub fn is_writable(&self, own_copies: usize) -> bool {
+        let alone = Arc::strong_count(&self.storage) == 1 + own_copies;
+        // Orders the write after all that the threads which dropped their copies did.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        alone && !self.layout.repeats_elements()
+    }
+
+    /// Moves to storage of its own, unless it can be written where it is.
+    pub fn make_writable(&mut self) -> Result<()> {
+        if !self.is_writable(0) {
+            *self = self.lazy().eval()?;
+        }
+        Ok(())
+    }
+
+    fn buffer(&self) -> Result<&Buffer> {
+        match &self.storage.block {
+            Some(block) => Ok(block.buffer()),
+            None => fail!(Index, "internal error: an empty array has no buffer"),
+        }
+    }
+
+    /// As a job's operand.
+    pub fn view(&self) -> Result<View<'_>> {
+        self.view_as(self.layout.clone())
+    }
+
+    pub fn view_as(&self, layout: Layout) -> Result<View<'_>> {
+        View::new(self.buffer()?, self.dtype, layout)
+    }
+
+    /// As a job's operand, under a shape that needs no copy.
+    pub fn view_shaped(&self, shape: &[usize]) -> Result<View<'_>> {
+        match self.layout.reshape(shape) {
+            Some(layout) => self.view_as(layout),
+            None => fail!(Shape, "internal error: {:?} cannot be viewed as {shape:?}", self.layout),
+        }
+    }
+
+    pub fn term(&self) -> Term {
+        Term::input(self.clone())
+    }
+
+    pub fn lazy(&self) -> Lazy {
+        self.map(|x| x)
+    }
+
+    /// An expression of this shape. `formula` may bring in other tensors of this device that broadcast to it.
+    pub fn map(&self, formula: impl FnOnce(Term) -> Term) -> Lazy {
+        Lazy::new(self.device(), self.shape(), formula(self.term()))
+    }
+
+    /// Overwrites every element. `values` may read this very view, but no other that overlaps it.
+    pub fn write(&self, values: Term) -> Result<()> {
+        values.compile().write_to(self)
+    }
+
+    /// Changes every element in place.
+    pub fn modify(&self, formula: impl FnOnce(Term) -> Term) -> Result<()> {
+        self.write(formula(self.term()))
+    }
+
+    /// Dense and row-major; copied only if it is not that already.
+    pub fn contiguous(&self) -> Result<Self> {
+        if self.layout.is_contiguous() { Ok(self.clone()) } else { self.lazy().eval() }
+    }
+}
+
+pub(crate) fn check_same_device(a: &Device, b: &Device) -> Result<()> {
+    if a != b {
+        let (a, b) = (&a.info().name, &b.info().name);
+        let twice = if a == b { ", opened separately" } else { "" };
+        fail!(DeviceMismatch, "the operands are on {a} and on {b}{twice}; move one with `to_device`");
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Moving elements between the host and a device.
+
+use bytemuck::Pod;
+
+use super::Tensor;
+use crate::backend::job::{Download, Upload};
+use crate::error::fail;
+use crate::{Device, Element, Error, Result};
+
+/// Bounds the host memory that a transfer needs besides its source and target.
+const CHUNK_BYTES: usize = 64 << 20;
+
+/// Host memory, or an error where `vec!` would abort.
+pub(crate) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let needed = (len as u64).saturating_mul(size_of::<T>() as u64);
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::out_of_memory("the host", needed, 0))
+}
+
+impl Tensor {
+    /// Writes `bytes` over the elements from row-major position `first` on.
+    pub fn upload(&self, first: usize, bytes: &[u8]) -> Result<()> {
+        let offset = self.dense_offset(first, bytes.len())?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let job = Upload::checked(self.buffer()?, offset, bytes)?;
+        self.device().submit(|backend, _| backend.upload(&job))
+    }
+
+    /// Fills `bytes` with the elements from row-major position `first` on.
+    pub fn download(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
+        let offset = self.dense_offset(first, bytes.len())?;
+        if bytes.is_empty() {
+            return self.device().guarded(|| Ok(()));
+        }
+        let mut job = Download::checked(self.buffer()?, offset, bytes)?;
+        self.device().wait(|backend| backend.download(&mut job))
+    }
+
+    fn dense_offset(&self, first: usize, bytes: usize) -> Result<usize> {
+        if !self.layout.is_contiguous() || first + bytes.div_ceil(self.dtype.size()) > self.size() {
+            fail!(Index, "internal error: {bytes} bytes from element {first} are not a run of {:?}", self.layout);
+        }
+        Ok((self.layout.offset + first) * self.dtype.size())
+    }
+
+    /// Writes all elements from an iterator in row-major order, a chunk at a time.
+    pub fn upload_from<T: Element>(&self, mut values: impl Iterator<Item = T>) -> Result<()> {
+        let chunk_len = CHUNK_BYTES / size_of::<T>();
+        let mut chunk = Vec::with_capacity(chunk_len.min(self.size()));
+        for first in (0..self.size()).step_by(chunk_len) {
+            chunk.clear();
+            chunk.extend(values.by_ref().take(chunk_len));
+            self.upload(first, T::as_bytes(&chunk))?;
+        }
+        Ok(())
+    }
+
+    /// Hands the elements to `sink` in row-major order, a chunk at a time, each with its first position.
+    pub fn download_chunks(&self, mut sink: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
+        let dense = self.contiguous()?;
+        let chunk_len = CHUNK_BYTES / self.dtype.size();
+        let mut chunk = host_zeros(chunk_len.min(self.size()) * self.dtype.size())?;
+        for first in (0..self.size()).step_by(chunk_len) {
+            let bytes = &mut chunk[..chunk_len.min(self.size() - first) * self.dtype.size()];
+            dense.download(first, bytes)?;
+            sink(first, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// `T` must be this tensor's type.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let dense = self.contiguous()?;
+        let mut raw = host_zeros::<T::Raw>(self.size())?;
+        dense.download(0, bytemuck::cast_slice_mut(&mut raw))?;
+        Ok(T::from_raw(raw))
+    }
+
+    /// `T` must be this tensor's type.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        if self.size() != 1 {
+            fail!(Shape, "the array has {} elements, not one; slice or reduce it, or use `to_vec`", self.size());
+        }
+        Ok(self.to_vec()?[0])
+    }
+
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        if device == self.device() {
+            return Ok(self.clone());
+        }
+        let out = Self::uninit(device, self.dtype, self.shape())?;
+        self.download_chunks(|first, bytes| out.upload(first, bytes))?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,100 @@
+//! Rearranging a tensor. Nothing here copies unless it says so.
+
+use super::{Tensor, check_same_device};
+use crate::Result;
+use crate::error::fail;
+use crate::layout::{Dims, Layout, check_shape};
+
+impl Tensor {
+    pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
+        self.with_layout(self.layout.narrow(axis, start, len))
+    }
+
+    /// One position of an axis, without that axis.
+    pub fn at(&self, axis: usize, position: usize) -> Self {
+        self.with_layout(self.layout.narrow(axis, position, 1).remove_axis(axis))
+    }
+
+    pub fn flip(&self, axis: usize) -> Self {
+        self.with_layout(self.layout.flip(axis))
+    }
+
+    pub fn insert_axis(&self, axis: usize) -> Self {
+        self.with_layout(self.layout.insert_axis(axis))
+    }
+
+    pub fn permute(&self, order: &[usize]) -> Self {
+        self.with_layout(self.layout.permute(order))
+    }
+
+    /// Swaps the last two axes, which must exist.
+    pub fn transposed(&self) -> Self {
+        self.move_to_end(&[self.rank() - 2])
+    }
+
+    /// The conjugate transpose. Copies if complex.
+    pub fn adjoint(&self) -> Result<Self> {
+        if self.dtype.is_complex() { Ok(self.map(|z| z.conj()).eval()?.transposed()) } else { Ok(self.transposed()) }
+    }
+
+    /// The diagonal of a square matrix.
+    pub fn diagonal(&self) -> Self {
+        let mut layout = self.layout.remove_axis(1);
+        layout.strides[0] += self.layout.strides[1];
+        self.with_layout(layout)
+    }
+
+    /// Puts `axes` last, in the order given.
+    pub fn move_to_end(&self, axes: &[usize]) -> Self {
+        self.permute(&Layout::order_ending_in(self.rank(), axes))
+    }
+
+    /// Undoes [`Self::move_to_end`].
+    pub fn move_from_end(&self, axes: &[usize]) -> Self {
+        let mut inverse = Dims::from_elem(0, self.rank());
+        for (position, axis) in Layout::order_ending_in(self.rank(), axes).into_iter().enumerate() {
+            inverse[axis] = position;
+        }
+        self.permute(&inverse)
+    }
+
+    pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
+        check_shape(shape, self.dtype)?;
+        Ok(self.with_layout(self.layout.broadcast_to(shape)?))
+    }
+
+    /// Copies if strides cannot express the new shape.
+    pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
+        check_shape(shape, self.dtype)?;
+        let size: usize = shape.iter().product();
+        if size != self.size() {
+            fail!(Shape, "shape {shape:?} has {size} elements, but the array has {}", self.size());
+        }
+        match self.layout.reshape(shape) {
+            Some(layout) => Ok(self.with_layout(layout)),
+            None => Ok(self.lazy().eval()?.with_layout(Layout::contiguous(shape))),
+        }
+    }
+
+    /// Copies `parts`, of which there is at least one, end to end.
+    pub fn concat(parts: &[Self], axis: usize) -> Result<Self> {
+        let first = &parts[0];
+        let mut shape = first.layout.shape.clone();
+        shape[axis] = 0;
+        for part in parts {
+            check_same_device(first.device(), part.device())?;
+            let agrees = |other: usize| other == axis || part.shape()[other] == shape[other];
+            if part.rank() != first.rank() || !(0..first.rank()).all(agrees) {
+                fail!(Shape, "shapes {:?} and {:?} may differ only along axis {axis}", first.shape(), part.shape());
+            }
+            shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
+        }
+        let out = Self::uninit(first.device(), first.dtype, &shape)?;
+        let mut start = 0;
+        for part in parts {
+            out.narrow(axis, start, part.shape()[axis]).write(part.term())?;
+            start += part.shape()[axis];
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,118 @@
+//! Opening a device by name.
+
+use enum_dispatch::enum_dispatch;
+use ndkeel_core::{Device, Error, ErrorKind, Result};
+
+/// Opens `"cpu"`, `"cuda"`, `"cuda:N"`, or `"auto"` for the best device present (see [`choose`]).
+///
+/// Each call gives a device with its own queue of work and its own budget; clone one to share it.
+///
+/// # Errors
+///
+/// `Unavailable`, naming what is missing and how to get it, and `InvalidArgument` for any other name.
+pub fn open(name: &str) -> Result<Device> {
+    if name == "auto" { Ok(choose().device) } else { DeviceKind::parse(name)?.open() }
+}
+
+/// The result of [`choose`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The best device present.
+    pub device: Device,
+    /// Why each better kind of device could not be used.
+    pub passed_over: Vec<Error>,
+}
+
+/// Opens the first CUDA device if it and all its libraries are there, and otherwise the CPU.
+pub fn choose() -> Choice {
+    match DeviceKind::cuda(0).open_complete() {
+        Ok(device) => Choice { device, passed_over: Vec::new() },
+        Err(reason) => Choice { device: Cpu::device(), passed_over: vec![reason] },
+    }
+}
+
+#[enum_dispatch]
+trait Opener {
+    /// Opens the device. Libraries that only some operations need are looked for later.
+    fn open(&self) -> Result<Device>;
+
+    /// Opens the device only if every operation can work on it.
+    fn open_complete(&self) -> Result<Device> {
+        self.open()
+    }
+}
+
+#[enum_dispatch(Opener)]
+enum DeviceKind {
+    Cpu,
+    #[cfg(feature = "cuda")]
+    Cuda,
+    Absent,
+}
+
+impl DeviceKind {
+    fn parse(name: &str) -> Result<Self> {
+        let (kind, number) = name.split_once(':').unwrap_or((name, "0"));
+        match (kind, number.parse::<usize>()) {
+            ("cpu", Ok(0)) => Ok(Cpu.into()),
+            ("cuda", Ok(ordinal)) => Ok(Self::cuda(ordinal)),
+            ("wgpu", Ok(_)) => Ok(Absent("this version of ndkeel has no wgpu backend; use \"cuda\" or \"cpu\"").into()),
+            _ => Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("{name:?} names no device; use \"cpu\", \"cuda\", \"cuda:N\" or \"auto\""),
+            )),
+        }
+    }
+
+    #[cfg(feature = "cuda")]
+    fn cuda(ordinal: usize) -> Self {
+        Cuda { ordinal }.into()
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    fn cuda(_: usize) -> Self {
+        Absent("CUDA is not built in; turn on ndkeel's `cuda` feature (`cargo run --features cuda`)").into()
+    }
+}
+
+struct Cpu;
+
+impl Cpu {
+    fn device() -> Device {
+        Device::new(ndkeel_cpu::CpuBackend::new())
+    }
+}
+
+impl Opener for Cpu {
+    fn open(&self) -> Result<Device> {
+        Ok(Self::device())
+    }
+}
+
+#[cfg(feature = "cuda")]
+struct Cuda {
+    ordinal: usize,
+}
+
+#[cfg(feature = "cuda")]
+impl Opener for Cuda {
+    fn open(&self) -> Result<Device> {
+        ndkeel_cuda::CudaBackend::new(self.ordinal).map(Device::new)
+    }
+
+    fn open_complete(&self) -> Result<Device> {
+        let backend = ndkeel_cuda::CudaBackend::new(self.ordinal)?;
+        backend.load_libraries()?;
+        Ok(Device::new(backend))
+    }
+}
+
+/// A kind of device that this build cannot open, with the reason.
+struct Absent(&'static str);
+
+impl Opener for Absent {
+    fn open(&self) -> Result<Device> {
+        Err(Error::new(ErrorKind::Unavailable, self.0))
+    }
+}
