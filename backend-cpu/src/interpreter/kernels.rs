@@ -6,6 +6,7 @@ use ndkeel_core::{DType, Result};
 use num_complex::Complex;
 use num_traits::{AsPrimitive, Zero};
 
+use super::elementary;
 use super::math::{self, Integer};
 use crate::dispatch::{unsupported, vectorised, with_type};
 
@@ -100,9 +101,9 @@ fn real_function(op: UnaryOp, dtype: DType) -> Result<Kernel> {
         Ceil => kernel!(|a: T| a.ceil()),
         Trunc => kernel!(|a: T| a.trunc()),
         Sqrt => kernel!(|a: T| a.sqrt()),
-        Exp => kernel!(scalar |a: T| a.exp()),
+        Exp => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::exp(a.as_()))),
         Expm1 => kernel!(scalar |a: T| a.exp_m1()),
-        Log => kernel!(scalar |a: T| a.ln()),
+        Log => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::ln(a.as_()))),
         Log1p => kernel!(scalar |a: T| a.ln_1p()),
         Log2 => kernel!(scalar |a: T| a.log2()),
         Log10 => kernel!(scalar |a: T| a.log10()),
@@ -114,7 +115,7 @@ fn real_function(op: UnaryOp, dtype: DType) -> Result<Kernel> {
         Atan => kernel!(scalar |a: T| a.atan()),
         Sinh => kernel!(scalar |a: T| a.sinh()),
         Cosh => kernel!(scalar |a: T| a.cosh()),
-        Tanh => kernel!(scalar |a: T| a.tanh()),
+        Tanh => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::tanh(a.as_()))),
         // The standard library's formulas for these three overflow early or cancel.
         Asinh => kernel!(scalar |a: T| libm::Libm::<T>::asinh(a)),
         Acosh => kernel!(scalar |a: T| if a < 1.0 { T::NAN } else { libm::Libm::<T>::acosh(a) }),

@@ -4,6 +4,7 @@
 //! for the registers to stay in the first-level cache, and large enough to hide the cost of interpreting. Inputs are
 //! read in place where they are dense.
 
+mod elementary;
 mod kernels;
 mod machine;
 pub mod math;
