@@ -1,17 +1,32 @@
 //! Singular value decomposition.
+//!
+//! On large matrices of low rank, faer's divide and conquer returns values out of order, and now and then loses
+//! orthogonality or fails outright. So its result is sorted and checked, and if need be replaced by that of QR
+//! iteration, which is slower but dependable.
 
 use faer::diag::DiagMut;
+use faer::dyn_stack::{MemStack, StackReq};
+use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{ComputeSvdVectors, SvdParams, svd_scratch};
-use faer::reborrow::ReborrowMut;
-use faer::{Auto, MatMut, MatRef};
+use faer::perm::swap_cols_idx;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::traits::Conjugate;
+use faer::{Accum, Auto, Mat, MatMut, MatRef, Par};
 use ndkeel_core::Result;
 use ndkeel_core::backend::{Status, job};
+use num_traits::{Float, ToPrimitive};
 
-use super::batch::{self, Batch, Report, Workspace};
-use super::field::{Field, all_finite, normalise};
+use super::batch::{self, Batch, Outcome, Report, Workspace};
+use super::field::{Field, all_finite, find_pivot, largest, normalise};
 use super::householder::Householder;
 use crate::dispatch::with_type;
+use crate::interpreter::math::threefry;
 use crate::raw::Scratch;
+
+/// The fewest columns for which divide and conquer is tried.
+const DIVIDE_FROM: usize = 128;
+/// The error, in units of `√rows ε`, beyond which its result is rejected.
+const TOLERANCE: f64 = 8.0;
 
 pub fn svd(job: &job::Svd) -> Result<()> {
     with_type!(job.a.dtype(), T in floats => svd_as::<T>(job))
@@ -25,8 +40,6 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
         None => None,
     };
     let report = Report::new(&job.status, vectors.into_iter().flatten().chain([values]))?;
-    let wanted = if vectors.is_some() { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
-    let params = SvdParams { qr_ratio_threshold: f64::INFINITY, ..<SvdParams as Auto<T>>::auto() };
     // A tall matrix is cheaper to decompose by way of its R.
     let is_tall = m >= 2 * n;
     let rows = if is_tall { n } else { m };
@@ -36,7 +49,7 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
         let mut work = Householder::<T>::new(job.memory, m, n)?;
         let mut room = Scratch::<T>::new(job.memory, n + if is_tall { n * n } else { 0 })?;
         let (spectrum, r) = room.split_at_mut(n);
-        let requirement = svd_scratch::<T>(rows, n, wanted, wanted, par, params.into()).or(work.requirement(n));
+        let requirement = requirement::<T>(rows, n, vectors.is_some(), par).or(work.requirement(n));
         let mut workspace = Workspace::new(job.memory, requirement)?;
         report.each(indices, |index| {
             a.load(index, &mut work.elements)?;
@@ -46,34 +59,113 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
                 r.fill(T::zero());
                 MatMut::from_column_major_slice_mut(r, n, n).copy_from_triangular_upper(work.matrix().get(..n, ..));
             }
+            let matrix = if is_tall { MatRef::from_column_major_slice(r, n, n) } else { work.matrix() };
 
-            let (mut u, mut vh) = vectors.map(|[u, vh]| (u.matrix_mut::<T>(index), vh.member::<T>(index))).unzip();
-            faer::linalg::svd::svd(
-                if is_tall { MatRef::from_column_major_slice(r, n, n) } else { work.matrix() },
-                DiagMut::from_slice_mut(spectrum),
-                u.as_mut().map(|u| u.rb_mut().get_mut(..rows, ..)),
+            if let Some([u, vh]) = vectors {
+                let (mut u, vh) = (u.matrix_mut::<T>(index), vh.member::<T>(index));
                 // By columns V is, but for conjugation, Vᴴ by rows.
-                vh.as_mut().map(|vh| MatMut::from_column_major_slice_mut(vh, n, n)),
-                par,
-                workspace.stack(),
-                params.into(),
-            )
-            .map_err(|_| Status::NoConvergence)?;
-            if !all_finite(spectrum) || vh.as_ref().is_some_and(|vh| !all_finite(vh)) {
-                return Err(Status::NoConvergence);
+                let v = MatMut::from_column_major_slice_mut(vh, n, n);
+                decompose(matrix, spectrum, u.rb_mut().get_mut(..rows, ..), v, par, workspace.stack())?;
+                vh.iter_mut().for_each(|value| *value = T::conj_impl(value));
+                if is_tall {
+                    u.rb_mut().get_mut(n.., ..).fill(T::zero());
+                    work.multiply(u, par, workspace.stack());
+                }
+            } else {
+                run(Method::Iterate, matrix, spectrum, None, par, workspace.stack())?;
             }
-
-            if let Some(mut u) = u.filter(|_| is_tall) {
-                u.rb_mut().get_mut(n.., ..).fill(T::zero());
-                work.multiply(u, par, workspace.stack());
+            for (value, scaled) in values.member(index).iter_mut().zip(&*spectrum) {
+                *value = scaled.real_part() * size;
             }
-            vh.into_iter().flatten().for_each(|value| *value = T::conj_impl(value));
-            values
-                .member(index)
-                .iter_mut()
-                .zip(&*spectrum)
-                .for_each(|(value, scaled)| *value = scaled.real_part() * size);
             Ok(())
         })
     })
+}
+
+/// How the bidiagonal form is diagonalised.
+#[derive(Clone, Copy)]
+enum Method {
+    Divide,
+    Iterate,
+}
+
+impl Method {
+    fn params<T: Field>(self) -> SvdParams {
+        let recursion_threshold = match self {
+            Self::Divide => DIVIDE_FROM,
+            Self::Iterate => usize::MAX,
+        };
+        SvdParams { recursion_threshold, qr_ratio_threshold: f64::INFINITY, ..<SvdParams as Auto<T>>::auto() }
+    }
+}
+
+fn requirement<T: Field>(m: usize, n: usize, with_vectors: bool, par: Par) -> StackReq {
+    let (wanted, hungriest) =
+        if with_vectors { (ComputeSvdVectors::Thin, Method::Divide) } else { (ComputeSvdVectors::No, Method::Iterate) };
+    svd_scratch::<T>(m, n, wanted, wanted, par, hungriest.params::<T>().into())
+}
+
+fn decompose<T: Field>(
+    a: MatRef<T>,
+    values: &mut [T],
+    mut u: MatMut<T>,
+    mut v: MatMut<T>,
+    par: Par,
+    stack: &mut MemStack,
+) -> Outcome {
+    if a.ncols() >= DIVIDE_FROM
+        && run(Method::Divide, a, values, Some((u.rb_mut(), v.rb_mut())), par, stack).is_ok()
+        && holds(a, values, u.rb(), v.rb())
+    {
+        sort(values, u, v);
+        return Ok(());
+    }
+    run(Method::Iterate, a, values, Some((u, v)), par, stack)
+}
+
+fn run<T: Field>(
+    method: Method,
+    a: MatRef<T>,
+    values: &mut [T],
+    vectors: Option<(MatMut<T>, MatMut<T>)>,
+    par: Par,
+    stack: &mut MemStack,
+) -> Outcome {
+    let (u, v) = vectors.unzip();
+    match faer::linalg::svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, method.params::<T>().into()) {
+        Ok(()) if all_finite(values) => Ok(()),
+        _ => Err(Status::NoConvergence),
+    }
+}
+
+/// Whether `a V = U diag(values)` and both factors are orthonormal, as seen by a fixed vector of random numbers.
+fn holds<T: Field>(a: MatRef<T>, values: &[T], u: MatRef<T>, v: MatRef<T>) -> bool {
+    let n = a.ncols();
+    let x = Mat::from_fn(n, 1, |i, _| T::from_f64_impl(threefry(0, i as u64) as f64 / u64::MAX as f64 - 0.5));
+    let (ux, vx) = (apply(u, &x), apply(v, &x));
+    let usx = apply(u, &Mat::from_fn(n, 1, |i, _| values[i] * x[(i, 0)]));
+
+    let to_f64 = |part: T::Part| part.to_f64().unwrap_or(f64::NAN);
+    let allowed = TOLERANCE * (a.nrows() as f64).sqrt() * to_f64(Float::epsilon()) * to_f64(x.norm_l2());
+    let agree = |left: Mat<T>, right: &Mat<T>, scale: f64| to_f64((left - right).norm_l2()) <= allowed * scale;
+    agree(apply(u.adjoint(), &ux), &x, 1.0)
+        && agree(apply(v.adjoint(), &vx), &x, 1.0)
+        && agree(apply(a, &vx), &usx, to_f64(largest(values)))
+}
+
+fn apply<T: Field>(matrix: MatRef<impl Conjugate<Canonical = T>>, x: &Mat<T>) -> Mat<T> {
+    let mut product = Mat::zeros(matrix.nrows(), 1);
+    matmul(product.as_mut(), Accum::Replace, matrix, x.as_ref(), T::one(), Par::Seq);
+    product
+}
+
+/// Puts the largest values first, with their vectors. A selection sort makes the fewest swaps.
+fn sort<T: Field>(values: &mut [T], mut u: MatMut<T>, mut v: MatMut<T>) {
+    for place in 0..values.len() {
+        if let Some(offset @ 1..) = find_pivot(&values[place..]) {
+            values.swap(place, place + offset);
+            swap_cols_idx(u.rb_mut(), place, place + offset);
+            swap_cols_idx(v.rb_mut(), place, place + offset);
+        }
+    }
 }

@@ -15,6 +15,8 @@ use crate::raw::{Region, Scratch};
 
 /// The work of sorting, for each element.
 const COST: usize = 32;
+/// Up to this length, the standard library's sorting networks beat a radix pass over bare keys.
+const SHORT: usize = 64;
 
 pub fn sort(job: &job::Sort) -> Result<()> {
     with_type!(job.keys.dtype(), T in ordered => sort_as::<T>(job))
@@ -51,7 +53,11 @@ fn sort_values<T: Sortable>(job: &job::Sort, rows: Range<usize>, values: Region)
             #[inline(always)]
             || keys.iter_mut().zip(source).for_each(|(key, value)| *key = value.key(descending)),
         );
-        radix::sort(keys, &mut spare);
+        if length <= SHORT {
+            keys.sort_unstable();
+        } else {
+            radix::sort(keys, &mut spare);
+        }
 
         let mut ties = [const { 0..0 }; 2];
         for (ties, tied) in ties.iter_mut().zip(T::AMBIGUOUS.iter().map(|value| value.key(descending))) {
