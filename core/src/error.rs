@@ -120,6 +120,12 @@ impl Error {
         self.0.call = format!("{operation}({}): ", shapes.join(", "));
         self
     }
+
+    /// Like [`Self::during`], for a call whose operand is a file.
+    pub(crate) fn during_file(mut self, operation: &str, path: &std::path::Path) -> Self {
+        self.0.call = format!("{operation}({}): ", path.display());
+        self
+    }
 }
 
 impl From<std::io::Error> for Error {

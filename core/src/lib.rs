@@ -18,6 +18,7 @@ mod health;
 mod layout;
 pub mod linalg;
 pub mod neighbors;
+pub mod npy;
 pub mod random;
 mod tensor;
 

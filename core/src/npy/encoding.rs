@@ -1,0 +1,119 @@
+//! How a file stores its elements, and how they become one of our types.
+
+use half::f16;
+
+use crate::error::fail;
+use crate::{DType, Result};
+
+/// NumPy's code for each of our types.
+const CODES: [(&str, DType); 10] = [
+    ("b1", DType::Bool),
+    ("u1", DType::U8),
+    ("i4", DType::I32),
+    ("u4", DType::U32),
+    ("i8", DType::I64),
+    ("u8", DType::U64),
+    ("f4", DType::F32),
+    ("f8", DType::F64),
+    ("c8", DType::Complex32),
+    ("c16", DType::Complex64),
+];
+
+/// The type of a file's elements: one of ours, or a narrow one that widens to one of ours exactly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stored {
+    Ours(DType),
+    I8,
+    I16,
+    U16,
+    F16,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Encoding {
+    stored: Stored,
+    big_endian: bool,
+}
+
+impl Encoding {
+    /// Reads a descriptor such as `<f8`.
+    pub fn parse(descriptor: &str) -> Result<Self> {
+        let code = descriptor.strip_prefix(['<', '>', '=', '|']).unwrap_or(descriptor);
+        let stored = match code {
+            "i1" => Stored::I8,
+            "i2" => Stored::I16,
+            "u2" => Stored::U16,
+            "f2" => Stored::F16,
+            "O" | "O4" | "O8" => fail!(DType, "it holds pickled Python objects; save a numeric array instead"),
+            _ => match CODES.iter().find(|(known, _)| *known == code) {
+                Some(&(_, dtype)) => Stored::Ours(dtype),
+                None => fail!(DType, "its dtype {descriptor:?} is not supported; convert it with NumPy's `astype`"),
+            },
+        };
+        Ok(Self { stored, big_endian: descriptor.starts_with('>') })
+    }
+
+    /// The descriptor of `dtype` as it lies in memory.
+    pub fn descriptor(dtype: DType) -> Result<String> {
+        match CODES.iter().find(|(_, known)| *known == dtype) {
+            Some((code, _)) => Ok(format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' })),
+            None => fail!(DType, "NumPy has no type for {dtype}"),
+        }
+    }
+
+    pub fn is(self, dtype: DType) -> bool {
+        self.stored == Stored::Ours(dtype)
+    }
+
+    pub fn name(self) -> String {
+        match self.stored {
+            Stored::Ours(dtype) => dtype.to_string(),
+            Stored::I8 => "i8".into(),
+            Stored::I16 => "i16".into(),
+            Stored::U16 => "u16".into(),
+            Stored::F16 => "f16".into(),
+        }
+    }
+
+    /// Bytes per element in the file.
+    pub fn size(self) -> usize {
+        match self.stored {
+            Stored::Ours(dtype) => dtype.size(),
+            Stored::I8 => 1,
+            Stored::I16 | Stored::U16 | Stored::F16 => 2,
+        }
+    }
+
+    /// The type that [`decode`](Self::decode) gives.
+    pub fn decoded(self) -> DType {
+        match self.stored {
+            Stored::Ours(dtype) => dtype,
+            Stored::I8 | Stored::I16 => DType::I32,
+            Stored::U16 => DType::U32,
+            Stored::F16 => DType::F32,
+        }
+    }
+
+    /// Turns whole elements from the file into what a device expects: in place, or in `widened` if they grow.
+    pub fn decode<'a>(self, bytes: &'a mut [u8], widened: &'a mut Vec<[u8; 4]>) -> &'a [u8] {
+        if self.big_endian {
+            let parts = if self.decoded().is_complex() { 2 } else { 1 };
+            bytes.chunks_exact_mut(self.size() / parts).for_each(<[u8]>::reverse);
+        }
+        widened.clear();
+        match self.stored {
+            // NumPy takes any other byte for true as well, but kernels rely on 0 and 1.
+            Stored::Ours(DType::Bool) => bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
+            Stored::Ours(_) => {}
+            Stored::I8 => widen(bytes, widened, |x| i32::from(i8::from_le_bytes(x)).to_le_bytes()),
+            Stored::I16 => widen(bytes, widened, |x| i32::from(i16::from_le_bytes(x)).to_le_bytes()),
+            Stored::U16 => widen(bytes, widened, |x| u32::from(u16::from_le_bytes(x)).to_le_bytes()),
+            Stored::F16 => widen(bytes, widened, |x| f16::from_le_bytes(x).to_f32().to_le_bytes()),
+        }
+        if matches!(self.stored, Stored::Ours(_)) { bytes } else { widened.as_flattened() }
+    }
+}
+
+fn widen<const N: usize>(bytes: &[u8], out: &mut Vec<[u8; 4]>, convert: impl Fn([u8; N]) -> [u8; 4]) {
+    out.extend(bytes.as_chunks().0.iter().copied().map(convert));
+}

@@ -1,0 +1,50 @@
+//! NumPy's `.npy` files, streamed in chunks so that an array need not fit in host memory.
+//!
+//! Format versions 1 to 3 are read, in either byte order and in C or Fortran order.
+//!
+//! # Failures
+//!
+//! Every error names the file. It is `Io` if the file cannot be read or written; `Format` if it is malformed, holds
+//! less data than its header claims, or has a header over 1 MiB; `DType` if its elements are not numbers; and `Shape`
+//! for more than [`MAX_RANK`](crate::MAX_RANK) axes. A file on disk is judged before the array is allocated.
+
+mod encoding;
+mod header;
+mod read;
+mod write;
+
+use std::path::Path;
+
+use crate::health::operation;
+use crate::{Array, Device, Element, Result};
+use read::Conversion;
+
+/// Reads an array whose elements are stored as `T`.
+///
+/// # Errors
+///
+/// `DType` if they are stored as another type; [`load_as`] converts.
+pub fn load<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array<T>> {
+    on_file("npy::load", path.as_ref(), |path| read::read(device, path, T::DTYPE, Conversion::Refuse)).map(Array::wrap)
+}
+
+/// Reads an array of any numeric type, and converts it as [`Array::cast`] does. That includes `float16`, `int8`,
+/// `int16` and `uint16`, but not `longdouble`, whose meaning depends on the machine that wrote it.
+///
+/// # Errors
+///
+/// `DType` if the file is complex and `T` is not.
+pub fn load_as<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array<T>> {
+    on_file("npy::load_as", path.as_ref(), |path| read::read(device, path, T::DTYPE, Conversion::Cast)).map(Array::wrap)
+}
+
+/// Writes an array, little-endian and in C order, to exactly the path given.
+///
+/// The file appears whole or not at all: after an error or a crash, whatever was at `path` is still there.
+pub fn save<T: Element>(path: impl AsRef<Path>, array: &Array<T>) -> Result<()> {
+    on_file("npy::save", path.as_ref(), |path| write::write(path, &array.tensor))
+}
+
+fn on_file<T>(name: &'static str, path: &Path, body: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    operation(name, &[], || body(path)).map_err(|error| error.during_file(name, path))
+}
