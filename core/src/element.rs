@@ -100,6 +100,20 @@ pub trait Combine<U>: sealed::Pair<U> {
 }
 
 /// Says that `cast` may convert `Self` to `U`: anything but complex to real.
+///
+/// ```
+/// # use ndkeel_core::{Array, Complex64, Expr};
+/// fn narrow(z: &Array<Complex64>) -> Expr<f32> {
+///     z.real().cast::<f32>()
+/// }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # use ndkeel_core::{Array, Complex64, Expr};
+/// fn narrow(z: &Array<Complex64>) -> Expr<f32> {
+///     z.cast::<f32>()
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be cast to `{U}`",
     note = "to make a complex array real, choose `.real()`, `.imag()` or `.abs()`"
