@@ -55,6 +55,11 @@ impl Device {
         self.0.memory.stats()
     }
 
+    /// The bytes that the device's driver reports as free, after all that any process holds. `None` for the CPU.
+    pub fn free_memory(&self) -> Option<u64> {
+        self.0.backend.free_memory()
+    }
+
     /// Limits what arrays, scratch, cached blocks and FFT plans may hold together. A call that would exceed the
     /// limit empties the caches, and then returns `OutOfMemory`. The budget starts as the device's whole memory.
     ///

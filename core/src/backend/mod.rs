@@ -39,6 +39,10 @@ pub trait Backend: Send + Sync + 'static {
     fn sync(&self) -> Result<()>;
     /// Drops what the backend caches, such as FFT plans. Called from within [`Memory`]'s methods when room runs out.
     fn trim(&self) {}
+    /// The bytes that the driver reports as free, if there is a driver to ask.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
 
     /// Allocates `bytes` (never 0), aligned to at least 16. Caching and the budget are the caller's business.
     fn alloc(&self, bytes: usize) -> Result<Buffer>;
