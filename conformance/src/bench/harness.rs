@@ -1,0 +1,61 @@
+//! The inputs of a workload, and its clock.
+
+use std::cell::Cell;
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use ndkeel::{Array, Device, Float, RealFloat, Result, random};
+
+const MAX_RUNS: usize = 50;
+const TIME_LIMIT: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Milliseconds(pub f64);
+
+/// What one workload runs on. Its inputs do not depend on which workloads ran before it.
+pub struct Bench<'a> {
+    pub device: &'a Device,
+    shrink: NonZeroUsize,
+    last_seed: Cell<u64>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(device: &'a Device, shrink: NonZeroUsize) -> Self {
+        Self { device, shrink, last_seed: Cell::new(0) }
+    }
+
+    /// The length of an axis that `--shrink` divides.
+    pub fn long(&self, len: usize) -> usize {
+        len.div_ceil(self.shrink.get())
+    }
+
+    /// Standard-normal data, independent of every input before it.
+    pub fn normal<T: Float>(&self, shape: &[usize]) -> Result<Array<T>> {
+        self.last_seed.update(|seed| seed + 1);
+        random::normal(self.device, shape, self.last_seed.get())
+    }
+
+    /// `count` matrices `x xᵀ + I` of order `n`.
+    pub fn positive_definite<T: RealFloat>(&self, count: &[usize], n: usize) -> Result<Array<T>> {
+        let x = self.normal::<T>(&[count, &[n, n]].concat())?;
+        (x.matmul(&x.matrix_transpose()?)? + Array::<T>::eye(self.device, n)?).eval()
+    }
+
+    /// The median wall clock of a synchronised call after a warm-up, and the last call's result.
+    pub fn time<R>(&self, call: impl Fn() -> Result<R>) -> Result<(Milliseconds, R)> {
+        let mut result = call()?;
+        self.device.sync()?;
+        let mut times = Vec::new();
+        while times.len() < MAX_RUNS && times.iter().sum::<Duration>() < TIME_LIMIT {
+            let start = Instant::now();
+            // On the clock, since the peers' times include freeing a result too.
+            drop(result);
+            result = call()?;
+            self.device.sync()?;
+            times.push(start.elapsed());
+        }
+        times.sort_unstable();
+        let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
+        Ok((Milliseconds(median.as_nanos() as f64 / 1e6), result))
+    }
+}

@@ -1,0 +1,138 @@
+//! `bench`: times the workloads of `bench/peers.py`, under the same names and by the same method.
+//!
+//! A time counts only if the result that was timed proves right.
+
+mod harness;
+mod linalg;
+mod order;
+mod stream;
+mod transform;
+mod verify;
+mod workloads;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use harness::{Bench, Milliseconds};
+use ndkeel::Device;
+use verify::Outcome;
+use workloads::{WORKLOADS, Workload};
+
+/// The command line of `bench`.
+#[derive(clap::Args, Debug)]
+pub struct Arguments {
+    /// Runs only the workloads whose names start with one of these
+    #[arg(value_name = "PREFIX")]
+    prefixes: Vec<String>,
+    /// cpu, cuda, cuda:N or auto
+    #[arg(long)]
+    device: String,
+    /// Writes a map from name to median milliseconds, for bench/ratios.py
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Divides the long axes by N, to try the workloads on a small device. Their names then end in `/N`
+    #[arg(long, value_name = "N", default_value = "1")]
+    shrink: NonZeroUsize,
+}
+
+/// Runs every workload that matches, even after one has failed.
+pub fn run(arguments: &Arguments) -> ExitCode {
+    match run_all(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_all(arguments: &Arguments) -> Outcome {
+    let workloads = select(&arguments.prefixes)?;
+    let device = ndkeel::open(&arguments.device)?;
+    let (mut times, mut failed) = (BTreeMap::new(), Vec::new());
+    save(arguments, &times)?;
+    println!("{device}\n{:40}{:>12}", "workload", "median ms");
+    for workload in workloads {
+        let name = match arguments.shrink.get() {
+            1 => workload.name.to_owned(),
+            divisor => format!("{}/{divisor}", workload.name),
+        };
+        match measure(workload, &device, arguments.shrink) {
+            Ok(Milliseconds(median)) => {
+                println!("{name:40}{median:12.4}");
+                times.insert(name, median);
+                // Each time, so that a run that is cut short keeps what it has measured.
+                save(arguments, &times)?;
+            }
+            Err(error) => {
+                println!("{name:40}{:>12}  {error}", "FAILED");
+                failed.push(name);
+            }
+        }
+    }
+    if failed.is_empty() { Ok(()) } else { Err(format!("these workloads failed: {}", failed.join(" ")).into()) }
+}
+
+fn select(prefixes: &[String]) -> Outcome<Vec<&'static Workload>> {
+    let matches = |workload: &Workload, prefix: &String| workload.name.starts_with(prefix);
+    if let Some(idle) = prefixes.iter().find(|prefix| !WORKLOADS.iter().any(|workload| matches(workload, prefix))) {
+        let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
+        return Err(format!("no workload starts with {idle:?}; the names are {}", names.join(" ")).into());
+    }
+    let is_wanted = |workload: &&Workload| prefixes.is_empty() || prefixes.iter().any(|p| matches(workload, p));
+    Ok(WORKLOADS.iter().filter(is_wanted).collect())
+}
+
+fn measure(workload: &Workload, device: &Device, shrink: NonZeroUsize) -> Outcome<Milliseconds> {
+    // A result of the wrong shape makes the host's arithmetic panic.
+    let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(&Bench::new(device, shrink))));
+    device.trim();
+    outcome.unwrap_or_else(|_| Err("it panicked".into()))
+}
+
+fn save(arguments: &Arguments, times: &BTreeMap<String, f64>) -> Outcome {
+    let Some(path) = &arguments.json else { return Ok(()) };
+    let json = serde_json::to_string_pretty(times)? + "\n";
+    Ok(std::fs::write(path, json).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_cpu(prefixes: &[&str], json: Option<PathBuf>) -> Arguments {
+        let prefixes = prefixes.iter().map(ToString::to_string).collect();
+        Arguments { prefixes, device: "cpu".into(), json, shrink: NonZeroUsize::new(500).unwrap() }
+    }
+
+    #[test]
+    fn every_workload_proves_right_when_shrunk_and_keeps_off_the_real_names() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("times.json");
+        run_all(&on_cpu(&[], Some(path.clone()))).unwrap();
+        let times: BTreeMap<String, f64> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        assert_eq!(times.len(), WORKLOADS.len());
+        assert!(times.keys().all(|name| name.ends_with("/500")), "{times:?}");
+    }
+
+    #[test]
+    fn the_workloads_are_those_of_the_peers_and_the_targets() {
+        let read = |file| std::fs::read_to_string(format!("{}/../bench/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let (peers, targets) = (read("peers.py"), read("targets.tsv"));
+        assert_eq!(targets.lines().skip(1).count(), WORKLOADS.len());
+        for Workload { name, .. } in WORKLOADS {
+            assert!(peers.contains(&format!("\"{name}\": (")), "{name} is not in peers.py");
+            assert!(targets.contains(&format!("\n{name}\t")), "{name} is not in targets.tsv");
+        }
+    }
+
+    #[test]
+    fn a_prefix_that_matches_nothing_is_an_error() {
+        assert_eq!(select(&["sum_".into(), "sum_2".into()]).unwrap().len(), 2);
+        let error = run_all(&on_cpu(&["sum_", "summ"], None)).unwrap_err();
+        assert!(error.to_string().contains("\"summ\""), "{error}");
+    }
+}

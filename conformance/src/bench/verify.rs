@@ -1,0 +1,130 @@
+//! Cheap proofs that a result is right: samples of it, against `f64` arithmetic on the host.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use ndkeel::ndarray::{Array1, Array2, ArrayView2};
+use ndkeel::{Array, RealFloat, s};
+
+/// An error from the device, or what is wrong with its result.
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+pub fn ensure(holds: bool, claim: &str) -> Outcome {
+    if holds { Ok(()) } else { Err(format!("wrong result: it is not so that {claim}").into()) }
+}
+
+/// NaN is within no limit.
+pub fn within(what: &str, error: f64, limit: f64) -> Outcome {
+    if error.abs() <= limit {
+        return Ok(());
+    }
+    Err(format!("wrong result: {what} is off by {:.2e}, and the limit is {limit:.2e}", error.abs()).into())
+}
+
+pub fn epsilon<T: RealFloat>() -> f64 {
+    T::epsilon().to_f64()
+}
+
+/// The rounding allowed to a sum of `count` terms in any order, relative to their Euclidean norm.
+pub fn any_order_error<T: RealFloat>(count: usize) -> f64 {
+    8.0 * epsilon::<T>() * (count as f64).sqrt()
+}
+
+/// The same, where pairwise accuracy is promised.
+pub fn pairwise_error<T: RealFloat>(count: usize) -> f64 {
+    8.0 * epsilon::<T>() * (count as f64).log2().max(1.0)
+}
+
+/// Up to `count` positions below `len`: the first, the last, and others that follow no tile size.
+pub fn sample(len: usize, count: usize) -> BTreeSet<usize> {
+    let scattered = (1..).map(|i: usize| (i.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 16) % len);
+    [0, len - 1].into_iter().chain(scattered).take(count).collect()
+}
+
+/// Ranges that cover `0..len`, for reading a large array a piece at a time.
+pub fn blocks(len: usize, block: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(block).map(move |start| start..len.min(start + block))
+}
+
+pub fn norm<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
+    values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
+}
+
+pub fn to_host<T: RealFloat>(array: &Array<T>) -> Outcome<Array1<f64>> {
+    Ok(Array1::from_vec(array.to_vec()?.into_iter().map(T::to_f64).collect()))
+}
+
+/// A sample of the matrices in an array, by their row-major positions over its leading axes.
+pub fn sample_members<T: RealFloat>(matrices: &Array<T>) -> BTreeSet<usize> {
+    sample(matrices.shape()[..matrices.ndim() - 2].iter().product(), 64)
+}
+
+pub fn matrix_at<T: RealFloat>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
+    let &[.., rows, columns] = matrices.shape() else { return Err("wrong result: it is not a matrix".into()) };
+    let matrix = matrices.reshape(&[matrices.size() / (rows * columns), rows, columns])?.slice(s![member])?;
+    Ok(to_host(&matrix)?.into_shape_with_order((rows, columns))?)
+}
+
+pub fn vector_at<T: RealFloat>(vectors: &Array<T>, member: usize) -> Outcome<Array1<f64>> {
+    Ok(matrix_at(&vectors.expand_dims(-1)?, member)?.into_flat())
+}
+
+/// Freivalds' test that `factors` multiply to `expected`: both sides are applied to one irregular vector, which costs
+/// a pass over each matrix. Its elements are of size 1, so `tolerance` is relative in the Frobenius norm.
+pub fn product(what: &str, factors: &[ArrayView2<f64>], expected: &Array2<f64>, tolerance: f64) -> Outcome {
+    let probe = Array1::from_shape_fn(expected.ncols(), |i| ((i * i + 1) as f64).sin());
+    let found = factors.iter().rfold(probe.clone(), |vector, factor| apply(factor, &vector));
+    ensure(found.len() == expected.nrows(), "the factors have the right shapes")?;
+    within(what, norm(&(found - expected.dot(&probe))) / norm(expected), tolerance)
+}
+
+/// `matrix × vector`, in the order of memory.
+fn apply(matrix: &ArrayView2<f64>, vector: &Array1<f64>) -> Array1<f64> {
+    if matrix.is_standard_layout() {
+        return matrix.dot(vector);
+    }
+    let mut sum = Array1::zeros(matrix.nrows());
+    matrix.columns().into_iter().zip(vector).for_each(|(column, &weight)| sum.scaled_add(weight, &column));
+    sum
+}
+
+pub fn orthonormal_columns(what: &str, q: ArrayView2<f64>, tolerance: f64) -> Outcome {
+    product(what, &[q.t(), q], &Array2::eye(q.ncols()), tolerance)
+}
+
+pub fn is_upper_triangular(matrix: ArrayView2<f64>) -> bool {
+    matrix.indexed_iter().all(|((row, column), &value)| column >= row || value == 0.0)
+}
+
+/// The normwise backward error, which is small for a stable solver however ill-conditioned `a` is.
+pub fn solution(a: &Array2<f64>, x: &Array2<f64>, b: &Array2<f64>, tolerance: f64) -> Outcome {
+    within("a x = b", norm(&(a.dot(x) - b)) / (norm(a) * norm(x) + norm(b)), tolerance)
+}
+
+#[cfg(test)]
+mod tests {
+    use ndkeel::ndarray::array;
+
+    use super::*;
+
+    #[test]
+    fn one_wrong_element_or_a_nan_fails_a_product() {
+        let (a, b) = (array![[1.0, 2.0], [3.0, 4.0]], array![[0.0, 1.0], [5.0, 2.0]]);
+        assert!(product("", &[a.t(), b.view()], &a.t().dot(&b), 1e-14).is_ok());
+        for (position, _) in a.indexed_iter() {
+            for damage in [1e-9, f64::NAN] {
+                let mut wrong = a.dot(&b);
+                wrong[position] += damage;
+                assert!(product("", &[a.view(), b.view()], &wrong, 1e-14).is_err());
+            }
+        }
+    }
+
+    #[test]
+    fn wrong_solutions_and_skew_columns_fail() {
+        let (a, b) = (array![[2.0, 0.0], [0.0, 4.0]], array![[2.0], [2.0]]);
+        assert!(solution(&a, &array![[1.0], [0.5]], &b, 1e-14).is_ok());
+        assert!(solution(&a, &array![[1.0], [0.500_001]], &b, 1e-14).is_err());
+        assert!(orthonormal_columns("", array![[1.0, 1e-9], [0.0, 1.0]].view(), 1e-14).is_err());
+    }
+}

@@ -1,0 +1,57 @@
+//! The table of workloads, in the order of `bench/peers.py`.
+
+use super::harness::{Bench, Milliseconds};
+use super::verify::Outcome;
+use super::{linalg, order, stream, transform};
+
+pub struct Workload {
+    pub name: &'static str,
+    /// Makes the inputs, times the call and verifies its result.
+    pub run: fn(&Bench) -> Outcome<Milliseconds>,
+}
+
+const fn workload(name: &'static str, run: fn(&Bench) -> Outcome<Milliseconds>) -> Workload {
+    Workload { name, run }
+}
+
+const M: usize = 1_000_000;
+/// The rows of the kNN scenario.
+const POINTS: usize = 2_156_337;
+
+pub const WORKLOADS: &[Workload] = &[
+    workload("svd_5000x1000_f64", |b| linalg::svd::<f64>(b, &[b.long(5000), b.long(1000)])),
+    workload("qr_5000x1000_f64", |b| linalg::qr::<f64>(b, &[b.long(5000), b.long(1000)])),
+    workload("qr_1Mx128_f64", |b| linalg::qr::<f64>(b, &[b.long(M), 128])),
+    workload("svd_1Mx128_f64", |b| linalg::svd::<f64>(b, &[b.long(M), 128])),
+    workload("normal_eq_64x81x9x5_f32", |b| linalg::normal_equations::<f32>(b, &[b.long(64), 81], 9, 5)),
+    workload("solve_1Mx5x5_f32", |b| linalg::solve::<f32>(b, &[b.long(M)], 5, 1)),
+    workload("solve_100kx32x32_f64", |b| linalg::solve::<f64>(b, &[b.long(100_000)], 32, 1)),
+    workload("cholesky_1Mx8x8_f32", |b| linalg::cholesky::<f32>(b, &[b.long(M)], 8)),
+    workload("qr_20kx16x8_f32", |b| linalg::qr::<f32>(b, &[b.long(20_000), 16, 8])),
+    workload("eigh_20kx3x3_f32", |b| linalg::eigh::<f32>(b, &[b.long(20_000)], 3)),
+    workload("svd_1Mx3x3_f32", |b| linalg::svd::<f32>(b, &[b.long(M), 3, 3])),
+    workload("matmul_1Mx4x4_f32", |b| linalg::matmul::<f32>(b, &[b.long(M)], 4)),
+    workload("matmul_8192_f32", |b| linalg::matmul::<f32>(b, &[], b.long(8192))),
+    workload("matmul_8192_f64", |b| linalg::matmul::<f64>(b, &[], b.long(8192))),
+    workload("solve_8192_f64", |b| linalg::solve::<f64>(b, &[], b.long(8192), 16)),
+    workload("eigh_4096_f64", |b| linalg::eigh::<f64>(b, &[], b.long(4096))),
+    workload("knn_2156337x384_q4096_k100_f32", |b| order::knn(b, [b.long(POINTS), 384], b.long(4096), 100)),
+    workload("logistic_grad_1Mx2500_f32", |b| stream::logistic_gradient(b, b.long(M), 2500)),
+    workload("sort_2^28_f32", |b| order::sort(b, b.long(1 << 28))),
+    workload("argsort_2^28_f32", |b| order::argsort(b, &[b.long(1 << 28)])),
+    workload("argsort_2156337x100_f32", |b| order::argsort(b, &[b.long(POINTS), 100])),
+    workload("topk_4096x65536_k100_f32", |b| order::top_k(b, [b.long(4096), 65536], 100)),
+    workload("unique_2^26_f32", |b| order::unique(b, b.long(1 << 26))),
+    workload("fft_65536x4096_complex_f32", |b| transform::fft(b, [b.long(65536), 4096])),
+    workload("rfft2_8192x8192_f32", |b| transform::rfft2(b, [b.long(8192), 8192])),
+    workload("ifft2_1000x1M_f64", |b| transform::ifft2(b, [1000, b.long(M)])),
+    workload("sum_2^30_f32", |b| stream::sum(b, b.long(1 << 30))),
+    workload("sum_axis0_1Mx1000_f32", |b| stream::sum_columns(b, b.long(M), 1000)),
+    workload("cumsum_2^28_f32", |b| stream::cumulative_sum(b, b.long(1 << 28))),
+    workload("chain_2^28_f32", |b| stream::chain(b, b.long(1 << 28))),
+    workload("copy_2^30_f32", |b| stream::copy(b, b.long(1 << 30))),
+    workload("transpose_32768_f32", |b| stream::transpose(b, b.long(32768))),
+    workload("eager_100_adds_1024_f32", |b| stream::eager_adds(b, 1024, 100)),
+    workload("host_upload_2^29_f32", |b| stream::upload(b, b.long(1 << 29))),
+    workload("host_download_2^29_f32", |b| stream::download(b, b.long(1 << 29))),
+];
