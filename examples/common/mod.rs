@@ -1,0 +1,129 @@
+//! What the examples share: the command line, the table of results, and a few checks.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use ndkeel::{Array, Device, Expr, Float, RealFloat, npy};
+
+/// An error from ndkeel, unsuitable input, or a failed check.
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// An example: its options, and the job that it does with them.
+pub trait Scenario: Parser + clap::Args {
+    /// Does the job and checks the answer.
+    fn run(&self, device: &Device, report: &mut Report) -> Outcome;
+}
+
+#[derive(Parser)]
+struct CommandLine<S: Scenario> {
+    /// cpu, cuda, cuda:N, or auto for the best one present
+    #[arg(long, default_value = "auto")]
+    device: String,
+    #[command(flatten)]
+    scenario: S,
+}
+
+/// The whole of an example's `main`.
+pub fn main<S: Scenario>() -> ExitCode {
+    let CommandLine { device, scenario } = CommandLine::<S>::parse();
+    exit_code(open(&device).and_then(|device| scenario.run(&device, &mut Report::default())))
+}
+
+/// Prints an error plainly.
+pub fn exit_code(outcome: Outcome) -> ExitCode {
+    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Opens a device, and says which and why.
+pub fn open(name: &str) -> Outcome<Device> {
+    let (device, reason) = if name == "auto" {
+        let choice = ndkeel::choose();
+        let passed_over = choice.passed_over.iter().map(|error| format!("\n  passed over: {error}"));
+        (choice.device, format!("the best one present{}", passed_over.collect::<String>()))
+    } else {
+        (ndkeel::open(name)?, "as asked".to_owned())
+    };
+    println!("device: {device}, {reason}");
+    Ok(device)
+}
+
+/// A table of jobs, with what each one found and checked. Rows are printed as they come.
+#[derive(Default)]
+pub struct Report {
+    findings: HashMap<&'static str, String>,
+}
+
+impl Report {
+    /// Runs a job under a heading, and times it with its checks.
+    pub fn job(&mut self, heading: impl Display, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        println!("\n{heading}");
+        let start = Instant::now();
+        body(self)?;
+        self.note("time", format!("{:.3} s", start.elapsed().as_secs_f64()));
+        Ok(())
+    }
+
+    /// Shows a finding.
+    pub fn note(&mut self, what: &'static str, value: impl Display) {
+        println!("  {what:<54}{value}");
+        self.findings.insert(what, value.to_string());
+    }
+
+    /// The latest finding of this name, as it was shown.
+    pub fn finding(&self, what: &str) -> Option<&str> {
+        self.findings.get(what).map(String::as_str)
+    }
+
+    /// Checks a claim.
+    pub fn ensure(&mut self, claim: &'static str, holds: bool) -> Outcome {
+        self.note(claim, if holds { "ok" } else { "FAILED" });
+        if holds { Ok(()) } else { Err(format!("this check failed: {claim}").into()) }
+    }
+
+    /// Checks that an error is small. NaN is not.
+    pub fn within(&mut self, what: &'static str, error: f64, limit: f64) -> Outcome {
+        let holds = error <= limit;
+        self.note(what, format!("{}  {error:.1e}, limit {limit:.1e}", if holds { "ok" } else { "FAILED" }));
+        if holds { Ok(()) } else { Err(format!("this check failed: {what}").into()) }
+    }
+}
+
+/// Parses a size. The upper limit is beyond any device, and keeps the examples' own arithmetic from overflowing.
+pub fn size(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|size| (1..=1 << 40).contains(size)).ok_or("a size is a whole number from 1 to 2^40")
+}
+
+/// Loads a matrix of finite numbers, of any real type.
+pub fn load_matrix<T: RealFloat>(device: &Device, path: &Path) -> Outcome<Array<T>> {
+    let (matrix, path) = (npy::load_as::<T>(device, path)?, path.display());
+    if matrix.ndim() != 2 || matrix.size() == 0 {
+        return Err(
+            format!("{path} must hold a matrix that is not empty, but its shape is {:?}", matrix.shape()).into()
+        );
+    }
+    if !matrix.isfinite().all(..)?.item()? {
+        return Err(format!("{path} holds NaN, infinity or a number too large for {}", T::DTYPE).into());
+    }
+    Ok(matrix)
+}
+
+/// The largest of `errors` over the largest of `values`. Both are fused reductions, which need no memory.
+pub fn relative<T: Float, U: Float>(errors: Expr<T>, values: &Array<U>) -> ndkeel::Result<f64> {
+    let error = errors.abs().max(..)?.item()?.to_f64();
+    Ok(if error == 0.0 { 0.0 } else { error / values.abs().max(..)?.item()?.to_f64() })
+}
+
+/// Up to `count` positions below `len`, evenly spread from the first to the last.
+pub fn spread(len: usize, count: usize) -> impl Iterator<Item = usize> {
+    let count = count.min(len);
+    (0..count).map(move |i| i * (len - 1) / (count - 1).max(1))
+}
+
+/// Values with commas between them.
+pub fn list(values: impl IntoIterator<Item = impl Display>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
+}

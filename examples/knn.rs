@@ -1,0 +1,111 @@
+//! The exact nearest neighbours of rows among themselves.
+//!
+//! Elsewhere two million rows overflow a 32-bit offset. Here sizes have 64 bits, and queries run in tiles that fit.
+
+pub mod common;
+
+use std::path::{Path, PathBuf};
+
+use ndkeel::neighbors::{self, Metric, Options};
+use ndkeel::{Array, Device, Result, npy, random, s};
+use rayon::prelude::*;
+
+use crate::common::{Outcome, Report, Scenario, list, load_matrix, size, spread};
+
+/// The exact Euclidean neighbours of f32 rows among themselves
+#[derive(clap::Parser)]
+pub struct Knn {
+    /// The scenario's own size: 2,156,337×384 with k = 100, for 4096 of the rows unless --queries says more
+    #[arg(long)]
+    pub full: bool,
+    /// Points
+    #[arg(long, value_parser = size, default_value = "4000", default_value_if("full", "true", "2156337"))]
+    rows: usize,
+    /// Coordinates of a point
+    #[arg(long, value_parser = size, default_value = "48", default_value_if("full", "true", "384"))]
+    features: usize,
+    /// Neighbours of each query, itself included
+    #[arg(short, long, value_parser = size, default_value = "6", default_value_if("full", "true", "100"))]
+    k: usize,
+    /// How many rows, evenly spread, are queries [default: all]
+    #[arg(long, value_name = "N", value_parser = size, default_value_if("full", "true", "4096"))]
+    queries: Option<usize>,
+    /// A matrix with a point in each row, instead of random ones
+    #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["full", "rows", "features"])]
+    input: Option<PathBuf>,
+    /// A label for each row of the input, to count the rows whose nearest other row shares it
+    #[arg(long, value_name = "FILE.npy", requires = "input")]
+    labels: Option<PathBuf>,
+}
+
+impl Scenario for Knn {
+    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+        let data = match &self.input {
+            Some(path) => load_matrix::<f32>(device, path)?,
+            None => random::normal(device, &[self.rows, self.features], 1)?,
+        };
+        let (rows, features, k) = (data.shape()[0], data.shape()[1], self.k);
+        let labels = self.labels.as_ref().map(|path| load_labels(device, path, rows)).transpose()?;
+        let chosen: Vec<_> = spread(rows, self.queries.unwrap_or(rows)).map(|row| row as i64).collect();
+        let count = chosen.len();
+
+        report.job(format!("knn: the {k} nearest of {rows}×{features} f32, for {count} of the rows"), |report| {
+            let queries = data.take(&Array::from_slice(device, &chosen, &[count])?, 0)?;
+            let found = neighbors::knn(&data, &queries, k, Metric::Euclidean)?;
+            report.note("the nearest rows to row 0", list(found.indices.slice(s![0, ..10])?.to_vec()?));
+
+            let nearest = found.distances.slice(s![.., 0])?;
+            report.ensure("every query finds itself at distance 0", nearest.equal(0.0).all(..)?.item()?)?;
+            let mut agrees = true;
+            for query in spread(count, 3) {
+                let distances = distances_on_host(&data, &queries.slice(s![query])?.to_vec()?)?;
+                agrees &= are_nearest(&found.indices.slice(s![query])?.to_vec()?, &distances);
+            }
+            report.ensure("a sample agrees with brute force on the host", agrees)?;
+
+            if let Some(labels) = &labels {
+                let other = neighbors::knn_with(&data, &data, 1, Metric::Euclidean, Options::default().exclude_self())?;
+                let same = labels.take(&other.indices.squeeze(1)?, 0)?.equal(labels).sum(..)?.item()?;
+                report.note("rows whose nearest other row has the same label", format!("{same} of {rows}"));
+            }
+            Ok(())
+        })
+    }
+}
+
+fn load_labels(device: &Device, path: &Path, rows: usize) -> Outcome<Array<f64>> {
+    let labels = npy::load_as(device, path)?;
+    if labels.shape() != [rows] {
+        return Err(format!("{} must hold {rows} labels, but its shape is {:?}", path.display(), labels.shape()).into());
+    }
+    Ok(labels)
+}
+
+/// The squared distance from `point` to every row.
+fn distances_on_host(data: &Array<f32>, point: &[f32]) -> Result<Vec<f64>> {
+    const BLOCK_ROWS: usize = 1 << 17;
+    let to_point =
+        |row: &[f32]| row.iter().zip(point).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>();
+    let mut distances = Vec::new();
+    for start in (0..data.shape()[0]).step_by(BLOCK_ROWS) {
+        let block = data.slice(s![start..start + BLOCK_ROWS])?.to_vec()?;
+        distances.par_extend(block.par_chunks(point.len()).map(to_point));
+    }
+    Ok(distances)
+}
+
+/// Whether `rows` are distinct and have the smallest distances, in order. Rows that are equally far may swap, since
+/// the host adds in another order than the device.
+fn are_nearest(rows: &[i64], distances: &[f64]) -> bool {
+    let mut ascending = distances.to_vec();
+    ascending.par_sort_unstable_by(f64::total_cmp);
+    rows.iter().zip(ascending).enumerate().all(|(rank, (&row, expected))| {
+        let found = usize::try_from(row).ok().and_then(|row| distances.get(row));
+        !rows[..rank].contains(&row) && found.is_some_and(|found| (found - expected).abs() <= 1e-12 * expected)
+    })
+}
+
+/// Runs it from the command line.
+pub fn main() -> std::process::ExitCode {
+    crate::common::main::<Knn>()
+}

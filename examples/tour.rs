@@ -1,0 +1,145 @@
+//! Every scenario at a small size on the best device present, and PCA and kNN of real data against NumPy's answers.
+
+#![allow(clippy::duplicate_mod, reason = "each scenario is also a program of its own, so each declares `common`")]
+
+pub mod common;
+#[path = "fft.rs"]
+pub mod fft;
+#[path = "knn.rs"]
+pub mod knn;
+#[path = "logistic.rs"]
+pub mod logistic;
+#[path = "pca.rs"]
+pub mod pca;
+#[path = "solve.rs"]
+pub mod solve;
+#[path = "svd.rs"]
+pub mod svd;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use common::{Outcome, Report, Scenario};
+use ndkeel::Device;
+
+/// Runs every scenario at a small size, and checks its answers
+#[derive(Parser)]
+struct Tour {
+    /// cpu, cuda, cuda:N, or auto for the best one present
+    #[arg(long, default_value = "auto")]
+    device: String,
+}
+
+/// From `data/README.md`, which also has the credit.
+const NUMPY_ON_DIGITS: [(&str, &str); 5] = [
+    ("largest singular values", "567.0065665, 542.25185421, 504.63059421"),
+    ("explained-variance ratios", "0.14890594, 0.13618771, 0.11794594"),
+    ("rank", "61"),
+    ("the nearest rows to row 0", "0, 877, 1365, 1541, 1167, 1029"),
+    ("rows whose nearest other row has the same label", "1776 of 1797"),
+];
+
+fn main() -> ExitCode {
+    common::exit_code(common::open(&Tour::parse().device).and_then(|device| tour(&device)))
+}
+
+fn tour(device: &Device) -> Outcome {
+    let report = &mut Report::default();
+    // One failure does not hide the stops after it.
+    let outcomes = [
+        run::<svd::Svd>(&[], device, report),
+        run::<solve::Solve>(&[], device, report),
+        run::<knn::Knn>(&[], device, report),
+        run::<pca::Pca>(&["--components", "3"], device, report),
+        run::<logistic::Logistic>(&[], device, report),
+        run::<fft::Fft>(&[], device, report),
+        digits(device, report),
+    ];
+    let failures: Vec<_> = outcomes.iter().filter_map(|outcome| Some(outcome.as_ref().err()?.to_string())).collect();
+    if !failures.is_empty() {
+        return Err(failures.join("\nerror: ").into());
+    }
+    println!("\nEvery check passed on {device}.");
+    Ok(())
+}
+
+/// Runs a scenario as its own program would, given these arguments.
+fn run<S: Scenario>(arguments: &[&str], device: &Device, report: &mut Report) -> Outcome {
+    S::try_parse_from([&["tour"], arguments].concat())?.run(device, report)
+}
+
+fn digits(device: &Device, report: &mut Report) -> Outcome {
+    // The files travel inside the binary, so that it runs anywhere.
+    let folder = tempfile::tempdir()?;
+    let [images, labels] = ["images.npy", "labels.npy"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(&images, include_bytes!("data/digits.npy"))?;
+    std::fs::write(&labels, include_bytes!("data/digits-labels.npy"))?;
+
+    println!(
+        "\nNow on 1797 handwritten digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0)."
+    );
+    run::<pca::Pca>(&["--input", &images, "--components", "3"], device, report)?;
+    run::<knn::Knn>(&["--input", &images, "--labels", &labels], device, report)?;
+    println!("\ndigits: beside NumPy's answers, to every digit shown");
+    NUMPY_ON_DIGITS.iter().try_for_each(|&(what, expected)| report.ensure(what, report.finding(what) == Some(expected)))
+}
+
+#[cfg(test)]
+mod tests {
+    use ndkeel::{Array, npy};
+
+    use super::*;
+
+    fn on_cpu<S: Scenario>(arguments: &str) -> Outcome {
+        run::<S>(&arguments.split(' ').collect::<Vec<_>>(), &ndkeel::open("cpu")?, &mut Report::default())
+    }
+
+    fn with_input<S: Scenario>(values: &[f64], shape: &[usize]) -> Outcome {
+        let (device, path) = (ndkeel::open("cpu")?, tempfile::NamedTempFile::new()?.into_temp_path());
+        npy::save(&path, &Array::from_slice(&device, values, shape)?)?;
+        run::<S>(&["--input", &path.display().to_string()], &device, &mut Report::default())
+    }
+
+    #[track_caller]
+    fn assert_refused(outcome: Outcome, reason: &str) {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains(reason), "{message}");
+    }
+
+    #[test]
+    fn every_scenario_passes_its_checks_and_the_digits_give_numpys_answers() -> Outcome {
+        tour(&ndkeel::open("cpu")?)
+    }
+
+    #[test]
+    fn awkward_sizes_pass_too() -> Outcome {
+        on_cpu::<svd::Svd>("--rows 103 --columns 40 --block-rows 25")?;
+        on_cpu::<svd::Svd>("--rows 7 --columns 40 --block-rows 3 --threads 1")?;
+        on_cpu::<solve::Solve>("--batch 1 --steps 1")?;
+        on_cpu::<knn::Knn>("--rows 9 --features 1 -k 9 --queries 1")?;
+        on_cpu::<pca::Pca>("--rows 5 --features 1,3,90")?;
+        on_cpu::<logistic::Logistic>("--rows 20 --features 1,60")?;
+        on_cpu::<fft::Fft>("--rows 1 --columns 1 --tracks 3 --samples 1")
+    }
+
+    #[test]
+    fn bad_sizes_are_plain_errors() {
+        assert_refused(on_cpu::<svd::Svd>("--block-rows 0"), "from 1 to");
+        assert_refused(on_cpu::<knn::Knn>("--rows 5 -k 6"), "only 5 rows");
+        assert_refused(on_cpu::<pca::Pca>("--rows 1000000000000 --features 1000000000000"), "2^63 bytes");
+    }
+
+    #[test]
+    fn unsuitable_files_are_plain_errors() {
+        assert_refused(with_input::<svd::Svd>(&[1.0, 2.0], &[2]), "must hold a matrix");
+        assert_refused(with_input::<fft::Fft>(&[], &[0, 3]), "not empty");
+        assert_refused(with_input::<knn::Knn>(&[1.0, f64::NAN], &[2, 1]), "NaN");
+        assert_refused(with_input::<pca::Pca>(&[1.0; 4], &[2, 2]), "do not vary");
+        assert_refused(with_input::<logistic::Logistic>(&[1.0, 2.0, 3.0], &[3, 1]), "two distinct labels");
+    }
+
+    #[test]
+    fn a_nan_fails_a_check() {
+        assert_refused(Report::default().within("a residual", f64::NAN, 1.0), "a residual");
+    }
+}
