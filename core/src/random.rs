@@ -48,7 +48,7 @@ struct Source {
 impl Source {
     /// 64 bits for each position. The four streams differ in the counter's top two bits, which no position reaches.
     fn bits(&self, stream: u8) -> Term {
-        let counter = Term::position().cast(DType::U64) | f64::from(stream) * 2f64.powi(62);
+        let counter = Term::position().cast(DType::U64) | (f64::from(stream) * 2f64.powi(62));
         self.key.binary(BinaryOp::Threefry, counter)
     }
 
