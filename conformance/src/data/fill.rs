@@ -1,0 +1,153 @@
+//! What operands hold. Every element is a hash of its 64-bit position: constants would hide a wrapped read.
+
+use ndkeel::{Complex64, DType};
+
+use super::{Host, Spectrum, Structure, Value, epsilon, matrices, smallest_normal};
+
+/// The root of a reproducible stream of numbers.
+#[derive(Clone, Copy, Debug)]
+pub struct Seed(pub u64);
+
+impl Seed {
+    pub fn of(text: &str) -> Self {
+        text.bytes().fold(Self(0), |seed, byte| seed.at(byte.into()))
+    }
+
+    /// An independent seed for each position, by SplitMix64.
+    pub fn at(self, position: usize) -> Self {
+        let z = self.0.wrapping_add((position as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        Self(z ^ (z >> 31))
+    }
+
+    /// In `0..bound`, or 0 if that is empty.
+    pub fn below(self, bound: usize) -> usize {
+        usize::try_from(self.0).expect("ndkeel is 64-bit") % bound.max(1)
+    }
+
+    /// In `[-1, 1)`.
+    pub fn centred(self) -> f64 {
+        (self.0 >> 11) as f64 * f64::EPSILON - 1.0
+    }
+
+    pub fn pick<T: Clone>(self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+}
+
+/// A rule for an operand's elements. The parts of a complex number follow it independently.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fill {
+    /// Integers over their whole range, and floats in `[-1, 1)`.
+    Hashed,
+    /// Floats in this range.
+    Between(f64, f64),
+    /// Whole numbers in this inclusive range, with many ties. Float sums of them are exact.
+    Whole(i64, i64),
+    /// Floats over ±16 binary orders of magnitude, and integers of every width.
+    Wide,
+    /// Any bit pattern: subnormals, infinities and NaNs of both signs among them.
+    Bits,
+    /// The special values of the type, in all combinations with those of the other operands. Holds the operand's place.
+    Specials(u32),
+    /// [`Fill::Hashed`], but one float in this many is NaN, infinite or zero.
+    Spiked(usize),
+    /// Factors whose product neither vanishes nor overflows.
+    Factors,
+    /// Zero, but for one in this many.
+    MostlyZero(usize),
+    /// Not zero, but for one in this many.
+    RarelyZero(usize),
+    /// The position, times this.
+    Ramp(i64),
+    /// Rows that lie tightly around one of this many centres.
+    Clusters(usize),
+    /// Rows that are copies of one of this many.
+    Duplicates(usize),
+    /// The last two axes are test matrices.
+    Matrices(Structure, Spectrum),
+    /// These values, over and over.
+    Given(Vec<f64>),
+}
+
+impl Fill {
+    pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> Host {
+        if let Self::Matrices(structure, spectrum) = *self {
+            return matrices::generate(dtype, shape, structure, spectrum, seed);
+        }
+        let positions = 0..shape.iter().product();
+        if let Self::Specials(place) = *self {
+            let table = specials(dtype);
+            let values = positions.map(|position| table[position / table.len().pow(place) % table.len()]);
+            return Host::new(dtype, shape, values.collect());
+        }
+        let (width, imaginary) = (shape.last().copied().unwrap_or(1), seed.at(usize::MAX / 2));
+        let element = |position| {
+            let part = |seed| self.part(dtype.real(), position, width, seed);
+            match self {
+                _ if !dtype.is_complex() => part(seed),
+                Self::Factors => Complex64::cis(imaginary.at(position).centred() * 3.0).scale(part(seed).real()).into(),
+                Self::Given(_) | Self::RarelyZero(_) => part(seed),
+                _ => Complex64::new(part(seed).real(), part(imaginary).real()).into(),
+            }
+        };
+        Host::new(dtype, shape, positions.map(|position| element(position).cast(dtype)).collect())
+    }
+
+    /// The length that holds every combination of special values for this many operands.
+    pub fn specials_len(dtype: DType, operands: u32) -> usize {
+        specials(dtype).len().pow(operands)
+    }
+
+    fn part(&self, dtype: DType, position: usize, width: usize, seed: Seed) -> Value {
+        let (hash, is_float) = (seed.at(position), dtype.is_float());
+        let one_in = |period| hash.at(0).below(period) == 0;
+        let shared_row = |rows| seed.at(position / width).at(1).below(rows) * width + position % width;
+        match *self {
+            Self::Between(low, high) => (low + (high - low) * (hash.centred() + 1.0) / 2.0).into(),
+            Self::Whole(low, high) => Value::Int(i128::from(low) + i128::from(hash.0 % (high.abs_diff(low) + 1))),
+            Self::Wide if is_float => (hash.centred() * (hash.at(0).centred() * 16.0).exp2()).into(),
+            Self::Wide => Value::Int((hash.0.cast_signed() >> hash.at(0).below(64)).into()),
+            Self::Bits if dtype == DType::F32 => f64::from(f32::from_bits((hash.0 >> 32) as u32)).into(),
+            Self::Bits if is_float => f64::from_bits(hash.0).into(),
+            Self::Spiked(period) if is_float && one_in(period) => {
+                hash.pick(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0]).into()
+            }
+            Self::Factors if is_float => ((1.0 + hash.centred() / 256.0) * hash.pick(&[1.0, -1.0])).into(),
+            Self::Factors => Value::Int((hash.0 | 1).into()),
+            Self::MostlyZero(period) => Value::Int(if one_in(period) { 2 } else { 0 }),
+            Self::RarelyZero(period) => Value::Int(if one_in(period) { 0 } else { hash.pick(&[-2, 1, 4]) }),
+            Self::Ramp(step) => Value::Int(position as i128 * i128::from(step)),
+            Self::Clusters(count) => (Seed(0).at(shared_row(count)).centred() * 100.0 + hash.centred() / 512.0).into(),
+            Self::Duplicates(count) => Seed(0).at(shared_row(count)).centred().into(),
+            Self::Given(ref values) => values[position % values.len()].into(),
+            _ if is_float => hash.centred().into(),
+            _ if dtype == DType::Bool => one_in(2).into(),
+            _ => Value::Int(hash.0.into()),
+        }
+    }
+}
+
+fn specials(dtype: DType) -> Vec<Value> {
+    let (tiny, eps) = (smallest_normal(dtype), epsilon(dtype));
+    let largest = if dtype.real() == DType::F32 { f32::MAX.into() } else { f64::MAX };
+    let signed = |magnitudes: &[f64]| magnitudes.iter().flat_map(|&x| [x, -x]).collect::<Vec<_>>();
+    let values: Vec<Value> = if dtype.is_complex() {
+        let mut parts = signed(&[0.0, 1.0, largest, f64::INFINITY]);
+        parts.extend([tiny * eps, 2.5, f64::NAN]);
+        parts.iter().flat_map(|&re| parts.iter().map(move |&im| Complex64::new(re, im).into())).collect()
+    } else if dtype.is_float() {
+        let near_one = [0.1, 0.5, 1.0 - eps / 2.0, 1.0, 1.0 + eps, 1.5, 2.0, 2.5, 3.0];
+        let integer_limits = [255.5, 256.0, 31f64.exp2(), 32f64.exp2(), 0.5 / eps + 0.5, 63f64.exp2(), 64f64.exp2()];
+        let extremes = [0.0, tiny * eps, tiny, eps, 88.0, 100.0, 709.0, 740.0, largest, f64::INFINITY, f64::NAN];
+        signed(&[&near_one[..], &integer_limits, &extremes].concat()).into_iter().map(Value::Real).collect()
+    } else if dtype == DType::Bool {
+        vec![false.into(), true.into()]
+    } else {
+        let bits = 8 * dtype.size() as i128;
+        let top = 1 << (bits - 1);
+        [0, 1, -1, 2, -2, 3, 7, -7, bits - 1, bits, bits + 1, top - 1, top, top + 1, top / 2 + 1].map(Value::Int).into()
+    };
+    values.into_iter().map(|value| value.cast(dtype)).collect()
+}

@@ -1,0 +1,185 @@
+//! The recipe for an operand, and how it comes to lie on a device.
+
+use std::fmt;
+use std::ops::Range;
+
+use ndkeel::ndarray::{ArrayD, Axis, Slice};
+use ndkeel::{DType, Device, Result, SliceItem, s};
+
+use super::{AnyArray, Fill, Host, Seed, Value};
+
+/// How an operand's elements lie in its storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    Dense,
+    /// Dense, but one element into its storage, and so misaligned for vector loads.
+    Offset,
+    /// The last two axes are swapped.
+    Transposed,
+    /// All axes are in the opposite order.
+    ColumnMajor,
+    /// Every axis runs backwards.
+    Reversed,
+    /// Every other element of the last axis.
+    Stepped,
+    /// The rows have gaps between them.
+    Padded,
+    /// The first axis has stride 0.
+    Broadcast,
+    /// The last axis has stride 0.
+    Repeated,
+}
+
+impl Layout {
+    /// Those that can hold any values.
+    pub const STRIDED: [Self; 6] =
+        [Self::Offset, Self::Transposed, Self::ColumnMajor, Self::Reversed, Self::Stepped, Self::Padded];
+    /// All but `Dense`.
+    pub const VIEWS: [Self; 8] = {
+        use Layout::*;
+        [Offset, Transposed, ColumnMajor, Reversed, Stepped, Padded, Broadcast, Repeated]
+    };
+}
+
+/// A recipe. It is cheap, and makes its values only when a case runs.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub shape: Vec<usize>,
+    pub fill: Fill,
+    layout: Layout,
+    /// The sample's own, unless given.
+    dtype: Option<DType>,
+    planted: Vec<(Range<usize>, f64)>,
+}
+
+/// A dense operand of hashed values.
+pub fn input(shape: &[usize]) -> Operand {
+    Operand { shape: shape.into(), fill: Fill::Hashed, layout: Layout::Dense, dtype: None, planted: Vec::new() }
+}
+
+impl Operand {
+    pub fn fill(self, fill: Fill) -> Self {
+        Self { fill, ..self }
+    }
+
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// Overwrites the element at a row-major position.
+    pub fn plant(self, position: usize, value: f64) -> Self {
+        self.plant_run(position..position + 1, value)
+    }
+
+    pub fn plant_run(mut self, positions: Range<usize>, value: f64) -> Self {
+        self.planted.push((positions, value));
+        self
+    }
+
+    pub fn generate(&self, sample_dtype: DType, seed: Seed) -> Host {
+        let dtype = self.dtype.unwrap_or(sample_dtype);
+        let mut host = self.fill.generate(dtype, &self.shape, seed);
+        for (positions, value) in &self.planted {
+            host.values.as_slice_mut().expect("row-major")[positions.clone()].fill(Value::Real(*value).cast(dtype));
+        }
+        if let Some(axis) = self.repeated_axis() {
+            let first = host.values.slice_axis(axis, Slice::from(..1)).to_owned();
+            host.values.assign(&first);
+        }
+        host
+    }
+
+    /// Uploads `values`, as made by [`Self::generate`], and views them in this layout. This runs no kernel.
+    pub fn stage(&self, values: &Host, device: &Device) -> Result<Staged> {
+        let (shape, rank) = (&self.shape[..], self.shape.len());
+        let mut view = values.values.view();
+        let staged = Staging { dtype: values.dtype, device };
+        match self.layout {
+            Layout::Offset => {
+                let flat = view.into_shape_with_order(vec![values.flat().len()]).expect("row-major");
+                staged.with_gaps(flat, 1, |array| array.reshape(shape))
+            }
+            Layout::Stepped if rank > 0 => staged.with_gaps(view, 2, Ok),
+            Layout::Padded if rank > 0 => staged.with_gaps(view, 1, Ok),
+            Layout::Transposed | Layout::ColumnMajor if rank > 1 => {
+                let mut order: Vec<_> = (0..rank).collect();
+                order[if self.layout == Layout::Transposed { rank - 2 } else { 0 }..].reverse();
+                staged.upload(view.permuted_axes(order.clone()), |array| array.permute_dims(&order))
+            }
+            Layout::Reversed => {
+                (0..rank).for_each(|axis| view.invert_axis(Axis(axis)));
+                staged.upload(view, |array| array.slice(&vec![SliceItem::stepped(.., -1); rank]))
+            }
+            _ => {
+                self.repeated_axis().into_iter().for_each(|axis| view.slice_axis_inplace(axis, Slice::from(..1)));
+                staged.upload(view, |array| array.broadcast_to(shape))
+            }
+        }
+    }
+
+    fn repeated_axis(&self) -> Option<Axis> {
+        let last = self.shape.len().checked_sub(1).filter(|_| !self.shape.contains(&0))?;
+        match self.layout {
+            Layout::Broadcast => Some(Axis(0)),
+            Layout::Repeated => Some(Axis(last)),
+            _ => None,
+        }
+    }
+}
+
+/// An operand on a device.
+pub struct Staged {
+    pub view: AnyArray,
+    /// The whole storage behind the view, and what was uploaded to it.
+    pub storage: (AnyArray, Host),
+}
+
+struct Staging<'a> {
+    dtype: DType,
+    device: &'a Device,
+}
+
+type HostView<'a> = ndkeel::ndarray::ArrayViewD<'a, Value>;
+
+impl Staging<'_> {
+    fn upload(&self, stored: HostView, view: impl FnOnce(&AnyArray) -> Result<AnyArray>) -> Result<Staged> {
+        let host = Host { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
+        let storage = host.upload(self.device)?;
+        Ok(Staged { view: view(&storage)?, storage: (storage, host) })
+    }
+
+    /// Spreads the last axis out, among values that spoil any result that reads them.
+    fn with_gaps(
+        &self,
+        values: HostView,
+        step: usize,
+        finish: impl FnOnce(AnyArray) -> Result<AnyArray>,
+    ) -> Result<Staged> {
+        let (mut shape, last) = (values.shape().to_vec(), values.ndim() - 1);
+        let used = 1..1 + shape[last] * step;
+        shape[last] = used.end + 2;
+        let poison = if self.dtype.is_float() { Value::Real(f64::NAN) } else { Value::Int(0x5a5a_5a5a_5a5a_5a5a) };
+        let mut stored = ArrayD::from_elem(shape, poison.cast(self.dtype));
+        stored.slice_axis_mut(Axis(last), Slice::from(used.clone()).step_by(step.cast_signed())).assign(&values);
+        self.upload(stored.view(), |array| finish(array.slice(s![..., used;step])?))
+    }
+}
+
+/// Like `[3,4]:Transposed:Whole(0,9)`.
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.dtype.iter().try_for_each(|dtype| write!(f, "{dtype}"))?;
+        write!(f, "{:?}", self.shape)?;
+        if self.layout != Layout::Dense {
+            write!(f, ":{:?}", self.layout)?;
+        }
+        if self.fill != Fill::Hashed {
+            write!(f, ":{:?}", self.fill)?;
+        }
+        self.planted.iter().try_for_each(|(positions, value)| write!(f, ":{value}@{positions:?}"))
+    }
+}

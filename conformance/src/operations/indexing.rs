@@ -1,0 +1,138 @@
+//! The records of reading and writing by arrays of indices.
+
+use ndkeel::ErrorKind::{Axis as BadAxis, Index, Shape};
+use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
+use ndkeel::{Array, DType};
+
+use super::Reach::{Always, Once, Rare, Spread};
+use super::shapes::{broadcast, resolve};
+use super::{Call, Operation, Plan, sizes};
+use crate::case::Trial;
+use crate::compare::Wanted::Bits;
+use crate::data::{Fill, Layout, Operand, Value, input};
+use crate::typed;
+use crate::verdict::Verdict;
+
+pub fn records() -> Vec<Operation> {
+    let take = typed!(ALL, |call, a| a.take(last_operand(call), call.sample.axis()));
+    let take_along = typed!(ALL, |call, a| a.take_along_axis(last_operand(call), call.sample.axis()));
+    let put = typed!(ALL, |call, a, values| {
+        let mut target = a.clone();
+        target.put(last_operand(call), call.sample.axis(), values).map(|()| target)
+    });
+    vec![
+        Operation::new("take", take, plan_take, judge_take),
+        Operation::new("take_along_axis", take_along, plan_take_along, judge_take_along),
+        Operation::new("put", put, plan_put, judge_put),
+    ]
+}
+
+fn last_operand<'a>(call: &Call<'a>) -> &'a Array<i64> {
+    call.operands[call.operands.len() - 1].typed()
+}
+
+/// Indices, negative ones too, into an axis of length `len`.
+fn indices(shape: &[usize], len: i64) -> Operand {
+    input(shape).dtype(DType::I64).fill(Fill::Whole(-len, len - 1))
+}
+
+fn position(index: Value, len: usize) -> usize {
+    resolve(isize::try_from(index.int()).expect("indices are 64-bit"), len)
+}
+
+/// The indexed axis of the first operand, and its length.
+fn indexed_axis(trial: &Trial) -> (usize, usize) {
+    let shape = trial.inputs[0].shape();
+    let axis = resolve(trial.sample.axis(), shape.len());
+    (axis, shape[axis])
+}
+
+fn plan_take(plan: &mut Plan) {
+    plan.add(Always, [input(&[20, 33]).fill(Fill::Bits), indices(&[50], 20)]).axes(&[0]);
+    plan.add(Spread, [input(&[1000]), indices(&[1031], 1000)]).axes(&[0]);
+    plan.add(Spread, [input(&[9, 64]), indices(&[12], 9)]).axes(&[0]);
+    plan.add(Spread, [input(&[3, 20, 5]), indices(&[2, 4], 20).layout(Layout::Transposed)]).axes(&[1]);
+    for layout in Layout::VIEWS {
+        plan.add(Once, [input(&[4, 20, 7]).layout(layout), indices(&[9], 7)]).axes(&[-1]);
+        plan.add(Once, [input(&[4, 20, 7]).layout(layout), indices(&[9], 20).layout(layout)]).axes(&[1]);
+    }
+    for batch in sizes::LARGE_BATCHES {
+        plan.add(Rare, [input(&[batch, 3]), indices(&[2], 3)]).axes(&[1]);
+        plan.add(Rare, [input(&[100_000, 2]), indices(&[batch], 100_000)]).axes(&[0]);
+    }
+    plan.add(Once, [input(&[4, 5]), indices(&[], 4)]).axes(&[0]);
+    plan.add(Once, [input(&[4, 5]), indices(&[0], 4)]).axes(&[0]);
+    plan.add(Once, [input(&[4, 0]), indices(&[3], 4)]).axes(&[0]);
+    plan.add(Once, [input(&[0, 5]), indices(&[0], 1)]).axes(&[0]);
+    // The last two would be in range if they were cut to 32 bits.
+    for culprit in [900.0, 20.0, -21.0, 32f64.exp2(), -63f64.exp2()] {
+        plan.add(Once, [input(&[20]), indices(&[300], 20).plant(299, culprit)]).axes(&[0]).fails(Index);
+    }
+    plan.add(Once, [input(&[0]), indices(&[1], 1)]).axes(&[0]).fails(Index);
+    plan.add(Once, [input(&[4]), indices(&[1], 4)]).axes(&[1]).fails(BadAxis);
+}
+
+fn judge_take(trial: &Trial) -> Verdict {
+    let ([source, indices], (axis, len)) = ([0, 1].map(|place| &trial.inputs[place]), indexed_axis(trial));
+    let shape = [&source.shape()[..axis], indices.shape(), &source.shape()[axis + 1..]].concat();
+    let (inner, count) = (source.shape()[axis + 1..].iter().product::<usize>(), indices.flat().len());
+    let element = |at: usize| {
+        let (outer, index) = (at / inner / count, indices.flat()[at / inner % count]);
+        Bits(source.flat()[(outer * len + position(index, len)) * inner + at % inner])
+    };
+    trial.expect(0, trial.dtype(), &super::shapes::array(&shape, (0..shape.iter().product()).map(element)))
+}
+
+fn plan_take_along(plan: &mut Plan) {
+    plan.add(Always, [input(&[9, 33]), indices(&[9, 40], 33)]).axes(&[1]);
+    plan.add(Spread, [input(&[1, 6, 5]), indices(&[3, 2, 1], 6)]).axes(&[1]);
+    for layout in Layout::VIEWS {
+        plan.add(Once, [input(&[9, 33]).layout(layout), indices(&[4, 33], 9).layout(layout)]).axes(&[0]);
+    }
+    plan.add(Once, [input(&[3, 4]), indices(&[3, 0], 4)]).axes(&[1]);
+    plan.add(Once, [input(&[3, 4]), indices(&[3, 2], 4).plant(5, 4.0)]).axes(&[1]).fails(Index);
+    plan.add(Once, [input(&[3, 4]), indices(&[2, 2], 4)]).axes(&[1]).fails(Shape);
+    plan.add(Once, [input(&[3, 4]), indices(&[3], 4)]).axes(&[1]).fails(Shape);
+}
+
+fn judge_take_along(trial: &Trial) -> Verdict {
+    let ([source, indices], (axis, len)) = ([0, 1].map(|place| &trial.inputs[place].values), indexed_axis(trial));
+    let mut source_shape = source.shape().to_vec();
+    source_shape[axis] = 1;
+    let shape = broadcast([&source_shape[..], indices.shape()]);
+    source_shape.clone_from(&shape);
+    source_shape[axis] = len;
+    let (source, indices) = source.broadcast(source_shape).zip(indices.broadcast(&shape[..])).expect("they broadcast");
+    let element = |mut at: IxDyn| {
+        at[axis] = position(indices[&at], len);
+        Bits(source[at])
+    };
+    trial.expect(0, trial.dtype(), &ArrayD::from_shape_fn(shape, element))
+}
+
+fn plan_put(plan: &mut Plan) {
+    plan.add(Always, [input(&[20, 33]), input(&[50, 33]), indices(&[50], 20)]).axes(&[0]);
+    plan.add(Spread, [input(&[3000]), input(&[5000]), indices(&[5000], 3000)]).axes(&[0]);
+    plan.add(Spread, [input(&[3, 20, 5]), input(&[]), indices(&[4], 20)]).axes(&[1]);
+    for layout in Layout::VIEWS {
+        let [target, values] = [[6, 20], [6, 9]].map(|shape| input(&shape).layout(layout));
+        plan.add(Once, [target, values, indices(&[9], 20).layout(layout)]).axes(&[-1]);
+    }
+    plan.add(Rare, [input(&[100_000, 2]), input(&[262_144, 2]), indices(&[262_144], 100_000)]).axes(&[0]);
+    plan.add(Once, [input(&[4]), input(&[0]), indices(&[0], 4)]).axes(&[0]);
+    plan.add(Once, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, -5.0)]).axes(&[0]).fails(Index);
+    plan.add(Once, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
+    plan.add(Once, [input(&[4]), input(&[]), indices(&[2, 2], 4)]).axes(&[0]).fails(Shape);
+}
+
+fn judge_put(trial: &Trial) -> Verdict {
+    let (mut target, indices, (axis, len)) =
+        (trial.inputs[0].values.clone(), trial.inputs[2].flat(), indexed_axis(trial));
+    let mut shape = target.shape().to_vec();
+    shape[axis] = indices.len();
+    let values = trial.inputs[1].values.broadcast(shape).expect("the values broadcast");
+    for (&index, slice) in indices.iter().zip(values.axis_iter(Axis(axis))) {
+        target.index_axis_mut(Axis(axis), position(index, len)).assign(&slice);
+    }
+    trial.expect(0, trial.dtype(), &target.mapv(Bits))
+}

@@ -1,0 +1,126 @@
+//! What the results for one matrix must satisfy.
+
+use super::jacobi::{pseudo_inverse, singular_values};
+use super::member::{Member, norm};
+use crate::data::{Matrix, epsilon};
+use crate::verdict::{Verdict, ensure};
+
+const ASCENDING: fn(&f64, &f64) -> bool = |a, b| a <= b;
+const DESCENDING: fn(&f64, &f64) -> bool = |a, b| a >= b && *b >= 0.0;
+
+pub fn solve(it: &Member) -> Verdict {
+    judge_system(it, &it.solutions()?, &it.b)
+}
+
+pub fn inv(it: &Member) -> Verdict {
+    let n = it.a.nrows();
+    judge_system(it, &it.matrix(0, n, n)?, &Matrix::identity(n, n))
+}
+
+fn judge_system(it: &Member, x: &Matrix, b: &Matrix) -> Verdict {
+    it.expect_close("a x against b", &(&it.a * x), b, norm(&it.a) * norm(x))?;
+    if it.is_well_conditioned() && !b.is_empty() {
+        let wanted = it.a.clone().lu().solve(b).expect("the matrix is well conditioned");
+        it.expect_close("x against nalgebra's LU", x, &wanted, 2.0 * norm(&wanted))?;
+    }
+    Ok(())
+}
+
+pub fn cholesky(it: &Member) -> Verdict {
+    let lower = it.matrix(0, it.a.nrows(), it.a.nrows())?;
+    it.expect_upper_triangular("the transposed factor", &lower.transpose())?;
+    let diagonal = lower.diagonal();
+    ensure!(
+        diagonal.iter().all(|z| z.re > 0.0 && z.im == 0.0),
+        "the diagonal is not positive: {:?}",
+        diagonal.as_slice()
+    );
+    it.expect_close("L Lᴴ against a", &(&lower * lower.adjoint()), &it.a, norm(&it.a))?;
+    if it.is_well_conditioned() {
+        let wanted = it.a.clone().cholesky().expect("the matrix is positive definite").unpack();
+        it.expect_close("L against nalgebra's", &lower, &wanted, 2.0 * norm(&wanted))?;
+    }
+    Ok(())
+}
+
+pub fn qr(it: &Member, is_full: bool) -> Verdict {
+    let (m, n) = it.a.shape();
+    let inner = if is_full { m } else { m.min(n) };
+    let (q, r) = (it.matrix(0, m, inner)?, it.matrix(1, inner, n)?);
+    it.expect_upper_triangular("r", &r)?;
+    it.expect_orthonormal("qᴴ q against the identity", &q)?;
+    it.expect_close("q r against a", &(&q * &r), &it.a, norm(&it.a))?;
+    if it.is_well_conditioned() && m >= n {
+        let [got, wanted] = [r.rows(0, n).into_owned(), it.a.clone().qr().r()].map(|r| r.map(|z| z.norm().into()));
+        it.expect_close("|r| against nalgebra's", &got, &wanted, 2.0 * norm(&wanted))?;
+    }
+    Ok(())
+}
+
+/// The leading columns, each times its value.
+fn scaled(columns: &Matrix, values: &[f64]) -> Matrix {
+    Matrix::from_fn(columns.nrows(), values.len(), |i, j| columns[(i, j)] * values[j])
+}
+
+pub fn eigh(it: &Member) -> Verdict {
+    let n = it.a.nrows();
+    let (values, vectors) = (it.spectrum(0, n, ASCENDING)?, it.matrix(1, n, n)?);
+    it.expect_orthonormal("Vᴴ V against the identity", &vectors)?;
+    it.expect_close("V Λ Vᴴ against a", &(scaled(&vectors, &values) * vectors.adjoint()), &it.a, norm(&it.a))
+}
+
+pub fn eigvalsh(it: &Member) -> Verdict {
+    let n = it.a.nrows();
+    // Shifted until none is negative, the eigenvalues are the singular values.
+    let shift = singular_values(&it.a).first().copied().unwrap_or(0.0);
+    let shifted = singular_values(&(&it.a + Matrix::identity(n, n).scale(shift)));
+    let wanted: Vec<_> = shifted.iter().rev().map(|value| value - shift).collect();
+    it.expect_values("Jacobi's", &it.spectrum(0, n, ASCENDING)?, &wanted)
+}
+
+/// `u`, `s` and `v`, with this many columns and values, once they are known to be orthonormal and in order.
+fn triplets(it: &Member, [left, count, right]: [usize; 3]) -> Verdict<(Matrix, Vec<f64>, Matrix)> {
+    let (u, v) = (it.matrix(0, it.a.nrows(), left)?, it.matrix(2, right, it.a.ncols())?.adjoint());
+    let values = it.spectrum(1, count, DESCENDING)?;
+    it.expect_orthonormal("uᴴ u against the identity", &u)?;
+    it.expect_orthonormal("vh vhᴴ against the identity", &v)?;
+    Ok((u, values, v))
+}
+
+pub fn svd(it: &Member, is_full: bool) -> Verdict {
+    let (m, n) = it.a.shape();
+    let rank = m.min(n);
+    let (u, values, v) = triplets(it, if is_full { [m, rank, n] } else { [rank; 3] })?;
+    it.expect_close("u s vh against a", &(scaled(&u, &values) * v.columns(0, rank).adjoint()), &it.a, norm(&it.a))
+}
+
+pub fn svd_truncated(it: &Member) -> Verdict {
+    let (u, values, v) = triplets(it, [it.trial.sample.k; 3])?;
+    it.expect_values("Jacobi's", &values, &singular_values(&it.a))?;
+    it.expect_close("a v against u s", &(&it.a * v), &scaled(&u, &values), norm(&it.a))
+}
+
+pub fn svdvals(it: &Member) -> Verdict {
+    let wanted = singular_values(&it.a);
+    it.expect_values("Jacobi's", &it.spectrum(0, wanted.len(), DESCENDING)?, &wanted)
+}
+
+pub fn cond(it: &Member) -> Verdict {
+    let (got, values) = (it.reals(0, &[])?[0], singular_values(&it.a));
+    let wanted = if values[0] == 0.0 { f64::INFINITY } else { values[0] / values[values.len() - 1] };
+    let slack = it.tolerance() * (1.0 + wanted);
+    ensure!(got == wanted || (got / wanted - 1.0).abs() < slack.min(1.0), "got {got:e}, wanted {wanted:e}");
+    Ok(())
+}
+
+pub fn lstsq(it: &Member) -> Verdict {
+    let ((m, n), values) = (it.a.shape(), singular_values(&it.a));
+    it.expect_values("Jacobi's", &it.spectrum(2, values.len(), DESCENDING)?, &values)?;
+    let largest = values.first().copied().unwrap_or(0.0);
+    let cutoff = largest * epsilon(it.trial.dtype()) * m.max(n) as f64;
+    let (got, rank) = (it.reals(1, &[])?[0], values.iter().filter(|&&value| value > cutoff).count());
+    ensure!(got == rank as f64, "the rank is {got}, wanted {rank}");
+    let sensitivity = values[..rank].last().map_or(0.0, |smallest| largest / (smallest * smallest));
+    let wanted = pseudo_inverse(&it.a, cutoff) * &it.b;
+    it.expect_close("x against a⁺ b", &it.solutions()?, &wanted, sensitivity * norm(&it.b))
+}

@@ -1,0 +1,50 @@
+//! The records of factorizations and solvers. Signs and phases differ between devices, so factors are judged by their
+//! residuals, on the host and in `f64`.
+
+mod jacobi;
+mod judges;
+mod member;
+mod plans;
+
+use ndkeel::linalg::{self, Factors};
+
+use self::judges::{cholesky, cond, eigh, eigvalsh, inv, lstsq, qr, solve, svd, svd_truncated, svdvals};
+use self::member::{Member, Signature};
+use self::plans::Family;
+use super::{Operation, Typed};
+use crate::typed;
+use crate::verdict::Verdict;
+
+pub fn records() -> Vec<Operation> {
+    use Family::{Cholesky, Condition, Eigen, Inverse, LeastSquares, Orthogonal, Solve};
+    let sketched = typed!(FLOATS, |call, a| linalg::svd_truncated(a, call.sample.k));
+    vec![
+        record("solve", Solve, typed!(FLOATS, |call, a, b| linalg::solve(a, b)), solve),
+        record("solve_each", Solve, typed!(FLOATS, |call, a, b| linalg::solve_each(a, b)), solve),
+        record("inv", Inverse, typed!(FLOATS, |call, a| linalg::inv(a)), inv),
+        record("inv_each", Inverse, typed!(FLOATS, |call, a| linalg::inv_each(a)), inv),
+        record("cholesky", Cholesky, typed!(FLOATS, |call, a| linalg::cholesky(a)), cholesky),
+        record("cholesky_each", Cholesky, typed!(FLOATS, |call, a| linalg::cholesky_each(a)), cholesky),
+        record("qr", Orthogonal, typed!(FLOATS, |call, a| linalg::qr(a)), |it| qr(it, false)),
+        record("qr_full", Orthogonal, typed!(FLOATS, |call, a| linalg::qr_with(a, Factors::Full)), |it| qr(it, true)),
+        record("qr_each", Orthogonal, typed!(FLOATS, |call, a| linalg::qr_each(a)), |it| qr(it, false)),
+        record("eigh", Eigen, typed!(FLOATS, |call, a| linalg::eigh(a)), eigh),
+        record("eigh_each", Eigen, typed!(FLOATS, |call, a| linalg::eigh_each(a)), eigh),
+        record("eigvalsh", Eigen, typed!(FLOATS, |call, a| linalg::eigvalsh(a)), eigvalsh),
+        record("svd", Orthogonal, typed!(FLOATS, |call, a| linalg::svd(a)), |it| svd(it, false)),
+        record("svd_full", Orthogonal, typed!(FLOATS, |call, a| linalg::svd_with(a, Factors::Full)), |it| {
+            svd(it, true)
+        }),
+        record("svd_each", Orthogonal, typed!(FLOATS, |call, a| linalg::svd_each(a)), |it| svd(it, false)),
+        record("svdvals", Orthogonal, typed!(FLOATS, |call, a| linalg::svdvals(a)), svdvals),
+        record("cond", Condition, typed!(FLOATS, |call, a| linalg::cond(a)), cond),
+        record("lstsq", LeastSquares, typed!(FLOATS, |call, a, b| linalg::lstsq(a, b)), lstsq),
+        record("lstsq_each", LeastSquares, typed!(FLOATS, |call, a, b| linalg::lstsq_each(a, b)), lstsq),
+        record("svd_truncated", Family::Truncated, sketched, svd_truncated),
+    ]
+}
+
+fn record(name: &'static str, family: Family, typed: Typed, judge: fn(&Member) -> Verdict) -> Operation {
+    let signature = Signature { family, has_verdicts: name.ends_with("_each") };
+    Operation::new(name, typed, move |plan| signature.plan(plan), move |trial| signature.judge(trial, judge))
+}

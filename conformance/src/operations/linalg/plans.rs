@@ -1,0 +1,233 @@
+//! The samples of factorizations and solvers.
+
+use ndkeel::ErrorKind::{self, InvalidArgument, NonFinite, NotPositiveDefinite, Shape, Singular};
+
+use super::member::Signature;
+use crate::data::Spectrum::{self, Clustered, Deficient, Diagonal, Graded, Huge, Ones, Random, Tiny, Zero};
+use crate::data::{Fill, Layout, Operand, Structure, input};
+use crate::operations::Reach::{self, Always, Full, Once, Rare, Spread};
+use crate::operations::{Plan, Sample, sizes};
+
+/// Operations that take the same kinds of matrix.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Solve,
+    Inverse,
+    Cholesky,
+    Eigen,
+    /// QR and SVD.
+    Orthogonal,
+    Condition,
+    LeastSquares,
+    Truncated,
+}
+
+impl Family {
+    pub fn structure(self) -> Structure {
+        match self {
+            Self::Cholesky => Structure::PositiveDefinite,
+            Self::Eigen => Structure::Hermitian,
+            _ => Structure::General,
+        }
+    }
+
+    /// The error for a matrix of zeros.
+    pub fn breakdown(self) -> Option<ErrorKind> {
+        match self {
+            Self::Solve | Self::Inverse => Some(Singular),
+            Self::Cholesky => Some(NotPositiveDefinite),
+            _ => None,
+        }
+    }
+
+    fn is_square(self) -> bool {
+        self.breakdown().is_some() || self == Self::Eigen
+    }
+
+    fn has_right_side(self) -> bool {
+        matches!(self, Self::Solve | Self::LeastSquares)
+    }
+
+    /// The first suits every size and layout.
+    fn spectra(self) -> &'static [Spectrum] {
+        match self {
+            Self::Solve | Self::Inverse | Self::Cholesky => &[Random, Graded, Clustered, Diagonal, Huge, Tiny],
+            Self::Eigen | Self::Orthogonal => &[Random, Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny],
+            Self::LeastSquares | Self::Condition => &[Clustered, Zero, Diagonal],
+            Self::Truncated => &[Deficient],
+        }
+    }
+
+    fn matrices(self, shape: &[usize], spectrum: Spectrum) -> Operand {
+        input(shape).fill(Fill::Matrices(self.structure(), spectrum))
+    }
+
+    fn usual(self, shape: &[usize]) -> Operand {
+        self.matrices(shape, self.spectra()[0])
+    }
+
+    /// Adds a sample, with this many right-hand sides if the family takes any.
+    fn add(self, plan: &mut Plan, reach: Reach, a: Operand, sides: usize) -> &mut Sample {
+        let b = input(&[&a.shape[..a.shape.len() - 1], &[sides]].concat());
+        plan.add(reach, if self.has_right_side() { vec![a, b] } else { vec![a] })
+    }
+}
+
+impl Signature {
+    pub fn plan(self, plan: &mut Plan) {
+        if self.family == Family::Truncated {
+            return plan_truncated(plan);
+        }
+        // The forms with verdicts run the same jobs, so they need only the samples in which matrices fail.
+        if !self.has_verdicts {
+            self.plan_sizes(plan);
+            self.plan_views(plan);
+            self.plan_right_sides(plan);
+        }
+        self.plan_failures(plan);
+        self.plan_degenerate(plan);
+    }
+
+    fn plan_sizes(self, plan: &mut Plan) {
+        let family = self.family;
+        let rectangles = sizes::RECTANGLES.iter().filter(|_| !family.is_square());
+        for (reach, [m, n]) in sizes::SQUARES.iter().map(|(reach, n)| (reach, [n, n])).chain(rectangles) {
+            family.add(plan, reach, family.usual(&[m, n]), 3);
+            if reach != Rare {
+                family.add(plan, reach.max(Spread), family.usual(&[if m.max(n) <= 9 { 70 } else { 3 }, m, n]), 1);
+            }
+            let reach = match reach {
+                Always => Spread,
+                _ if m.max(n) <= 40 => Full,
+                _ => Rare,
+            };
+            for &spectrum in &family.spectra()[1..] {
+                family.add(plan, reach, family.matrices(&[m, n], spectrum), 3);
+            }
+        }
+        for &spectrum in &family.spectra()[1..] {
+            family.add(plan, Rare, family.matrices(&[3, 33, 33], spectrum), 3);
+        }
+        for batch in sizes::LARGE_BATCHES {
+            family.add(
+                plan,
+                Rare,
+                family.matrices(&[batch, 2, 2], if self.is_forward() { Diagonal } else { Graded }),
+                1,
+            );
+        }
+        family.add(plan, Rare, family.usual(&[5000, 5, 5]), 1);
+        family.add(plan, Rare, family.usual(&[70, 33, 33]), 1);
+        if family == Family::LeastSquares {
+            // Large enough for the cutoff, ε max(m, n), to stand clear of rounding noise.
+            for shape in [[130, 40], [40, 130], [300, 2]] {
+                family.add(plan, Full, family.matrices(&shape, Deficient), 3);
+            }
+        }
+    }
+
+    /// Whether results are judged by their own error, which needs well-conditioned matrices.
+    fn is_forward(self) -> bool {
+        matches!(self.family, Family::LeastSquares | Family::Condition)
+    }
+
+    fn plan_views(self, plan: &mut Plan) {
+        let family = self.family;
+        for (n, reach) in [(5, Once), (33, Rare)] {
+            for layout in Layout::STRIDED.into_iter().chain([Layout::Broadcast]) {
+                family.add(plan, reach, family.usual(&[3, n, n]).layout(layout), 3);
+            }
+            family.add(plan, Once, family.usual(&[2, 3, n, n]).layout(Layout::ColumnMajor), 3);
+        }
+    }
+
+    fn plan_right_sides(self, plan: &mut Plan) {
+        let family = self.family;
+        if !family.has_right_side() {
+            return;
+        }
+        for (reach, n) in [(Spread, 5), (Full, 32), (Spread, 33)] {
+            for sides in sizes::RIGHT_HAND_SIDES {
+                family.add(plan, reach, family.usual(&[2, n, n]), sides);
+            }
+            let broadcasts: [[&[usize]; 2]; 4] =
+                [[&[n, n], &[n]], [&[3, n, n], &[n]], [&[n, n], &[4, n, 3]], [&[2, 1, n, n], &[3, n, 1]]];
+            for [a, b] in broadcasts {
+                plan.add(reach, [family.usual(a), input(b)]);
+            }
+            for layout in Layout::VIEWS {
+                plan.add(Rare, [family.usual(&[2, n, n]), input(&[2, n, 3]).layout(layout)]);
+            }
+        }
+        family.add(plan, Rare, family.usual(&[3, 3]), 70_000);
+        family.add(plan, Once, family.usual(&[3, 3]), 0);
+        plan.add(Once, [family.usual(&[3, 3]), input(&[4])]).fails(Shape);
+        plan.add(Once, [family.usual(&[2, 3, 3]), input(&[3, 3, 1])]).fails(Shape);
+    }
+
+    fn plan_failures(self, plan: &mut Plan) {
+        let family = self.family;
+        let fails_at = |sample: &mut Sample, kind, member| {
+            if !self.has_verdicts {
+                sample.fails_at(kind, member);
+            }
+        };
+        let rectangles = [(Once, 1, 300, 2), (Once, 5, 3, 5)].into_iter().filter(|_| !family.is_square());
+        let squares =
+            [(Spread, 1, 3, 3), (Spread, 5, 5, 5), (Full, 5, 32, 32), (Spread, 1, 33, 33), (Spread, 5, 33, 33)];
+        // Past 8192 matrices, the statuses are searched on the device.
+        for (reach, count, m, n) in squares.into_iter().chain([(Rare, 8193, 2, 2)]).chain(rectangles) {
+            let (size, last, middle) = (m * n, count - 1, count / 2);
+            let a = family.matrices(&[count, m, n], if count > 5 { Diagonal } else { family.spectra()[0] });
+            // Above the diagonal too, where the symmetric routines read nothing else.
+            for (position, bad) in [(size - 1, f64::NAN), (n - 1, f64::NEG_INFINITY)] {
+                fails_at(family.add(plan, reach, a.clone().plant(last * size + position, bad), 3), NonFinite, last);
+            }
+            if family.has_right_side() {
+                let b = input(&[count, m, 3]).plant(middle * m * 3 + 1, f64::INFINITY);
+                fails_at(plan.add(reach, [a.clone(), b]), NonFinite, middle);
+            }
+            if let Some(kind) = family.breakdown() {
+                let zeroed = a.plant_run(middle * size..(middle + 1) * size, 0.0);
+                let spoilt = if count > 1 { zeroed.plant(last * size, f64::NAN) } else { zeroed };
+                fails_at(family.add(plan, reach, spoilt, 3), kind, middle);
+            }
+        }
+        if let Some(kind) = family.breakdown().filter(|_| !self.has_verdicts) {
+            for n in [3, 33] {
+                family.add(plan, Spread, input(&[n, n]).fill(Fill::Given(vec![1.0])), 3).fails_at(kind, 0);
+            }
+        }
+        if family == Family::Cholesky && !self.has_verdicts {
+            plan.add(Spread, [input(&[3, 3]).fill(Fill::Ramp(1))]).fails_at(NotPositiveDefinite, 0);
+            plan.add(Spread, [family.usual(&[33, 33]).plant(33 * 33 - 1, -1.0)]).fails_at(NotPositiveDefinite, 0);
+        }
+    }
+
+    fn plan_degenerate(self, plan: &mut Plan) {
+        let family = self.family;
+        family.add(plan, Once, input(&[0, 3, 3]), 3);
+        let rectangles = [[2, 0, 3], [2, 3, 0]].into_iter().filter(|_| !family.is_square());
+        for shape in rectangles.chain([[2, 0, 0]]) {
+            let sample = family.add(plan, Once, input(&shape), 3);
+            if family == Family::Condition {
+                sample.fails(Shape);
+            }
+        }
+        family.add(plan, Once, input(&[3]), 3).fails(Shape);
+        if family.is_square() {
+            family.add(plan, Once, input(&[3, 4]), 3).fails(Shape);
+        }
+    }
+}
+
+/// The matrices have no greater rank than the sketch is wide, so the answer is exact.
+fn plan_truncated(plan: &mut Plan) {
+    let matrices = |shape| Family::Truncated.usual(shape);
+    plan.add(Spread, [matrices(&[9, 5])]).k(2);
+    plan.add(Spread, [matrices(&[130, 40])]).k(12);
+    plan.add(Full, [matrices(&[2, 40, 130]).layout(Layout::Transposed)]).k(12);
+    plan.add(Once, [matrices(&[9, 5])]).k(0);
+    plan.add(Once, [matrices(&[9, 5])]).k(6).fails(InvalidArgument);
+    plan.add(Once, [matrices(&[9, 5]).plant(7, f64::NAN)]).k(2).fails_at(NonFinite, 0);
+}

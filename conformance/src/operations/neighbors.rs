@@ -1,0 +1,100 @@
+//! The record of nearest neighbours. Its model is brute force in `f64`.
+
+use ndkeel::neighbors::{self, Metric, Options};
+use ndkeel::{DType, ErrorKind, Order};
+
+use super::Reach::{Always, Full, Once, Rare, Spread};
+use super::order::ranked;
+use super::shapes::array;
+use super::{Operation, Plan};
+use crate::case::Trial;
+use crate::compare::Wanted::{Bits, Near};
+use crate::data::{Fill, Host, Layout, Value, epsilon, input};
+use crate::typed;
+use crate::verdict::Verdict;
+
+pub fn records() -> Vec<Operation> {
+    let knn = typed!(REAL_FLOATS, |call, data, queries| {
+        let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
+        neighbors::knn_with(data, queries, call.sample.k, call.sample.metric, options.unwrap_or_default())
+    });
+    vec![Operation::new("knn", knn, plan, judge)]
+}
+
+fn plan(plan: &mut Plan) {
+    let points = |[rows, queries, features]: [usize; 3], fill: &Fill| {
+        [rows, queries].map(|count| input(&[count, features]).fill(fill.clone()))
+    };
+    for metric in [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct] {
+        // From 4 queries, and 4 (k + k / 4 + 16) rows, a matrix product filters the candidates.
+        for (reach, size, k) in [
+            (Spread, [300, 9, 7], 5),
+            (Spread, [300, 3, 7], 5),
+            (Full, [87, 4, 3], 5),
+            (Full, [88, 4, 3], 5),
+            (Full, [20, 5, 2], 20),
+            (Rare, [5000, 70, 33], 100),
+            (Rare, [3000, 40, 384], 1),
+            (Rare, [100_000, 5, 4], 10),
+        ] {
+            plan.add(reach, points(size, &Fill::Hashed)).k(k).metric(metric);
+        }
+        let reach = if metric == Metric::Euclidean { Always } else { Full };
+        for fill in [Fill::Clusters(5), Fill::Duplicates(7), Fill::Between(1000.0, 1001.0)] {
+            plan.add(reach, points([400, 12, 8], &fill)).k(6).metric(metric);
+        }
+        let [data, queries] = points([200, 6, 4], &Fill::Hashed);
+        let spoilt = [data.plant(1, f64::NAN).plant_run(40..44, 0.0), queries.plant(9, f64::NAN)];
+        for k in [3, 200] {
+            plan.add(Full, spoilt.clone()).k(k).metric(metric);
+        }
+    }
+    for fill in [Fill::Whole(0, 3), Fill::Between(1e25, 2e25), Fill::Between(1e-25, 2e-25)] {
+        plan.add(Full, points([400, 12, 3], &fill)).k(6);
+    }
+    for layout in Layout::VIEWS {
+        plan.add(Once, points([100, 5, 6], &Fill::Hashed).map(|operand| operand.layout(layout))).k(2);
+    }
+    plan.add(Spread, points([150, 40, 3], &Fill::Duplicates(30))).k(4).first_own_row(100);
+    for (size, k) in [([5, 0, 3], 2), ([5, 2, 3], 0), ([5, 2, 0], 2), ([0, 2, 3], 0)] {
+        plan.add(Once, points(size, &Fill::Hashed)).k(k);
+    }
+    plan.add(Once, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
+    plan.add(Once, points([5, 5, 3], &Fill::Hashed)).k(5).first_own_row(0).fails(ErrorKind::InvalidArgument);
+    plan.add(Once, [input(&[5, 3]), input(&[2, 4])]).k(1).fails(ErrorKind::Shape);
+    plan.add(Once, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
+}
+
+/// For the cosine metric, on the unit sphere.
+fn rows(points: &Host, metric: Metric) -> Vec<Vec<f64>> {
+    let normalised = |row: Vec<f64>| {
+        let length = if metric == Metric::Cosine { row.iter().map(|x| x * x).sum::<f64>().sqrt() } else { 1.0 };
+        row.into_iter().map(|x| x / length).collect()
+    };
+    points.values.outer_iter().map(|row| normalised(row.iter().map(|x| x.real()).collect())).collect()
+}
+
+fn judge(trial: &Trial) -> Verdict {
+    let (k, metric, dtype) = (trial.sample.k, trial.sample.metric, trial.dtype());
+    let [data, queries] = [0, 1].map(|place| rows(&trial.inputs[place], metric));
+    let mut nearest = Vec::new();
+    for (number, query) in queries.iter().enumerate() {
+        let term = |(q, x): (&f64, &f64)| if metric == Metric::InnerProduct { -q * x } else { (q - x) * (q - x) };
+        let keys: Vec<Value> = data.iter().map(|row| query.iter().zip(row).map(term).sum::<f64>().into()).collect();
+        let own = trial.sample.first_own_row.map(|first| first + number);
+        let others = ranked(&keys, Order::Ascending).into_iter().filter(|&(row, _)| Some(row) != own);
+        nearest.extend(others.take(k).map(|(row, key)| {
+            // With each distance goes the size of the terms that `f64` rounds on the way to it.
+            let (distance, terms) = match metric {
+                Metric::Euclidean => (key.real().sqrt(), key.real().sqrt()),
+                Metric::Cosine => (key.real() / 2.0, key.real().sqrt()),
+                _ => (-key.real(), query.iter().zip(&data[row]).map(|pair| term(pair).abs()).sum()),
+            };
+            let slack = epsilon(dtype) * distance.abs() + (query.len() + 4) as f64 * f64::EPSILON * terms;
+            (Near(distance.into(), slack), Bits(row.into()))
+        }));
+    }
+    let nearest = array(&[queries.len(), k], nearest);
+    trial.expect(1, DType::I64, &nearest.mapv(|(_, index)| index))?;
+    trial.expect(0, dtype, &nearest.mapv(|(distance, _)| distance))
+}

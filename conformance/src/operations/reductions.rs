@@ -1,0 +1,353 @@
+//! The records of reductions and scans.
+
+use std::cmp::Ordering::{self, Greater, Less};
+
+use ndkeel::{Complex64, DType, ErrorKind, KeepDims, linalg};
+
+use super::Reach::{self, Always, Full, Once, Rare, Spread};
+use super::formulas::truth;
+use super::shapes::{array, broadcast, map_lanes, resolve, spread};
+use super::{Operation, Plan, Typed, sizes};
+use crate::case::Trial;
+use crate::compare::Wanted::{self, Bits, Exactly, Near};
+use crate::data::{Fill, Layout, Value, epsilon, input};
+use crate::typed;
+use crate::verdict::Verdict;
+
+/// Calls a reduction with the sample's axes, kept or not.
+macro_rules! reduction {
+    ($class:ident, |$array:ident, $axes:ident| $body:expr) => {
+        typed!($class, |call, $array| if call.sample.keep_dims {
+            let $axes = KeepDims(&call.sample.axes);
+            $body
+        } else {
+            let $axes = &call.sample.axes;
+            $body
+        })
+    };
+}
+
+/// The values that search a fold best, given the length folded. The first goes with every size.
+type Fills = fn(usize) -> Vec<Fill>;
+
+/// Whole numbers show a single lost element, and positive ones show error that grows with the length.
+const TERMS: Fills = |len| vec![Fill::Whole(-3, 3), Fill::Hashed, Fill::Between(0.5, 1.0), Fill::Spiked(len)];
+const FACTORS: Fills = |_| vec![Fill::Factors];
+const CANDIDATES: Fills =
+    |len| vec![Fill::Hashed, Fill::Whole(-2, 2), Fill::Spiked(len / 3 + 1), Fill::Between(-2.0, -1.0)];
+const SAMPLES: Fills = |len| vec![Fill::Hashed, Fill::Between(1000.0, 1001.0), Fill::Spiked(len)];
+const MAGNITUDES: Fills = |_| vec![Fill::Hashed, Fill::Between(1e30, 1e31), Fill::Between(1e-30, 1e-29)];
+
+pub fn records() -> Vec<Operation> {
+    let same = |dtype| dtype;
+    let (index, boolean) = (|_| DType::I64, |_| DType::Bool);
+    let fused = reduction!(REAL_NUMBERS, |a, axes| (a * a - a).sum(axes));
+    vec![
+        fold("sum", reduction!(ALL, |a, axes| a.sum(axes)), TERMS, widened, |t, x| Sum::of(x).wanted(t)),
+        fold("prod", reduction!(ALL, |a, axes| a.prod(axes)), FACTORS, widened, |t, x| Product::of(x).wanted(t)),
+        fold(
+            "any",
+            reduction!(ALL, |a, axes| a.any(axes)),
+            |len| vec![Fill::MostlyZero(len + 1)],
+            boolean,
+            |_, x| truth(x.iter().any(|value| !value.is_zero())),
+        ),
+        fold(
+            "all",
+            reduction!(ALL, |a, axes| a.all(axes)),
+            |len| vec![Fill::RarelyZero(len + 1)],
+            boolean,
+            |_, x| truth(x.iter().all(|value| !value.is_zero())),
+        ),
+        extremum("max", reduction!(ORDERED, |a, axes| a.max(axes)), same, |_, x| Near(x[first(x, Greater)], 0.0)),
+        extremum("min", reduction!(ORDERED, |a, axes| a.min(axes)), same, |_, x| Near(x[first(x, Less)], 0.0)),
+        extremum("argmax", reduction!(ORDERED, |a, axes| a.argmax(axes)), index, |_, x| Bits(first(x, Greater).into())),
+        extremum("argmin", reduction!(ORDERED, |a, axes| a.argmin(axes)), index, |_, x| Bits(first(x, Less).into())),
+        fold("mean", reduction!(FLOATS, |a, axes| a.mean(axes)), SAMPLES, same, |t, x| {
+            let (mean, slack) = mean(t, x);
+            Near(if t.is_complex() { mean.into() } else { mean.re.into() }, slack)
+        }),
+        fold("var", reduction!(FLOATS, |a, axes| a.var(axes)), SAMPLES, DType::real, |t, x| {
+            let (variance, slack) = variance(t, x);
+            Near(variance.into(), slack)
+        }),
+        fold("std", reduction!(FLOATS, |a, axes| a.std(axes)), SAMPLES, DType::real, |t, x| {
+            let (variance, slack) = variance(t, x);
+            Near(variance.sqrt().into(), slack / variance.max(slack).max(f64::MIN_POSITIVE).sqrt())
+        }),
+        fold(
+            "vector_norm",
+            reduction!(FLOATS, |a, axes| linalg::vector_norm(a, axes)),
+            MAGNITUDES,
+            DType::real,
+            |t, x| {
+                let squares: Vec<_> = x.iter().map(|z| z.complex().norm_sqr().into()).collect();
+                Wanted::within_epsilons(Sum::of(&squares).float().re.sqrt().into(), pairwise_epsilons(x.len()), t)
+            },
+        ),
+        fold(
+            "fused_sum",
+            fused,
+            |_| vec![Fill::Whole(0, 3)],
+            widened,
+            |t, x| {
+                let terms: Vec<_> = x.iter().map(|x| Value::Int(x.int() * x.int() - x.int()).cast(t)).collect();
+                Sum::of(&terms).wanted(t)
+            },
+        ),
+        scan::<Sum>("cumulative_sum", typed!(ALL, |call, a| a.cumulative_sum(call.sample.axis())), TERMS),
+        scan::<Product>("cumulative_prod", typed!(ALL, |call, a| a.cumulative_prod(call.sample.axis())), FACTORS),
+        Operation::new("vecdot", typed!(FLOATS, |call, a, b| linalg::vecdot(a, b, -1)), plan_vecdot, judge_vecdot),
+    ]
+}
+
+fn widened(dtype: DType) -> DType {
+    match dtype {
+        DType::Bool | DType::I32 => DType::I64,
+        DType::U8 | DType::U32 => DType::U64,
+        other => other,
+    }
+}
+
+/// The error of a pairwise sum, in ε times the sum of magnitudes.
+fn pairwise_epsilons(len: usize) -> f64 {
+    (len.max(1) as f64).log2() + 4.0
+}
+
+/// A fold that can report after each element.
+trait Accumulator: Default + 'static {
+    fn push(&mut self, value: Value);
+    fn wanted(&self, dtype: DType) -> Wanted;
+
+    fn of(values: &[Value]) -> Self {
+        let mut accumulator = Self::default();
+        values.iter().for_each(|&value| accumulator.push(value));
+        accumulator
+    }
+}
+
+/// Exact for integers, and compensated for floats.
+#[derive(Default)]
+struct Sum {
+    integer: i128,
+    /// For each part, the rounded sum and what rounding took from it.
+    parts: [(f64, f64); 2],
+    magnitude: f64,
+    count: usize,
+    has_fractions: bool,
+}
+
+impl Sum {
+    fn float(&self) -> Complex64 {
+        let [re, im] = self.parts.map(|(sum, lost)| if sum.is_finite() { sum + lost } else { sum });
+        Complex64::new(re, im)
+    }
+
+    fn slack(&self, dtype: DType) -> f64 {
+        let is_exact = !self.has_fractions && self.magnitude * epsilon(dtype) < 1.0;
+        if is_exact { 0.0 } else { pairwise_epsilons(self.count) * epsilon(dtype) * self.magnitude }
+    }
+}
+
+impl Accumulator for Sum {
+    fn push(&mut self, value: Value) {
+        self.count += 1;
+        if let Value::Int(n) = value {
+            self.integer += n;
+            return;
+        }
+        for ((sum, lost), term) in self.parts.iter_mut().zip([value.complex().re, value.complex().im]) {
+            let next = *sum + term;
+            *lost += if sum.abs() >= term.abs() { (*sum - next) + term } else { (term - next) + *sum };
+            *sum = next;
+            self.magnitude += if term.is_finite() { term.abs() } else { 0.0 };
+            self.has_fractions = self.has_fractions || term.fract() != 0.0;
+        }
+    }
+
+    fn wanted(&self, dtype: DType) -> Wanted {
+        if dtype.is_float() { Near(self.float().into(), self.slack(dtype)) } else { Exactly(Value::Int(self.integer)) }
+    }
+}
+
+struct Product {
+    integer: i128,
+    float: Complex64,
+    count: usize,
+}
+
+impl Default for Product {
+    fn default() -> Self {
+        Self { integer: 1, float: Complex64::ONE, count: 0 }
+    }
+}
+
+impl Accumulator for Product {
+    fn push(&mut self, value: Value) {
+        self.count += 1;
+        match value {
+            Value::Int(n) => self.integer = self.integer.wrapping_mul(n),
+            _ => self.float *= value.complex(),
+        }
+    }
+
+    /// In any order, each multiplication rounds once.
+    fn wanted(&self, dtype: DType) -> Wanted {
+        match dtype.is_float() {
+            true => Wanted::within_epsilons(self.float.into(), 2.0 * self.count as f64, dtype),
+            false => Exactly(Value::Int(self.integer)),
+        }
+    }
+}
+
+/// The position of the first NaN, or else of the first value that none lies on the `side` of.
+fn first(values: &[Value], side: Ordering) -> usize {
+    let better = |best: usize, at: usize| if values[at].compare(values[best]) == Some(side) { at } else { best };
+    values.iter().position(|value| value.is_nan()).unwrap_or_else(|| (0..values.len()).fold(0, better))
+}
+
+/// With its tolerance.
+fn mean(dtype: DType, values: &[Value]) -> (Complex64, f64) {
+    let (sum, count) = (Sum::of(values), values.len() as f64);
+    (sum.float().unscale(count), (sum.slack(dtype) + epsilon(dtype) * sum.magnitude) / count)
+}
+
+/// With its tolerance, to which the error of the mean adds only its square.
+fn variance(dtype: DType, values: &[Value]) -> (f64, f64) {
+    let (centre, drift) = mean(dtype, values);
+    let squares: Vec<_> = values.iter().map(|z| (z.complex() - centre).norm_sqr().into()).collect();
+    let variance = Sum::of(&squares).float().re / values.len() as f64;
+    (variance, (pairwise_epsilons(values.len()) + 4.0) * epsilon(dtype) * variance + drift * drift)
+}
+
+type Model = fn(DType, &[Value]) -> Wanted;
+
+fn fold(name: &'static str, typed: Typed, fills: Fills, result: fn(DType) -> DType, model: Model) -> Operation {
+    let plan = move |plan: &mut Plan| {
+        plan_fold(plan, fills);
+        plan.add(Spread, [input(&[3, 0])]).axes(&[1]);
+    };
+    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), model))
+}
+
+fn extremum(name: &'static str, typed: Typed, result: fn(DType) -> DType, model: Model) -> Operation {
+    let plan = |plan: &mut Plan| {
+        plan_fold(plan, CANDIDATES);
+        plan.add(Spread, [input(&[3]).fill(Fill::Given(vec![1.0, f64::NAN, 3.0]))]).axes(&[0]);
+        for infinity in [f64::INFINITY, f64::NEG_INFINITY] {
+            plan.add(Spread, [input(&[2, 70]).fill(Fill::Given(vec![infinity]))]).axes(&[1]);
+        }
+        plan.add(Once, [input(&[3, 0])]).axes(&[1]).fails(ErrorKind::Shape);
+    };
+    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), model))
+}
+
+fn plan_fold(plan: &mut Plan, fills: Fills) {
+    for (reach, [outputs, len]) in sizes::REDUCTIONS.iter() {
+        for (reach, fill) in with_reach(reach, outputs * len, fills(len)) {
+            plan.add(reach, [input(&[outputs, len]).fill(fill.clone())]).axes(&[1]);
+            if outputs > 1 {
+                plan.add(reach, [input(&[len, outputs]).fill(fill)]).axes(&[0]);
+            }
+        }
+    }
+    let operand = |shape: &[usize], len| input(shape).fill(fills(len).swap_remove(0));
+    for len in 1..=33 {
+        plan.add(Rare, [operand(&[67, len], len)]).axes(&[-1]);
+        plan.add(Rare, [operand(&[len, 67], len)]).axes(&[0]);
+    }
+    for (reach, axes) in [(Once, &[0, 2][..]), (Rare, &[1]), (Rare, &[3, 1]), (Rare, &[1, 2]), (Once, &[0, 1, 2, 3])] {
+        plan.add(reach, [operand(&[5, 7, 9, 11], 60)]).axes(axes).keep_dims(axes.len() == 2);
+    }
+    for layout in Layout::VIEWS {
+        plan.add(Once, [operand(&[3, 35, 37], 37).layout(layout)]).axes(&[2]);
+        plan.add(Rare, [operand(&[3, 35, 37], 35).layout(layout)]).axes(&[1]);
+        plan.add(Rare, [operand(&[3, 135, 137], 50_000).layout(layout)]).axes(&[0, 1, 2]);
+    }
+    plan.add(Rare, [operand(&[2; 12], 64).layout(Layout::ColumnMajor)]).axes(&[0, 2, 4, 6, 8, 10]);
+    plan.add(Once, [operand(&[], 1)]).axes(&[]);
+    plan.add(Rare, [operand(&[4, 5], 1)]).axes(&[]);
+    plan.add(Once, [input(&[0, 3])]).axes(&[1]);
+    plan.add(Once, [input(&[2, 3])]).axes(&[2]).fails(ErrorKind::Axis);
+    plan.add(Once, [input(&[2, 3])]).axes(&[1, -1]).fails(ErrorKind::Axis);
+}
+
+/// Thins out the fills after the first. Only the first two go with the very large sizes.
+fn with_reach(reach: Reach, size: usize, fills: Vec<Fill>) -> impl Iterator<Item = (Reach, Fill)> {
+    let later = match reach {
+        Always => Spread,
+        Spread => Full,
+        _ => Rare,
+    };
+    let reaches = std::iter::once(reach).chain(std::iter::repeat(later));
+    reaches.zip(fills).take(if size > 1_000_000 { 2 } else { usize::MAX })
+}
+
+fn judge_fold(trial: &Trial, result: DType, model: Model) -> Verdict {
+    let (values, sample) = (&trial.inputs[0].values, trial.sample);
+    let is_folded = |axis: &usize| sample.axes.iter().any(|&named| resolve(named, values.ndim()) == *axis);
+    let (folded, kept): (Vec<_>, Vec<_>) = (0..values.ndim()).partition(is_folded);
+    let size = |axes: &[usize]| axes.iter().map(|&axis| values.shape()[axis]).product::<usize>();
+    let (outputs, len) = (size(&kept), size(&folded));
+    let moved = values.view().permuted_axes([kept, folded].concat());
+    let moved = moved.as_standard_layout();
+    let flat = moved.as_slice().expect("row-major");
+    let result_len = |axis| if is_folded(&axis) { sample.keep_dims.then_some(1) } else { Some(values.shape()[axis]) };
+    let shape: Vec<_> = (0..values.ndim()).filter_map(result_len).collect();
+    trial.expect(0, result, &array(&shape, (0..outputs).map(|lane| model(trial.dtype(), &flat[lane * len..][..len]))))
+}
+
+fn scan<A: Accumulator>(name: &'static str, typed: Typed, fills: Fills) -> Operation {
+    let judge = |trial: &Trial| {
+        let values = trial.inputs[0].values.view();
+        let axis = resolve(trial.sample.axis(), values.ndim());
+        let running = |lane: &[Value]| {
+            let mut accumulator = A::default();
+            let step = |&value| {
+                accumulator.push(value);
+                accumulator.wanted(trial.dtype())
+            };
+            lane.iter().map(step).collect()
+        };
+        trial.expect(0, widened(trial.dtype()), &map_lanes(values.view(), axis, values.shape()[axis], &running))
+    };
+    Operation::new(name, typed, move |plan| plan_scan(plan, fills), judge)
+}
+
+fn plan_scan(plan: &mut Plan, fills: Fills) {
+    for (reach, shape) in sizes::SCANS.iter() {
+        for (reach, fill) in with_reach(reach, shape.iter().product(), fills(shape[1])) {
+            plan.add(reach, [input(&shape).fill(fill)]).axes(&[1]);
+        }
+    }
+    let operand = |shape: &[usize]| input(shape).fill(fills(1).swap_remove(0));
+    for len in 1..=33 {
+        plan.add(Rare, [operand(&[67, len])]).axes(&[-1]);
+    }
+    for layout in Layout::VIEWS {
+        plan.add(Once, [operand(&[3, 35, 37]).layout(layout)]).axes(&[2]);
+        plan.add(Rare, [operand(&[3, 35, 37]).layout(layout)]).axes(&[0]);
+        plan.add(Rare, [operand(&[3, 5000]).layout(layout)]).axes(&[1]);
+    }
+    for axis in [0, 1] {
+        plan.add(Once, [input(&[0, 3])]).axes(&[axis]);
+    }
+    plan.add(Once, [input(&[])]).axes(&[0]).fails(ErrorKind::Axis);
+}
+
+fn plan_vecdot(plan: &mut Plan) {
+    plan.add(Always, [input(&[5, 300]), input(&[300])]);
+    plan.add(Spread, [input(&[3, 1, 7]), input(&[4, 7]).layout(Layout::Transposed)]);
+    plan.add(Rare, [input(&[100_003]), input(&[100_003]).layout(Layout::Offset)]);
+    plan.add(Once, [input(&[2, 0]), input(&[0])]);
+    plan.add(Once, [input(&[4]), input(&[1])]).fails(ErrorKind::Shape);
+}
+
+fn judge_vecdot(trial: &Trial) -> Verdict {
+    let shape = broadcast(trial.inputs.iter().map(|input| input.shape()));
+    let [a, b] = [0, 1].map(|place| spread(&trial.inputs[place], &shape));
+    let products: Vec<Value> = a.iter().zip(b).map(|(a, b)| (a.complex().conj() * b.complex()).into()).collect();
+    let (&len, leading) = shape.split_last().expect("vectors have an axis");
+    let sums = (0..leading.iter().product()).map(|lane| Sum::of(&products[lane * len..][..len]).wanted(trial.dtype()));
+    trial.expect(0, trial.dtype(), &array(leading, sums))
+}

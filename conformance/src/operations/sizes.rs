@@ -1,0 +1,104 @@
+//! Sizes on both sides of each point at which a kernel or an algorithm changes. Add to these tables when a backend
+//! gains such a point.
+
+use super::Reach::{self, Always, Full, Once, Rare, Spread};
+
+/// Rows of sizes, each with how widely it runs.
+pub struct Table<T: 'static>(&'static [(Reach, &'static [T])]);
+
+impl<T: Copy> Table<T> {
+    pub fn iter(&self) -> impl Iterator<Item = (Reach, T)> {
+        self.0.iter().flat_map(|&(reach, sizes)| sizes.iter().map(move |&size| (reach, size)))
+    }
+}
+
+/// Around the limit of a grid's second and third dimension.
+pub const LARGE_BATCHES: [usize; 3] = [65_535, 65_536, 262_144];
+
+/// Dense maps: the tails of 16-byte vectors, of blocks, and of the CPU's parallel chunks.
+pub const MAP_LENGTHS: Table<usize> = Table(&[
+    (Spread, &[1, 2, 3, 15, 16, 17, 255, 257, 4097]),
+    (Full, &[4, 5, 31, 33, 256, 1023, 1024, 1025, 4095, 4096]),
+    (Once, &[70_001]),
+    (Rare, &[(1 << 20) + 3]),
+]);
+
+/// Transposes, in tiles of 32 × 32.
+pub const TRANSPOSES: Table<&[usize]> = Table(&[
+    (Always, &[&[67, 97]]),
+    (Spread, &[&[31, 33], &[32, 32], &[3, 65, 34], &[2, 1000], &[1000, 3]]),
+    (Rare, &[&[1025, 1023], &[70_000, 2, 2], &[2_100_000, 2], &[2, 2_100_000]]),
+]);
+
+/// `[outputs, length]` of reductions. Each runs along rows, and transposed along columns.
+pub const REDUCTIONS: Table<[usize; 2]> = Table(&[
+    (Always, &[[37, 300]]),
+    (Spread, &[[1, 1], [300, 1], [300, 2], [70, 5], [9, 32], [9, 33], [3, 1025], [2, 4097]]),
+    (Once, &[[1, 100_003]]),
+    (Full, &[[1, 33], [5, 255], [5, 256], [5, 257], [2, 1023], [33, 1024], [1, 4095], [3, 4096]]),
+    (Rare, &[[3, 100_000], [40, 20_001], [1100, 1025], [65_537, 3], [262_144, 2], [1, 1_000_003], [2, 1 << 20]]),
+]);
+
+/// `[outer, length, inner]` of scans.
+pub const SCANS: Table<[usize; 3]> = Table(&[
+    (Always, &[[3, 4097, 1], [2, 37, 35]]),
+    (Spread, &[[1, 1, 1], [70, 2, 1], [9, 32, 1], [9, 33, 1], [2, 2049, 1], [1, 5000, 2], [1, 3, 1000]]),
+    (Once, &[[1, 100_003, 1]]),
+    (Full, &[[3, 2047, 1], [3, 2048, 1], [1, 4095, 1], [2, 4096, 1], [3, 257, 31], [2, 1, 5], [300, 5, 3]]),
+    (Rare, &[[3, 100_000, 1], [1, 100_000, 3], [1, 1100, 1000], [2, 9000, 33], [65_537, 3, 1], [65_537, 2, 2]]),
+    (Rare, &[[262_144, 2, 1], [1, (1 << 22) + 1, 1]]),
+]);
+
+/// `[rows, length]` of sorts: within a block up to 2048, and by radix in tiles of about 4096 beyond.
+pub const SORTS: Table<[usize; 2]> = Table(&[
+    (Always, &[[5, 33], [2, 4097]]),
+    (Spread, &[[3, 1], [70, 2], [9, 32], [3, 129], [2, 1025], [2, 2048], [1, 2049]]),
+    (Once, &[[1, 32_000]]),
+    (Full, &[[7, 3], [7, 15], [7, 16], [7, 17], [5, 31], [3, 63], [3, 64], [3, 65], [3, 127], [3, 128], [3, 255]]),
+    (Full, &[[3, 256], [3, 257], [2, 511], [2, 512], [2, 513], [2, 1023], [2, 1024], [2, 2047], [1, 4095], [3, 4096]]),
+    (Full, &[[2, 8192], [3, 8193], [2, 32_000]]),
+    (Rare, &[[65_535, 3], [65_536, 3], [262_144, 2], [300, 2500], [3, 100_003], [1, 1_000_003]]),
+]);
+
+/// `[rows, length, k]` of selections.
+pub const SELECTIONS: Table<[usize; 3]> = Table(&[
+    (Always, &[[3, 5000, 10]]),
+    (Spread, &[[2, 1, 1], [70, 4, 2], [5, 33, 33], [5, 257, 1], [2, 2049, 2048], [1, 9000, 3000]]),
+    (Full, &[[4, 32, 31], [3, 1000, 32], [3, 1024, 33], [2, 4096, 1025], [2, 4097, 4097], [40, 3000, 100]]),
+    (Rare, &[[1, 100_000, 1], [3, 100_000, 64], [2, 100_003, 50_000], [1, 1_000_003, 1000]]),
+    (Rare, &[[65_535, 3, 2], [65_536, 3, 1], [262_144, 2, 1]]),
+]);
+
+/// `[batch, m, k, n]` of products: own kernels for integers and for batches up to 16³, and BLAS for the rest.
+pub const PRODUCTS: Table<[usize; 4]> = Table(&[
+    (Always, &[[1, 37, 45, 29], [70, 5, 9, 5]]),
+    (Spread, &[[1, 1, 1, 1], [1, 1, 300, 1], [1, 70, 50, 1], [1, 1, 50, 70], [1, 40, 1, 40], [3, 17, 18, 19]]),
+    (Spread, &[[40, 16, 16, 16], [40, 2, 2, 2], [40, 5, 9, 1]]),
+    (Full, &[[5, 17, 16, 16], [5, 16, 17, 16], [5, 16, 16, 17], [3, 33, 1, 2], [3, 40, 33, 1], [300, 1, 7, 1]]),
+    (Full, &[[1, 64, 64, 64], [1, 129, 65, 127], [1, 3, 5000, 2], [1, 5000, 3, 2]]),
+    (Rare, &[[1, 257, 300, 255], [1, 2, 300_000, 2], [1, 2_100_000, 1, 2], [1, 1, 2, 2_100_000]]),
+    (Rare, &[[65_535, 2, 3, 2], [65_536, 2, 3, 2], [262_144, 2, 2, 1], [65_537, 1, 17, 1]]),
+]);
+
+/// Square matrices: own kernels up to 32, and vendor routines from 33.
+pub const SQUARES: Table<usize> =
+    Table(&[(Always, &[5, 33]), (Spread, &[1, 2, 17, 32]), (Full, &[3, 8, 9, 16, 65]), (Rare, &[130])]);
+
+/// Other matrices. Past 128 rows, and twice as many as columns, an SVD starts with a QR step.
+pub const RECTANGLES: Table<[usize; 2]> = Table(&[
+    (Spread, &[[9, 5], [3, 5], [40, 33], [33, 40], [300, 2]]),
+    (Full, &[[1, 8], [8, 1], [32, 17], [17, 32], [33, 2], [2, 33], [130, 40], [40, 130]]),
+    (Rare, &[[128, 8], [129, 8], [129, 65], [1, 300]]),
+]);
+
+/// Right-hand sides of a system.
+pub const RIGHT_HAND_SIDES: [usize; 3] = [1, 3, 35];
+
+/// Lengths of transforms: smooth, odd and prime. Real input is mirrored from 2¹⁴ elements.
+pub const FFT_LENGTHS: Table<usize> = Table(&[
+    (Always, &[12]),
+    (Spread, &[1, 2, 3, 15, 64, 131, 1000]),
+    (Once, &[8192]),
+    (Full, &[4, 5, 7, 127, 243, 1009, 4096, 8191]),
+    (Rare, &[16_383, 16_384, 16_385, 2 * 4099, 100_000, 1 << 18]),
+]);

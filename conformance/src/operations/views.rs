@@ -1,0 +1,245 @@
+//! The records of views, joins and writes. Their model is ndarray.
+
+use ndkeel::ErrorKind::{Axis as BadAxis, Index, InvalidArgument, Shape, SizeOverflow};
+use ndkeel::ndarray::{self, ArrayViewD, ArrayViewMutD, Axis, Slice};
+use ndkeel::{Array, Element};
+
+use super::Cut::{self, At, NewAxis, Rest, Run};
+use super::Reach::{Always, Once, Spread};
+use super::shapes::{array, resolve};
+use super::{Call, Operation, Plan, Typed};
+use crate::case::Trial;
+use crate::compare::Wanted::Bits;
+use crate::data::{Layout, Value, input};
+use crate::typed;
+use crate::verdict::Verdict;
+
+const END: isize = isize::MAX;
+
+const SLICES: [&[Cut]; 9] = [
+    &[Run(1, -1, 1), Run(0, END, 2)],
+    &[At(-1)],
+    &[Rest, At(3)],
+    &[Run(0, END, -1), At(2), Run(2, 30, -3)],
+    &[NewAxis, At(0), Rest, NewAxis, Run(-100, 100, 7)],
+    &[At(1), At(2), At(3)],
+    &[Run(3, 1, 1)],
+    &[Rest, Run(0, END, isize::MIN)],
+    &[],
+];
+
+pub fn records() -> Vec<Operation> {
+    let assign = typed!(ALL, |call, a, b| {
+        let mut target = a.clone();
+        target.assign_slice(&call.sample.slice_items(), b).map(|()| target)
+    });
+    // The first update moves the array to storage of its own, and the others work in place.
+    let update = typed!(BITS, |call, a, b| {
+        let mut target = a.clone();
+        target.update(|x| x ^ b)?;
+        target.update(|x| x & a)?;
+        target.update(|x| x | (b & !a)).map(|()| target)
+    });
+    let concat = typed!(ALL, |call| Array::<T>::concat(&parts(call), call.sample.axis()));
+    let stack = typed!(ALL, |call| Array::<T>::stack(&parts(call), call.sample.axis()));
+    vec![
+        view("slice", typed!(ALL, |call, a| a.slice(&call.sample.slice_items())), plan_slice, |trial, a| {
+            cut(a, &trial.sample.cuts)
+        }),
+        view("permute_dims", typed!(ALL, |call, a| a.permute_dims(&call.sample.axes)), plan_permute, |trial, a| {
+            a.permuted_axes(axes(trial, 0))
+        }),
+        view("matrix_transpose", typed!(ALL, |call, a| a.matrix_transpose()), plan_transpose, |_, mut a| {
+            a.swap_axes(a.ndim() - 2, a.ndim() - 1);
+            a
+        }),
+        view("expand_dims", typed!(ALL, |call, a| a.expand_dims(call.sample.axis())), plan_expand, |trial, a| {
+            a.insert_axis(Axis(axes(trial, 1)[0]))
+        }),
+        view("squeeze", typed!(ALL, |call, a| a.squeeze(&call.sample.axes)), plan_squeeze, |trial, a| {
+            axes(trial, 0).into_iter().rev().fold(a, |a, axis| a.remove_axis(Axis(axis)))
+        }),
+        view("flip", typed!(ALL, |call, a| a.flip(&call.sample.axes)), plan_flip, |trial, mut a| {
+            axes(trial, 0).into_iter().for_each(|axis| a.invert_axis(Axis(axis)));
+            a
+        }),
+        Operation::new("reshape", typed!(ALL, |call, a| a.reshape(&call.sample.shape)), plan_reshape, |trial| {
+            expect(trial, array(&trial.sample.shape, trial.inputs[0].flat().iter().copied()).view())
+        }),
+        Operation::new(
+            "broadcast_to",
+            typed!(ALL, |call, a| a.broadcast_to(&call.sample.shape)),
+            plan_broadcast,
+            |t| expect(t, t.inputs[0].values.broadcast(&t.sample.shape[..]).expect("the shapes broadcast")),
+        ),
+        Operation::new("concat", concat, plan_concat, |trial| {
+            let parts: Vec<_> = trial.inputs.iter().map(|input| input.values.view()).collect();
+            expect(trial, ndarray::concatenate(Axis(axes(trial, 0)[0]), &parts).expect("they line up").view())
+        }),
+        Operation::new("stack", stack, plan_stack, |trial| {
+            let parts: Vec<_> = trial.inputs.iter().map(|input| input.values.view()).collect();
+            expect(trial, ndarray::stack(Axis(axes(trial, 1)[0]), &parts).expect("they line up").view())
+        }),
+        Operation::new("assign_slice", assign, plan_assign, |trial| {
+            let mut target = trial.inputs[0].values.clone();
+            cut(target.view_mut(), &trial.sample.cuts).assign(&trial.inputs[1].values);
+            expect(trial, target.view())
+        }),
+        Operation::new("update", update, plan_update, |trial| {
+            let mut target = trial.inputs[0].values.clone();
+            target.zip_mut_with(&trial.inputs[1].values, |a, b| *a = Value::Int(a.int() ^ b.int()));
+            expect(trial, target.view())
+        }),
+    ]
+}
+
+fn parts<'a, T: Element>(call: &Call<'a>) -> Vec<&'a Array<T>> {
+    call.operands.iter().map(|operand| operand.typed()).collect()
+}
+
+fn expect(trial: &Trial, wanted: ArrayViewD<Value>) -> Verdict {
+    trial.expect(0, trial.dtype(), &wanted.mapv(Bits))
+}
+
+type Rearrangement = for<'a> fn(&Trial, ArrayViewMutD<'a, Value>) -> ArrayViewMutD<'a, Value>;
+
+fn view(name: &'static str, typed: Typed, plan: fn(&mut Plan), model: Rearrangement) -> Operation {
+    Operation::new(name, typed, plan, move |trial| {
+        expect(trial, model(trial, trial.inputs[0].values.clone().view_mut()).view())
+    })
+}
+
+/// The sample's axes, in a result with `added` more than the first operand.
+fn axes(trial: &Trial, added: usize) -> Vec<usize> {
+    trial.sample.axes.iter().map(|&axis| resolve(axis, trial.inputs[0].shape().len() + added)).collect()
+}
+
+fn cut<'a>(mut view: ArrayViewMutD<'a, Value>, cuts: &[Cut]) -> ArrayViewMutD<'a, Value> {
+    let unnamed = view.ndim() - cuts.iter().filter(|cut| matches!(cut, At(_) | Run(..))).count();
+    let mut axis = 0;
+    for &cut in cuts {
+        match cut {
+            At(index) => view.index_axis_inplace(Axis(axis), resolve(index, view.shape()[axis])),
+            Run(start, end, step) => {
+                let len = view.shape()[axis].cast_signed();
+                let [start, end] =
+                    [start, end].map(|bound| (if bound < 0 { bound + len } else { bound }).clamp(0, len));
+                let step = step.clamp(-len - 1, len + 1);
+                view.slice_axis_inplace(Axis(axis), Slice::new(start, Some(end.max(start)), step));
+                axis += 1;
+            }
+            NewAxis => {
+                view.insert_axis_inplace(Axis(axis));
+                axis += 1;
+            }
+            Rest => axis += unnamed,
+        }
+    }
+    view
+}
+
+fn plan_slice(plan: &mut Plan) {
+    for cuts in SLICES {
+        plan.add(Spread, [input(&[4, 5, 37])]).cuts(cuts);
+        plan.add(Once, [input(&[4, 5, 37]).layout(Layout::Reversed)]).cuts(cuts);
+    }
+    for cuts in [&[At(4)][..], &[At(-5)], &[At(0), At(0)], &[Rest, Rest]] {
+        plan.add(Once, [input(&[4])]).cuts(cuts).fails(Index);
+    }
+    plan.add(Once, [input(&[4])]).cuts(&[Run(0, 4, 0)]).fails(InvalidArgument);
+    plan.add(Once, [input(&[1; 32])]).cuts(&[NewAxis]).fails(Shape);
+}
+
+fn plan_permute(plan: &mut Plan) {
+    for axes in [[0, 2, 1], [1, 0, 2], [1, 2, 0], [-1, 0, 1], [2, 1, 0]] {
+        plan.add(Spread, [input(&[33, 5, 34])]).axes(&axes);
+    }
+    plan.add(Once, [input(&[])]).axes(&[]);
+    for axes in [&[0][..], &[0, 0], &[0, 2]] {
+        plan.add(Once, [input(&[2, 3])]).axes(axes).fails(BadAxis);
+    }
+}
+
+fn plan_transpose(plan: &mut Plan) {
+    plan.add(Spread, [input(&[2, 3, 4])]);
+    plan.add(Once, [input(&[0, 4])]);
+    plan.add(Once, [input(&[4])]).fails(Shape);
+}
+
+fn plan_expand(plan: &mut Plan) {
+    for axis in [0, 1, -1] {
+        plan.add(Spread, [input(&[3, 4])]).axes(&[axis]);
+    }
+    plan.add(Once, [input(&[])]).axes(&[0]);
+    plan.add(Once, [input(&[3])]).axes(&[2]).fails(BadAxis);
+}
+
+fn plan_squeeze(plan: &mut Plan) {
+    plan.add(Spread, [input(&[1, 3, 1, 1])]).axes(&[0, -1]);
+    plan.add(Once, [input(&[1, 3])]).axes(&[1]).fails(Shape);
+    plan.add(Once, [input(&[1, 3])]).axes(&[2]).fails(BadAxis);
+}
+
+fn plan_flip(plan: &mut Plan) {
+    for axes in [&[0][..], &[-1], &[0, 1, 2], &[]] {
+        plan.add(Spread, [input(&[3, 4, 5]).layout(Layout::Stepped)]).axes(axes);
+    }
+    plan.add(Once, [input(&[0, 4])]).axes(&[0, 1]);
+    plan.add(Once, [input(&[3])]).axes(&[0, -1]).fails(BadAxis);
+}
+
+fn plan_reshape(plan: &mut Plan) {
+    for layout in Layout::VIEWS {
+        for shape in [&[120][..], &[2, 2, 1, 30], &[24, 5]] {
+            plan.add(Once, [input(&[4, 6, 5]).layout(layout)]).shape(shape);
+        }
+    }
+    plan.add(Spread, [input(&[1, 1])]).shape(&[]);
+    plan.add(Once, [input(&[0, 3])]).shape(&[5, 0]);
+    plan.add(Once, [input(&[4])]).shape(&[5]).fails(Shape);
+    plan.add(Once, [input(&[4])]).shape(&[(1 << 62) + 1, 4]).fails(SizeOverflow);
+}
+
+fn plan_broadcast(plan: &mut Plan) {
+    plan.add(Spread, [input(&[3, 1])]).shape(&[2, 3, 35]);
+    plan.add(Once, [input(&[])]).shape(&[7]);
+    plan.add(Once, [input(&[1])]).shape(&[0]);
+    plan.add(Once, [input(&[3])]).shape(&[3, 2]).fails(Shape);
+    plan.add(Once, [input(&[1])]).shape(&[1 << 40, 1 << 40]).fails(SizeOverflow);
+}
+
+fn plan_concat(plan: &mut Plan) {
+    plan.add(Always, [input(&[5]), input(&[0]), input(&[131]), input(&[16])]).axes(&[0]);
+    for layout in Layout::VIEWS {
+        plan.add(Spread, [input(&[35, 3]), input(&[35, 37]).layout(layout)]).axes(&[-1]);
+    }
+    plan.add(Once, []).axes(&[0]).fails(InvalidArgument);
+    plan.add(Once, [input(&[2, 3]), input(&[2, 4])]).axes(&[0]).fails(Shape);
+    plan.add(Once, [input(&[]), input(&[])]).axes(&[0]).fails(BadAxis);
+}
+
+fn plan_stack(plan: &mut Plan) {
+    for axis in [0, 1, -1] {
+        plan.add(Spread, [input(&[5, 7]), input(&[5, 7]).layout(Layout::Transposed), input(&[5, 7])]).axes(&[axis]);
+    }
+    plan.add(Once, [input(&[]), input(&[])]).axes(&[0]);
+    plan.add(Once, [input(&[2]), input(&[3])]).axes(&[0]).fails(Shape);
+}
+
+fn plan_assign(plan: &mut Plan) {
+    const SHAPE: &[usize] = &[4, 5, 37];
+    for cuts in SLICES {
+        let mut probe = array(SHAPE, vec![Value::Int(0); SHAPE.iter().product()]);
+        let part = cut(probe.view_mut(), cuts).shape().to_vec();
+        plan.add(Spread, [input(SHAPE), input(&part)]).cuts(cuts);
+        plan.add(Once, [input(SHAPE).layout(Layout::Broadcast), input(&[])]).cuts(cuts);
+    }
+    plan.add(Once, [input(&[4]), input(&[3])]).cuts(&[Run(0, 2, 1)]).fails(Shape);
+    plan.add(Once, [input(&[4]), input(&[])]).cuts(&[At(4)]).fails(Index);
+}
+
+fn plan_update(plan: &mut Plan) {
+    plan.add(Spread, [input(&[1031]), input(&[1031])]);
+    plan.add(Once, [input(&[35, 37]).layout(Layout::Transposed), input(&[37])]);
+    plan.add(Once, [input(&[37]), input(&[2, 37])]).fails(Shape);
+}
