@@ -1,1 +1,194 @@
-//! The CUDA backend of ndkeel.
+//! The CUDA backend of ndkeel. Programs reach it through the `ndkeel` crate's `cuda` feature.
+//!
+//! It builds without a toolkit. At run time it needs the driver and NVRTC, and loads cuBLAS, cuSOLVER and cuFFT when an
+//! operation first needs each. Its own kernels are compiled on first use and kept on disk: in `NDKEEL_CACHE_DIR` if
+//! that is set (nowhere if it is empty), and otherwise in the user's cache folder.
+
+mod driver;
+mod jobs;
+mod kernel;
+mod limits;
+mod operand;
+mod vendor;
+
+use std::sync::Arc;
+
+use ndkeel_core::backend::{Buffer, Memory, job};
+use ndkeel_core::{Backend, DeviceInfo, Error, ErrorKind, Result};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+use driver::ffi::Library;
+use driver::{Allocation, Context, Transfers};
+use jobs::Plans;
+use kernel::Kernels;
+use operand::address_in;
+use vendor::{Blas, Solver};
+
+/// An NVIDIA GPU, with one stream that orders all its work.
+pub struct CudaBackend {
+    info: DeviceInfo,
+    resident_threads: usize,
+    kernels: Kernels,
+    transfers: Transfers,
+    plans: Plans,
+    blas: Mutex<Option<Blas>>,
+    solver: Mutex<Option<Solver>>,
+    context: Arc<Context>,
+}
+
+impl CudaBackend {
+    /// Opens the device with this number.
+    ///
+    /// # Errors
+    ///
+    /// `Unavailable` if the driver, the device or NVRTC is missing.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let open = || {
+            let context = Arc::new(Context::open(ordinal)?);
+            Ok(Self {
+                info: DeviceInfo::new(format!("cuda:{ordinal}"), context.name()?, context.memory()?.1),
+                resident_threads: context.resident_threads()?,
+                kernels: Kernels::new(&context)?,
+                transfers: Transfers::new(&context),
+                plans: Plans::default(),
+                blas: Mutex::default(),
+                solver: Mutex::default(),
+                context,
+            })
+        };
+        open().map_err(|error: Error| match error.kind() {
+            ErrorKind::Unavailable => error,
+            _ => Error::new(ErrorKind::Unavailable, format!("cuda:{ordinal} cannot be opened: {error}")),
+        })
+    }
+
+    /// Looks for cuBLAS, cuSOLVER and cuFFT now, rather than when each is first needed.
+    ///
+    /// # Errors
+    ///
+    /// `Unavailable`, naming the first that is missing.
+    pub fn load_libraries(&self) -> Result<()> {
+        Library::ALL.into_iter().try_for_each(Library::load)
+    }
+
+    /// Every call from outside goes through here.
+    fn enter<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.context.bind()?;
+        // A library reports an earlier fault of the device as a failure of its own. The stream knows better.
+        work().map_err(|error| self.context.fault().unwrap_or(error))
+    }
+
+    fn blas(&self, memory: &Memory) -> Result<MappedMutexGuard<'_, Blas>> {
+        lock_or_open(&self.blas, || memory.with_room(|| Blas::new(&self.context)))
+    }
+
+    fn solver(&self, memory: &Memory) -> Result<MappedMutexGuard<'_, Solver>> {
+        lock_or_open(&self.solver, || memory.with_room(|| Solver::new(&self.context)))
+    }
+}
+
+fn lock_or_open<H>(slot: &Mutex<Option<H>>, open: impl FnOnce() -> Result<H>) -> Result<MappedMutexGuard<'_, H>> {
+    let mut slot = slot.lock();
+    let handle = slot.take().map_or_else(open, Ok)?;
+    Ok(MutexGuard::map(slot, |slot| slot.insert(handle)))
+}
+
+/// For a variant that a later `ndkeel-core` has added.
+fn unknown(variant: impl std::fmt::Debug) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("this version of the CUDA backend does not know {variant:?}"))
+}
+
+impl Backend for CudaBackend {
+    fn info(&self) -> DeviceInfo {
+        self.info.clone()
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.enter(|| self.context.sync())
+    }
+
+    fn trim(&self) {
+        self.plans.clear();
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.enter(|| self.context.memory()).ok().map(|(free, _)| free)
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Buffer> {
+        self.enter(|| Ok(Buffer::new(Allocation::new(&self.context, bytes)?, bytes)))
+    }
+
+    fn upload(&self, job: &job::Upload) -> Result<()> {
+        self.enter(|| self.transfers.upload(address_in(job.target(), job.byte_offset())?, job.source()))
+    }
+
+    fn download(&self, job: &mut job::Download) -> Result<()> {
+        let source = address_in(job.source(), job.byte_offset())?;
+        self.enter(|| self.transfers.download(job.target(), source))
+    }
+
+    fn gather(&self, job: &job::Gather) -> Result<()> {
+        self.enter(|| self.run_indexing(c"gather", &job.source, &job.out, job.memory))
+    }
+
+    fn scatter(&self, job: &job::Scatter) -> Result<()> {
+        self.enter(|| self.run_indexing(c"scatter", &job.target, &job.values, job.memory))
+    }
+
+    fn map(&self, job: &job::Map) -> Result<()> {
+        self.enter(|| self.run_map(job))
+    }
+
+    fn reduce(&self, job: &job::Reduce) -> Result<()> {
+        self.enter(|| self.run_reduce(job))
+    }
+
+    fn scan(&self, job: &job::Scan) -> Result<()> {
+        self.enter(|| self.run_scan(job))
+    }
+
+    fn matmul(&self, job: &job::Matmul) -> Result<()> {
+        self.enter(|| self.run_matmul(job))
+    }
+
+    fn triangular_solve(&self, job: &job::TriangularSolve) -> Result<()> {
+        self.enter(|| self.run_triangular_solve(job))
+    }
+
+    fn lu(&self, job: &job::Lu) -> Result<()> {
+        self.enter(|| self.run_lu(job))
+    }
+
+    fn cholesky(&self, job: &job::Cholesky) -> Result<()> {
+        self.enter(|| self.run_cholesky(job))
+    }
+
+    fn qr(&self, job: &job::Qr) -> Result<()> {
+        self.enter(|| self.run_qr(job))
+    }
+
+    fn eigh(&self, job: &job::Eigh) -> Result<()> {
+        self.enter(|| self.run_eigh(job))
+    }
+
+    fn svd(&self, job: &job::Svd) -> Result<()> {
+        self.enter(|| self.run_svd(job))
+    }
+
+    fn fft(&self, job: &job::Fft) -> Result<()> {
+        self.enter(|| self.run_fft(job))
+    }
+
+    fn sort(&self, job: &job::Sort) -> Result<()> {
+        self.enter(|| self.run_sort(job))
+    }
+
+    fn solve(&self, job: &job::Solve) -> Result<()> {
+        self.enter(|| self.run_solve(job))
+    }
+
+    fn top_k(&self, job: &job::TopK) -> Result<()> {
+        self.enter(|| self.run_top_k(job))
+    }
+}

@@ -1,0 +1,61 @@
+// Reading a fused expression, WIDTH elements at a time along axis PACK_AXIS.
+//
+// The instance defines those two, RANK, the type Value, the function `evaluate`, and FOR_EACH_INPUT, which calls a
+// macro with each input's number, type and Access.
+#pragma once
+#include "layout.cuh"
+#include "ops.cuh"
+#include "instance.cuh"
+
+using Position = Point<RANK>;
+using Values = Pack<Value, WIDTH>;
+
+// Loading and computing are separate steps, so that a thread can have several loads in flight.
+struct Loaded {
+#define DECLARE(n, T, ACCESS) Pack<T, WIDTH> input##n;
+    FOR_EACH_INPUT(DECLARE)
+#undef DECLARE
+};
+
+struct Expression {
+    // PACK_AXIS is counted in packs here, and in elements by `length`.
+    Divisor shape[RANK];
+    i64 length;
+    // C++ has no empty arrays, so both lists end in an unused entry.
+    Operand<RANK> inputs[INPUTS + 1];
+    Scalar scalars[SCALARS + 1];
+
+    // Turns `point`'s count of packs into elements, and returns how many of its pack exist.
+    DEVICE int enter_pack(Position& point) const {
+        point.at[PACK_AXIS] *= WIDTH;
+        return WIDTH == 1 ? 1 : smaller<i64>(WIDTH, length - point.at[PACK_AXIS]);
+    }
+
+    // Leaves tiled inputs to the caller.
+    DEVICE Loaded load(const Position& point, int count) const {
+        Loaded loaded;
+#define LOAD(n, T, ACCESS)                 \
+    if constexpr (ACCESS != Access::Tiled) \
+        loaded.input##n = load_pack<ACCESS, WIDTH>(inputs[n].locate<const T>(point), inputs[n].strides[PACK_AXIS], count);
+        FOR_EACH_INPUT(LOAD)
+#undef LOAD
+        return loaded;
+    }
+
+    // The row-major position of `point` among axes FIRST to END - 1.
+    template <int FIRST, int END = RANK> DEVICE i64 position_from(const Position& point) const {
+        i64 position = 0;
+        UNROLLED for (int axis = FIRST; axis < END; ++axis)
+            position = position * (axis == PACK_AXIS ? length : shape[axis].value) + point.at[axis];
+        return position;
+    }
+
+    DEVICE Values compute(const Loaded& loaded, const Position& point) const {
+        const i64 position = position_from<0>(point);
+        Values values;
+#define ARGUMENT(n, T, ACCESS) loaded.input##n.at[i],
+        UNROLLED for (int i = 0; i < WIDTH; ++i) values.at[i] = evaluate(FOR_EACH_INPUT(ARGUMENT) scalars, position + i);
+#undef ARGUMENT
+        return values;
+    }
+};

@@ -1,0 +1,44 @@
+// Real and complex floats under one set of names, for the factorizations. The instance defines T.
+#pragma once
+#include "layout.cuh"
+#include "instance.cuh"
+
+using Real = RealOf<T>;
+constexpr Real EPSILON = sizeof(Real) == 4 ? 0x1p-23 : 0x1p-52;
+
+// As ndkeel's Status.
+enum Status : u32 { Ok, Singular, NotPositiveDefinite, NoConvergence, NonFinite };
+
+DEVICE Real real(Real x) { return x; }
+DEVICE Real imag(Real) { return 0; }
+DEVICE Real conj(Real x) { return x; }
+DEVICE Real modulus(Real x) { return fabs(x); }
+DEVICE Real squared_modulus(Real x) { return x * x; }
+DEVICE Real times_power_of_two(Real x, int exponent) { return scalbn(x, exponent); }
+
+DEVICE Real real(Complex<Real> z) { return z.re; }
+DEVICE Real imag(Complex<Real> z) { return z.im; }
+DEVICE Complex<Real> conj(Complex<Real> z) { return {z.re, -z.im}; }
+DEVICE Real modulus(Complex<Real> z) { return hypot(z.re, z.im); }
+DEVICE Real squared_modulus(Complex<Real> z) { return z.re * z.re + z.im * z.im; }
+DEVICE Complex<Real> times_power_of_two(Complex<Real> z, int exponent) {
+    return {scalbn(z.re, exponent), scalbn(z.im, exponent)};
+}
+
+// Smith's algorithm. z / z is exactly 1, so that equal rows cancel exactly.
+DEVICE Complex<Real> operator/(Complex<Real> z, Complex<Real> w) {
+    if (z.re == w.re && z.im == w.im) return {1, 0};
+    if (fabs(w.re) < fabs(w.im)) z = {z.im, -z.re}, w = {w.im, -w.re};
+    const Real ratio = w.im / w.re;
+    return Complex<Real>{z.re + z.im * ratio, z.im - z.re * ratio} / (w.re + w.im * ratio);
+}
+
+DEVICE bool is_finite(T x) { return isfinite(real(x)) && isfinite(imag(x)); }
+
+// Within √2 of the modulus, and cheaper.
+DEVICE Real larger_part(T x) { return fmax(fabs(real(x)), fabs(imag(x))); }
+
+// The exponent whose removal brings `peak` into [1, 2).
+DEVICE int exponent_of(f64 peak) { return peak == 0 ? 0 : ilogb(peak); }
+
+DEVICE T identity_at(i64 row, i64 column) { return from_real<T>(row == column); }

@@ -1,0 +1,28 @@
+// Cholesky factorization of N × N matrices, a column at a time. A lane owns rows.
+#include "small/team.cuh"
+
+DEVICE Status decompose(Matrix<N, N>& a) {
+    STEPS for (int k = 0; k < N; ++k) {
+        SHARE(i, k, N) {
+            T rest = a(i, k);
+            _Pragma("unroll 8") for (int j = 0; j < k; ++j) rest = rest - a(i, j) * conj(a(k, j));
+            a(i, k) = rest;
+        }
+        Team::sync();
+        const Real pivot = real(a(k, k));
+        if (!(pivot > 0)) return NotPositiveDefinite;
+        const Real root = sqrt(pivot);
+        Team::sync();
+        SHARE(i, k, N) a(i, k) = i == k ? from_real<T>(root) : a(i, k) / root;
+        Team::sync();
+    }
+    return Ok;
+}
+
+KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, T* lower) {
+    __shared__ Matrix<N, N> matrices[MEMBERS];
+    const Block block(batch);
+    block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
+    block.run(status, [](int member) { return decompose(matrices[member]); });
+    block.store<N, N>(lower, [](int member, int i, int j) { return j <= i ? matrices[member](i, j) : from_real<T>(0); });
+}

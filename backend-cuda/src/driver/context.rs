@@ -1,0 +1,173 @@
+//! A device's context, its compute stream, and its memory.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use ndkeel_core::{Error, ErrorKind, Result};
+
+use super::ffi::call;
+
+/// A place in device memory.
+pub type Address = u64;
+/// Tells a kernel that an optional array is not wanted.
+pub const NULL: Address = 0;
+
+/// A share in a device's primary context, with the one stream that orders all computing.
+pub struct Context {
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    stream: sys::CUstream,
+}
+
+// SAFETY: the driver's handles may be used from any thread, and by several at once.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let (mut count, mut device, mut context) = (0, 0, null_mut());
+        // SAFETY: each call only writes through the reference that it is given.
+        unsafe {
+            call!(Driver, cuInit(0))?;
+            call!(Driver, cuDeviceGetCount(&raw mut count))?;
+            let Some(ordinal) = i32::try_from(ordinal).ok().filter(|&ordinal| ordinal < count) else {
+                let message = format!("there is no CUDA device {ordinal}: the driver shows {count}, numbered from 0");
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            };
+            call!(Driver, cuDeviceGet(&raw mut device, ordinal))?;
+            call!(Driver, cuDevicePrimaryCtxRetain(&raw mut context, device))?;
+        }
+        let mut opened = Self { device, context, stream: null_mut() };
+        opened.bind()?;
+        opened.stream = new_stream()?;
+        Ok(opened)
+    }
+
+    /// Makes this the calling thread's context. Every way into the backend starts here.
+    pub fn bind(&self) -> Result<()> {
+        // SAFETY: the context is retained.
+        unsafe { call!(Driver, cuCtxSetCurrent(self.context)) }
+    }
+
+    pub fn stream(&self) -> sys::CUstream {
+        self.stream
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        // SAFETY: the stream lives as long as `self`.
+        unsafe { call!(Driver, cuStreamSynchronize(self.stream)) }
+    }
+
+    /// The fatal fault that the device has had, if any. Does not wait.
+    pub fn fault(&self) -> Option<Error> {
+        // SAFETY: the stream lives as long as `self`.
+        let state = unsafe { call!(Driver, cuStreamQuery(self.stream)) };
+        state.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
+    }
+
+    /// For `Drop`: waits until queued work has stopped using things. If it cannot, the device is lost or the process
+    /// is exiting, and they are best left alone.
+    pub fn settle(&self) -> bool {
+        self.bind().and_then(|()| self.sync()).is_ok()
+    }
+
+    pub fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the driver writes at most the length given.
+        unsafe { call!(Driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.device))? };
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
+    }
+
+    fn attribute(&self, attribute: Attribute) -> Result<u32> {
+        let mut value = 0i32;
+        // SAFETY: the call only writes `value`.
+        unsafe { call!(Driver, cuDeviceGetAttribute(&raw mut value, attribute, self.device))? };
+        Ok(value.unsigned_abs())
+    }
+
+    /// 90 for compute capability 9.0.
+    pub fn architecture(&self) -> Result<u32> {
+        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok(major * 10 + self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+    }
+
+    /// How many threads the whole device runs at once.
+    pub fn resident_threads(&self) -> Result<usize> {
+        let processors = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        Ok((processors * self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?) as usize)
+    }
+
+    /// The free and the total bytes, as the driver counts them.
+    pub fn memory(&self) -> Result<(u64, u64)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call only writes the two counts.
+        unsafe { call!(Driver, cuMemGetInfo_v2(&raw mut free, &raw mut total))? };
+        Ok((free as u64, total as u64))
+    }
+
+    pub fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: touches only device memory.
+        unsafe { call!(Driver, cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream)) }
+    }
+
+    pub fn zero(&self, start: Address, bytes: usize) -> Result<()> {
+        // SAFETY: touches only device memory.
+        unsafe { call!(Driver, cuMemsetD8Async(start, 0, bytes, self.stream)) }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: everything that used the stream or the context held a reference to `self`.
+        unsafe {
+            if !self.stream.is_null() && self.settle() {
+                let _ = call!(Driver, cuStreamDestroy_v2(self.stream));
+            }
+            let _ = call!(Driver, cuDevicePrimaryCtxRelease_v2(self.device));
+        }
+    }
+}
+
+/// A stream that does not wait for other libraries' work on the default stream.
+pub(super) fn new_stream() -> Result<sys::CUstream> {
+    let mut stream = null_mut();
+    // SAFETY: the call only writes `stream`.
+    unsafe { call!(Driver, cuStreamCreate(&raw mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
+    Ok(stream)
+}
+
+/// Plain device memory. Managed memory is never used: oversubscribing it can hang a card.
+pub struct Allocation {
+    address: Address,
+    context: Arc<Context>,
+}
+
+impl Allocation {
+    pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let mut address = NULL;
+        // SAFETY: the call only writes `address`.
+        match unsafe { call!(Driver, cuMemAlloc_v2(&raw mut address, bytes)) } {
+            Ok(()) => Ok(Self { address, context: context.clone() }),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                Err(Error::out_of_memory("the card", bytes as u64, context.memory()?.0))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.context.settle() {
+            // SAFETY: the memory is ours, and the work that used it is done.
+            let _ = unsafe { call!(Driver, cuMemFree_v2(self.address)) };
+        }
+    }
+}

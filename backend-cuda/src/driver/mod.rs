@@ -1,0 +1,13 @@
+//! The CUDA driver, behind safe types.
+//!
+//! Device addresses are plain integers here: a wrong one can fault the device, but cannot touch the host.
+#![allow(unsafe_code)]
+
+mod context;
+pub mod ffi;
+mod module;
+mod transfer;
+
+pub use context::{Address, Allocation, Context, NULL};
+pub use module::Module;
+pub use transfer::Transfers;

@@ -1,0 +1,149 @@
+//! Copies between ordinary host memory and the device.
+//!
+//! The driver moves pageable memory at the speed of one core. So a large copy is split among threads, each with its
+//! own stream and a small pinned buffer. Every copy has left the host memory alone by the time it returns.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use ndkeel_core::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+
+use super::context::new_stream;
+use super::ffi::call;
+use super::{Address, Context};
+
+const CHUNK_BYTES: usize = 4 << 20;
+/// Smaller copies go straight through the driver.
+const STAGED_FROM: usize = 4 * CHUNK_BYTES;
+/// Enough to fill the bus.
+const MAX_LANES: usize = 12;
+
+pub struct Transfers {
+    context: Arc<Context>,
+    /// Pinning is slow, so lanes are kept.
+    idle: Mutex<Vec<Lane>>,
+}
+
+impl Transfers {
+    pub fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone(), idle: Mutex::default() }
+    }
+
+    pub fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        if from.len() >= STAGED_FROM {
+            return self.in_lanes(to, from.chunks(CHUNK_BYTES), Lane::upload);
+        }
+        // SAFETY: pageable memory is copied to the driver's staging before the call returns. Memory that the caller
+        // pinned would not be, which is what the wait is for.
+        unsafe { call!(Driver, cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.context.stream()))? };
+        if is_pinned(from) { self.context.sync() } else { Ok(()) }
+    }
+
+    pub fn download(&self, to: &mut [u8], from: Address) -> Result<()> {
+        if to.len() >= STAGED_FROM {
+            return self.in_lanes(from, to.chunks_mut(CHUNK_BYTES), Lane::download);
+        }
+        // SAFETY: `to` is borrowed until the copy has finished.
+        unsafe { call!(Driver, cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.context.stream()))? };
+        self.context.sync()
+    }
+
+    fn in_lanes<C: Send>(
+        &self,
+        start: Address,
+        chunks: impl ExactSizeIterator<Item = C> + Send,
+        copy: fn(&mut Lane, Address, C) -> Result<()>,
+    ) -> Result<()> {
+        // Queued work may still be writing the source, or reading a target that the cache has handed out again.
+        self.context.sync()?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let lanes = (chunks.len() / 2).min(cores).min(MAX_LANES);
+        let chunks = Mutex::new(chunks.zip((start..).step_by(CHUNK_BYTES)));
+        let work = || {
+            self.context.bind()?;
+            let idle = self.idle.lock().pop();
+            let mut lane = idle.map_or_else(|| Lane::new(&self.context), Ok)?;
+            for (chunk, address) in std::iter::from_fn(|| chunks.lock().next()) {
+                copy(&mut lane, address, chunk)?;
+            }
+            let mut idle = self.idle.lock();
+            if idle.len() < MAX_LANES {
+                idle.push(lane);
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            // If a thread cannot be started, the others take its chunks.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (1..lanes).filter_map(spawn).collect();
+            let own = work();
+            let lost = || Err(Error::new(ErrorKind::DeviceLost, "a transfer thread panicked"));
+            helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|_| lost())).fold(own, Result::and)
+        })
+    }
+}
+
+fn is_pinned(memory: &[u8]) -> bool {
+    let mut kind = 0u32;
+    let (mut attribute, mut slot) =
+        (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut kind).cast());
+    // SAFETY: the call only writes `kind`, which stays 0 for memory that the driver does not know.
+    let asked = unsafe {
+        call!(Driver, cuPointerGetAttributes(1, &raw mut attribute, &raw mut slot, memory.as_ptr().addr() as Address))
+    };
+    asked.is_err() || kind != 0
+}
+
+/// A stream with a pinned buffer of [`CHUNK_BYTES`]. The stream is idle between calls.
+struct Lane {
+    stream: sys::CUstream,
+    buffer: *mut u8,
+    context: Arc<Context>,
+}
+
+// SAFETY: a lane owns its stream and its buffer, and neither belongs to a thread.
+unsafe impl Send for Lane {}
+
+impl Lane {
+    fn new(context: &Arc<Context>) -> Result<Self> {
+        let mut lane = Self { stream: new_stream()?, buffer: null_mut(), context: context.clone() };
+        // SAFETY: the call only writes the pointer.
+        unsafe { call!(Driver, cuMemHostAlloc((&raw mut lane.buffer).cast(), CHUNK_BYTES, 0))? };
+        Ok(lane)
+    }
+
+    fn upload(&mut self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: a chunk fits the buffer, which no copy is using.
+        unsafe {
+            self.buffer.copy_from_nonoverlapping(from.as_ptr(), from.len());
+            call!(Driver, cuMemcpyHtoDAsync_v2(to, self.buffer.cast_const().cast(), from.len(), self.stream))?;
+            call!(Driver, cuStreamSynchronize(self.stream))
+        }
+    }
+
+    fn download(&mut self, from: Address, to: &mut [u8]) -> Result<()> {
+        // SAFETY: a chunk fits the buffer, which is read only once the copy into it has finished.
+        unsafe {
+            call!(Driver, cuMemcpyDtoHAsync_v2(self.buffer.cast(), from, to.len(), self.stream))?;
+            call!(Driver, cuStreamSynchronize(self.stream))?;
+            self.buffer.copy_to_nonoverlapping(to.as_mut_ptr(), to.len());
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        if self.context.bind().is_ok() {
+            // SAFETY: both are ours, and the stream is idle.
+            unsafe {
+                let _ = call!(Driver, cuStreamDestroy_v2(self.stream));
+                if !self.buffer.is_null() {
+                    let _ = call!(Driver, cuMemFreeHost(self.buffer.cast()));
+                }
+            }
+        }
+    }
+}

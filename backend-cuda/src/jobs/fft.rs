@@ -1,0 +1,149 @@
+//! Fourier transforms by cuFFT, with plans and work areas inside the memory budget.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ndkeel_core::backend::job::{Fft, FftKind};
+use ndkeel_core::backend::{Charge, Memory};
+use ndkeel_core::{DType, Error, ErrorKind, Result};
+use parking_lot::Mutex;
+
+use crate::driver::Address;
+use crate::operand::{Scratch, address_of};
+use crate::vendor::{Plan, PlanShape};
+use crate::{CudaBackend, limits};
+
+/// Bounds what plans hold beyond their tables, which cuFFT does not report.
+const MAX_PLANS: usize = 32;
+/// Plans may keep this share of the budget before older ones go.
+const BUDGET_SHARE: u64 = 16;
+
+/// The plans used last, the latest first.
+#[derive(Default)]
+pub struct Plans(Mutex<VecDeque<Arc<ChargedPlan>>>);
+
+struct ChargedPlan {
+    plan: Plan,
+    shape: PlanShape,
+    bytes: usize,
+    _charge: Charge,
+}
+
+impl Plans {
+    pub fn clear(&self) {
+        // Destroying a plan waits for the device, so it happens outside the lock.
+        drop(std::mem::take(&mut *self.0.lock()));
+    }
+
+    fn find(&self, shape: &PlanShape) -> Option<Arc<ChargedPlan>> {
+        let mut plans = self.0.lock();
+        let place = plans.iter().position(|plan| plan.shape == *shape)?;
+        let found = plans.remove(place)?;
+        plans.push_front(found.clone());
+        Some(found)
+    }
+
+    fn insert(&self, plan: Arc<ChargedPlan>, memory: &Memory) {
+        let allowance = memory.stats().budget / BUDGET_SHARE;
+        let mut plans = self.0.lock();
+        let mut held = plan.bytes as u64;
+        let fits = |older: &&Arc<ChargedPlan>| {
+            held += older.bytes as u64;
+            held <= allowance
+        };
+        let kept = plans.iter().take(MAX_PLANS - 1).take_while(fits).count();
+        let evicted = plans.split_off(kept);
+        plans.push_front(plan);
+        drop(plans);
+        drop(evicted);
+    }
+}
+
+/// An estimate of the tables that a plan keeps on the device.
+fn table_bytes(lengths: &[usize], dtype: DType) -> usize {
+    let is_smooth = |length: usize| {
+        (2..=127).fold(length, |mut rest, factor| {
+            while rest.is_multiple_of(factor) {
+                rest /= factor;
+            }
+            rest
+        }) == 1
+    };
+    // Any other length is a convolution of padded chirps (Bluestein), whose tables are as long as those.
+    let elements =
+        |&length: &usize| if is_smooth(length) { length.min(1 << 17) } else { 2 * (2 * length).next_power_of_two() };
+    lengths.iter().map(elements).sum::<usize>() * dtype.complex().size()
+}
+
+/// One side of a job.
+#[derive(Clone, Copy)]
+struct Side {
+    start: Address,
+    /// The bytes of one transform.
+    member_bytes: usize,
+}
+
+impl CudaBackend {
+    pub(crate) fn run_fft(&self, job: &Fft) -> Result<()> {
+        let batch = job.input.shape()[0];
+        let side = |view| {
+            Ok::<_, Error>(Side { start: address_of(view)?, member_bytes: view.size() / batch * view.dtype().size() })
+        };
+        let sides = [side(&job.input)?, side(&job.out)?];
+        let points: usize = job.lengths.iter().product();
+        // Equal runs, so that one or two plans serve them all.
+        let mut run = batch.div_ceil(batch.div_ceil((limits::FFT_ELEMENTS / points).max(1)));
+        let mut first = 0;
+        while first < batch {
+            let count = run.min(batch - first);
+            match self.prepare(job, sides, first, count) {
+                Ok(transform) => {
+                    transform()?;
+                    first += count;
+                }
+                // Fewer transforms need a smaller work area.
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && count > 1 => run = count.div_ceil(2),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gets all that `count` transforms need, and changes nothing until the result is called.
+    fn prepare(&self, job: &Fft, sides: [Side; 2], first: usize, count: usize) -> Result<impl FnOnce() -> Result<()>> {
+        let dtype = job.input.dtype();
+        let plan = self.plan(job, count)?;
+        let work = Scratch::new(job.memory, plan.plan.work_bytes())?;
+        let [(from, from_bytes), (to, to_bytes)] =
+            sides.map(|side| (side.start + (first * side.member_bytes) as u64, count * side.member_bytes));
+        // cuFFT wants even real data aligned for complex numbers.
+        let detour = |address: Address, bytes| {
+            (!address.is_multiple_of(dtype.complex().size() as u64))
+                .then(|| Scratch::new(job.memory, bytes))
+                .transpose()
+        };
+        let (aligned_from, aligned_to, inverse) =
+            (detour(from, from_bytes)?, detour(to, to_bytes)?, job.kind == FftKind::Inverse);
+        Ok(move || {
+            aligned_from.iter().try_for_each(|aligned| self.context.copy(aligned.address, from, from_bytes))?;
+            let through = |aligned: &Option<Scratch>, own| aligned.as_ref().map_or(own, |aligned| aligned.address);
+            // Naming the whole of `work` moves it in here, so that it lives until the transform is queued.
+            let work = work;
+            plan.plan.run(inverse, through(&aligned_from, from), through(&aligned_to, to), work.address)?;
+            aligned_to.iter().try_for_each(|aligned| self.context.copy(to, aligned.address, to_bytes))
+        })
+    }
+
+    fn plan(&self, job: &Fft, count: usize) -> Result<Arc<ChargedPlan>> {
+        let shape = PlanShape::new(job.kind, job.input.dtype(), job.lengths, count)?;
+        if let Some(plan) = self.plans.find(&shape) {
+            return Ok(plan);
+        }
+        let bytes = table_bytes(job.lengths, job.input.dtype());
+        let charge = job.memory.reserve_cached(bytes)?;
+        let plan = job.memory.with_room(|| Plan::new(&self.context, &shape))?;
+        let plan = Arc::new(ChargedPlan { plan, shape, bytes, _charge: charge });
+        self.plans.insert(plan.clone(), job.memory);
+        Ok(plan)
+    }
+}

@@ -1,0 +1,73 @@
+//! Factorizations: by our own kernels where the matrices are small, and otherwise by [`large`](super::large).
+
+use ndkeel_core::Result;
+use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Solve, Svd};
+use ndkeel_core::backend::{Memory, View, declined};
+
+use crate::CudaBackend;
+use crate::kernel::{Kernel, Routine, Small};
+use crate::operand::{Matrices, Words, address_of, address_or_null, parameters};
+
+/// The kernel for `a`, if it is small enough for one.
+fn small(routine: Routine, a: &View, k: usize) -> Option<Small> {
+    let [_, m, n] = a.dims();
+    (m.max(n).max(k) <= Small::LIMIT).then_some(Small { routine, dtype: a.dtype(), m, n, k })
+}
+
+impl CudaBackend {
+    fn factor_small(&self, small: Small, a: &View, status: &View, memory: &Memory, rest: &Words) -> Result<()> {
+        let a = Matrices::of(a)?;
+        let words = parameters![a.count, address_of(status)?, a, *rest];
+        self.kernels.get(&Kernel::Small(small), memory)?.launch(
+            c"factor",
+            [a.count.div_ceil(small.members()), 1],
+            &words,
+        )
+    }
+
+    pub(crate) fn run_solve(&self, job: &Solve) -> Result<()> {
+        let Some(small) = small(Routine::Lu, &job.a, job.b.shape()[2]) else { return declined() };
+        self.factor_small(
+            small,
+            &job.a,
+            &job.status,
+            job.memory,
+            &parameters![Matrices::of(&job.b)?, address_of(&job.x)?],
+        )
+    }
+
+    pub(crate) fn run_lu(&self, job: &Lu) -> Result<()> {
+        let Some(small) = small(Routine::Lu, &job.a, 0) else { return self.large_lu(job) };
+        let outputs = parameters![address_of(&job.factors)?, address_of(&job.rows)?];
+        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+    }
+
+    pub(crate) fn run_cholesky(&self, job: &Cholesky) -> Result<()> {
+        let Some(small) = small(Routine::Cholesky, &job.a, 0) else { return self.large_cholesky(job) };
+        self.factor_small(small, &job.a, &job.status, job.memory, &parameters![address_of(&job.lower)?])
+    }
+
+    pub(crate) fn run_qr(&self, job: &Qr) -> Result<()> {
+        let Some(small) = small(Routine::Qr, &job.a, job.q.shape()[2]) else { return self.large_qr(job) };
+        self.factor_small(
+            small,
+            &job.a,
+            &job.status,
+            job.memory,
+            &parameters![address_of(&job.q)?, address_of(&job.r)?],
+        )
+    }
+
+    pub(crate) fn run_eigh(&self, job: &Eigh) -> Result<()> {
+        let Some(small) = small(Routine::Eigh, &job.a, 0) else { return self.large_eigh(job) };
+        let outputs = parameters![address_of(&job.values)?, address_or_null(job.vectors.as_ref())?];
+        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+    }
+
+    pub(crate) fn run_svd(&self, job: &Svd) -> Result<()> {
+        let Some(small) = small(Routine::Svd, &job.a, 0) else { return self.large_svd(job) };
+        let factor = |which: usize| address_or_null(job.vectors.as_ref().map(|vectors| &vectors[which]));
+        let outputs = parameters![address_of(&job.values)?, factor(0)?, factor(1)?];
+        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+    }
+}

@@ -1,0 +1,39 @@
+//! Matrix products and triangular solves.
+
+use ndkeel_core::Result;
+use ndkeel_core::backend::job::{Matmul, TriangularSolve};
+
+use crate::kernel::{Kernel, THREADS};
+use crate::operand::{Divisor, Matrices, parameters};
+use crate::{CudaBackend, limits};
+
+/// Up to this size, cuBLAS's tiles are mostly padding.
+const TINY: usize = 16;
+/// From this size on, one triangular solve fills the device.
+const LARGE_TRIANGLE: usize = 512;
+
+impl CudaBackend {
+    pub(crate) fn run_matmul(&self, job: &Matmul) -> Result<()> {
+        let (a, b, out) = (Matrices::of(&job.a)?, Matrices::of(&job.b)?, Matrices::of(&job.out)?);
+        if a.dtype.is_float() && a.rows.max(a.columns).max(b.columns) > TINY {
+            return self.blas(job.memory)?.matmul(&a, &b, &out);
+        }
+        let size = job.out.size();
+        let words = parameters![a, b, out.address, Divisor(out.rows), Divisor(out.columns), a.columns, size];
+        self.kernels.get(&Kernel::Matmul(a.dtype), job.memory)?.launch(c"matmul", [size.div_ceil(THREADS), 1], &words)
+    }
+
+    pub(crate) fn run_triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
+        let (a, x) = (Matrices::of(&job.a)?, Matrices::of(&job.x)?);
+        if x.count == 1 || x.rows.max(x.columns) >= LARGE_TRIANGLE {
+            let mut blas = self.blas(job.memory)?;
+            return (0..x.count)
+                .try_for_each(|i| blas.triangular_solve(job.triangle, &x, [a.member(i), x.member(i)], None));
+        }
+        let ((a_list, _a), (x_list, _x)) = (self.list_members(&a, job.memory)?, self.list_members(&x, job.memory)?);
+        let mut blas = self.blas(job.memory)?;
+        limits::runs(x.count, limits::batch_of(x.rows * x.rows.max(x.columns))).try_for_each(|(first, count)| {
+            blas.triangular_solve(job.triangle, &x, [a_list.member(first), x_list.member(first)], Some(count))
+        })
+    }
+}

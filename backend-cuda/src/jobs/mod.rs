@@ -1,0 +1,14 @@
+//! Plans each job: which kernel or routine, on which grid, with what scratch.
+
+mod expression;
+mod fft;
+mod fold;
+mod indexing;
+mod large;
+mod linalg;
+mod map;
+mod matmul;
+mod order;
+mod staging;
+
+pub use fft::Plans;

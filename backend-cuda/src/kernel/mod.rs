@@ -1,0 +1,226 @@
+//! Our own kernels: templates in `kernels/`, instantiated and compiled when first needed.
+
+mod cache;
+mod disk;
+mod printer;
+#[cfg(test)]
+mod tests;
+
+pub use cache::Kernels;
+pub use printer::scalar_words;
+
+use std::fmt::Write;
+
+use ndkeel_core::DType;
+use ndkeel_core::backend::Program;
+use ndkeel_core::backend::job::Fold;
+use smallvec::SmallVec;
+
+/// Threads in a block, unless a kernel says otherwise.
+pub const THREADS: usize = 256;
+/// The elements that a thread moves in a gather or a scatter.
+pub const INDEXING_DEPTH: usize = 4;
+/// The longest row that is sorted within one block.
+pub const BLOCK_SORT_CAPACITY: usize = 2048;
+/// The keys that a thread holds in a radix pass.
+pub const RADIX_DEPTH: usize = 16;
+/// The side of the squares in which matrices are staged.
+pub const STAGING_TILE: usize = 32;
+
+/// One instance of a template. It holds no sizes and no scalars, except the dimensions of small matrices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    Map(Reading),
+    MapTiled {
+        reading: Reading,
+        tile: usize,
+    },
+    Reduce {
+        reading: Reading,
+        fold: Fold,
+        kept: usize,
+    },
+    Scan {
+        reading: Reading,
+        fold: Fold,
+        by_rows: bool,
+    },
+    Indexing {
+        dtype: DType,
+        rank: usize,
+    },
+    BlockSort(DType),
+    /// `index` is the type of positions between passes, if they are wanted.
+    RadixSort {
+        dtype: DType,
+        index: Option<DType>,
+    },
+    TopK(DType),
+    Matmul(DType),
+    Staging(DType),
+    Small(Small),
+}
+
+/// How a kernel reads an expression. See `expression.cuh`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reading {
+    pub program: Program,
+    pub rank: usize,
+    pub pack_axis: usize,
+    /// The elements in a pack.
+    pub width: usize,
+    /// The packs that a thread has in flight.
+    pub depth: usize,
+    pub access: SmallVec<[Access; 8]>,
+}
+
+/// See `layout.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Packed,
+    Broadcast,
+    Strided,
+    Tiled,
+}
+
+/// A factorization of `m` × `n` matrices that fit in shared memory. See `small/team.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Small {
+    pub routine: Routine,
+    pub dtype: DType,
+    pub m: usize,
+    pub n: usize,
+    /// The right-hand sides of `Lu`, or the columns of `Qr`'s Q.
+    pub k: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    Lu,
+    Cholesky,
+    Qr,
+    Eigh,
+    Svd,
+}
+
+impl Small {
+    /// The largest dimension that these kernels take.
+    pub const LIMIT: usize = 32;
+
+    /// The threads that share a matrix.
+    fn team(&self) -> usize {
+        let size = self.m.max(self.n).max(self.k);
+        if size <= 6 { 1 } else { size.next_power_of_two() }
+    }
+
+    /// The matrices in a block: whole warps' worth, up to four, in about 24 KiB so that several blocks fit.
+    pub fn members(&self) -> usize {
+        let second_matrix = match self.routine {
+            Routine::Lu | Routine::Cholesky | Routine::Qr => self.m * self.k,
+            Routine::Eigh | Routine::Svd => self.n * self.n,
+        };
+        let per_warp = 32 / self.team();
+        let warp_bytes = per_warp * (self.m * self.n + second_matrix) * self.dtype.size();
+        per_warp * ((24 << 10) / warp_bytes).clamp(1, 4)
+    }
+}
+
+macro_rules! file {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../kernels/", $name)))
+    };
+}
+
+const HEADERS: [(&str, &str); 9] = [
+    file!("prelude.cuh"),
+    file!("layout.cuh"),
+    file!("ops.cuh"),
+    file!("expression.cuh"),
+    file!("fold.cuh"),
+    file!("order.cuh"),
+    file!("field.cuh"),
+    file!("small/team.cuh"),
+    file!("small/jacobi.cuh"),
+];
+
+/// All that NVRTC needs for a kernel.
+struct Source {
+    template: (&'static str, &'static str),
+    /// The header that the template includes as `instance.cuh`.
+    instance: String,
+    options: [&'static str; 2],
+}
+
+impl Source {
+    fn files(&self) -> Vec<(&str, &str)> {
+        [self.template, ("instance.cuh", &self.instance)].into_iter().chain(HEADERS).collect()
+    }
+}
+
+impl Kernel {
+    fn threads(&self) -> usize {
+        match self {
+            Self::TopK(_) => 1024,
+            Self::Small(small) => small.team() * small.members(),
+            _ => THREADS,
+        }
+    }
+
+    fn source(&self) -> Source {
+        let threads = ("THREADS", self.threads());
+        let of_type = |dtype: &DType| format!("using T = {dtype};\n");
+        let folding = |reading, fold| format!("#define FOLD {fold:?}\n{}", printer::print(reading));
+        let (template, mut instance, constants): (_, _, &[(&str, usize)]) = match self {
+            Self::Map(reading) => (file!("map.cu"), printer::print(reading), &[threads]),
+            Self::MapTiled { reading, tile } => {
+                (file!("map_tiled.cu"), printer::print(reading), &[threads, ("TILE", *tile)])
+            }
+            Self::Reduce { reading, fold, kept } => {
+                (file!("reduce.cu"), folding(reading, fold), &[threads, ("KEPT", *kept)])
+            }
+            Self::Scan { reading, fold, by_rows } => {
+                (file!("scan.cu"), folding(reading, fold), &[threads, ("BY_ROWS", usize::from(*by_rows))])
+            }
+            Self::Indexing { dtype, rank } => {
+                (file!("indexing.cu"), of_type(dtype), &[threads, ("RANK", *rank), ("DEPTH", INDEXING_DEPTH)])
+            }
+            Self::BlockSort(dtype) => {
+                (file!("sort_block.cu"), of_type(dtype), &[threads, ("CAPACITY", BLOCK_SORT_CAPACITY)])
+            }
+            Self::RadixSort { dtype, index } => {
+                let index = index.map_or("void".into(), |index| index.to_string());
+                let types = format!("{}using Index = {index};\n", of_type(dtype));
+                (file!("sort_radix.cu"), types, &[threads, ("DEPTH", RADIX_DEPTH)])
+            }
+            Self::TopK(dtype) => (file!("top_k.cu"), of_type(dtype), &[threads, ("DEPTH", 4)]),
+            Self::Matmul(dtype) => (file!("matmul.cu"), of_type(dtype), &[threads]),
+            Self::Staging(dtype) => (file!("staging.cu"), of_type(dtype), &[threads, ("TILE", STAGING_TILE)]),
+            Self::Small(small @ Small { routine, dtype, m, n, k }) => {
+                let template = match routine {
+                    Routine::Lu => file!("small/lu.cu"),
+                    Routine::Cholesky => file!("small/cholesky.cu"),
+                    Routine::Qr => file!("small/qr.cu"),
+                    Routine::Eigh => file!("small/eigh.cu"),
+                    Routine::Svd => file!("small/svd.cu"),
+                };
+                let types = format!("{}#define RIGHT_HAND_SIDES {k}\n", of_type(dtype));
+                (
+                    template,
+                    types,
+                    &[("M", *m), ("N", *n), ("K", *k), ("TEAM", small.team()), ("MEMBERS", small.members())],
+                )
+            }
+        };
+        for (name, value) in constants {
+            let _ = writeln!(instance, "constexpr int {name} = {value};");
+        }
+        // An expression rounds every step, as it does on the CPU. Compensated sums rely on that too.
+        let is_expression =
+            matches!(self, Self::Map(_) | Self::MapTiled { .. } | Self::Reduce { .. } | Self::Scan { .. });
+        Source {
+            template,
+            instance,
+            options: ["--std=c++17", if is_expression { "--fmad=false" } else { "--fmad=true" }],
+        }
+    }
+}

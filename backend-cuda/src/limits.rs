@@ -1,0 +1,51 @@
+//! Every size limit of the hardware and of NVIDIA's routines, and the only way to narrow a size.
+
+use ndkeel_core::{Error, ErrorKind, Result};
+
+/// The most blocks along x and y, on every architecture since Kepler.
+pub const GRID: [usize; 2] = [(1 << 31) - 1, 65_535];
+
+/// The most matrices in one call of a batched routine. Several put the batch on the grid's y or z.
+pub const BATCH: usize = 32_768;
+
+/// The most elements in one call of a routine that has only a 32-bit form.
+pub const ELEMENTS_32: usize = (1 << 31) - 1;
+
+/// The most elements in one cuFFT call, unless a single transform has more. Past 2³² it refuses many lengths, and its
+/// scratch grows with the call.
+pub const FFT_ELEMENTS: usize = 1 << 30;
+
+/// The most elements of an SVD. cuSOLVER is reported to be silently wrong at 19,000², and right at 18,900².
+pub const SVD_ELEMENTS: usize = 18_900 * 18_900;
+
+/// The largest eigenproblem. cuSOLVER is reported to refuse larger ones, although its signature is 64-bit.
+pub const EIGH_SIZE: usize = 25_000;
+
+/// A size as a narrower type, or an error that says `what` it counts.
+pub fn narrow<N: TryFrom<usize>>(size: usize, what: &str) -> Result<N> {
+    let too_many = |_| format!("{size} {what} do not fit the {} bits that CUDA has for them", 8 * size_of::<N>());
+    N::try_from(size).map_err(|error| Error::new(ErrorKind::Unsupported, too_many(error)))
+}
+
+/// A size for a 64-bit routine. Sizes in a job fit.
+pub fn wide(size: usize) -> i64 {
+    size.cast_signed() as i64
+}
+
+pub fn at_most(size: usize, limit: usize, what: &str) -> Result<()> {
+    if size > limit {
+        let message = format!("{size} {what} are past cuSOLVER's limit of {limit}; use a smaller problem, or the CPU");
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    Ok(())
+}
+
+/// `0..count` in runs of at most `most`, as `(first, length)`.
+pub fn runs(count: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).step_by(most).map(move |first| (first, most.min(count - first)))
+}
+
+/// How many matrices of so many `elements` may go into one call of a batched 32-bit routine.
+pub fn batch_of(elements: usize) -> usize {
+    (ELEMENTS_32 / elements).clamp(1, BATCH)
+}
