@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use ndkeel::{Array, Device, Float, RealFloat, Result, random};
+use ndkeel::{Array, Device, Float, RealFloat, Result, linalg, random};
 
 const MAX_RUNS: usize = 50;
 const TIME_LIMIT: Duration = Duration::from_millis(500);
@@ -39,6 +39,14 @@ impl<'a> Bench<'a> {
     pub fn positive_definite<T: RealFloat>(&self, count: &[usize], n: usize) -> Result<Array<T>> {
         let x = self.normal::<T>(&[count, &[n, n]].concat())?;
         (x.matmul(&x.matrix_transpose()?)? + Array::<T>::eye(self.device, n)?).eval()
+    }
+
+    /// A tall matrix whose singular values fall about geometrically, by a factor of `condition` in all. The rotation
+    /// keeps a scaling of the columns from undoing that.
+    pub fn graded(&self, rows: usize, n: usize, condition: f64) -> Result<Array<f64>> {
+        let grades: Vec<_> = (0..n).map(|i| condition.powf(-(i as f64) / (n - 1).max(1) as f64)).collect();
+        let scaled = (self.normal::<f64>(&[rows, n])? * Array::from_slice(self.device, &grades, &[n])?).eval()?;
+        scaled.matmul(&linalg::qr(&self.normal::<f64>(&[n, n])?)?.q)
     }
 
     /// The median wall clock of a synchronised call after a warm-up, and the last call's result.

@@ -1,10 +1,10 @@
 //! Products, solves and factorizations, each verified by its residual on a sample of the matrices.
 
-use ndkeel::ndarray::Array2;
-use ndkeel::{RealFloat, linalg};
+use ndkeel::ndarray::{Array2, s};
+use ndkeel::{Array, Float, RealFloat, linalg};
 
 use super::harness::{Bench, Milliseconds};
-use super::verify::{self, Outcome, ensure, matrix_at, sample_members, vector_at};
+use super::verify::{self, Outcome, ensure, matrix_at, real_form_at, sample_members, vector_at};
 
 /// A multiple of `n ε`, as in LAPACK's own tests.
 fn tolerance<T: RealFloat>(n: usize) -> f64 {
@@ -36,6 +36,15 @@ pub fn solve<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize, columns: us
     Ok(time)
 }
 
+pub fn inv<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize) -> Outcome<Milliseconds> {
+    let a = bench.normal::<T>(&shape(batch, n, n))?;
+    let (time, inverse) = bench.time(|| linalg::inv(&a))?;
+    for member in sample_members(&a) {
+        verify::solution(&matrix_at(&a, member)?, &matrix_at(&inverse, member)?, &Array2::eye(n), tolerance::<T>(n))?;
+    }
+    Ok(time)
+}
+
 pub fn normal_equations<T: RealFloat>(bench: &Bench, batch: &[usize], m: usize, n: usize) -> Outcome<Milliseconds> {
     let (x, y) = (bench.normal::<T>(&shape(batch, m, n))?, bench.normal::<T>(&shape(batch, m, 1))?);
     let (time, fit) = bench.time(|| {
@@ -60,11 +69,10 @@ pub fn cholesky<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize) -> Outco
     Ok(time)
 }
 
-pub fn qr<T: RealFloat>(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds> {
-    let a = bench.normal::<T>(shape)?;
-    let (time, qr) = bench.time(|| linalg::qr(&a))?;
-    for member in sample_members(&a) {
-        let (a, q, r) = (matrix_at(&a, member)?, matrix_at(&qr.q, member)?, matrix_at(&qr.r, member)?);
+pub fn qr<T: RealFloat>(bench: &Bench, a: &Array<T>) -> Outcome<Milliseconds> {
+    let (time, qr) = bench.time(|| linalg::qr(a))?;
+    for member in sample_members(a) {
+        let (a, q, r) = (matrix_at(a, member)?, matrix_at(&qr.q, member)?, matrix_at(&qr.r, member)?);
         let tolerance = tolerance::<T>(a.ncols());
         ensure(verify::is_upper_triangular(r.view()), "r is upper triangular")?;
         verify::product("q r", &[q.view(), r.view()], &a, tolerance)?;
@@ -73,11 +81,24 @@ pub fn qr<T: RealFloat>(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds>
     Ok(time)
 }
 
-pub fn svd<T: RealFloat>(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds> {
+pub fn complex_qr<T: Float>(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds> {
     let a = bench.normal::<T>(shape)?;
-    let (time, svd) = bench.time(|| linalg::svd(&a))?;
+    let (time, qr) = bench.time(|| linalg::qr(&a))?;
     for member in sample_members(&a) {
-        let (a, u, vh) = (matrix_at(&a, member)?, matrix_at(&svd.u, member)?, matrix_at(&svd.vh, member)?);
+        let (a, q, r) = (real_form_at(&a, member)?, real_form_at(&qr.q, member)?, real_form_at(&qr.r, member)?);
+        let tolerance = tolerance::<T::Real>(a.ncols() / 2);
+        let parts = [r.slice(s![..;2, ..;2]), r.slice(s![1..;2, ..;2])];
+        ensure(parts.into_iter().all(verify::is_upper_triangular), "r is upper triangular")?;
+        verify::product("q r", &[q.view(), r.view()], &a, tolerance)?;
+        verify::orthonormal_columns("qᴴq", q.view(), tolerance)?;
+    }
+    Ok(time)
+}
+
+pub fn svd<T: RealFloat>(bench: &Bench, a: &Array<T>) -> Outcome<Milliseconds> {
+    let (time, svd) = bench.time(|| linalg::svd(a))?;
+    for member in sample_members(a) {
+        let (a, u, vh) = (matrix_at(a, member)?, matrix_at(&svd.u, member)?, matrix_at(&svd.vh, member)?);
         let (s, tolerance) = (vector_at(&svd.s, member)?, tolerance::<T>(a.ncols()));
         ensure(s.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b), "s descends and is not negative")?;
         verify::product("u s vh", &[u.view(), Array2::from_diag(&s).view(), vh.view()], &a, tolerance)?;

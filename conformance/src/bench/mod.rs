@@ -24,7 +24,7 @@ use workloads::{WORKLOADS, Workload};
 /// The command line of `bench`.
 #[derive(clap::Args, Debug)]
 pub struct Arguments {
-    /// Runs only the workloads whose names start with one of these
+    /// Runs only the workloads whose names start with one of these. By default, all but `near_`
     #[arg(value_name = "PREFIX")]
     prefixes: Vec<String>,
     /// cpu, cuda, cuda:N or auto
@@ -82,7 +82,10 @@ fn select(prefixes: &[String]) -> Outcome<Vec<&'static Workload>> {
         let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
         return Err(format!("no workload starts with {idle:?}; the names are {}", names.join(" ")).into());
     }
-    let is_wanted = |workload: &&Workload| prefixes.is_empty() || prefixes.iter().any(|p| matches(workload, p));
+    let is_wanted = |workload: &&Workload| match prefixes {
+        [] => !workload.is_neighbour(),
+        _ => prefixes.iter().any(|prefix| matches(workload, prefix)),
+    };
     Ok(WORKLOADS.iter().filter(is_wanted).collect())
 }
 
@@ -112,7 +115,7 @@ mod tests {
     fn every_workload_proves_right_when_shrunk_and_keeps_off_the_real_names() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("times.json");
-        run_all(&on_cpu(&[], Some(path.clone()))).unwrap();
+        run_all(&on_cpu(&[""], Some(path.clone()))).unwrap();
         let times: BTreeMap<String, f64> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         assert_eq!(times.len(), WORKLOADS.len());
         assert!(times.keys().all(|name| name.ends_with("/500")), "{times:?}");
@@ -127,6 +130,13 @@ mod tests {
             assert!(peers.contains(&format!("\"{name}\": (")), "{name} is not in peers.py");
             assert!(targets.contains(&format!("\n{name}\t")), "{name} is not in targets.tsv");
         }
+    }
+
+    #[test]
+    fn neighbours_run_only_when_a_prefix_selects_them() {
+        let (default, near) = (select(&[]).unwrap(), select(&["near_".into()]).unwrap());
+        assert!(!default.iter().any(|workload| workload.is_neighbour()));
+        assert_eq!(default.len() + near.len(), WORKLOADS.len());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ndkeel::ndarray::{Array1, Array2, ArrayView2};
-use ndkeel::{Array, RealFloat, s};
+use ndkeel::{Array, Float, RealFloat, s};
 
 /// An error from the device, or what is wrong with its result.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -55,14 +55,29 @@ pub fn to_host<T: RealFloat>(array: &Array<T>) -> Outcome<Array1<f64>> {
 }
 
 /// A sample of the matrices in an array, by their row-major positions over its leading axes.
-pub fn sample_members<T: RealFloat>(matrices: &Array<T>) -> BTreeSet<usize> {
+pub fn sample_members<T: Float>(matrices: &Array<T>) -> BTreeSet<usize> {
     sample(matrices.shape()[..matrices.ndim() - 2].iter().product(), 64)
 }
 
-pub fn matrix_at<T: RealFloat>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
+fn elements_at<T: Float>(matrices: &Array<T>, member: usize) -> Outcome<Array2<T>> {
     let &[.., rows, columns] = matrices.shape() else { return Err("wrong result: it is not a matrix".into()) };
     let matrix = matrices.reshape(&[matrices.size() / (rows * columns), rows, columns])?.slice(s![member])?;
-    Ok(to_host(&matrix)?.into_shape_with_order((rows, columns))?)
+    Ok(Array2::from_shape_vec((rows, columns), matrix.to_vec()?)?)
+}
+
+pub fn matrix_at<T: RealFloat>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
+    Ok(elements_at(matrices, member)?.mapv(T::to_f64))
+}
+
+/// A complex matrix with each `x + iy` as the block `[[x, −y], [y, x]]`. Products carry over and adjoints become
+/// transposes, so the real checks serve.
+pub fn real_form_at<T: Float>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
+    let matrix = elements_at(matrices, member)?;
+    Ok(Array2::from_shape_fn((2 * matrix.nrows(), 2 * matrix.ncols()), |(row, column)| {
+        let z = matrix[(row / 2, column / 2)];
+        let (x, y) = (z.real().to_f64(), z.imag().to_f64());
+        [[x, -y], [y, x]][row % 2][column % 2]
+    }))
 }
 
 pub fn vector_at<T: RealFloat>(vectors: &Array<T>, member: usize) -> Outcome<Array1<f64>> {

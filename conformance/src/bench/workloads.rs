@@ -1,5 +1,7 @@
 //! The table of workloads, in the order of `bench/peers.py`.
 
+use ndkeel::Complex32;
+
 use super::harness::{Bench, Milliseconds};
 use super::verify::Outcome;
 use super::{linalg, order, stream, transform};
@@ -8,6 +10,13 @@ pub struct Workload {
     pub name: &'static str,
     /// Makes the inputs, times the call and verifies its result.
     pub run: fn(&Bench) -> Outcome<Milliseconds>,
+}
+
+impl Workload {
+    /// Neighbours show that a fast path serves a class of inputs, not one shape. They run only when asked for.
+    pub fn is_neighbour(&self) -> bool {
+        self.name.starts_with("near_")
+    }
 }
 
 const fn workload(name: &'static str, run: fn(&Bench) -> Outcome<Milliseconds>) -> Workload {
@@ -19,17 +28,17 @@ const M: usize = 1_000_000;
 const POINTS: usize = 2_156_337;
 
 pub const WORKLOADS: &[Workload] = &[
-    workload("svd_5000x1000_f64", |b| linalg::svd::<f64>(b, &[b.long(5000), b.long(1000)])),
-    workload("qr_5000x1000_f64", |b| linalg::qr::<f64>(b, &[b.long(5000), b.long(1000)])),
-    workload("qr_1Mx128_f64", |b| linalg::qr::<f64>(b, &[b.long(M), 128])),
-    workload("svd_1Mx128_f64", |b| linalg::svd::<f64>(b, &[b.long(M), 128])),
+    workload("svd_5000x1000_f64", |b| linalg::svd(b, &b.normal::<f64>(&[b.long(5000), b.long(1000)])?)),
+    workload("qr_5000x1000_f64", |b| linalg::qr(b, &b.normal::<f64>(&[b.long(5000), b.long(1000)])?)),
+    workload("qr_1Mx128_f64", |b| linalg::qr(b, &b.normal::<f64>(&[b.long(M), 128])?)),
+    workload("svd_1Mx128_f64", |b| linalg::svd(b, &b.normal::<f64>(&[b.long(M), 128])?)),
     workload("normal_eq_64x81x9x5_f32", |b| linalg::normal_equations::<f32>(b, &[b.long(64), 81], 9, 5)),
     workload("solve_1Mx5x5_f32", |b| linalg::solve::<f32>(b, &[b.long(M)], 5, 1)),
     workload("solve_100kx32x32_f64", |b| linalg::solve::<f64>(b, &[b.long(100_000)], 32, 1)),
     workload("cholesky_1Mx8x8_f32", |b| linalg::cholesky::<f32>(b, &[b.long(M)], 8)),
-    workload("qr_20kx16x8_f32", |b| linalg::qr::<f32>(b, &[b.long(20_000), 16, 8])),
+    workload("qr_20kx16x8_f32", |b| linalg::qr(b, &b.normal::<f32>(&[b.long(20_000), 16, 8])?)),
     workload("eigh_20kx3x3_f32", |b| linalg::eigh::<f32>(b, &[b.long(20_000)], 3)),
-    workload("svd_1Mx3x3_f32", |b| linalg::svd::<f32>(b, &[b.long(M), 3, 3])),
+    workload("svd_1Mx3x3_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(M), 3, 3])?)),
     workload("matmul_1Mx4x4_f32", |b| linalg::matmul::<f32>(b, &[b.long(M)], 4)),
     workload("matmul_8192_f32", |b| linalg::matmul::<f32>(b, &[], b.long(8192))),
     workload("matmul_8192_f64", |b| linalg::matmul::<f64>(b, &[], b.long(8192))),
@@ -54,4 +63,49 @@ pub const WORKLOADS: &[Workload] = &[
     workload("eager_100_adds_1024_f32", |b| stream::eager_adds(b, 1024, 100)),
     workload("host_upload_2^29_f32", |b| stream::upload(b, b.long(1 << 29))),
     workload("host_download_2^29_f32", |b| stream::download(b, b.long(1 << 29))),
+    workload("near_batch_matmul_2000x33x33_f32", |b| linalg::matmul::<f32>(b, &[b.long(2000)], 33)),
+    workload("near_batch_matmul_1000x64x64_f32", |b| linalg::matmul::<f32>(b, &[b.long(1000)], 64)),
+    workload("near_batch_matmul_100x200x200_f32", |b| linalg::matmul::<f32>(b, &[b.long(100)], 200)),
+    workload("near_batch_matmul_32x512x512_f32", |b| linalg::matmul::<f32>(b, &[b.long(32)], 512)),
+    workload("near_batch_solve_2000x33x33_f32", |b| linalg::solve::<f32>(b, &[b.long(2000)], 33, 1)),
+    workload("near_batch_solve_1000x64x64_f32", |b| linalg::solve::<f32>(b, &[b.long(1000)], 64, 1)),
+    workload("near_batch_solve_100x200x200_f32", |b| linalg::solve::<f32>(b, &[b.long(100)], 200, 1)),
+    workload("near_batch_solve_32x512x512_f32", |b| linalg::solve::<f32>(b, &[b.long(32)], 512, 1)),
+    workload("near_batch_inv_2000x33x33_f32", |b| linalg::inv::<f32>(b, &[b.long(2000)], 33)),
+    workload("near_batch_inv_1000x64x64_f32", |b| linalg::inv::<f32>(b, &[b.long(1000)], 64)),
+    workload("near_batch_inv_100x200x200_f32", |b| linalg::inv::<f32>(b, &[b.long(100)], 200)),
+    workload("near_batch_inv_32x512x512_f32", |b| linalg::inv::<f32>(b, &[b.long(32)], 512)),
+    workload("near_batch_cholesky_2000x33x33_f32", |b| linalg::cholesky::<f32>(b, &[b.long(2000)], 33)),
+    workload("near_batch_cholesky_1000x64x64_f32", |b| linalg::cholesky::<f32>(b, &[b.long(1000)], 64)),
+    workload("near_batch_cholesky_100x200x200_f32", |b| linalg::cholesky::<f32>(b, &[b.long(100)], 200)),
+    workload("near_batch_cholesky_32x512x512_f32", |b| linalg::cholesky::<f32>(b, &[b.long(32)], 512)),
+    workload("near_batch_qr_2000x33x33_f32", |b| linalg::qr(b, &b.normal::<f32>(&[b.long(2000), 33, 33])?)),
+    workload("near_batch_qr_1000x64x64_f32", |b| linalg::qr(b, &b.normal::<f32>(&[b.long(1000), 64, 64])?)),
+    workload("near_batch_qr_100x200x200_f32", |b| linalg::qr(b, &b.normal::<f32>(&[b.long(100), 200, 200])?)),
+    workload("near_batch_qr_32x512x512_f32", |b| linalg::qr(b, &b.normal::<f32>(&[b.long(32), 512, 512])?)),
+    workload("near_batch_eigh_2000x33x33_f32", |b| linalg::eigh::<f32>(b, &[b.long(2000)], 33)),
+    workload("near_batch_eigh_1000x64x64_f32", |b| linalg::eigh::<f32>(b, &[b.long(1000)], 64)),
+    workload("near_batch_eigh_100x200x200_f32", |b| linalg::eigh::<f32>(b, &[b.long(100)], 200)),
+    workload("near_batch_eigh_32x512x512_f32", |b| linalg::eigh::<f32>(b, &[b.long(32)], 512)),
+    workload("near_batch_svd_100x33x33_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(100), 33, 33])?)),
+    workload("near_batch_svd_100x64x64_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(100), 64, 64])?)),
+    workload("near_batch_svd_20x200x200_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(20), 200, 200])?)),
+    workload("near_batch_svd_8x512x512_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(8), 512, 512])?)),
+    workload("near_cond1e6_qr_5000x1000_f64", |b| linalg::qr(b, &b.graded(b.long(5000), b.long(1000), 1e6)?)),
+    workload("near_cond1e6_qr_1Mx128_f64", |b| linalg::qr(b, &b.graded(b.long(M), 128, 1e6)?)),
+    workload("near_cond1e6_svd_5000x1000_f64", |b| linalg::svd(b, &b.graded(b.long(5000), b.long(1000), 1e6)?)),
+    workload("near_cond1e6_svd_1Mx128_f64", |b| linalg::svd(b, &b.graded(b.long(M), 128, 1e6)?)),
+    workload("near_cond1e18_qr_5000x1000_f64", |b| linalg::qr(b, &b.graded(b.long(5000), b.long(1000), 1e18)?)),
+    workload("near_cond1e18_qr_1Mx128_f64", |b| linalg::qr(b, &b.graded(b.long(M), 128, 1e18)?)),
+    workload("near_cond1e18_svd_5000x1000_f64", |b| linalg::svd(b, &b.graded(b.long(5000), b.long(1000), 1e18)?)),
+    workload("near_cond1e18_svd_1Mx128_f64", |b| linalg::svd(b, &b.graded(b.long(M), 128, 1e18)?)),
+    workload("near_small_solve_1Mx4x4_f64", |b| linalg::solve::<f64>(b, &[b.long(M)], 4, 1)),
+    workload("near_small_solve_1Mx6x6_f32", |b| linalg::solve::<f32>(b, &[b.long(M)], 6, 1)),
+    workload("near_small_inv_100kx16x16_f32", |b| linalg::inv::<f32>(b, &[b.long(100_000)], 16)),
+    workload("near_small_cholesky_1Mx9x9_f32", |b| linalg::cholesky::<f32>(b, &[b.long(M)], 9)),
+    workload("near_small_matmul_1Mx5x5_f32", |b| linalg::matmul::<f32>(b, &[b.long(M)], 5)),
+    workload("near_small_matmul_100kx32x32_f32", |b| linalg::matmul::<f32>(b, &[b.long(100_000)], 32)),
+    workload("near_small_eigh_20kx16x16_f64", |b| linalg::eigh::<f64>(b, &[b.long(20_000)], 16)),
+    workload("near_small_svd_20kx16x16_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(20_000), 16, 16])?)),
+    workload("near_small_qr_20kx32x32_complex_f32", |b| linalg::complex_qr::<Complex32>(b, &[b.long(20_000), 32, 32])),
 ];
