@@ -68,10 +68,12 @@ pub(super) fn sqrt(z: &Term) -> Term {
     (larger.equal(0.0) | y.is_inf()).select(y.abs().with_imag(&y), root)
 }
 
-/// `factor * exp(x)`, which may be finite although `exp(x)` is not.
-fn times_large_exp(factor: &Term, x: &Term) -> Term {
-    let root = (x * 0.5).exp();
-    absorbing_product(&absorbing_product(factor, &root), &root)
+/// `factor * scale * exp(x)`, which may be finite although `exp(x)` is not. Beside a subnormal factor, even
+/// `exp(x / 2)` may overflow, and `factor * scale` underflow.
+fn times_large_exp(factor: &Term, scale: f64, x: &Term) -> Term {
+    let half = (x * 0.5).minimum(x.dtype().huge().ln().floor());
+    let (root, rest) = (half.exp(), (x - half * 2.0).exp());
+    absorbing_product(&(factor * &root * (root * scale)), &rest)
 }
 
 fn overflows_exp(x: &Term) -> Term {
@@ -81,7 +83,7 @@ fn overflows_exp(x: &Term) -> Term {
 pub(super) fn exp(z: &Term) -> Term {
     let (x, y) = parts(z);
     let (large, length) = (overflows_exp(&x), x.exp());
-    let stretch = |part: Term| large.select(times_large_exp(&part, &x), absorbing_product(&part, &length));
+    let stretch = |part: Term| large.select(times_large_exp(&part, 1.0, &x), absorbing_product(&part, &length));
     let value = y.cos().with_imag(y.sin()).map_parts(stretch);
     let no_angle = !y.is_finite();
     let limit = x.equal(f64::INFINITY).select(x.with_imag(f64::NAN), Term::nan(z.dtype()));
@@ -110,21 +112,26 @@ pub(super) fn pow(z: &Term, w: &Term) -> Term {
 /// `[sinh(x) * a, cosh(x) * b]`
 fn hyperbolic_products(x: &Term, a: &Term, b: &Term) -> [Term; 2] {
     let large = overflows_exp(&x.abs());
-    let far = |factor: Term| times_large_exp(&(factor * 0.5), &x.abs());
+    let far = |factor: Term| times_large_exp(&factor, 0.5, &x.abs());
     [
         large.select(far(a * x.sign()), absorbing_product(&x.sinh(), a)),
         large.select(far(b.clone()), absorbing_product(&x.cosh(), b)),
     ]
 }
 
+/// The `real` part of `sinh(z)` or `cosh(z)`. As in C, a result that is infinite at every angle says so.
+fn infinite_without_angle(z: &Term, real: Term) -> Term {
+    (z.real().is_inf() & !z.imag().is_finite()).select(real.like(f64::INFINITY), real)
+}
+
 pub(super) fn sinh(z: &Term) -> Term {
     let [real, imag] = hyperbolic_products(&z.real(), &z.imag().cos(), &z.imag().sin());
-    real.with_imag(imag)
+    infinite_without_angle(z, real).with_imag(imag)
 }
 
 pub(super) fn cosh(z: &Term) -> Term {
     let [imag, real] = hyperbolic_products(&z.real(), &z.imag().sin(), &z.imag().cos());
-    real.with_imag(imag)
+    infinite_without_angle(z, real).with_imag(imag)
 }
 
 /// Kahan's formula.
@@ -133,8 +140,8 @@ pub(super) fn tanh(z: &Term) -> Term {
     let (t, s) = (y.tan(), x.sinh());
     let secant_squared = t.square() + 1.0;
     let divisor = &secant_squared * s.square() + 1.0;
-    let near =
-        (secant_squared * (s.square() + 1.0).sqrt() * s / &divisor).with_imag(y.equal(0.0).select(&y, t / divisor));
+    let real = secant_squared * (s.square() + 1.0).sqrt() * s / &divisor;
+    let near = x.equal(0.0).select(&x, real).with_imag(y.equal(0.0).select(&y, t / divisor));
     // Far out, the real part has rounded to ±1 and the squares above would overflow.
     let tail = absorbing_product(&(y.sin() * y.cos() * 4.0), &(x.abs() * -2.0).exp());
     let is_far = x.abs().greater(2.0 - x.dtype().epsilon().ln() / 2.0) & (y.is_finite() | x.is_inf());
@@ -142,7 +149,9 @@ pub(super) fn tanh(z: &Term) -> Term {
 }
 
 pub(super) fn sin(z: &Term) -> Term {
-    over_i(&sinh(&times_i(z)))
+    let (real, imag) = parts(&over_i(&sinh(&times_i(z))));
+    // C leaves the sign open where there is no angle. NumPy's is positive.
+    real.with_imag(z.real().is_finite().select(&imag, imag.abs()))
 }
 
 pub(super) fn cos(z: &Term) -> Term {
