@@ -1,4 +1,30 @@
-//! Checks an ndkeel backend against the CPU and against independent models.
+//! Checks that an ndkeel backend gives the right answer or a typed error, at any size, from any thread.
+//!
+//! One call runs the whole suite on any [`Backend`]:
+//!
+//! ```
+//! use ndkeel_conformance::{Options, check};
+//! # use ndkeel::backends::CpuBackend as MyBackend;
+//!
+//! let mut options = Options::default();
+//! options.filters.push("argsort/f32".into()); // Without this, the whole `quick` tier runs.
+//! let report = check(|| Ok(MyBackend::new()), &options)?;
+//! assert!(report.is_success(), "{report}");
+//! # Ok::<(), ndkeel::Error>(())
+//! ```
+//!
+//! A case's name starts with its operation, or with one of these groups:
+//!
+//! | name | what runs | what judges it |
+//! |---|---|---|
+//! | `sum/`, `svd/`, … | one sample of an operation | a naive model on the host, and the CPU backend |
+//! | `numpy/` | a small call | values recorded from NumPy and SciPy |
+//! | `chain/` | random views and operations, one after another | the models, at each step |
+//! | `guarded/` | a sample, with poisoned memory between guard bands | the model, and the bands |
+//! | `general/` | a sample, with the fast paths declined | the model |
+//! | `faults/` | a sample, failing at each allocation and job in turn | the error, inputs, ledger and next call |
+//! | `hard/`, `errors/`, `memory/`, `threads/` | programs that break other array libraries | known answers |
+//! | `wide/`, `large/` | sizes past 2³² and past vendor limits, and small twins of them | closed forms and residuals |
 
 mod case;
 mod compare;
@@ -7,15 +33,28 @@ mod dispatch;
 mod operations;
 mod report;
 mod runner;
+mod scenarios;
+mod soak;
+mod support;
 mod verdict;
+mod wrap;
 
 pub use case::Tier;
 use dispatch::{typed, with_element};
+use ndkeel::{Backend, Result};
 pub use report::{Counts, Report};
 pub use runner::Options;
+pub use soak::{SoakReport, soak};
+pub use support::support_table;
 
-/// Runs the suite on a device, printing failures as they are found.
-pub fn check(device: ndkeel::Device, options: &Options) -> Report {
-    let reference = ndkeel::Device::new(ndkeel::backends::CpuBackend::new());
-    runner::run(&case::Context { device, reference }, options)
+/// Runs the suite on the backend that `open` makes, and prints failures as they are found.
+///
+/// `open` is called more than once, from any thread: most cases share one backend, but those that wrap it or change
+/// its budget take one for each thread.
+///
+/// # Errors
+///
+/// That of `open`, if it fails the first time. Whatever else goes wrong is in the report.
+pub fn check<B: Backend>(open: impl Fn() -> Result<B> + Send + Sync + 'static, options: &Options) -> Result<Report> {
+    Ok(runner::run(&case::Context::new(open)?, options))
 }

@@ -3,11 +3,14 @@
 mod bench;
 
 use std::error::Error;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
-use ndkeel_conformance::Options;
+use ndkeel::{backends, linalg, random};
+use ndkeel_conformance::{Options, Report};
 
 /// Checks an ndkeel device, and times it.
 #[derive(Parser)]
@@ -15,6 +18,15 @@ use ndkeel_conformance::Options;
 enum Command {
     /// Run every operation on a device and on the CPU, and judge values and errors.
     Check(CheckArguments),
+    /// Run mixed operations from many threads under a tight memory budget, and check every result.
+    Soak(SoakArguments),
+    /// Exit while threads are still using a device. The status must be 0.
+    ExitBusy {
+        #[arg(long)]
+        device: String,
+    },
+    /// Print the table of operations and element types, in Markdown.
+    Support,
     /// Time the workloads of bench/peers.py, and verify their results.
     Bench(bench::Arguments),
 }
@@ -34,9 +46,27 @@ struct CheckArguments {
     list: bool,
 }
 
+#[derive(clap::Args)]
+struct SoakArguments {
+    /// "cpu", "cuda", "cuda:N" or "auto".
+    #[arg(long)]
+    device: String,
+    /// How long to run, once the expected results are known.
+    #[arg(long)]
+    seconds: u32,
+    /// How many threads share the device.
+    #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    threads: u16,
+}
+
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Check(arguments) => check(&arguments),
+        Command::Soak(arguments) => soak(&arguments),
+        Command::ExitBusy { device } => exit_busy(&device),
+        Command::Support => print(&ndkeel_conformance::support_table()),
         Command::Bench(arguments) => Ok(bench::run(&arguments)),
     };
     outcome.unwrap_or_else(|error| {
@@ -45,12 +75,11 @@ fn main() -> ExitCode {
     })
 }
 
-fn check(arguments: &CheckArguments) -> Result<ExitCode, Box<dyn Error>> {
+fn check(arguments: &CheckArguments) -> Outcome {
     let Some(device) = arguments.device.as_ref().filter(|_| !arguments.list) else {
-        std::io::Write::write_all(&mut std::io::stdout(), (arguments.options.list().join("\n") + "\n").as_bytes())?;
-        return Ok(ExitCode::SUCCESS);
+        return print(&(arguments.options.list().join("\n") + "\n"));
     };
-    let report = ndkeel_conformance::check(ndkeel::open(device)?, &arguments.options);
+    let report = check_by_name(device, &arguments.options)?;
     println!("{report}");
     if let Some(path) = &arguments.json {
         let json = serde_json::to_string_pretty(&report)?;
@@ -60,4 +89,49 @@ fn check(arguments: &CheckArguments) -> Result<ExitCode, Box<dyn Error>> {
         return Err("no case matches; `--list` shows their names".into());
     }
     Ok(if report.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The suite wraps backends, so it needs more than the `Device` that a name opens.
+fn check_by_name(name: &str, options: &Options) -> Result<Report, Box<dyn Error>> {
+    let name = ndkeel::open(name)?.info().name.clone();
+    let report = match name.split_once(':') {
+        None if name == "cpu" => ndkeel_conformance::check(|| Ok(backends::CpuBackend::new()), options),
+        #[cfg(feature = "cuda")]
+        Some(("cuda", ordinal)) => {
+            let ordinal = ordinal.parse()?;
+            ndkeel_conformance::check(move || backends::CudaBackend::new(ordinal), options)
+        }
+        _ => return Err(format!("this program does not know the backend of {name}").into()),
+    };
+    Ok(report?)
+}
+
+fn soak(arguments: &SoakArguments) -> Outcome {
+    let (device, duration) = (ndkeel::open(&arguments.device)?, Duration::from_secs(arguments.seconds.into()));
+    let report = ndkeel_conformance::soak(&device, duration, arguments.threads.into());
+    println!("soak on {device}, {} threads, {} s\n{report}", arguments.threads, arguments.seconds);
+    Ok(if report.failure.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn exit_busy(device: &str) -> Outcome {
+    const THREADS: usize = 4;
+    let a = random::normal::<f32>(&ndkeel::open(device)?, &[200, 100], 0)?;
+    let (report, reports) = std::sync::mpsc::channel();
+    for (a, report) in std::iter::repeat_n((a, report), THREADS) {
+        std::thread::spawn(move || {
+            loop {
+                let _ = report.send(linalg::qr(&a).map(drop));
+            }
+        });
+    }
+    reports.iter().take(4 * THREADS).collect::<Result<(), _>>()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A reader such as `head` may stop early.
+fn print(text: &str) -> Outcome {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }

@@ -11,6 +11,7 @@ use crate::data::{AnyArray, Host, Seed};
 use crate::operations::{Call, Operation, Sample};
 use crate::verdict::{Failure, Verdict, ensure, expect_error};
 
+#[derive(Clone)]
 pub struct Comparison {
     label: Label,
     pub operation: Arc<Operation>,
@@ -43,6 +44,14 @@ impl Comparison {
         operation.samples().into_iter().map(case).collect()
     }
 
+    /// The elements of all operands, and of a result that has none.
+    pub fn elements(&self) -> usize {
+        let shapes = self.sample.operands.iter().map(|operand| &operand.shape).chain([&self.sample.shape]);
+        shapes
+            .flat_map(|shape| shape.iter().try_fold(1usize, |size, &len| size.checked_mul(len)))
+            .fold(0, usize::saturating_add)
+    }
+
     pub fn inputs(&self) -> Vec<Host> {
         let seed = Seed::of(&self.label.name);
         let operands = self.sample.operands.iter().enumerate();
@@ -58,7 +67,7 @@ impl Comparison {
     /// Makes the call, and downloads its results.
     pub fn invoke(&self, prepared: &Prepared) -> Result<Vec<Host>> {
         let call = Call { device: &prepared.device, operands: &prepared.views, sample: &self.sample };
-        (self.operation.typed.invoke)(&call)?.iter().map(|output| output.download()).collect()
+        self.operation.call(&call)
     }
 
     pub fn run_on(&self, device: &Device, cpu: &Device) -> Verdict {

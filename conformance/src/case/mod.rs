@@ -1,12 +1,23 @@
 //! The kinds of case, and what they run on.
 
+mod chain;
 mod comparison;
+mod context;
+mod recorded;
+mod wrapped;
+
+use std::sync::Arc;
 
 use enum_dispatch::enum_dispatch;
-use ndkeel::{DType, Device};
+use ndkeel::DType;
 
-pub use comparison::{Comparison, Trial};
+use chain::Chain;
+pub use comparison::{Comparison, Prepared, Trial};
+pub use context::Context;
+use recorded::Recorded;
+use wrapped::{Faulted, General, Guarded};
 
+use crate::scenarios::{self, Scenario};
 use crate::verdict::Verdict;
 
 /// How much of the suite runs.
@@ -34,6 +45,7 @@ impl Tier {
 }
 
 /// What the runner knows of a case.
+#[derive(Clone)]
 pub struct Label {
     /// Unique. The part before the first `/` is the operation, or the group of scenarios.
     pub name: String,
@@ -42,14 +54,6 @@ pub struct Label {
     pub dtypes: Vec<DType>,
     /// Whether nothing else may run meanwhile.
     pub alone: bool,
-}
-
-/// The devices of a run.
-pub struct Context {
-    /// The device under test, which all threads share.
-    pub device: Device,
-    /// A CPU device.
-    pub reference: Device,
 }
 
 #[enum_dispatch]
@@ -61,9 +65,26 @@ pub trait Check {
 #[enum_dispatch(Check)]
 pub enum Case {
     Comparison,
+    Recorded,
+    Chain,
+    Guarded,
+    General,
+    Faulted,
+    Scenario,
 }
 
 /// Every case of every tier.
 pub fn all() -> Vec<Case> {
-    crate::operations::all().iter().flat_map(Comparison::all_of).map(Case::from).collect()
+    let operations: Arc<[_]> = crate::operations::all().into();
+    let mut cases = Vec::new();
+    for samples in operations.iter().map(Comparison::all_of) {
+        cases.extend(samples.iter().cloned().map(Case::from));
+        cases.extend(Guarded::among(&samples).map(Case::from));
+        cases.extend(General::among(&samples).map(Case::from));
+        cases.extend(Faulted::among(&samples).into_iter().map(Case::from));
+    }
+    cases.extend(Recorded::all(&operations).into_iter().map(Case::from));
+    cases.extend(Chain::all(&operations).map(Case::from));
+    cases.extend(scenarios::all().map(Case::from));
+    cases
 }

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use ndkeel::ErrorKind::{InvalidArgument, Shape, SizeOverflow};
 use ndkeel::backends::CpuBackend;
-use ndkeel::{Array, Complex64, DType, Device, random};
+use ndkeel::{Array, Complex64, DType, Device, npy, random};
 
 use super::Reach::{Always, Once, Rare, Spread};
 use super::shapes::array;
@@ -34,6 +34,10 @@ pub fn records() -> Vec<Operation> {
         Array::from_ndarray(call.device, &a.to_ndarray()?.t())?.permute_dims(&reversed)
     });
     let nalgebra = typed!(REAL_FLOATS, |call, a| Array::from_nalgebra(call.device, &a.to_nalgebra()?));
+    let npy = typed!(ALL, |call, a| tempfile::tempdir().map_err(Into::into).and_then(|folder| {
+        let path = folder.path().join("array.npy");
+        npy::save(&path, a).and_then(|()| npy::load::<T>(call.device, &path))
+    }));
     vec![
         Operation::new("zeros", zeros, plan_filled, |trial| generated(trial, &|_| Exactly(Value::Int(0)))),
         Operation::new("ones", ones, plan_filled, |trial| generated(trial, &|_| Exactly(Value::Int(1)))),
@@ -47,6 +51,7 @@ pub fn records() -> Vec<Operation> {
         Operation::new("to_device", to_device, plan_transfer, unchanged),
         Operation::new("item", item, plan_item, unchanged),
         Operation::new("ndarray", ndarray, plan_transfer, unchanged),
+        Operation::new("npy", npy, plan_transfer, unchanged),
         Operation::new("nalgebra", nalgebra, plan_nalgebra, unchanged),
     ]
 }

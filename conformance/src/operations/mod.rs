@@ -26,7 +26,7 @@ use ndkeel::{DType, Device, Result};
 pub use sample::{Cut, Plan, Reach, Sample};
 
 use crate::case::{Tier, Trial};
-use crate::data::{AnyArray, Seed};
+use crate::data::{AnyArray, Host, Seed};
 use crate::verdict::Verdict;
 
 /// A sample, with its operands on a device.
@@ -67,6 +67,16 @@ impl Operation {
 
     fn with_same_bits(self) -> Self {
         Self { same_bits_everywhere: true, ..self }
+    }
+
+    /// Makes the call, and downloads its results.
+    pub fn call(&self, call: &Call) -> Result<Vec<Host>> {
+        (self.typed.invoke)(call)?.iter().map(|output| output.download()).collect()
+    }
+
+    /// Judges by the model alone, without a run on the CPU.
+    pub fn judge_alone(&self, sample: &Sample, inputs: &[Host], outputs: &[Host]) -> Verdict {
+        (self.judge)(&Trial { sample, inputs, outputs, reference: outputs })
     }
 
     /// Each sample once, with the smallest tier that runs it.

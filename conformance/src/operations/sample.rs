@@ -108,6 +108,11 @@ impl Sample {
         self.cuts.iter().map(|&cut| cut.into()).collect()
     }
 
+    pub fn with(&mut self, operand: Operand) -> &mut Self {
+        self.operands.push(operand);
+        self
+    }
+
     pub fn fails(&mut self, kind: ErrorKind) {
         self.error = Some((kind, None));
     }

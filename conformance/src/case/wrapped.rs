@@ -1,0 +1,181 @@
+//! The samples of the records again, on wrapped backends.
+
+use std::sync::Arc;
+
+use ndkeel::{Array, Backend, Device, ErrorKind};
+
+use super::comparison::Prepared;
+use super::{Check, Comparison, Context, Label, Tier};
+use crate::compare::expect_same_bits;
+use crate::data::{Host, Seed};
+use crate::verdict::{Verdict, ensure, expect_error};
+use crate::wrap::{Fault, Faults, Guards, Refuses, Wrapped};
+
+/// Larger samples add time here, and no code paths.
+const MAX_ELEMENTS: usize = 20_000;
+const FAULTED_PER_OPERATION: usize = 8;
+
+fn relabel(sample: &Comparison, group: &str, tier: Tier) -> Label {
+    Label { name: format!("{group}/{}", sample.label().name), tier, ..sample.label().clone() }
+}
+
+/// Between guard bands, with poisoned outputs and scratch.
+pub struct Guarded(Label, Comparison);
+
+impl Guarded {
+    /// `full` takes all of `quick`'s samples. Each tier also takes an eighth of its own.
+    pub fn among(samples: &[Comparison]) -> impl Iterator<Item = Self> {
+        samples.iter().filter_map(|sample| {
+            let tier = match (sample.label().tier, Seed::of(&sample.label().name).below(8)) {
+                (Tier::Quick, 0) => Tier::Quick,
+                (Tier::Quick, _) => Tier::Full,
+                (_, 0) if sample.elements() <= MAX_ELEMENTS => Tier::Full,
+                _ => return None,
+            };
+            Some(Self(relabel(sample, "guarded", tier), sample.clone()))
+        })
+    }
+}
+
+impl Check for Guarded {
+    fn label(&self) -> &Label {
+        &self.0
+    }
+
+    fn run(&self, context: &Context) -> Verdict {
+        context.with_backend(|backend| {
+            let guards = Arc::new(Guards::default());
+            let verdict = self.1.run_on(&Wrapped::device(backend, guards.clone()), &context.reference);
+            // An overrun explains a wrong result better than the result does.
+            guards.expect_untouched(&**backend).and(verdict)
+        })
+    }
+}
+
+/// With the fast paths declined, so that the general methods take their work.
+pub struct General(Label, Comparison);
+
+impl General {
+    pub fn among(samples: &[Comparison]) -> impl Iterator<Item = Self> {
+        let has_fast_path = |name| ["solve", "solve_each", "inv", "top_k"].contains(&name);
+        let chosen =
+            samples.iter().filter(move |it| has_fast_path(it.operation.name) && it.label().tier == Tier::Quick);
+        chosen.map(|sample| Self(relabel(sample, "general", Tier::Full), sample.clone()))
+    }
+}
+
+impl Check for General {
+    fn label(&self) -> &Label {
+        &self.0
+    }
+
+    fn run(&self, context: &Context) -> Verdict {
+        context.with_backend(|backend| {
+            self.1.run_on(&Wrapped::device(backend, Arc::new(Refuses::FAST_PATHS)), &context.reference)
+        })
+    }
+}
+
+/// With each kind of fault injected at each step in turn.
+pub struct Faulted(Label, Comparison);
+
+impl Faulted {
+    /// A few samples, evenly spaced among those of one operation. The first runs in `quick`.
+    pub fn among(samples: &[Comparison]) -> Vec<Self> {
+        let suits = |it: &&Comparison| {
+            it.label().tier == Tier::Quick && it.sample.error.is_none() && it.elements() <= MAX_ELEMENTS
+        };
+        let suitable: Vec<_> = samples.iter().filter(suits).collect();
+        let spaced = suitable.iter().step_by(suitable.len().div_ceil(FAULTED_PER_OPERATION).max(1));
+        let tiers = std::iter::once(Tier::Quick).chain(std::iter::repeat(Tier::Full));
+        spaced.zip(tiers).map(|(&sample, tier)| Self(relabel(sample, "faults", tier), sample.clone())).collect()
+    }
+}
+
+impl Check for Faulted {
+    fn label(&self) -> &Label {
+        &self.0
+    }
+
+    fn run(&self, context: &Context) -> Verdict {
+        let inputs = self.1.inputs();
+        context.with_backend(|backend| {
+            let rig = Rig::new(&self.1, &inputs, backend)?;
+            let wanted = rig.attempt()?;
+            let steps = rig.faults.disarm();
+            self.1.operation.judge_alone(&self.1.sample, &inputs, &wanted)?;
+            for step in 0..steps {
+                let place = |fault| format!("with a {fault:?} fault at step {step} of {steps}");
+                for fault in [Fault::Passing, Fault::Lasting] {
+                    rig.survives(fault, step, &wanted).map_err(|failure| failure.within(place(fault)))?;
+                }
+                let doomed = Rig::new(&self.1, &inputs, backend)?;
+                doomed.dies_cleanly(step).map_err(|failure| failure.within(place(Fault::Fatal)))?;
+            }
+            rig.release()
+        })
+    }
+}
+
+/// A sample's operands on a device that can be made to fail.
+struct Rig<'a> {
+    sample: &'a Comparison,
+    faults: Arc<Faults>,
+    device: Device,
+    prepared: Prepared,
+    /// What the operands take.
+    resting_bytes: u64,
+}
+
+impl<'a> Rig<'a> {
+    fn new(sample: &'a Comparison, inputs: &[Host], backend: &Arc<dyn Backend>) -> Verdict<Self> {
+        let faults = Arc::new(Faults::default());
+        let device = Wrapped::device(backend, faults.clone());
+        let prepared = sample.prepare(inputs, &device)?;
+        faults.disarm();
+        Ok(Self { sample, faults, resting_bytes: device.memory().in_use, device, prepared })
+    }
+
+    /// Starts with nothing cached, so that every attempt takes the same steps.
+    fn attempt(&self) -> ndkeel::Result<Vec<Host>> {
+        self.device.trim();
+        let outputs = self.sample.invoke(&self.prepared)?;
+        self.device.sync().map(|()| outputs)
+    }
+
+    fn survives(&self, fault: Fault, step: usize, wanted: &[Host]) -> Verdict {
+        let expect_right = |got: Vec<Host>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
+        self.faults.arm(fault, step);
+        let outcome = self.attempt();
+        self.faults.disarm();
+        match outcome {
+            Ok(got) if fault == Fault::Passing => expect_right(got)?,
+            _ => drop(expect_error(outcome, ErrorKind::OutOfMemory)?),
+        }
+        let in_use = self.device.memory().in_use;
+        ensure!(in_use == self.resting_bytes, "memory leaked: {in_use} bytes are in use, not {}", self.resting_bytes);
+        self.prepared.expect_intact()?;
+        expect_right(self.attempt()?).map_err(|failure| failure.within("in the next call"))
+    }
+
+    fn dies_cleanly(self, step: usize) -> Verdict {
+        self.faults.arm(Fault::Fatal, step);
+        let cause = format!("injected at step {step}. Operations since");
+        for outcome in [self.attempt().map(drop), self.device.sync(), Array::<u8>::zeros(&self.device, &[1]).map(drop)]
+        {
+            let error = expect_error(outcome, ErrorKind::DeviceLost)?;
+            ensure!(error.to_string().contains(&cause), "the error does not name the first fault: {error}");
+        }
+        let later = self.faults.disarm() - step - 1;
+        ensure!(later == 0, "{later} more steps reached the backend after it was lost");
+        self.release()
+    }
+
+    fn release(self) -> Verdict {
+        drop(self.prepared);
+        self.device.trim();
+        let memory = self.device.memory();
+        ensure!(memory.in_use + memory.cached == 0, "memory leaked: with every array dropped, {memory:?}");
+        Ok(())
+    }
+}

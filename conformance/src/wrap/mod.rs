@@ -1,0 +1,103 @@
+//! Backends that wrap any other, to watch it or to make it fail.
+
+mod faults;
+mod guards;
+mod raw;
+#[cfg(test)]
+mod wrong;
+
+use std::sync::Arc;
+
+use ndkeel::backend::{Buffer, job};
+use ndkeel::{Backend, Device, DeviceInfo, Result};
+
+pub use faults::{Fault, Faults, NeverConverges, Refuses};
+pub use guards::Guards;
+
+/// What a wrapper changes. By default, nothing.
+pub trait Layer: Send + Sync + 'static {
+    fn info(&self, inner: &dyn Backend) -> DeviceInfo {
+        inner.info()
+    }
+
+    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+        inner.alloc(bytes)
+    }
+
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+        job.run(inner)
+    }
+}
+
+impl Layer for () {}
+
+/// A backend seen through a layer.
+pub struct Wrapped {
+    inner: Arc<dyn Backend>,
+    layer: Arc<dyn Layer>,
+}
+
+impl Wrapped {
+    /// A device whose every allocation has its exact size, and goes through the layer.
+    pub fn device(inner: &Arc<dyn Backend>, layer: Arc<dyn Layer>) -> Device {
+        let device = Device::new(Self { inner: inner.clone(), layer });
+        device.set_block_caching(false);
+        device
+    }
+}
+
+macro_rules! jobs {
+    ($($method:ident $job:ident),*) => {
+        /// Any call of a backend that can fail, but for an allocation.
+        pub enum Job<'a, 'b> {
+            Sync,
+            Download(&'a mut job::Download<'b>),
+            $($job(&'a job::$job<'b>),)*
+        }
+
+        impl Job<'_, '_> {
+            pub fn run(self, backend: &dyn Backend) -> Result<()> {
+                match self {
+                    Self::Sync => backend.sync(),
+                    Self::Download(job) => backend.download(job),
+                    $(Self::$job(job) => backend.$method(job),)*
+                }
+            }
+        }
+
+        impl Backend for Wrapped {
+            fn info(&self) -> DeviceInfo {
+                self.layer.info(&*self.inner)
+            }
+
+            fn trim(&self) {
+                self.inner.trim();
+            }
+
+            fn free_memory(&self) -> Option<u64> {
+                self.inner.free_memory()
+            }
+
+            fn alloc(&self, bytes: usize) -> Result<Buffer> {
+                self.layer.alloc(&*self.inner, bytes)
+            }
+
+            fn sync(&self) -> Result<()> {
+                self.layer.run(&*self.inner, Job::Sync)
+            }
+
+            fn download(&self, job: &mut job::Download) -> Result<()> {
+                self.layer.run(&*self.inner, Job::Download(job))
+            }
+
+            $(fn $method(&self, job: &job::$job) -> Result<()> {
+                self.layer.run(&*self.inner, Job::$job(job))
+            })*
+        }
+    };
+}
+jobs!(
+    upload Upload, map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, matmul Matmul,
+    triangular_solve TriangularSolve, lu Lu, cholesky Cholesky, qr Qr, eigh Eigh, svd Svd, fft Fft, sort Sort,
+    solve Solve, top_k TopK
+);

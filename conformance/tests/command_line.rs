@@ -1,0 +1,85 @@
+//! The binary, as its users and their scripts see it.
+
+use std::collections::HashSet;
+use std::process::{Command, Output};
+
+fn run(arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_ndkeel-conformance")).args(arguments).output().expect("the binary starts")
+}
+
+#[track_caller]
+fn succeed(arguments: &[&str]) -> String {
+    let output = run(arguments);
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    text
+}
+
+#[track_caller]
+fn assert_refused(arguments: &[&str], complaint: &str) {
+    let output = run(arguments);
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains(complaint), "{}: {message}", output.status);
+}
+
+#[test]
+fn the_cpu_passes_every_quick_case() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("report.json");
+    succeed(&["check", "--device", "cpu", "--json", path.to_str().unwrap()]);
+    let report: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(report["passed"], succeed(&["check", "--list"]).lines().count());
+    assert!(report["failed"] == 0 && report["unsupported"] == 0);
+    assert_eq!(report["failures"], serde_json::json!({}));
+}
+
+#[test]
+fn a_device_that_cannot_be_opened_is_a_failure() {
+    assert_refused(&["check", "--device", "abacus"], "names no device");
+    assert_refused(&["check", "--device", "wgpu:4096"], "wgpu");
+    assert_refused(&["soak", "--device", "abacus", "--seconds", "1"], "names no device");
+}
+
+#[test]
+fn a_run_of_nothing_is_a_failure() {
+    assert_refused(&["check", "--device", "cpu", "--filter", "no such case"], "no case matches");
+    assert_eq!(run(&["soak", "--device", "cpu", "--seconds", "0"]).status.code(), Some(1));
+}
+
+#[test]
+fn every_name_replays_one_case_from_a_shell() {
+    let names = succeed(&["check", "--list", "--tier", "full"]) + &succeed(&["check", "--list", "--tier", "huge"]);
+    let mut seen = HashSet::new();
+    assert_eq!(names.lines().find(|name| !seen.insert(*name) || name.contains('\'')), None);
+    // Many other names contain this one.
+    let summary = succeed(&["check", "--device", "cpu", "--tier", "full", "--filter", "chain/i64/4"]);
+    assert!(summary.contains(": 1 passed, 0 failed"), "{summary}");
+}
+
+#[test]
+fn every_kind_of_error_is_provoked() {
+    let names = succeed(&["check", "--list"]);
+    let kinds = "Shape Axis Index DType InvalidArgument SizeOverflow DeviceMismatch Unsupported Unavailable OutOfMemory \
+                 Singular NotPositiveDefinite NonFinite NoConvergence DeviceLost Io Format";
+    let provoked: HashSet<_> = names.split(['\n', '/', '=', ',']).collect();
+    assert_eq!(kinds.split(' ').find(|kind| !provoked.contains(kind)), None);
+}
+
+#[test]
+fn a_short_soak_passes() {
+    assert!(succeed(&["soak", "--device", "cpu", "--seconds", "4", "--threads", "3"]).ends_with("passed\n"));
+}
+
+#[test]
+fn the_process_exits_cleanly_while_threads_hold_arrays() {
+    let output = run(&["exit-busy", "--device", "cpu"]);
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn the_support_table_leaves_out_what_does_not_compile() {
+    let table = succeed(&["support"]);
+    let sort = table.lines().find(|row| row.starts_with("| `sort`")).expect("a row for each operation");
+    let takes: Vec<_> = sort.split('|').skip(2).take(10).map(|cell| !cell.trim().is_empty()).collect();
+    assert_eq!(takes, [true, true, true, true, true, true, true, true, false, false]);
+}
