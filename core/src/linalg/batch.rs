@@ -78,7 +78,7 @@ impl Batch {
         self.output(DType::U32, &[])
     }
 
-    /// The outcome when there was nothing to compute.
+    /// The outcome when no matrix can have failed.
     pub fn trivially<V>(&self, value: V) -> Result<Outcome<V>> {
         Ok(Outcome { value, status: Tensor::filled(&self.device, DType::U32, &self.shape, 0.0)? })
     }

@@ -19,7 +19,7 @@ pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
     each("cholesky_each", &[a.shape()], || Ok(factor(&a.tensor)?.map(Array::wrap)))
 }
 
-fn factor(a: &Tensor) -> Result<Outcome<Tensor>> {
+pub(super) fn factor(a: &Tensor) -> Result<Outcome<Tensor>> {
     let (batch, n) = (Batch::of(a)?, a.square_size()?);
     let value = batch.output(a.dtype(), &[n, n])?;
     if a.size() == 0 {

@@ -1,13 +1,16 @@
 //! Matrix products.
 
 use super::batch::Batch;
-use crate::backend::job::Matmul;
+use crate::backend::job::{Fold, Matmul};
 use crate::error::fail;
-use crate::expr::Term;
+use crate::expr::{Lazy, Term};
 use crate::health::operation;
-use crate::layout::Layout;
+use crate::layout::{Layout, join};
 use crate::tensor::Tensor;
-use crate::{Array, Number, Result};
+use crate::{Array, DType, MAX_RANK, Number, Result};
+
+/// From this inner length on, a product with few results runs as a reduction.
+const LONG_SUM: usize = 256;
 
 impl<T: Number> Array<T> {
     /// The matrix product over the last two axes, with the leading axes broadcast. An operand with one axis counts as
@@ -36,6 +39,10 @@ impl Tensor {
             fail!(Shape, "the left operand has {k} columns, but the right one has {inner} rows");
         }
         let batch = Batch::of_both(self, other)?;
+        let is_thin = if self.dtype().is_float() { m == 1 && n == 1 } else { m.saturating_mul(n) < k };
+        if is_thin && k >= LONG_SUM && batch.shape.len() + 3 <= MAX_RANK {
+            return self.matmul_by_sums(other, &join(&batch.shape, &[m, n, k]));
+        }
         let out = batch.output(self.dtype(), &[m, n])?;
         if out.size() == 0 || k == 0 {
             out.write(Term::parameter(self.dtype(), 0.0))?;
@@ -52,6 +59,15 @@ impl Tensor {
         let (a, b, target) = (a.view()?, b.view()?, out.view_shaped(&[a.shape()[0], a.shape()[1], n])?);
         self.device().submit(|backend, memory| backend.matmul(&Matmul { a, b, out: target, memory }))?;
         Ok(out)
+    }
+
+    /// For a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.
+    fn matmul_by_sums(&self, other: &Self, shape: &[usize]) -> Result<Self> {
+        let wide = if self.dtype().is_float() { self.dtype() } else { DType::U64 };
+        let rows = self.insert_axis(self.rank() - 1).term().cast(wide);
+        let columns = other.transposed().insert_axis(other.rank() - 2).term().cast(wide);
+        let sums = Lazy::new(self.device(), shape, rows * columns).fold(Fold::Sum, &[shape.len() - 1])?;
+        if wide == self.dtype() { Ok(sums) } else { sums.map(|sum| sum.cast(self.dtype())).eval() }
     }
 }
 

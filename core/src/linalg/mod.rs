@@ -6,21 +6,25 @@
 //! axes or a matrix that should be square and is not. [`Error::batch_index`](crate::Error::batch_index) gives the
 //! first matrix that failed. Finding that out waits for the device.
 //!
-//! The functions that end in `_each` do not wait, and let matrices fail one by one: see [`Each`].
+//! The functions that end in `_each` let matrices fail one by one: see [`Each`]. They do not wait for the device,
+//! except where the algorithm for a large QR, SVD or eigenproblem depends on the data.
 
 mod batch;
 mod cholesky;
+mod det;
 mod eigh;
 mod lstsq;
 mod matmul;
 mod qr;
 mod solve;
 mod svd;
+mod tall;
 mod truncated;
 mod vector;
 
 pub use batch::Each;
 pub use cholesky::{cholesky, cholesky_each};
+pub use det::{Slogdet, det, slogdet};
 pub use eigh::{Eigh, eigh, eigh_each, eigvalsh};
 pub use lstsq::{Lstsq, lstsq, lstsq_each};
 pub use qr::{Factors, Qr, qr, qr_each, qr_with};

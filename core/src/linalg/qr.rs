@@ -1,6 +1,7 @@
 //! QR factorization, in blocks of rows where a matrix is very tall.
 
 use super::batch::{Batch, Each, Outcome, all, each};
+use super::tall;
 use crate::backend::job;
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
@@ -58,12 +59,18 @@ pub(super) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
         let q = Tensor::identity(a.device(), a.dtype(), &batch.shape, m)?;
         return batch.trivially([q, batch.output(a.dtype(), &[m, 0])?]);
     }
-    let orthonormal = batch.output(a.dtype(), &[m, inner])?;
-    let block_rows = BLOCK_ROWS.min(BLOCK_ELEMENTS / n.max(1)).max(n.saturating_mul(4));
-    if a.size() > 0 && inner == n && m > block_rows {
-        return factor_in_blocks(a, orthonormal, m.div_ceil(block_rows));
+    if a.size() > 0 && inner == n {
+        let block_rows = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
+        if m > block_rows {
+            return factor_in_blocks(a, batch.output(a.dtype(), &[m, n])?, m.div_ceil(block_rows));
+        }
+        if tall::suits(m, n)
+            && let Some(factors) = tall::factor(a)?
+        {
+            return batch.trivially(factors);
+        }
     }
-    let triangular = batch.output(a.dtype(), &[inner, n])?;
+    let (orthonormal, triangular) = (batch.output(a.dtype(), &[m, inner])?, batch.output(a.dtype(), &[inner, n])?);
     if a.size() == 0 {
         return batch.trivially([orthonormal, triangular]);
     }

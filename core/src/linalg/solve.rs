@@ -87,22 +87,27 @@ fn solve_by_lu(batch: &Batch, a: &Tensor, b: &Tensor, x: Tensor) -> Result<Outco
         let rows = rows.insert_axis(rows.rank());
         b.gather_into(&rows, b.rank() - 2, &x)?;
         let factors = batch.flatten(&factors)?;
-        for triangle in [Triangle::UnitLower, Triangle::Upper] {
-            let (a, x) = (factors.view()?, batch.view(&x)?);
-            batch
-                .device
-                .submit(|backend, memory| backend.triangular_solve(&TriangularSolve { a, triangle, x, memory }))?;
-        }
+        solve_triangular(&factors, Triangle::UnitLower, &x)?;
+        solve_triangular(&factors, Triangle::Upper, &x)?;
     }
     judge_solutions(x, &status, b)
 }
 
-/// The packed factors and the order of the rows, for square matrices that are not empty.
-fn lu(a: &Tensor) -> Result<Outcome<(Tensor, Tensor)>> {
+/// Replaces the dense `x` by the solutions. `a` has one leading axis, as a [`TriangularSolve`] takes it.
+pub(super) fn solve_triangular(a: &Tensor, triangle: Triangle, x: &Tensor) -> Result<()> {
+    let batch = Batch::of(x)?;
+    let (a, x) = (a.view()?, batch.view(x)?);
+    batch.device.submit(|backend, memory| backend.triangular_solve(&TriangularSolve { a, triangle, x, memory }))
+}
+
+/// The packed factors and the order of the rows.
+pub(super) fn lu(a: &Tensor) -> Result<Outcome<(Tensor, Tensor)>> {
     let (batch, n) = (Batch::of(a)?, a.square_size()?);
-    let (packed, order, verdicts) =
-        (batch.output(a.dtype(), &[n, n])?, batch.output(DType::I64, &[n])?, batch.status()?);
-    let a = batch.flatten(a)?;
+    let (packed, order) = (batch.output(a.dtype(), &[n, n])?, batch.output(DType::I64, &[n])?);
+    if a.size() == 0 {
+        return batch.trivially((packed, order));
+    }
+    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
     let (a, factors, rows, status) = (a.view()?, batch.view(&packed)?, batch.view(&order)?, batch.view(&verdicts)?);
     batch.device.submit(|backend, memory| backend.lu(&Lu { a, factors, rows, status, memory }))?;
     Ok(Outcome { value: (packed, order), status: verdicts })

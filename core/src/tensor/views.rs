@@ -37,10 +37,11 @@ impl Tensor {
         if self.dtype.is_complex() { Ok(self.map(|z| z.conj()).eval()?.transposed()) } else { Ok(self.transposed()) }
     }
 
-    /// The diagonal of a square matrix.
+    /// The diagonals of square matrices.
     pub fn diagonal(&self) -> Self {
-        let mut layout = self.layout.remove_axis(1);
-        layout.strides[0] += self.layout.strides[1];
+        let last = self.rank() - 1;
+        let mut layout = self.layout.remove_axis(last);
+        layout.strides[last - 1] += self.layout.strides[last];
         self.with_layout(layout)
     }
 
