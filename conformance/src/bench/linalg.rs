@@ -1,10 +1,12 @@
 //! Products, solves and factorizations, each verified by its residual on a sample of the matrices.
 
+use std::f64::consts::E;
+
 use ndkeel::ndarray::{Array2, s};
 use ndkeel::{Array, Float, RealFloat, linalg};
 
 use super::harness::{Bench, Milliseconds};
-use super::verify::{self, Outcome, ensure, matrix_at, real_form_at, sample_members, vector_at};
+use super::verify::{self, Outcome, ensure, matrix_at, real_form_at, sample, sample_members, vector_at};
 
 /// A multiple of `n ε`, as in LAPACK's own tests.
 fn tolerance<T: RealFloat>(n: usize) -> f64 {
@@ -41,6 +43,19 @@ pub fn inv<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize) -> Outcome<Mi
     let (time, inverse) = bench.time(|| linalg::inv(&a))?;
     for member in sample_members(&a) {
         verify::solution(&matrix_at(&a, member)?, &matrix_at(&inverse, member)?, &Array2::eye(n), tolerance::<T>(n))?;
+    }
+    Ok(time)
+}
+
+pub fn det<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize) -> Outcome<Milliseconds> {
+    // Unscaled, the determinant is about √(n!), which overflows.
+    let a = (bench.normal::<T>(&shape(batch, n, n))? * T::from_f64((E / n as f64).sqrt())).eval()?;
+    let (time, determinants) = bench.time(|| linalg::det(&a))?;
+    ensure(determinants.shape() == batch, "each matrix has a determinant")?;
+    let determinants = verify::to_host(&determinants)?;
+    // The host's elimination is cubic, so it takes fewer of the large matrices.
+    for member in sample(determinants.len(), (2048 / n).clamp(2, 64)) {
+        verify::determinant(&matrix_at(&a, member)?, determinants[member], 16.0 * verify::epsilon::<T>())?;
     }
     Ok(time)
 }

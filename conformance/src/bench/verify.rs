@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use ndkeel::ndarray::{Array1, Array2, ArrayView2};
+use ndkeel::ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 use ndkeel::{Array, Float, RealFloat, s};
 
 /// An error from the device, or what is wrong with its result.
@@ -116,6 +116,27 @@ pub fn solution(a: &Array2<f64>, x: &Array2<f64>, b: &Array2<f64>, tolerance: f6
     within("a x = b", norm(&(a.dot(x) - b)) / (norm(a) * norm(x) + norm(b)), tolerance)
 }
 
+/// Against Gauss-Jordan elimination. A determinant's relative error grows with `‖a‖ ‖a⁻¹‖`, which scales `tolerance`.
+pub fn determinant(a: &Array2<f64>, found: f64, tolerance: f64) -> Outcome {
+    let n = a.nrows();
+    let augmented = concatenate(Axis(1), &[a.view(), Array2::eye(n).view()])?;
+    let mut rows: Vec<_> = augmented.rows().into_iter().map(|row| row.to_owned()).collect();
+    let mut expected = 1.0;
+    for k in 0..n {
+        let largest = (k..n).max_by(|&i, &j| rows[i][k].abs().total_cmp(&rows[j][k].abs())).unwrap_or(k);
+        rows.swap(k, largest);
+        expected *= if largest == k { rows[k][k] } else { -rows[k][k] };
+        let pivot_row = &rows[k] / rows[k][k];
+        for row in &mut rows {
+            let factor = row[k];
+            row.scaled_add(-factor, &pivot_row);
+        }
+        rows[k] = pivot_row;
+    }
+    let condition = norm(a) * norm(rows.iter().flat_map(|row| row.iter().skip(n)));
+    within("the determinant", found / expected - 1.0, tolerance * condition)
+}
+
 #[cfg(test)]
 mod tests {
     use ndkeel::ndarray::array;
@@ -132,6 +153,15 @@ mod tests {
                 wrong[position] += damage;
                 assert!(product("", &[a.view(), b.view()], &wrong, 1e-14).is_err());
             }
+        }
+    }
+
+    #[test]
+    fn a_determinant_of_the_wrong_sign_or_size_fails() {
+        let a = array![[1.0, 2.0], [3.0, 4.0]];
+        assert!(determinant(&a, -2.0, 1e-15).is_ok());
+        for wrong in [2.0, -2.000_001, 0.0, f64::NAN] {
+            assert!(determinant(&a, wrong, 1e-15).is_err());
         }
     }
 
