@@ -5,6 +5,8 @@
 
 using Real = RealOf<T>;
 constexpr Real EPSILON = sizeof(Real) == 4 ? 0x1p-23 : 0x1p-52;
+// Beside a peak of 1, a column this short is far below rounding error. Above it, no square underflows.
+constexpr Real NEGLIGIBLE = EPSILON * EPSILON;
 
 // As ndkeel's Status.
 enum Status : u32 { Ok, Singular, NotPositiveDefinite, NoConvergence, NonFinite };
@@ -14,7 +16,7 @@ DEVICE Real imag(Real) { return 0; }
 DEVICE Real conj(Real x) { return x; }
 DEVICE Real modulus(Real x) { return fabs(x); }
 DEVICE Real squared_modulus(Real x) { return x * x; }
-DEVICE Real times_power_of_two(Real x, int exponent) { return scalbn(x, exponent); }
+DEVICE Real times_power_of_two(Real x, int exponent) { return exponent == 0 ? x : scalbn(x, exponent); }
 
 DEVICE Real real(Complex<Real> z) { return z.re; }
 DEVICE Real imag(Complex<Real> z) { return z.im; }
@@ -22,7 +24,7 @@ DEVICE Complex<Real> conj(Complex<Real> z) { return {z.re, -z.im}; }
 DEVICE Real modulus(Complex<Real> z) { return hypot(z.re, z.im); }
 DEVICE Real squared_modulus(Complex<Real> z) { return z.re * z.re + z.im * z.im; }
 DEVICE Complex<Real> times_power_of_two(Complex<Real> z, int exponent) {
-    return {scalbn(z.re, exponent), scalbn(z.im, exponent)};
+    return {times_power_of_two(z.re, exponent), times_power_of_two(z.im, exponent)};
 }
 
 // Smith's algorithm. z / z is exactly 1, so that equal rows cancel exactly.
@@ -42,3 +44,14 @@ DEVICE Real larger_part(T x) { return fmax(fabs(real(x)), fabs(imag(x))); }
 DEVICE int exponent_of(f64 peak) { return peak == 0 ? 0 : ilogb(peak); }
 
 DEVICE T identity_at(i64 row, i64 column) { return from_real<T>(row == column); }
+
+// A dense, column-major matrix in global memory, small enough for 32-bit offsets.
+struct Columns {
+    T* data;
+    int rows, columns;
+
+    DEVICE Columns(const Matrices<T>& batch, i64 member, int rows, int columns)
+        : data(&batch(member, 0, 0)), rows(rows), columns(columns) {}
+
+    DEVICE T& operator()(int row, int column) const { return data[row + column * rows]; }
+};

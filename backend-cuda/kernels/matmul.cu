@@ -1,4 +1,4 @@
-// Matrix products that cuBLAS lacks or is slow at: those of integers, and batches of tiny matrices.
+// Matrix products that cuBLAS lacks or is slow at: those of integers, and of a few tiny matrices.
 // A thread owns one element of the result; the cache serves the rows and columns that neighbours share.
 #include "layout.cuh"
 #include "instance.cuh"

@@ -65,7 +65,6 @@ BINARY(T, Add, Wrapping<T>(a) + Wrapping<T>(b))
 BINARY(T, Subtract, Wrapping<T>(a) - Wrapping<T>(b))
 BINARY(T, Multiply, Wrapping<T>(a) * Wrapping<T>(b))
 BINARY(T, Atan2, atan2(a, b))
-BINARY(T, Hypot, hypot(a, b))
 BINARY(T, CopySign, copysign(a, b))
 BINARY(T, Maximum, a >= b || a != a ? a : b)
 BINARY(T, Minimum, a <= b || a != a ? a : b)
@@ -77,6 +76,12 @@ BINARY(bool, NotEqual, a != b)
 BINARY(bool, Less, a < b)
 BINARY(bool, LessEqual, a <= b)
 #undef BINARY
+
+// Beside the largest float, CUDA's last-place error is an overflow.
+template <class T> DEVICE T Hypot(T a, T b) {
+    const T length = hypot(a, b), major = fmax(fabs(a), fabs(b)), minor = fmin(fabs(a), fabs(b));
+    return isinf(length) && minor <= major * T(sizeof(T) == 4 ? 0x1p-12 : 0x1p-27) ? major : length;
+}
 
 template <class T> DEVICE T Divide(T a, T b) {
     if constexpr (is_float<T>) return a / b;

@@ -67,9 +67,12 @@ KERNEL(THREADS) stage(const Tiling tiling, const Matrices<const T> a, const Matr
                       const i64 scaled, const f64* peaks) {
     const Square square(tiling);
     const f64 peak = peaks[square.member];
-    const int exponent = scaled && isfinite(peak) ? exponent_of(peak) : 0;
+    // Zeros have no scale to divide by. They go through as the identity, whose scaled results `publish` multiplies by 0.
+    const bool is_replaced = !isfinite(peak) || (scaled && peak == 0);
+    const int exponent = scaled && !is_replaced ? exponent_of(peak) : 0;
     square.copy(a, work, [&](T x, i64 row, i64 column) {
-        return isfinite(peak) ? times_power_of_two(significant(x, row, column, hermitian), -exponent) : identity_at(row, column);
+        if (is_replaced) return identity_at(row, column);
+        return times_power_of_two(significant(x, row, column, hermitian), -exponent);
     });
 }
 
@@ -81,13 +84,15 @@ KERNEL(THREADS) judge(const f64* peaks, const i32* codes, const i64 failure, con
 
 // Keeps the cells whose column less row lies in lowest..=highest. With `peaks`, undoes the scaling.
 KERNEL(THREADS) publish(const Tiling tiling, const Matrices<const T> work, const Matrices<T> out, const i64 lowest,
-                        const i64 highest, const f64* peaks, const u32* status) {
+                        const i64 highest, const i64 conjugated, const f64* peaks, const u32* status) {
     const Square square(tiling);
     const bool failed = status[square.member] != Ok;
-    const int exponent = peaks && !failed ? exponent_of(peaks[square.member]) : 0;
+    const f64 peak = peaks && !failed ? peaks[square.member] : 1;
+    const int exponent = exponent_of(peak);
     square.copy(work, out, [&](T x, i64 row, i64 column) {
         if (failed) return not_a_number<T>();
-        return lowest <= column - row && column - row <= highest ? times_power_of_two(x, exponent) : from_real<T>(0);
+        if (peak == 0 || column - row < lowest || column - row > highest) return from_real<T>(0);
+        return times_power_of_two(conjugated ? conj(x) : x, exponent);
     });
 }
 

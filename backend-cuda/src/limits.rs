@@ -15,11 +15,14 @@ pub const ELEMENTS_32: usize = (1 << 31) - 1;
 /// scratch grows with the call.
 pub const FFT_ELEMENTS: usize = 1 << 30;
 
-/// The most elements of an SVD. cuSOLVER is reported to be silently wrong at 19,000², and right at 18,900².
+/// The most elements of an SVD by the polar method.
+pub const POLAR_SVD_ELEMENTS: usize = 20_000 * 20_000;
+
+/// The same by QR iteration. cuSOLVER is reported to be silently wrong at 19,000², and right at 18,900².
 pub const SVD_ELEMENTS: usize = 18_900 * 18_900;
 
 /// The largest eigenproblem. cuSOLVER is reported to refuse larger ones, although its signature is 64-bit.
-pub const EIGH_SIZE: usize = 25_000;
+pub const EIGH_SIZE: usize = 32_768;
 
 /// A size as a narrower type, or an error that says `what` it counts.
 pub fn narrow<N: TryFrom<usize>>(size: usize, what: &str) -> Result<N> {
@@ -48,4 +51,10 @@ pub fn runs(count: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
 /// How many matrices of so many `elements` may go into one call of a batched 32-bit routine.
 pub fn batch_of(elements: usize) -> usize {
     (ELEMENTS_32 / elements).clamp(1, BATCH)
+}
+
+/// How many `n` × `n` eigenproblems may go into one call. Its workspace, which is many times the input, is counted in
+/// 32 bits too.
+pub fn eigh_batch(n: usize) -> usize {
+    batch_of(16 * n * n)
 }

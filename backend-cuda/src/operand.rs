@@ -66,6 +66,10 @@ impl Matrices {
             .wrapping_add_signed((index.cast_signed() * self.strides[0] * self.dtype.size().cast_signed()) as i64)
     }
 
+    pub fn members(&self, first: usize, count: usize) -> Self {
+        Self { address: self.member(first), count, ..*self }
+    }
+
     pub fn transposed(&self) -> Self {
         let [batch_stride, row_stride, column_stride] = self.strides;
         Self { rows: self.columns, columns: self.rows, strides: [batch_stride, column_stride, row_stride], ..*self }

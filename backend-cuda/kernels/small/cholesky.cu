@@ -1,11 +1,11 @@
 // Cholesky factorization of N × N matrices, a column at a time. A lane owns rows.
-#include "small/team.cuh"
+#include "small/block.cuh"
 
 DEVICE Status decompose(Matrix<N, N>& a) {
     STEPS for (int k = 0; k < N; ++k) {
         SHARE(i, k, N) {
             T rest = a(i, k);
-            _Pragma("unroll 8") for (int j = 0; j < k; ++j) rest = rest - a(i, j) * conj(a(k, j));
+            INNER for (int j = 0; j < k; ++j) rest = rest - a(i, j) * conj(a(k, j));
             a(i, k) = rest;
         }
         Team::sync();
@@ -23,6 +23,8 @@ KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, 
     __shared__ Matrix<N, N> matrices[MEMBERS];
     const Block block(batch);
     block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
-    block.run(status, [](int member) { return decompose(matrices[member]); });
+    block.run(status, [](int member) {
+        return in_registers(matrices[member], [](Matrix<N, N>& a) { return decompose(a); });
+    });
     block.store<N, N>(lower, [](int member, int i, int j) { return j <= i ? matrices[member](i, j) : from_real<T>(0); });
 }

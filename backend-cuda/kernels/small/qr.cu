@@ -1,10 +1,8 @@
 // Householder QR of M × N matrices, with K columns of Q. A lane owns columns.
 // As in LAPACK, reflector k is I − τ v vᴴ, where v starts with 1 and the rest of it is kept below the diagonal.
-#include "small/team.cuh"
+#include "small/block.cuh"
 
 constexpr int REFLECTORS = M < N ? M : N;
-// Beside a peak of 1, a column this short is rounding error, and its squares may have underflowed.
-constexpr Real NEGLIGIBLE = EPSILON * EPSILON;
 
 template <int COLUMNS> DEVICE void reflect(Matrix<M, COLUMNS>& x, int column, Matrix<M, N>& a, int k, T tau) {
     T overlap = x(k, column);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndkeel_core::backend::job::{Fft, FftKind};
 use ndkeel_core::backend::{Charge, Memory};
-use ndkeel_core::{DType, Error, ErrorKind, Result};
+use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
 use crate::driver::Address;
@@ -60,7 +60,8 @@ impl Plans {
 }
 
 /// An estimate of the tables that a plan keeps on the device.
-fn table_bytes(lengths: &[usize], dtype: DType) -> usize {
+fn table_bytes(job: &Fft) -> usize {
+    let (lengths, dtype, is_real) = (job.lengths, job.input.dtype(), job.input.dtype() != job.out.dtype());
     let is_smooth = |length: usize| {
         (2..=127).fold(length, |mut rest, factor| {
             while rest.is_multiple_of(factor) {
@@ -69,9 +70,13 @@ fn table_bytes(lengths: &[usize], dtype: DType) -> usize {
             rest
         }) == 1
     };
-    // Any other length is a convolution of padded chirps (Bluestein), whose tables are as long as those.
-    let elements =
-        |&length: &usize| if is_smooth(length) { length.min(1 << 17) } else { 2 * (2 * length).next_power_of_two() };
+    // Any other length is a convolution (Bluestein). Its tables were measured at 4 to 5 elements for each point, and
+    // at twice that for real data of odd length.
+    let elements = |&length: &usize| match is_smooth(length) {
+        true => length.min(1 << 16),
+        false if is_real && !length.is_multiple_of(2) => 10 * length,
+        false => 6 * length,
+    };
     lengths.iter().map(elements).sum::<usize>() * dtype.complex().size()
 }
 
@@ -139,7 +144,7 @@ impl CudaBackend {
         if let Some(plan) = self.plans.find(&shape) {
             return Ok(plan);
         }
-        let bytes = table_bytes(job.lengths, job.input.dtype());
+        let bytes = table_bytes(job);
         let charge = job.memory.reserve_cached(bytes)?;
         let plan = job.memory.with_room(|| Plan::new(&self.context, &shape))?;
         let plan = Arc::new(ChargedPlan { plan, shape, bytes, _charge: charge });

@@ -1,9 +1,10 @@
-//! Factorizations: by our own kernels where the matrices are small, and otherwise by [`large`](super::large).
+//! Factorizations: small matrices go to the kernels here, and the others to [`medium`] or [`large`](super::large).
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Solve, Svd};
 use ndkeel_core::backend::{Memory, View, declined};
 
+use super::medium;
 use crate::CudaBackend;
 use crate::kernel::{Kernel, Routine, Small};
 use crate::operand::{Matrices, Words, address_of, address_or_null, parameters};
@@ -11,7 +12,7 @@ use crate::operand::{Matrices, Words, address_of, address_or_null, parameters};
 /// The kernel for `a`, if it is small enough for one.
 fn small(routine: Routine, a: &View, k: usize) -> Option<Small> {
     let [_, m, n] = a.dims();
-    (m.max(n).max(k) <= Small::LIMIT).then_some(Small { routine, dtype: a.dtype(), m, n, k })
+    Small::new(routine, a.dtype(), [m, n, k])
 }
 
 impl CudaBackend {
@@ -48,7 +49,9 @@ impl CudaBackend {
     }
 
     pub(crate) fn run_qr(&self, job: &Qr) -> Result<()> {
-        let Some(small) = small(Routine::Qr, &job.a, job.q.shape()[2]) else { return self.large_qr(job) };
+        let Some(small) = small(Routine::Qr, &job.a, job.q.shape()[2]) else {
+            return if medium::suits_qr(job) { self.medium_qr(job) } else { self.large_qr(job) };
+        };
         self.factor_small(
             small,
             &job.a,
@@ -65,7 +68,9 @@ impl CudaBackend {
     }
 
     pub(crate) fn run_svd(&self, job: &Svd) -> Result<()> {
-        let Some(small) = small(Routine::Svd, &job.a, 0) else { return self.large_svd(job) };
+        let Some(small) = small(Routine::Svd, &job.a, 0) else {
+            return if medium::suits_svd(job) { self.medium_svd(job) } else { self.large_svd(job) };
+        };
         let factor = |which: usize| address_or_null(job.vectors.as_ref().map(|vectors| &vectors[which]));
         let outputs = parameters![address_of(&job.values)?, factor(0)?, factor(1)?];
         self.factor_small(small, &job.a, &job.status, job.memory, &outputs)

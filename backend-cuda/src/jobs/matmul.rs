@@ -3,18 +3,26 @@
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Matmul, TriangularSolve};
 
-use crate::kernel::{Kernel, THREADS};
+use crate::kernel::{Kernel, Routine, Small, THREADS};
 use crate::operand::{Divisor, Matrices, parameters};
 use crate::{CudaBackend, limits};
 
 /// Up to this size, cuBLAS's tiles are mostly padding.
 const TINY: usize = 16;
+/// From this many matrices on, a kernel for their very size is worth compiling.
+const SPECIALISED_FROM: usize = 32;
 /// From this size on, one triangular solve fills the device.
 const LARGE_TRIANGLE: usize = 512;
 
 impl CudaBackend {
     pub(crate) fn run_matmul(&self, job: &Matmul) -> Result<()> {
         let (a, b, out) = (Matrices::of(&job.a)?, Matrices::of(&job.b)?, Matrices::of(&job.out)?);
+        if out.count >= SPECIALISED_FROM
+            && let Some(small) = Small::new(Routine::Matmul, a.dtype, [a.rows, b.columns, a.columns])
+        {
+            let (blocks, words) = (out.count.div_ceil(small.members()), parameters![out.count, a, b, out.address]);
+            return self.kernels.get(&Kernel::Small(small), job.memory)?.launch(c"matmul", [blocks, 1], &words);
+        }
         if a.dtype.is_float() && a.rows.max(a.columns).max(b.columns) > TINY {
             return self.blas(job.memory)?.matmul(&a, &b, &out);
         }

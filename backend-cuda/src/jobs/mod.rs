@@ -8,6 +8,7 @@ mod large;
 mod linalg;
 mod map;
 mod matmul;
+mod medium;
 mod order;
 mod staging;
 

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use ndkeel_core::backend::job::Svd;
 use ndkeel_core::backend::{Memory, Status, View};
 use ndkeel_core::{DType, Result};
 
@@ -21,10 +22,16 @@ pub struct Form {
     pub extra_columns: usize,
 }
 
+impl Form {
+    pub const SCALED: Self = Self { hermitian: false, scaled: true, extra_columns: 0 };
+}
+
 /// The part of a result that is kept. The rest becomes zero.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     All,
+    /// All of it, conjugated.
+    Conjugate,
     Lower,
     Upper,
 }
@@ -106,7 +113,7 @@ impl Staged<'_> {
     pub fn publish(&self, result: &Matrices, part: Part, scale: Scale, out: &View) -> Result<()> {
         let out = Matrices::of(out)?;
         let diagonals = match part {
-            Part::All => [isize::MIN, isize::MAX],
+            Part::All | Part::Conjugate => [isize::MIN, isize::MAX],
             Part::Lower => [isize::MIN, 0],
             Part::Upper => [0, isize::MAX],
         };
@@ -115,8 +122,17 @@ impl Staged<'_> {
             c"publish",
             &out,
             self.memory,
-            &parameters![*result, out, diagonals[..], peaks, self.status],
+            &parameters![*result, out, diagonals[..], part == Part::Conjugate, peaks, self.status],
         )
+    }
+
+    /// Judges and publishes an SVD whose values are in their place already. `vh` is taken as `vh_part` says.
+    pub fn publish_svd(&self, job: &Svd, [u, vh]: [Matrices; 2], vh_part: Part) -> Result<()> {
+        self.judge(Status::NoConvergence)?;
+        self.publish(&Matrices::of(&job.values)?, Part::All, Scale::OfInput, &job.values)?;
+        let Some([u_out, vh_out]) = &job.vectors else { return Ok(()) };
+        self.publish(&u, Part::All, Scale::None, u_out)?;
+        self.publish(&vh, vh_part, Scale::None, vh_out)
     }
 
     /// From the row exchanges of an LU factorization, `i32` or `i64`, to the order of the rows.

@@ -3,11 +3,13 @@
 mod cache;
 mod disk;
 mod printer;
+mod small;
 #[cfg(test)]
 mod tests;
 
 pub use cache::Kernels;
 pub use printer::scalar_words;
+pub use small::{Routine, Small};
 
 use std::fmt::Write;
 
@@ -26,6 +28,10 @@ pub const BLOCK_SORT_CAPACITY: usize = 2048;
 pub const RADIX_DEPTH: usize = 16;
 /// The side of the squares in which matrices are staged.
 pub const STAGING_TILE: usize = 32;
+/// The threads of a block that owns a whole matrix in global memory.
+pub const MEDIUM_THREADS: usize = 512;
+/// The most columns of such a matrix in an SVD.
+pub const MEDIUM_COLUMNS: usize = 1024;
 
 /// One instance of a template. It holds no sizes and no scalars, except the dimensions of small matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +65,8 @@ pub enum Kernel {
     Matmul(DType),
     Staging(DType),
     Small(Small),
+    MediumQr(DType),
+    MediumSvd(DType),
 }
 
 /// How a kernel reads an expression. See `expression.cuh`.
@@ -83,55 +91,13 @@ pub enum Access {
     Tiled,
 }
 
-/// A factorization of `m` × `n` matrices that fit in shared memory. See `small/team.cuh`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Small {
-    pub routine: Routine,
-    pub dtype: DType,
-    pub m: usize,
-    pub n: usize,
-    /// The right-hand sides of `Lu`, or the columns of `Qr`'s Q.
-    pub k: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Routine {
-    Lu,
-    Cholesky,
-    Qr,
-    Eigh,
-    Svd,
-}
-
-impl Small {
-    /// The largest dimension that these kernels take.
-    pub const LIMIT: usize = 32;
-
-    /// The threads that share a matrix.
-    fn team(&self) -> usize {
-        let size = self.m.max(self.n).max(self.k);
-        if size <= 6 { 1 } else { size.next_power_of_two() }
-    }
-
-    /// The matrices in a block: whole warps' worth, up to four, in about 24 KiB so that several blocks fit.
-    pub fn members(&self) -> usize {
-        let second_matrix = match self.routine {
-            Routine::Lu | Routine::Cholesky | Routine::Qr => self.m * self.k,
-            Routine::Eigh | Routine::Svd => self.n * self.n,
-        };
-        let per_warp = 32 / self.team();
-        let warp_bytes = per_warp * (self.m * self.n + second_matrix) * self.dtype.size();
-        per_warp * ((24 << 10) / warp_bytes).clamp(1, 4)
-    }
-}
-
 macro_rules! file {
     ($name:literal) => {
         ($name, include_str!(concat!("../../kernels/", $name)))
     };
 }
 
-const HEADERS: [(&str, &str); 9] = [
+const HEADERS: [(&str, &str); 13] = [
     file!("prelude.cuh"),
     file!("layout.cuh"),
     file!("ops.cuh"),
@@ -139,7 +105,11 @@ const HEADERS: [(&str, &str); 9] = [
     file!("fold.cuh"),
     file!("order.cuh"),
     file!("field.cuh"),
-    file!("small/team.cuh"),
+    file!("team.cuh"),
+    file!("rotation.cuh"),
+    file!("one_sided.cuh"),
+    file!("small/load.cuh"),
+    file!("small/block.cuh"),
     file!("small/jacobi.cuh"),
 ];
 
@@ -161,7 +131,8 @@ impl Kernel {
     fn threads(&self) -> usize {
         match self {
             Self::TopK(_) => 1024,
-            Self::Small(small) => small.team() * small.members(),
+            Self::Small(small) => small.threads(),
+            Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
             _ => THREADS,
         }
     }
@@ -195,8 +166,14 @@ impl Kernel {
             Self::TopK(dtype) => (file!("top_k.cu"), of_type(dtype), &[threads, ("DEPTH", 4)]),
             Self::Matmul(dtype) => (file!("matmul.cu"), of_type(dtype), &[threads]),
             Self::Staging(dtype) => (file!("staging.cu"), of_type(dtype), &[threads, ("TILE", STAGING_TILE)]),
+            Self::MediumQr(dtype) => (file!("medium/qr.cu"), of_type(dtype), &[threads, ("TEAM", 32), ("IS_LONG", 1)]),
+            Self::MediumSvd(dtype) => {
+                let columns = ("MAX_COLUMNS", MEDIUM_COLUMNS);
+                (file!("medium/svd.cu"), of_type(dtype), &[threads, ("TEAM", 32), ("IS_LONG", 1), columns])
+            }
             Self::Small(small @ Small { routine, dtype, m, n, k }) => {
                 let template = match routine {
+                    Routine::Matmul => file!("small/matmul.cu"),
                     Routine::Lu => file!("small/lu.cu"),
                     Routine::Cholesky => file!("small/cholesky.cu"),
                     Routine::Qr => file!("small/qr.cu"),
@@ -204,11 +181,8 @@ impl Kernel {
                     Routine::Svd => file!("small/svd.cu"),
                 };
                 let types = format!("{}#define RIGHT_HAND_SIDES {k}\n", of_type(dtype));
-                (
-                    template,
-                    types,
-                    &[("M", *m), ("N", *n), ("K", *k), ("TEAM", small.team()), ("MEMBERS", small.members())],
-                )
+                let (team, members) = (("TEAM", small.team()), ("MEMBERS", small.members()));
+                (template, types, &[threads, ("M", *m), ("N", *n), ("K", *k), team, members, ("IS_LONG", 0)])
             }
         };
         for (name, value) in constants {

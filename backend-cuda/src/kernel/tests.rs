@@ -155,6 +155,8 @@ fn other_kernels() -> Vec<Kernel> {
         kernels.extend([1, MAX_RANK].map(|rank| Kernel::Indexing { dtype, rank }));
         if dtype != DType::Bool {
             kernels.push(Kernel::Matmul(dtype));
+            let sizes = [[1; 3], [9, 3, 16], [Small::LIMIT; 3]];
+            kernels.extend(sizes.map(|[m, n, k]| Kernel::Small(Small { routine: Routine::Matmul, dtype, m, n, k })));
         }
         if !dtype.is_complex() {
             kernels.extend([Kernel::BlockSort(dtype), Kernel::TopK(dtype)]);
@@ -163,10 +165,10 @@ fn other_kernels() -> Vec<Kernel> {
         if !dtype.is_float() {
             continue;
         }
-        kernels.push(Kernel::Staging(dtype));
+        kernels.extend([Kernel::Staging(dtype), Kernel::MediumQr(dtype), Kernel::MediumSvd(dtype)]);
         let mut small = |routine, m, n, k| kernels.push(Kernel::Small(Small { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
-        for n in [1, 6, 8, 16, Small::LIMIT] {
+        for n in [1, 4, 8, 16, Small::LIMIT] {
             [
                 (Routine::Lu, 0),
                 (Routine::Lu, n),

@@ -1,0 +1,79 @@
+//! How kernels for small matrices share a batch among threads and blocks.
+
+use ndkeel_core::DType;
+
+/// A routine on `m` × `n` matrices that fit in shared memory. See `small/block.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Small {
+    pub routine: Routine,
+    pub dtype: DType,
+    pub m: usize,
+    pub n: usize,
+    /// The right-hand sides of `Lu`, the columns of `Qr`'s Q, or the inner length of `Matmul`.
+    pub k: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    Matmul,
+    Lu,
+    Cholesky,
+    Qr,
+    Eigh,
+    Svd,
+}
+
+/// The most that one thread keeps in registers.
+const REGISTER_BYTES: usize = 340;
+/// A block's matrices take about this much shared memory, so that several blocks fit a multiprocessor.
+const SHARED_BYTES: usize = 24 << 10;
+
+impl Small {
+    /// The largest dimension that these kernels take.
+    pub const LIMIT: usize = 32;
+
+    /// The kernel for these sizes, if they are small enough for one.
+    pub fn new(routine: Routine, dtype: DType, [m, n, k]: [usize; 3]) -> Option<Self> {
+        Some(Self { routine, dtype, m, n, k }).filter(|small| small.size() <= Self::LIMIT)
+    }
+
+    fn size(&self) -> usize {
+        self.m.max(self.n).max(self.k)
+    }
+
+    fn member_bytes(&self) -> usize {
+        let Self { m, n, k, .. } = self;
+        let elements = match self.routine {
+            Routine::Matmul => m * (k + 1) + k * n,
+            Routine::Lu | Routine::Cholesky | Routine::Qr => m * (n + k),
+            Routine::Eigh | Routine::Svd => (m + n) * n,
+        };
+        elements * self.dtype.size()
+    }
+
+    /// The threads that share a matrix in a factorization.
+    pub(super) fn team(&self) -> usize {
+        let fits_one_thread = match self.routine {
+            Routine::Lu | Routine::Cholesky => self.size() <= 9 && self.member_bytes() <= REGISTER_BYTES,
+            _ => self.size() <= 4,
+        };
+        if fits_one_thread { 1 } else { self.size().next_power_of_two() }
+    }
+
+    /// The matrices in a block.
+    pub fn members(&self) -> usize {
+        if self.routine == Routine::Matmul {
+            return (SHARED_BYTES / self.member_bytes()).clamp(1, 2048 / (self.m * self.n).min(512));
+        }
+        // Whole warps' worth, up to four.
+        let per_warp = 32 / self.team();
+        per_warp * (SHARED_BYTES / (per_warp * self.member_bytes())).clamp(1, 4)
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        match self.routine {
+            Routine::Matmul => (64 * self.members()).min(super::THREADS),
+            _ => self.team() * self.members(),
+        }
+    }
+}
