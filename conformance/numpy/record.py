@@ -140,6 +140,8 @@ def record_numerics(recorder: Recorder, random: np.random.Generator, dtype: str)
     call("vecdot", np.vecdot, [square, definite])
     call("solve", scipy.linalg.solve, [definite, sides])
     call("inv", scipy.linalg.inv, [definite])
+    call("det", np.linalg.det, [square])
+    call("slogdet", np.linalg.slogdet, [square])
     call("cholesky", partial(scipy.linalg.cholesky, lower=True), [definite])
     call("eigvalsh", np.linalg.eigvalsh, [square])
     for key in [tall, wide]:

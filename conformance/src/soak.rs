@@ -161,7 +161,9 @@ impl<'a> Soak<'a> {
         if let Some((array, word)) = hoard.take() {
             ensure!(array.equal(word).all(..)?.item()?, "something wrote into a held array of {} words", array.size());
         }
-        let bytes = 8 + dice.below(room >> (1 + dice.at(0).below(14)));
+        // A passing spike evicts the caches, and leaves other threads short for a moment.
+        drop(Array::<u8>::zeros(self.device, &[dice.at(1).below(room >> dice.at(2).below(4))])?);
+        let bytes = 8 + dice.below(ROOM_PER_THREAD >> (1 + dice.at(0).below(12)));
         *hoard = Some((Array::full(self.device, &[bytes / 8], dice.0)?, dice.0));
         Ok(())
     }

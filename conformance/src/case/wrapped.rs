@@ -147,9 +147,10 @@ impl<'a> Rig<'a> {
         let expect_right = |got: Vec<Host>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
         self.faults.arm(fault, step);
         let outcome = self.attempt();
-        self.faults.disarm();
+        // How much scratch a backend takes may depend on its threads, so the last steps are not always reached.
+        let has_struck = self.faults.disarm() > step;
         match outcome {
-            Ok(got) if fault == Fault::Passing => expect_right(got)?,
+            Ok(got) if fault == Fault::Passing || !has_struck => expect_right(got)?,
             _ => drop(expect_error(outcome, ErrorKind::OutOfMemory)?),
         }
         let in_use = self.device.memory().in_use;
@@ -160,13 +161,16 @@ impl<'a> Rig<'a> {
 
     fn dies_cleanly(self, step: usize) -> Verdict {
         self.faults.arm(Fault::Fatal, step);
-        let cause = format!("injected at step {step}. Operations since");
-        for outcome in [self.attempt().map(drop), self.device.sync(), Array::<u8>::zeros(&self.device, &[1]).map(drop)]
-        {
+        let (first, cause) = (self.attempt().map(drop), format!("injected at step {step}. Operations since"));
+        // From here on the backend would answer again, so only the device's own memory of the fault can refuse.
+        if self.faults.disarm() <= step {
+            return Ok(first?);
+        }
+        for outcome in [first, self.device.sync(), Array::<u8>::zeros(&self.device, &[1]).map(drop)] {
             let error = expect_error(outcome, ErrorKind::DeviceLost)?;
             ensure!(error.to_string().contains(&cause), "the error does not name the first fault: {error}");
         }
-        let later = self.faults.disarm() - step - 1;
+        let later = self.faults.disarm();
         ensure!(later == 0, "{later} more steps reached the backend after it was lost");
         self.release()
     }

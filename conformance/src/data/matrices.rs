@@ -22,6 +22,8 @@ pub enum Spectrum {
     Random,
     /// Falling geometrically from 1 to √ε.
     Graded,
+    /// Falling geometrically by this factor in all.
+    Conditioned(u16),
     /// Each value is 1 or ½.
     Clustered,
     /// Half of the values, rounded down, are zero.
@@ -87,7 +89,7 @@ impl Recipe {
                     _ => entries,
                 }
             }
-            Spectrum::Graded | Spectrum::Clustered | Spectrum::Deficient => {
+            Spectrum::Graded | Spectrum::Conditioned(_) | Spectrum::Clustered | Spectrum::Deficient => {
                 let rank = m.min(n);
                 let mut left = self.random(m, rank, 0).qr().q();
                 let right = if is_general { self.random(n, rank, 1).qr().q() } else { left.clone() };
@@ -103,6 +105,7 @@ impl Recipe {
         let fraction = index as f64 / (count - 1).max(1) as f64;
         let magnitude = match self.spectrum {
             Spectrum::Graded => epsilon(self.dtype).powf(fraction / 2.0),
+            Spectrum::Conditioned(ratio) => f64::from(ratio).powf(-fraction),
             Spectrum::Deficient if index >= count.div_ceil(2) => 0.0,
             Spectrum::Deficient => 1.0 - fraction,
             _ => [1.0, 0.5][index % 2],

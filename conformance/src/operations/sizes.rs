@@ -26,7 +26,7 @@ pub const MAP_LENGTHS: Table<usize> = Table(&[
 /// Transposes, in tiles of 32 × 32.
 pub const TRANSPOSES: Table<&[usize]> = Table(&[
     (Always, &[&[67, 97]]),
-    (Spread, &[&[31, 33], &[32, 32], &[3, 65, 34], &[2, 1000], &[1000, 3]]),
+    (Spread, &[&[11, 40], &[12, 12], &[31, 33], &[32, 32], &[3, 65, 34], &[2, 1000], &[1000, 3]]),
     (Rare, &[&[1025, 1023], &[70_000, 2, 2], &[2_100_000, 2], &[2, 2_100_000]]),
 ]);
 
@@ -65,30 +65,43 @@ pub const SELECTIONS: Table<[usize; 3]> = Table(&[
     (Always, &[[3, 5000, 10]]),
     (Spread, &[[2, 1, 1], [70, 4, 2], [5, 33, 33], [5, 257, 1], [2, 2049, 2048], [1, 9000, 3000]]),
     (Full, &[[4, 32, 31], [3, 1000, 32], [3, 1024, 33], [2, 4096, 1025], [2, 4097, 4097], [40, 3000, 100]]),
-    (Rare, &[[1, 100_000, 1], [3, 100_000, 64], [2, 100_003, 50_000], [1, 1_000_003, 1000]]),
+    (Rare, &[[1, 100_000, 1], [3, 100_000, 64], [2, 100_003, 50_000], [1, 1_000_003, 1000], [8, (1 << 18) + 1, 9]]),
     (Rare, &[[65_535, 3, 2], [65_536, 3, 1], [262_144, 2, 1]]),
 ]);
 
-/// `[batch, m, k, n]` of products: own kernels for integers and for batches up to 16³, and BLAS for the rest.
+/// `[batch, m, k, n]` of products: own kernels for integers and up to 16³, by size for batches of 32 up to 32³,
+/// and BLAS for the rest.
 pub const PRODUCTS: Table<[usize; 4]> = Table(&[
     (Always, &[[1, 37, 45, 29], [70, 5, 9, 5]]),
     (Spread, &[[1, 1, 1, 1], [1, 1, 300, 1], [1, 70, 50, 1], [1, 1, 50, 70], [1, 40, 1, 40], [3, 17, 18, 19]]),
-    (Spread, &[[40, 16, 16, 16], [40, 2, 2, 2], [40, 5, 9, 1]]),
+    (Spread, &[[40, 16, 16, 16], [40, 2, 2, 2], [40, 5, 9, 1], [32, 32, 32, 32], [33, 9, 17, 25]]),
+    (Full, &[[31, 4, 4, 4], [32, 4, 4, 4], [32, 33, 2, 2], [32, 2, 33, 2], [700, 1, 32, 32], [3000, 4, 4, 4]]),
     (Full, &[[5, 17, 16, 16], [5, 16, 17, 16], [5, 16, 16, 17], [3, 33, 1, 2], [3, 40, 33, 1], [300, 1, 7, 1]]),
-    (Full, &[[1, 64, 64, 64], [1, 129, 65, 127], [1, 3, 5000, 2], [1, 5000, 3, 2]]),
+    (Full, &[[1, 64, 64, 64], [1, 129, 65, 127], [1, 1, 255, 1], [3, 1, 256, 1], [1, 3, 5000, 2], [1, 5000, 3, 2]]),
     (Rare, &[[1, 257, 300, 255], [1, 2, 300_000, 2], [1, 2_100_000, 1, 2], [1, 1, 2, 2_100_000]]),
     (Rare, &[[65_535, 2, 3, 2], [65_536, 2, 3, 2], [262_144, 2, 2, 1], [65_537, 1, 17, 1]]),
 ]);
 
 /// Square matrices: own kernels up to 32, and vendor routines from 33.
 pub const SQUARES: Table<usize> =
-    Table(&[(Always, &[5, 33]), (Spread, &[1, 2, 17, 32]), (Full, &[3, 8, 9, 16, 65]), (Rare, &[130])]);
+    Table(&[(Always, &[5, 33]), (Spread, &[1, 2, 17, 32]), (Full, &[3, 4, 6, 7, 8, 9, 10, 16, 65]), (Rare, &[130])]);
 
 /// Other matrices. Past 128 rows, and twice as many as columns, an SVD starts with a QR step.
 pub const RECTANGLES: Table<[usize; 2]> = Table(&[
     (Spread, &[[9, 5], [3, 5], [40, 33], [33, 40], [300, 2]]),
     (Full, &[[1, 8], [8, 1], [32, 17], [17, 32], [33, 2], [2, 33], [130, 40], [40, 130]]),
     (Rare, &[[128, 8], [129, 8], [129, 65], [1, 300]]),
+]);
+
+/// From 2¹⁶ elements, core factors a tall matrix by products, if it is conditioned well enough.
+pub const TALL: Table<&[usize]> =
+    Table(&[(Once, &[&[16_384, 4]]), (Rare, &[&[4095, 16], &[4096, 16], &[2, 2500, 33], &[400, 170]])]);
+
+/// Batches past 32. From four matrices, CUDA gives each a block for QR and SVD, up to a size that grows with the batch.
+pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
+    (Spread, &[[4, 34, 34]]),
+    (Full, &[[4, 47, 33], [5, 33, 40], [4, 100, 1]]),
+    (Rare, &[[4, 4096, 3], [4, 4097, 3], [4, 161, 161], [4, 162, 162]]),
 ]);
 
 /// Right-hand sides of a system.

@@ -221,6 +221,7 @@ fn matmul(device: &Device, len: usize) -> Verdict {
     let (tall, narrow) = (small(byte_rows(device, len, 600)?)?, small(byte_rows(device, 600 * 20, 20)?)?);
     expect_same_by_parts(&tall, |x| x.matmul(&narrow))?;
     expect_same_by_parts(&tall, |x| narrow.matrix_transpose()?.matmul(&x.matrix_transpose()?)?.matrix_transpose())?;
+    // Here it is the result that is large.
     expect_same_by_parts(&tall.matmul(&narrow)?, |x| {
         x.slice(s![.., ..3])?.matmul(&narrow.matrix_transpose()?.slice(s![..3])?)
     })?;

@@ -43,7 +43,7 @@ impl Faults {
         state.steps += 1;
         match state.armed {
             Some((fault, first)) if step == first || (step > first && fault != Fault::Passing) => Err(match fault {
-                Fault::Fatal => Error::new(ErrorKind::DeviceLost, format!("injected at step {step}")),
+                Fault::Fatal => Error::new(ErrorKind::DeviceLost, format!("injected at step {first}")),
                 _ => Error::out_of_memory("the injected fault", bytes as u64, 0),
             }),
             _ => Ok(()),

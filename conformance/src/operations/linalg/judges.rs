@@ -1,8 +1,11 @@
 //! What the results for one matrix must satisfy.
 
+use ndkeel::Complex64;
+
 use super::jacobi::{pseudo_inverse, singular_values};
 use super::member::{Member, norm};
-use crate::data::{Matrix, epsilon};
+use crate::compare::Wanted::Near;
+use crate::data::{Matrix, Value, epsilon, smallest_normal};
 use crate::verdict::{Verdict, ensure};
 
 const ASCENDING: fn(&f64, &f64) -> bool = |a, b| a <= b;
@@ -24,6 +27,48 @@ fn judge_system(it: &Member, x: &Matrix, b: &Matrix) -> Verdict {
         it.expect_close("x against nalgebra's LU", x, &wanted, 2.0 * norm(&wanted))?;
     }
     Ok(())
+}
+
+/// The sign and the logarithm by nalgebra's LU, and how far either may be off.
+fn determinant(it: &Member) -> (Complex64, f64, f64) {
+    let scale = norm(&it.a);
+    if scale == 0.0 {
+        return if it.a.is_empty() { (Complex64::ONE, 0.0, 0.0) } else { (Complex64::ZERO, f64::NEG_INFINITY, 0.0) };
+    }
+    let lu = it.a.unscale(scale).lu();
+    let pivots = lu.u().diagonal();
+    let sign = pivots.iter().map(|pivot| pivot / pivot.norm()).product::<Complex64>() * lu.p().determinant::<f64>();
+    let logarithms = pivots.iter().map(|pivot| (pivot.norm() * scale).ln());
+    let condition = norm(&lu.try_inverse().expect("the matrix is regular"));
+    let rounding = 8.0 * epsilon(it.trial.dtype()) * logarithms.clone().map(f64::abs).sum::<f64>();
+    (sign, logarithms.sum(), it.tolerance() * condition + rounding)
+}
+
+fn expect_scalar(it: &Member, place: usize, wanted: Complex64, slack: f64) -> Verdict {
+    let got = it.scalar(place)?;
+    let is_right = Near(wanted.into(), slack).admits(got, it.trial.outputs[place].dtype);
+    ensure!(is_right, "output {place} is {got}, wanted {wanted:e} ± {slack:.1e}");
+    Ok(())
+}
+
+pub fn det(it: &Member) -> Verdict {
+    let ((sign, logarithm, slack), dtype) = (determinant(it), it.trial.dtype());
+    let size = logarithm.exp();
+    if Value::Real(size).cast(dtype).is_finite() {
+        return expect_scalar(it, 0, sign * size, slack * size.max(smallest_normal(dtype)));
+    }
+    let got = it.scalar(0)?;
+    ensure!(
+        !got.is_nan() && !got.is_finite() && (got.real() * sign.re >= 0.0 || dtype.is_complex()),
+        "got {got}, wanted an overflow towards {sign}"
+    );
+    Ok(())
+}
+
+pub fn slogdet(it: &Member) -> Verdict {
+    let (sign, logarithm, slack) = determinant(it);
+    expect_scalar(it, 0, sign, slack.min(1.0))?;
+    expect_scalar(it, 1, logarithm.into(), slack)
 }
 
 pub fn cholesky(it: &Member) -> Verdict {

@@ -15,6 +15,8 @@ pub struct Signature {
     pub family: Family,
     /// Whether the last output says which matrices succeeded.
     pub has_verdicts: bool,
+    /// Whether the orthonormal factors are square.
+    pub is_full: bool,
 }
 
 /// One matrix of a batch, with its right-hand sides if there are any.
@@ -110,6 +112,10 @@ impl Member<'_> {
         let (rows, columns) = (self.a.ncols(), self.b.ncols());
         let rank = self.trial.inputs[1].shape().len().min(2);
         Ok(matrix(self.part(&self.trial.outputs[0], &[rows, columns][..rank])?, rows, columns))
+    }
+
+    pub fn scalar(&self, place: usize) -> Verdict<Value> {
+        Ok(self.part(&self.trial.outputs[place], &[])?[0])
     }
 
     pub fn reals(&self, place: usize, shape: &[usize]) -> Verdict<Vec<f64>> {

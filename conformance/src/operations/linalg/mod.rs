@@ -8,7 +8,7 @@ mod plans;
 
 use ndkeel::linalg::{self, Factors};
 
-use self::judges::{cholesky, cond, eigh, eigvalsh, inv, lstsq, qr, solve, svd, svd_truncated, svdvals};
+use self::judges::{cholesky, cond, det, eigh, eigvalsh, inv, lstsq, qr, slogdet, solve, svd, svd_truncated, svdvals};
 use self::member::{Member, Signature};
 use self::plans::Family;
 use super::{Operation, Typed};
@@ -16,13 +16,20 @@ use crate::typed;
 use crate::verdict::Verdict;
 
 pub fn records() -> Vec<Operation> {
-    use Family::{Cholesky, Condition, Eigen, Inverse, LeastSquares, Orthogonal, Solve};
+    use Family::{Cholesky, Condition, Determinant, Eigen, Inverse, LeastSquares, Orthogonal, Solve};
     let sketched = typed!(FLOATS, |call, a| linalg::svd_truncated(a, call.sample.k));
     vec![
         record("solve", Solve, typed!(FLOATS, |call, a, b| linalg::solve(a, b)), solve),
         record("solve_each", Solve, typed!(FLOATS, |call, a, b| linalg::solve_each(a, b)), solve),
         record("inv", Inverse, typed!(FLOATS, |call, a| linalg::inv(a)), inv),
         record("inv_each", Inverse, typed!(FLOATS, |call, a| linalg::inv_each(a)), inv),
+        record("det", Determinant, typed!(FLOATS, |call, a| linalg::det(a)), det),
+        record(
+            "slogdet",
+            Determinant,
+            typed!(FLOATS, |call, a| linalg::slogdet(a).map(|it| (it.sign, it.logabsdet))),
+            slogdet,
+        ),
         record("cholesky", Cholesky, typed!(FLOATS, |call, a| linalg::cholesky(a)), cholesky),
         record("cholesky_each", Cholesky, typed!(FLOATS, |call, a| linalg::cholesky_each(a)), cholesky),
         record("qr", Orthogonal, typed!(FLOATS, |call, a| linalg::qr(a)), |it| qr(it, false)),
@@ -45,6 +52,6 @@ pub fn records() -> Vec<Operation> {
 }
 
 fn record(name: &'static str, family: Family, typed: Typed, judge: fn(&Member) -> Verdict) -> Operation {
-    let signature = Signature { family, has_verdicts: name.ends_with("_each") };
+    let signature = Signature { family, has_verdicts: name.ends_with("_each"), is_full: name.ends_with("_full") };
     Operation::new(name, typed, move |plan| signature.plan(plan), move |trial| signature.judge(trial, judge))
 }

@@ -3,7 +3,9 @@
 use ndkeel::ErrorKind::{self, InvalidArgument, NonFinite, NotPositiveDefinite, Shape, Singular};
 
 use super::member::Signature;
-use crate::data::Spectrum::{self, Clustered, Deficient, Diagonal, Graded, Huge, Ones, Random, Tiny, Zero};
+use crate::data::Spectrum::{
+    self, Clustered, Conditioned, Deficient, Diagonal, Graded, Huge, Ones, Random, Tiny, Zero,
+};
 use crate::data::{Fill, Layout, Operand, Structure, input};
 use crate::operations::Reach::{self, Always, Full, Once, Rare, Spread};
 use crate::operations::{Plan, Sample, sizes};
@@ -13,6 +15,7 @@ use crate::operations::{Plan, Sample, sizes};
 pub enum Family {
     Solve,
     Inverse,
+    Determinant,
     Cholesky,
     Eigen,
     /// QR and SVD.
@@ -41,7 +44,7 @@ impl Family {
     }
 
     fn is_square(self) -> bool {
-        self.breakdown().is_some() || self == Self::Eigen
+        self.breakdown().is_some() || matches!(self, Self::Eigen | Self::Determinant)
     }
 
     fn has_right_side(self) -> bool {
@@ -54,6 +57,7 @@ impl Family {
             Self::Solve | Self::Inverse | Self::Cholesky => &[Random, Graded, Clustered, Diagonal, Huge, Tiny],
             Self::Eigen | Self::Orthogonal => &[Random, Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny],
             Self::LeastSquares | Self::Condition => &[Clustered, Zero, Diagonal],
+            Self::Determinant => &[Clustered, Random, Zero, Diagonal, Huge, Tiny],
             Self::Truncated => &[Deficient],
         }
     }
@@ -84,6 +88,9 @@ impl Signature {
             self.plan_views(plan);
             self.plan_right_sides(plan);
         }
+        if self.family == Family::Orthogonal && !self.is_full {
+            self.plan_tall(plan);
+        }
         self.plan_failures(plan);
         self.plan_degenerate(plan);
     }
@@ -108,6 +115,14 @@ impl Signature {
         for &spectrum in &family.spectra()[1..] {
             family.add(plan, Rare, family.matrices(&[3, 33, 33], spectrum), 3);
         }
+        // Square factors of thousands of rows would take the host minutes to judge.
+        let suits = |[_, m, n]: [usize; 3]| (m == n || !family.is_square()) && (m < 1000 || !self.is_full);
+        for (reach, shape) in sizes::MEDIUM_BATCHES.iter().filter(|&(_, shape)| suits(shape)) {
+            family.add(plan, reach, family.usual(&shape), 1);
+            for &spectrum in family.spectra()[1..].iter().filter(|_| reach != Rare) {
+                family.add(plan, if reach == Spread { Full } else { Rare }, family.matrices(&shape, spectrum), 1);
+            }
+        }
         for batch in sizes::LARGE_BATCHES {
             family.add(
                 plan,
@@ -126,9 +141,25 @@ impl Signature {
         }
     }
 
+    fn plan_tall(self, plan: &mut Plan) {
+        let family = self.family;
+        for (reach, shape) in sizes::TALL.iter() {
+            let spoilt = plan.add(reach, [family.usual(shape).plant(7, f64::NAN)]);
+            if self.has_verdicts {
+                continue;
+            }
+            spoilt.fails_at(NonFinite, 0);
+            plan.add(reach, [family.matrices(shape, Conditioned(10))]);
+            plan.add(Rare, [family.usual(shape).layout(Layout::Transposed)]);
+            for &spectrum in family.spectra().iter().chain(&[Conditioned(100), Conditioned(1000)]) {
+                plan.add(Rare, [family.matrices(shape, spectrum)]);
+            }
+        }
+    }
+
     /// Whether results are judged by their own error, which needs well-conditioned matrices.
     fn is_forward(self) -> bool {
-        matches!(self.family, Family::LeastSquares | Family::Condition)
+        matches!(self.family, Family::LeastSquares | Family::Condition | Family::Determinant)
     }
 
     fn plan_views(self, plan: &mut Plan) {
@@ -160,6 +191,8 @@ impl Signature {
             }
         }
         family.add(plan, Rare, family.usual(&[3, 3]), 70_000);
+        // From 512, CUDA solves the triangles of a batch one by one.
+        family.add(plan, Rare, family.usual(&[2, 33, 33]), 512);
         family.add(plan, Once, family.usual(&[3, 3]), 0);
         plan.add(Once, [family.usual(&[3, 3]), input(&[4])]).fails(Shape);
         plan.add(Once, [family.usual(&[2, 3, 3]), input(&[3, 3, 1])]).fails(Shape);
