@@ -9,7 +9,7 @@ use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::check_shape;
 use crate::tensor::Tensor;
-use crate::{Device, Element, Number, Ordered, Result};
+use crate::{DType, Device, Element, Float, Number, Ordered, Result};
 
 impl<T: Element> Array<T> {
     pub(crate) fn create(name: &'static str, shape: &[usize], body: impl FnOnce() -> Result<Tensor>) -> Result<Self> {
@@ -70,15 +70,27 @@ impl<T: Number + Ordered> Array<T> {
                     "{start}..{stop} in steps of {step} needs finite values and a step that is not 0"
                 );
             }
+            // Halved, a span that is wider than the largest float fits.
+            let is_wide = T::DTYPE.is_float() && (to - from).abs() > T::DTYPE.huge();
             let len = if T::DTYPE.is_float() {
-                ((to - from) / by).ceil().max(0.0).to_usize()
+                let steps = if is_wide { to / by - from / by } else { (to - from) / by };
+                // The count may underflow, but `start` itself is still there.
+                let least = usize::from(from != to && (from < to) == (by > 0.0));
+                rounded_as(T::DTYPE, steps).ceil().max(0.0).to_usize().map(|len| len.max(least))
             } else {
                 let [from, to, by] = [start, stop, step].map(T::widen_to_i128);
                 ((to - from + by - by.signum()) / by).max(0).to_usize()
             };
             let [start, step] = [start, step].map(|value| Term::scalar(Scalar::new(value)));
-            let values = Term::position().cast(T::DTYPE) * step + start;
+            let position = Term::position().cast(T::DTYPE);
+            let values = if is_wide { (position * 0.5 * step + start * 0.5) * 2.0 } else { position * step + start };
             Lazy::new(device, &[len.unwrap_or(usize::MAX)], values).eval().map(Self::wrap)
         })
     }
+}
+
+/// A count of steps in the precision of `dtype`, as long as that holds every whole number. `0.01f32` is a little less
+/// than a hundredth, and in `f64` more than 100 of it would fit into 1.
+fn rounded_as(dtype: DType, steps: f64) -> f64 {
+    if dtype.is_single() && steps < 2.0 / dtype.epsilon() { f32::from_f64(steps).into() } else { steps }
 }
