@@ -30,6 +30,17 @@ impl Lazy {
         Ok(sum)
     }
 
+    /// Partial products may overflow to infinity, which must not turn a factor of zero into NaN.
+    fn product(&self, axes: &[usize]) -> Result<Tensor> {
+        let product = self.fold(Fold::Product, axes)?;
+        if product.dtype().is_float() {
+            let direction = |x: &Term| (x.is_finite() & x.not_equal(0.0)).select(x.sign(), x);
+            let signs = self.map(direction).fold(Fold::Product, axes)?.term();
+            product.modify(|product| (product.is_nan() & signs.equal(0.0)).select(&signs, product))?;
+        }
+        Ok(product)
+    }
+
     /// In two passes: the one-pass formula cancels where the mean is large.
     fn variance(&self, axes: &[usize]) -> Result<Tensor> {
         let mean = self.restore_axes(&self.mean(axes)?, axes)?;
@@ -60,10 +71,6 @@ fn reduce<U: Element>(
     Lazy::of(name, operand)?.reduce(name, &AxisSet::of(axes), reduction).map(Array::wrap)
 }
 
-fn accumulate<U: Element>(name: &'static str, operand: impl Operand, axes: impl Axes, fold: Fold) -> Result<Array<U>> {
-    reduce(name, operand, axes, &|x, axes| x.map(|x| x.cast(U::DTYPE)).fold(fold, axes))
-}
-
 fn scan<U: Element>(name: &'static str, operand: impl Operand, axis: impl Axis, fold: Fold) -> Result<Array<U>> {
     let lazy = Lazy::of(name, operand)?.map(|x| x.cast(U::DTYPE));
     operation(name, &[&lazy.shape], || lazy.scan(fold, resolve_axis(axis, lazy.shape.len())?).map(Array::wrap))
@@ -76,12 +83,12 @@ macro_rules! reductions {
         impl<T: Element> $owner<T> {
             /// The sum. Integers widen to 64 bits; floats have at least pairwise accuracy along every axis.
             pub fn sum(&self, axes: impl Axes) -> Result<Array<T::Sum>> {
-                accumulate("sum", self, axes, Fold::Sum)
+                reduce("sum", self, axes, &|x, axes| x.map(|x| x.cast(T::Sum::DTYPE)).fold(Fold::Sum, axes))
             }
 
             /// The product. Integers widen to 64 bits.
             pub fn prod(&self, axes: impl Axes) -> Result<Array<T::Sum>> {
-                accumulate("prod", self, axes, Fold::Product)
+                reduce("prod", self, axes, &|x, axes| x.map(|x| x.cast(T::Sum::DTYPE)).product(axes))
             }
 
             /// Whether any element is not zero.
