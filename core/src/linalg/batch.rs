@@ -147,13 +147,13 @@ fn check(status: &Tensor) -> Result<()> {
             (ErrorKind::NotPositiveDefinite, "is not positive definite; `eigh` shows its eigenvalues")
         }
         _ if code == Status::NonFinite as u32 => {
-            (ErrorKind::NonFinite, "holds NaN or infinity; `isfinite` shows where")
+            (ErrorKind::NonFinite, "holds NaN or infinity (`isfinite` shows where), or its norm overflows")
         }
         _ => (ErrorKind::NoConvergence, "did not converge; try a higher precision"),
     };
     let message = match status.rank() {
         0 => format!("the input {complaint}"),
-        _ => format!("matrix {index} of the batch {complaint}, and the `_each` form of this call keeps the others"),
+        _ => format!("matrix {index} of the batch {complaint}. A call that ends in `_each` keeps the others"),
     };
     Err(Error::new(kind, message).at_batch_index(index))
 }

@@ -41,6 +41,7 @@ fn minimise(a: &Tensor, b: &Tensor) -> Result<Outcome<[Tensor; 3]>> {
     let (columns, (batch, m, n)) = (as_columns(a, b)?, a.as_matrices()?);
     Batch::of_both(a, &columns)?;
     let Outcome { value: [u, s, vh], status } = svd::decompose(a, Factors::Reduced)?;
+    svd::fail_overflowed(&s, &status)?;
     let axis = batch.len();
     // Past 1/ε rows NumPy's rule would discard even the largest value.
     let ratio = (a.dtype().epsilon() * m.max(n) as f64).min(0.5);

@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::qr::{self, Factors};
-use crate::backend::job;
+use crate::backend::{Status, job};
 use crate::error::fail;
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
@@ -54,7 +54,9 @@ pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
         if m.min(n) == 0 {
             fail!(Shape, "an empty matrix has no condition number");
         }
-        let s = singular_values(a)?.checked()?;
+        let values = singular_values(a)?;
+        fail_overflowed(&values.value, &values.status)?;
+        let s = values.checked()?;
         let (largest, smallest) = (s.at(batch.len(), 0), s.at(batch.len(), m.min(n) - 1).term());
         largest.map(|largest| smallest.greater(0.0).select(largest / &smallest, f64::INFINITY)).eval()
     })
@@ -62,6 +64,13 @@ pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
 
 pub(super) fn typed<T: Float>([u, s, vh]: [Tensor; 3]) -> Svd<T> {
     Svd { u: Array::wrap(u), s: Array::wrap(s), vh: Array::wrap(vh) }
+}
+
+/// Fails each matrix whose largest singular value is infinite, since ratios to that would be wrong.
+pub(super) fn fail_overflowed(s: &Tensor, status: &Tensor) -> Result<()> {
+    let overflowed = s.map(|s| s.is_inf()).any(&[status.rank()])?;
+    status.modify(|status| overflowed.term().select(status.like(f64::from(Status::NonFinite as u32)), status))?;
+    s.modify(|s| overflowed.insert_axis(status.rank()).term().select(s.like(f64::NAN), s))
 }
 
 fn is_tall(m: usize, n: usize) -> bool {
