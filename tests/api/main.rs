@@ -3,6 +3,7 @@
 mod arrays;
 mod devices;
 mod expressions;
+mod extremes;
 mod generic;
 mod mathematics;
 mod writing;

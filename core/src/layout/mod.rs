@@ -165,7 +165,11 @@ impl Layout {
 
     /// The same elements in the same row-major order under a shape of the same size, if strides can express that.
     pub fn reshape(&self, shape: &[usize]) -> Option<Self> {
-        if self.size() == 0 || self.is_contiguous() {
+        if self.size() == 0 {
+            // An offset that was kept could grow without bound, since nothing ties the new shape to the old.
+            return Some(Self::contiguous(shape));
+        }
+        if self.is_contiguous() {
             return Some(Self { offset: self.offset, ..Self::contiguous(shape) });
         }
         let mut merged = [self.clone()];

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
-use super::{Axis, Layout};
+use super::{Axis, Layout, MAX_RANK};
 use crate::Result;
 use crate::error::fail;
 
@@ -133,6 +133,10 @@ impl Layout {
         }
         if items.iter().filter(|item| item.0 == Item::Ellipsis).count() > 1 {
             fail!(Index, "a slice can have only one `...`");
+        }
+        let added = items.iter().filter(|item| item.0 == Item::NewAxis).count();
+        if added > MAX_RANK {
+            fail!(Shape, "{added} new axes are more than the limit of {MAX_RANK}");
         }
         let mut layout = self.clone();
         let mut axis = 0;

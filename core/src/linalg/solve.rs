@@ -36,7 +36,10 @@ pub fn inv_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
 }
 
 fn invert(a: &Tensor) -> Result<Outcome<Tensor>> {
-    solve_any(a, &Tensor::identity(a.device(), a.dtype(), &[], a.square_size()?)?)
+    let n = a.square_size()?;
+    // An empty batch of huge matrices must not cost an identity of their size.
+    let identity = if a.size() == 0 { a.clone() } else { Tensor::identity(a.device(), a.dtype(), &[], n)? };
+    solve_any(a, &identity)
 }
 
 /// Right-hand sides as matrices that suit `a`.

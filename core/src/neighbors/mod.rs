@@ -128,7 +128,7 @@ fn search(data: &Tensor, queries: &Tensor, k: usize, metric: Metric) -> Result<R
         Err(error) if error.kind() == ErrorKind::OutOfMemory => all_queries()?,
         Err(error) => return Err(error),
     };
-    in_tiles(&unsettled, data.count() * exact::BYTES_PER_PAIR, |start, len| {
+    in_tiles(&unsettled, data.count().saturating_mul(exact::BYTES_PER_PAIR), |start, len| {
         let chosen = unsettled.narrow(0, start, len);
         let (tile_keys, tile_indices) = queries.take(&chosen)?.keys(&data)?.top_k(k, 1, false)?;
         keys.scatter_along(&chosen.insert_axis(1), 0, &tile_keys)?;

@@ -14,6 +14,12 @@ impl Tensor {
         if self.size() == 0 {
             return Ok(self.clone());
         }
+        // A broadcast view may repeat its indices more often than could ever be read.
+        if self.layout.repeats_elements() {
+            let repeating = (0..self.rank()).filter(|&axis| self.layout.strides[axis] == 0);
+            let distinct = repeating.fold(self.clone(), |indices, axis| indices.narrow(axis, 0, 1));
+            return distinct.checked_indices(len)?.broadcast_to(self.shape());
+        }
         const NEGATIVE: u8 = 1;
         const OUT_OF_RANGE: u8 = 2;
         let bound = Term::count(len);

@@ -50,6 +50,9 @@ impl Tensor {
 
     /// `n` × `n` identity matrices, all views of one.
     pub fn identity(device: &Device, dtype: DType, batch: &[usize], n: usize) -> Result<Self> {
+        if batch.contains(&0) {
+            return Self::uninit(device, dtype, &join(batch, &[n, n]));
+        }
         let eye = Self::filled(device, dtype, &[n, n], 0.0)?;
         eye.diagonal().write(Term::parameter(dtype, 1.0))?;
         eye.broadcast_to(&join(batch, &[n, n]))
