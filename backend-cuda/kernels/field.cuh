@@ -40,6 +40,9 @@ DEVICE bool is_finite(T x) { return isfinite(real(x)) && isfinite(imag(x)); }
 // Within √2 of the modulus, and cheaper.
 DEVICE Real larger_part(T x) { return fmax(fabs(real(x)), fabs(imag(x))); }
 
+// Overflow can leave NaN in an elimination. It must spread to the answer, and not pass for a zero.
+DEVICE Real pivot_size(T x) { return is_finite(x) ? larger_part(x) : highest<Real>(); }
+
 // The exponent whose removal brings `peak` into [1, 2).
 DEVICE int exponent_of(f64 peak) { return peak == 0 ? 0 : ilogb(peak); }
 

@@ -1,14 +1,18 @@
-// TEAM threads of one warp that work on one matrix, or one column. The instance defines TEAM, which may be 1,
-// and IS_LONG.
+// TEAM threads of one warp that work on one matrix, or one column. The instance defines TEAM, IS_LONG, and
+// ALONE for a TEAM of 1.
 #pragma once
 #include "field.cuh"
 
-// A lone thread gains from straight-line code; for a team it would only be long, unless its columns are (IS_LONG).
-constexpr int UNROLL = TEAM == 1 ? 32 : IS_LONG ? 4 : 1;
+// A lone thread gains from straight-line code. For a team it would only be long, except in the innermost loops, and
+// down columns that are long.
+#if ALONE
+#define STEPS UNROLLED
+#define INNER UNROLLED
+#else
+constexpr int UNROLL = IS_LONG ? 4 : 1;
 #define STEPS _Pragma("unroll UNROLL")
-// The innermost loops are short enough to unroll in either case.
-constexpr int INNER_UNROLL = TEAM == 1 ? 32 : 8;
-#define INNER _Pragma("unroll INNER_UNROLL")
+#define INNER _Pragma("unroll 4")
+#endif
 // The indices in first..end that fall to this thread.
 #define SHARE(i, first, end) STEPS for (int i = (first) + Team::lane(); i < (end); i += TEAM)
 
@@ -16,6 +20,12 @@ template <class V> DEVICE void swap(V& a, V& b) {
     const V kept = a;
     a = b;
     b = kept;
+}
+
+template <class V> DEVICE void swap_if(bool condition, V& a, V& b) {
+    const V kept = a;
+    a = condition ? b : a;
+    b = condition ? kept : b;
 }
 
 struct Team {
@@ -34,6 +44,21 @@ struct Team {
     }
 
     DEVICE static Complex<Real> sum(Complex<Real> z) { return {sum(z.re), sum(z.im)}; }
+
+    DEVICE static Real broadcast(Real x, int from) { return __shfl_sync(mask(), x, from, TEAM); }
+    DEVICE static Complex<Real> broadcast(Complex<Real> z, int from) { return {broadcast(z.re, from), broadcast(z.im, from)}; }
+
+    // Among the lanes that count, the first whose size is the largest to 15 bits, which is all that a pivot needs.
+    // Size and lane then fit one word. Nothing but zero is taken for zero.
+    DEVICE static int lane_of_largest(Real size, bool counts) {
+        const u32 leading = sizeof(Real) == 4 ? __float_as_uint(size) : __double2hiint(size);
+        u32 key = (counts ? (leading | 31) + (size == 0 ? 32 : 64) : 31) - lane();
+#if __CUDA_ARCH__ >= 800
+        if constexpr (TEAM == 32) return 31 - __reduce_max_sync(~0u, key) % 32;
+#endif
+        UNROLLED for (int step = TEAM / 2; step > 0; step /= 2) key = max(key, __shfl_xor_sync(mask(), key, step));
+        return 31 - key % 32;
+    }
 
     // Leaves the largest value, and the lowest index that has it. `value` must not be NaN.
     DEVICE static void find_largest(Real& value, int& index) {

@@ -1,16 +1,15 @@
-// One-sided Jacobi SVD of a batch of staged matrices, with at most MAX_COLUMNS columns and no fewer rows.
+// One-sided Jacobi SVD of a batch of staged matrices, with no more columns than rows.
 //
 // A block owns a matrix. Columns meet as in a round-robin tournament, and a warp owns one pair of each round.
 #include "one_sided.cuh"
 
 constexpr int WARPS = THREADS / TEAM;
 
-// Destroys `work` and `spare`. `u` and `v` may both be null.
-KERNEL(THREADS) decompose(const Matrices<T> work, const Matrices<T> spare, const i64 m, const i64 n, Real* values,
-                          const Matrices<T> u, const Matrices<T> v, i32* codes) {
-    __shared__ Real lengths[MAX_COLUMNS];
+// `work` becomes U. Neither it nor the values are in order. `v` may be null.
+KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real* values, const Matrices<T> v, i32* codes) {
     const i64 member = blockIdx.x;
-    const Columns a(work, member, m, n), right(spare, member, u.data ? n : 0, n);
+    const Columns a(work, member, m, n), right(v, member, v.data ? n : 0, n);
+    Real* lengths = values + member * n;
     const int warp = Team::member();
     for (int j = warp; j < n; j += WARPS) SHARE(i, 0, right.rows) right(i, j) = identity_at(i, j);
 
@@ -35,16 +34,6 @@ KERNEL(THREADS) decompose(const Matrices<T> work, const Matrices<T> spare, const
         if (Team::lane() == 0) lengths[j] = length;
     }
     __syncthreads();
-    for (int j = 0; u.data && warp == 0 && j < n; ++j)
+    for (int j = 0; v.data && warp == 0 && j < n; ++j)
         if (lengths[j] == 0) complete(a, j);
-    __syncthreads();
-
-    for (int j = warp; j < n; j += WARPS) {
-        int place = 0;
-        for (int k = 0; k < n; ++k) place += lengths[k] == lengths[j] ? k < j : lengths[k] > lengths[j];
-        if (Team::lane() == 0) values[member * n + place] = lengths[j];
-        if (!u.data) continue;
-        SHARE(i, 0, a.rows) u(member, i, place) = a(i, j);
-        SHARE(i, 0, right.rows) v(member, i, place) = right(i, j);
-    }
 }

@@ -16,18 +16,6 @@ template <int ROWS, int COLUMNS, class E = T> struct Matrix {
     DEVICE E& operator()(int row, int column = 0) { return cells[row * STRIDE + column]; }
 };
 
-// What `work` returns for `matrix`, which it may change. A lone thread gives it a copy in registers.
-template <class M, class Work> DEVICE Status in_registers(M& matrix, Work work) {
-    if constexpr (TEAM > 1) {
-        return work(matrix);
-    } else {
-        M copy = matrix;
-        const Status verdict = work(copy);
-        matrix = copy;
-        return verdict;
-    }
-}
-
 // A block's share of the batch.
 struct Block {
     i64 first;

@@ -1,7 +1,9 @@
 // Cholesky factorization of N × N matrices, a column at a time. A lane owns rows.
 #include "small/block.cuh"
 
+// Only the lower triangle of `a` is used.
 DEVICE Status decompose(Matrix<N, N>& a) {
+    bool is_definite = true;
     STEPS for (int k = 0; k < N; ++k) {
         SHARE(i, k, N) {
             T rest = a(i, k);
@@ -9,22 +11,19 @@ DEVICE Status decompose(Matrix<N, N>& a) {
             a(i, k) = rest;
         }
         Team::sync();
-        const Real pivot = real(a(k, k));
-        if (!(pivot > 0)) return NotPositiveDefinite;
-        const Real root = sqrt(pivot);
+        const Real pivot = real(a(k, k)), root = sqrt(pivot);
+        is_definite &= pivot > 0;
         Team::sync();
         SHARE(i, k, N) a(i, k) = i == k ? from_real<T>(root) : a(i, k) / root;
         Team::sync();
     }
-    return Ok;
+    return is_definite ? Ok : NotPositiveDefinite;
 }
 
 KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, T* lower) {
     __shared__ Matrix<N, N> matrices[MEMBERS];
     const Block block(batch);
     block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
-    block.run(status, [](int member) {
-        return in_registers(matrices[member], [](Matrix<N, N>& a) { return decompose(a); });
-    });
+    block.run(status, [](int member) { return decompose(matrices[member]); });
     block.store<N, N>(lower, [](int member, int i, int j) { return j <= i ? matrices[member](i, j) : from_real<T>(0); });
 }

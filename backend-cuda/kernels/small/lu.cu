@@ -1,93 +1,105 @@
-// Gaussian elimination with partial pivoting on [a | b], with N rows and K right-hand sides.
-// With none, the result is the LU factorization. A lane owns rows, except while two rows are exchanged.
+// Gaussian elimination with partial pivoting on N × N matrices with K right-hand sides, in registers.
+// With none, the result is the LU factorization. `order` lists the pivot rows.
 #include "small/block.cuh"
 
-using Augmented = Matrix<N, N + K>;
+constexpr int SIDES = K == 0 ? 1 : K;
+using Order = Matrix<N, 1, int>;
 
-// Row `to` less a multiple of row `from`, from column `first` on.
-DEVICE void subtract_row(Augmented& a, int to, T multiple, int from, int first) {
-    // The rows differ, and the compiler must know that to overlap the loads with the stores.
-    T* __restrict__ target = &a(to, 0);
-    const T* __restrict__ source = &a(from, 0);
-    INNER for (int j = first; j < N + K; ++j) target[j] = target[j] - multiple * source[j];
-}
+#if ALONE
 
-// Calls `exchanged(k, row)` as each pivot row moves up.
-template <class Exchanged> DEVICE Status eliminate(Augmented& a, Exchanged exchanged) {
-    STEPS for (int k = 0; k < N; ++k) {
-        Real largest = 0;
-        int row = k;
-        SHARE(i, k, N) {
-            const Real size = larger_part(a(i, k));
-            // Overflow can leave a NaN here. It must spread to the answer, and not pass for a zero.
-            if (!(size <= largest)) largest = fmin(size, highest<Real>()), row = i;
-        }
-        Team::find_largest(largest, row);
-        if (largest == 0) return Singular;
-        Team::sync();
-        const auto exchange_with = [&](int other) { SHARE(j, K == 0 ? 0 : k, N + K) swap(a(k, j), a(other, j)); };
-        if constexpr (TEAM == 1) {
-            // Registers cannot be indexed at run time.
-            STEPS for (int other = k + 1; other < N; ++other)
-                if (other == row) exchange_with(other);
-        } else {
-            exchange_with(row);
-        }
-        exchanged(k, row);
-        Team::sync();
-        SHARE(i, k + 1, N) {
-            const T multiplier = a(i, k) / a(k, k);
-            a(i, k) = multiplier;
-            subtract_row(a, i, multiplier, k, k + 1);
-        }
-        Team::sync();
+// One thread holds the whole system, and exchanges its rows.
+DEVICE Status eliminate(Matrix<N, N>& shared_a, Matrix<N, SIDES>& shared_b, Order& shared_order) {
+    T a[N][N + K];
+    int order[N];
+    UNROLLED for (int i = 0; i < N; ++i) {
+        order[i] = i;
+        UNROLLED for (int j = 0; j < N + K; ++j) a[i][j] = j < N ? shared_a(i, j) : shared_b(i, j - N);
     }
-    return Ok;
-}
-
-#if RIGHT_HAND_SIDES
-
-DEVICE void substitute_back(Augmented& a) {
-    STEPS for (int k = N - 1; k >= 0; --k) {
-        SHARE(j, N, N + K) a(k, j) = a(k, j) / a(k, k);
-        Team::sync();
-        SHARE(i, 0, k) subtract_row(a, i, a(i, k), k, N);
-        Team::sync();
+    bool is_singular = false;
+    UNROLLED for (int k = 0; k < N; ++k) {
+        // Registers cannot be indexed at run time, so each larger candidate is brought up in turn.
+        UNROLLED for (int i = k + 1; i < N; ++i) {
+            const bool is_larger = pivot_size(a[i][k]) > pivot_size(a[k][k]);
+            swap_if(is_larger, order[k], order[i]);
+            UNROLLED for (int j = K == 0 ? 0 : k; j < N + K; ++j) swap_if(is_larger, a[k][j], a[i][j]);
+        }
+        is_singular |= pivot_size(a[k][k]) == 0;
+        UNROLLED for (int i = k + 1; i < N; ++i) {
+            a[i][k] = a[i][k] / a[k][k];
+            UNROLLED for (int j = k + 1; j < N + K; ++j) a[i][j] = a[i][j] - a[i][k] * a[k][j];
+        }
     }
+    UNROLLED for (int k = N - 1; k >= 0; --k) {
+        UNROLLED for (int j = N; j < N + K; ++j) {
+            shared_b(k, j - N) = a[k][j] = a[k][j] / a[k][k];
+            UNROLLED for (int i = 0; i < k; ++i) a[i][j] = a[i][j] - a[i][k] * a[k][j];
+        }
+        if (K > 0) continue;
+        shared_order(k) = order[k];
+        UNROLLED for (int j = 0; j < N; ++j) shared_a(k, j) = a[k][j];
+    }
+    return is_singular ? Singular : Ok;
 }
 
-KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, const Matrices<const T> b, T* x) {
-    __shared__ Augmented systems[MEMBERS];
-    const Block block(batch);
-    block.load<N, N>(a, [](int member, int i, int j, T element) { systems[member](i, j) = element; });
-    block.load<N, K>(b, [](int member, int i, int j, T element) { systems[member](i, N + j) = element; });
-    block.run(status, [](int member) {
-        return in_registers(systems[member], [](Augmented& system) {
-            const Status verdict = eliminate(system, [](int, int) {});
-            if (verdict == Ok) substitute_back(system);
-            return verdict;
-        });
-    });
-    block.store<N, K>(x, [](int member, int i, int j) { return systems[member](i, N + j); });
-}
+// Where row i of a result lies.
+DEVICE int place_of(Order&, int i) { return i; }
 
 #else
 
-KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, T* factors, i64* rows) {
-    __shared__ Augmented matrices[MEMBERS];
-    __shared__ Matrix<N, 1, int> orders[MEMBERS];
-    const Block block(batch);
-    SHARE(i, 0, N) orders[Team::member()](i) = i;
-    block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
-    block.run(status, [](int member) {
-        return in_registers(matrices[member], [=](Augmented& matrix) {
-            return eliminate(matrix, [=](int k, int row) {
-                if (Team::lane() == 0) swap(orders[member](k), orders[member](row));
-            });
-        });
-    });
-    block.store<N, N>(factors, [](int member, int i, int j) { return matrices[member](i, j); });
-    block.store<N, 1>(rows, [](int member, int i, int) { return orders[member](i); });
+// A lane holds what is left of one row of `a`, and rows never move. Each step shifts the registers by one column, so
+// that one copy of the code serves them all. Finished columns and the right-hand sides are in shared memory.
+DEVICE Status eliminate(Matrix<N, N>& a, Matrix<N, SIDES>& b, Order& order) {
+    const int lane = Team::lane();
+    T row[N];
+    UNROLLED for (int j = 0; j < N; ++j) row[j] = lane < N ? a(lane, j) : T();
+    // The step at which this row became the pivot; N until then, and more for a lane without a row.
+    int step = lane < N ? N : N + 1;
+    const auto subtract_sides = [&](T multiple, int pivot) {
+        INNER for (int j = 0; j < K; ++j) b(lane, j) = b(lane, j) - multiple * b(pivot, j);
+    };
+    bool is_singular = false;
+    STEPS for (int k = 0; k < N; ++k) {
+        const int pivot = Team::lane_of_largest(pivot_size(row[0]), step == N);
+        if (lane == pivot) step = k, order(k) = lane;
+        const T diagonal = Team::broadcast(row[0], pivot);
+        is_singular |= pivot_size(diagonal) == 0;
+        const T multiple = step == N ? row[0] / diagonal : from_real<T>(0);
+        if (lane < N) a(lane, k) = step == N ? multiple : row[0];
+        UNROLLED for (int j = 1; j < N; ++j) {
+            if (j % 4 == 1 && k + j >= N) break;
+            row[j - 1] = row[j] - multiple * Team::broadcast(row[j], pivot);
+        }
+        Team::sync();
+        if (step == N) subtract_sides(multiple, pivot);
+    }
+    STEPS for (int k = N - 1; K > 0 && k >= 0; --k) {
+        Team::sync();
+        const int pivot = order(k);
+        SHARE(j, 0, K) b(pivot, j) = b(pivot, j) / a(pivot, k);
+        Team::sync();
+        if (step < k) subtract_sides(a(lane, k), pivot);
+    }
+    return is_singular ? Singular : Ok;
 }
 
+DEVICE int place_of(Order& order, int i) { return order(i); }
+
 #endif
+
+// With right-hand sides, `out` gets the solutions and `rows` is null. Without, `b` is not read.
+KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, const Matrices<const T> b, T* out, i64* rows) {
+    __shared__ Matrix<N, N> matrices[MEMBERS];
+    __shared__ Matrix<N, SIDES> sides[MEMBERS];
+    __shared__ Order orders[MEMBERS];
+    const Block block(batch);
+    // For a matrix that is never worked on.
+    if (K == 0) SHARE(i, 0, N) orders[Team::member()](i) = i;
+    block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
+    if (K > 0) block.load<N, SIDES>(b, [](int member, int i, int j, T element) { sides[member](i, j) = element; });
+    block.run(status, [](int member) { return eliminate(matrices[member], sides[member], orders[member]); });
+    block.store<N, K == 0 ? N : K>(out, [](int member, int i, int j) {
+        const int place = place_of(orders[member], i);
+        return K == 0 ? matrices[member](place, j) : sides[member](place, j);
+    });
+    if (K == 0) block.store<N, 1>(rows, [](int member, int i, int) { return orders[member](i); });
+}

@@ -1,48 +1,27 @@
-//! Factorizations by cuSOLVER and cuBLAS, of matrices too large for our own kernels.
+//! Factorizations by cuSOLVER, of matrices too large for our own kernels.
 
 use ndkeel_core::backend::Status;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::{DType, ErrorKind, Result};
 
-use super::staging::{Form, Part, Scale};
+use super::staging::{Form, Output, Staged};
 use crate::operand::Matrices;
 use crate::{CudaBackend, limits};
-
-/// How far singular values may be moved, in ε. The largest is at least 1, since matrices are scaled.
-const MAX_SHIFT: f64 = 4.0;
 
 /// Whether a batched routine beats one call for each matrix: it gives a matrix about one block.
 fn suits_batched_routine(work: &Matrices) -> bool {
     work.count > 1 && work.rows <= (work.count * 32).min(1024)
 }
 
-fn batched_runs(work: &Matrices) -> impl Iterator<Item = (usize, usize)> {
-    limits::runs(work.count, limits::batch_of(work.rows * work.columns))
-}
-
 impl CudaBackend {
     pub(super) fn large_lu(&self, job: &Lu) -> Result<()> {
         let staged = self.stage(&job.a, Form::default(), &job.status, job.memory)?;
-        let (work, codes, is_batched) = (&staged.work, &staged.codes, suits_batched_routine(&staged.work));
-        let index = if is_batched { DType::I32 } else { DType::I64 };
-        let (exchanges, _held) = Matrices::scratch(job.memory, index, [work.count, work.rows, 1])?;
-        if is_batched {
-            let (members, _held) = self.list_members(work, job.memory)?;
-            let mut blas = self.blas(job.memory)?;
-            for (first, count) in batched_runs(work) {
-                blas.lu_batch(
-                    work.dtype,
-                    work.rows,
-                    count,
-                    [&members, &exchanges, codes].map(|each| each.member(first)),
-                )?;
-            }
-        } else {
-            self.solver(job.memory)?.lu(job.memory, work, &exchanges, codes)?;
-        }
+        let (work, codes) = (&staged.work, &staged.codes);
+        let (exchanges, _held) = Matrices::scratch(job.memory, DType::I64, [work.count, work.rows, 1])?;
+        self.solver(job.memory)?.lu(job.memory, work, &exchanges, codes)?;
         staged.judge(Status::Singular)?;
         staged.publish_rows(&exchanges, &job.rows)?;
-        staged.publish(work, Part::All, Scale::None, &job.factors)
+        staged.publish(work, Output::ALL, &job.factors)
     }
 
     pub(super) fn large_cholesky(&self, job: &Cholesky) -> Result<()> {
@@ -51,14 +30,14 @@ impl CudaBackend {
         if suits_batched_routine(work) {
             let (members, _held) = self.list_members(work, job.memory)?;
             let mut solver = self.solver(job.memory)?;
-            for (first, count) in batched_runs(work) {
+            for (first, count) in limits::runs(work.count, limits::batch_of(work.rows * work.rows)) {
                 solver.cholesky_batch(work.dtype, work.rows, count, [members.member(first), codes.member(first)])?;
             }
         } else {
             self.solver(job.memory)?.cholesky(job.memory, work, codes)?;
         }
         staged.judge(Status::NotPositiveDefinite)?;
-        staged.publish(work, Part::Lower, Scale::None, &job.lower)
+        staged.publish(work, Output::LOWER, &job.lower)
     }
 
     pub(super) fn large_qr(&self, job: &Qr) -> Result<()> {
@@ -70,22 +49,37 @@ impl CudaBackend {
         let mut solver = self.solver(job.memory)?;
         solver.qr(job.memory, &staged.work, &taus, &staged.codes)?;
         staged.judge(Status::NoConvergence)?;
-        staged.publish(&staged.work, Part::Upper, Scale::OfInput, &job.r)?;
+        staged.publish(&staged.work, Output::SCALED_UPPER, &job.r)?;
         let q = Matrices { columns: q_columns, ..staged.work };
         solver.form_q(job.memory, &q, &taus, &staged.codes)?;
-        staged.publish(&q, Part::All, Scale::None, &job.q)
+        staged.publish(&q, Output::ALL, &job.q)
     }
 
     pub(super) fn large_eigh(&self, job: &Eigh) -> Result<()> {
-        limits::at_most(job.a.shape()[1], limits::EIGH_SIZE, "rows")?;
-        let staged = self.stage(&job.a, Form { hermitian: true, ..Form::SCALED }, &job.status, job.memory)?;
-        let (values, vectors, mut solver) =
-            (Matrices::of(&job.values)?, job.vectors.is_some(), self.solver(job.memory)?);
-        let longest = if suits_batched_routine(&staged.work) { limits::eigh_batch(values.rows) } else { 1 };
+        let [count, n, _] = job.a.dims();
+        limits::at_most(n, limits::EIGH_SIZE, "rows")?;
+        let (values, _held) = Matrices::scratch(job.memory, job.values.dtype(), [count, 1, n])?;
+        let attempt = |dithered| -> Result<_> {
+            let form = Form { hermitian: true, dithered, ..Form::SCALED };
+            let staged = self.stage(&job.a, form, &job.status, job.memory)?;
+            self.diagonalise(job, &staged, &values)?;
+            let is_sound = job.vectors.is_none() || staged.is_sound(&[&staged.work])?;
+            Ok((staged, is_sound))
+        };
+        // On a matrix such as all ones, cuSOLVER can return vectors that are far from orthogonal.
+        if let (staged, true) = attempt(false)? {
+            return staged.publish_eigh(job, &values);
+        }
+        attempt(true)?.0.publish_eigh(job, &values)
+    }
+
+    fn diagonalise(&self, job: &Eigh, staged: &Staged, values: &Matrices) -> Result<()> {
+        let (vectors, mut solver) = (job.vectors.is_some(), self.solver(job.memory)?);
+        let longest = if suits_batched_routine(&staged.work) { limits::eigh_batch(values.columns) } else { 1 };
         let (mut first, mut run) = (0, longest);
         while first < values.count {
             let count = run.min(values.count - first);
-            let [work, values, codes] = [&staged.work, &values, &staged.codes].map(|all| all.members(first, count));
+            let [work, values, codes] = [&staged.work, values, &staged.codes].map(|all| all.members(first, count));
             let done = match count {
                 1 => solver.eigh(job.memory, &work, vectors, &values, &codes),
                 _ => solver.eigh_batch(job.memory, &work, vectors, &values, &codes),
@@ -98,35 +92,27 @@ impl CudaBackend {
                 Err(error) => return Err(error),
             }
         }
-        staged.judge(Status::NoConvergence)?;
-        staged.publish(&values, Part::All, Scale::OfInput, &job.values)?;
-        job.vectors.iter().try_for_each(|vectors| staged.publish(&staged.work, Part::All, Scale::None, vectors))
+        Ok(())
     }
 
     pub(super) fn large_svd(&self, job: &Svd) -> Result<()> {
-        let ([count, m, n], dtype, values) = (job.a.dims(), job.a.dtype(), Matrices::of(&job.values)?);
+        let ([count, m, n], dtype, vectors) = (job.a.dims(), job.a.dtype(), job.vectors.is_some());
         limits::at_most(m * n, limits::POLAR_SVD_ELEMENTS, "elements")?;
-        let ((u, _held_u), (v, _held_v)) = (
-            Matrices::scratch(job.memory, dtype, [count, m, n])?,
-            Matrices::scratch(job.memory, dtype, [count, n, n])?,
-        );
-        let vectors = job.vectors.is_some();
+        let (u, _held) = Matrices::scratch(job.memory, dtype, [count, m, n])?;
+        let (values, _held) = Matrices::scratch(job.memory, dtype.real(), [count, 1, n])?;
+        let (v, _held) = Matrices::scratch(job.memory, dtype, [count, n, n])?;
 
         // The polar method is several times faster, but shifts the values of a matrix that is nearly singular.
         let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
-        let shift =
-            self.solver(job.memory)?.polar_svd(job.memory, &staged.work, vectors, [&u, &values, &v], &staged.codes)?;
-        let epsilon = if dtype.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-        if std::env::var_os("NK_DEBUG").is_some() {
-            eprintln!("polar {dtype} {m}x{n} shift/eps {}", shift / epsilon);
-        }
-        if shift <= MAX_SHIFT * epsilon {
-            return staged.publish_svd(job, [u, v.transposed()], Part::Conjugate);
+        let factors = [&u, &values, &v];
+        let is_exact = self.solver(job.memory)?.polar_svd(job.memory, &staged.work, vectors, factors, &staged.codes)?;
+        if is_exact && (!vectors || staged.is_sound(&[&u, &v])?) {
+            return staged.publish_svd(job, factors, true);
         }
         drop(staged);
         limits::at_most(m * n, limits::SVD_ELEMENTS, "elements of a nearly singular matrix")?;
         let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
-        self.solver(job.memory)?.svd(job.memory, &staged.work, vectors, [&u, &values, &v], &staged.codes)?;
-        staged.publish_svd(job, [u, v], Part::All)
+        self.solver(job.memory)?.svd(job.memory, &staged.work, vectors, factors, &staged.codes)?;
+        staged.publish_svd(job, [&u, &values, &v.transposed()], false)
     }
 }

@@ -6,6 +6,7 @@ use ndkeel_core::backend::{Memory, View, declined};
 
 use super::medium;
 use crate::CudaBackend;
+use crate::driver::NULL;
 use crate::kernel::{Kernel, Routine, Small};
 use crate::operand::{Matrices, Words, address_of, address_or_null, parameters};
 
@@ -33,18 +34,22 @@ impl CudaBackend {
             &job.a,
             &job.status,
             job.memory,
-            &parameters![Matrices::of(&job.b)?, address_of(&job.x)?],
+            &parameters![Matrices::of(&job.b)?, address_of(&job.x)?, NULL],
         )
     }
 
     pub(crate) fn run_lu(&self, job: &Lu) -> Result<()> {
-        let Some(small) = small(Routine::Lu, &job.a, 0) else { return self.large_lu(job) };
-        let outputs = parameters![address_of(&job.factors)?, address_of(&job.rows)?];
+        let Some(small) = small(Routine::Lu, &job.a, 0) else {
+            return if medium::suits_lu(job) { self.medium_lu(job) } else { self.large_lu(job) };
+        };
+        let outputs = parameters![Matrices::of(&job.a)?, address_of(&job.factors)?, address_of(&job.rows)?];
         self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
     }
 
     pub(crate) fn run_cholesky(&self, job: &Cholesky) -> Result<()> {
-        let Some(small) = small(Routine::Cholesky, &job.a, 0) else { return self.large_cholesky(job) };
+        let Some(small) = small(Routine::Cholesky, &job.a, 0) else {
+            return if medium::suits_cholesky(job) { self.medium_cholesky(job) } else { self.large_cholesky(job) };
+        };
         self.factor_small(small, &job.a, &job.status, job.memory, &parameters![address_of(&job.lower)?])
     }
 

@@ -11,7 +11,7 @@ use crate::{CudaBackend, limits};
 const TINY: usize = 16;
 /// From this many matrices on, a kernel for their very size is worth compiling.
 const SPECIALISED_FROM: usize = 32;
-/// From this size on, one triangular solve fills the device.
+/// From this size on, one triangular solve does as well as a batch of eight.
 const LARGE_TRIANGLE: usize = 512;
 
 impl CudaBackend {
@@ -33,7 +33,7 @@ impl CudaBackend {
 
     pub(crate) fn run_triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
         let (a, x) = (Matrices::of(&job.a)?, Matrices::of(&job.x)?);
-        if x.count == 1 || x.rows.max(x.columns) >= LARGE_TRIANGLE {
+        if x.count == 1 || x.rows.max(x.columns) >= LARGE_TRIANGLE * x.count.div_ceil(8) {
             let mut blas = self.blas(job.memory)?;
             return (0..x.count)
                 .try_for_each(|i| blas.triangular_solve(job.triangle, &x, [a.member(i), x.member(i)], None));

@@ -1,14 +1,18 @@
-//! QR and SVD of batches in which each matrix gets one block. cuSOLVER would take such matrices one at a time.
+//! Batches in which each matrix gets one block.
+//!
+//! cuSOLVER takes such QRs and SVDs one at a time, and cuBLAS's batched LU takes tiny complex pivots for zero.
+
+use std::ffi::CStr;
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::Status;
-use ndkeel_core::backend::job::{Qr, Svd};
+use ndkeel_core::backend::job::{Cholesky, Lu, Qr, Svd};
+use ndkeel_core::backend::{Memory, Status, View};
 
-use super::staging::{Form, Part, Scale};
+use super::staging::{Form, Output};
 use crate::CudaBackend;
 use crate::driver::NULL;
-use crate::kernel::{Kernel, MEDIUM_COLUMNS, MEDIUM_THREADS};
-use crate::operand::{Divisor, Matrices, parameters};
+use crate::kernel::{Kernel, MEDIUM_THREADS};
+use crate::operand::{Divisor, Matrices, Words, address_of, parameters};
 
 /// With fewer matrices, too much of the device would be idle.
 const MIN_COUNT: usize = 4;
@@ -18,8 +22,16 @@ const MAX_ROWS: usize = 4096;
 /// Whether a block for each matrix beats the whole device for one after another. The first takes time in proportion
 /// to a matrix's multiplications, and the second, at these sizes, to the number of matrices.
 fn pays([count, m, n]: [usize; 3], multiplications_per_matrix: usize) -> bool {
-    let fits = m.max(n) <= MAX_ROWS && m.min(n) <= MEDIUM_COLUMNS;
-    fits && count >= MIN_COUNT && m * n * m.min(n) <= count.min(128) * multiplications_per_matrix
+    m.max(n) <= MAX_ROWS && count >= MIN_COUNT && m * n * m.min(n) <= count.min(128) * multiplications_per_matrix
+}
+
+pub(super) fn suits_lu(job: &Lu) -> bool {
+    job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS
+}
+
+/// Past this size, cuSOLVER's batched routine gives a matrix several blocks.
+pub(super) fn suits_cholesky(job: &Cholesky) -> bool {
+    job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS / 2
 }
 
 pub(super) fn suits_qr(job: &Qr) -> bool {
@@ -31,6 +43,21 @@ pub(super) fn suits_svd(job: &Svd) -> bool {
 }
 
 impl CudaBackend {
+    pub(super) fn medium_lu(&self, job: &Lu) -> Result<()> {
+        let outputs = parameters![address_of(&job.status)?, address_of(&job.factors)?, address_of(&job.rows)?];
+        self.eliminate(c"lu", &job.a, job.memory, &outputs)
+    }
+
+    pub(super) fn medium_cholesky(&self, job: &Cholesky) -> Result<()> {
+        self.eliminate(c"cholesky", &job.a, job.memory, &parameters![address_of(&job.status)?, address_of(&job.lower)?])
+    }
+
+    fn eliminate(&self, entry: &'static CStr, a: &View, memory: &Memory, outputs: &Words) -> Result<()> {
+        let a = Matrices::of(a)?;
+        let kernel = Kernel::MediumEliminate { dtype: a.dtype, capacity: a.rows.next_power_of_two() };
+        self.kernels.get(&kernel, memory)?.launch(entry, [a.count, 1], &parameters![a, a.rows, *outputs])
+    }
+
     pub(super) fn medium_qr(&self, job: &Qr) -> Result<()> {
         let ([count, m, n], dtype, q_columns) = (job.a.dims(), job.a.dtype(), job.q.shape()[2]);
         let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
@@ -42,20 +69,18 @@ impl CudaBackend {
         let blocks = (count * q_columns).div_ceil(MEDIUM_THREADS / 32);
         kernel.launch(c"form_q", [blocks, 1], &parameters![common, q, Divisor(q_columns), count])?;
         staged.judge(Status::NoConvergence)?;
-        staged.publish(&staged.work, Part::Upper, Scale::OfInput, &job.r)?;
-        staged.publish(&q, Part::All, Scale::None, &job.q)
+        staged.publish(&staged.work, Output::SCALED_UPPER, &job.r)?;
+        staged.publish(&q, Output::ALL, &job.q)
     }
 
     pub(super) fn medium_svd(&self, job: &Svd) -> Result<()> {
         let ([count, m, n], dtype) = (job.a.dims(), job.a.dtype());
         let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
-        let scratch = |rows| Matrices::scratch(job.memory, dtype, [count, rows, n]);
-        let held = if job.vectors.is_some() { Some([scratch(m)?, scratch(n)?, scratch(n)?]) } else { None };
-        let none = Matrices { address: NULL, ..staged.work };
-        let [u, v, spare] = held.as_ref().map_or([none; 3], |held| held.each_ref().map(|(matrices, _)| *matrices));
-        let words =
-            parameters![staged.work, spare, m, n, Matrices::of(&job.values)?.address, u, v, staged.codes.address];
+        let (values, _held) = Matrices::scratch(job.memory, dtype.real(), [count, 1, n])?;
+        let held = job.vectors.as_ref().map(|_| Matrices::scratch(job.memory, dtype, [count, n, n])).transpose()?;
+        let v = held.as_ref().map_or(Matrices { address: NULL, ..staged.work }, |(v, _)| *v);
+        let words = parameters![staged.work, m, n, values.address, v, staged.codes.address];
         self.kernels.get(&Kernel::MediumSvd(dtype), job.memory)?.launch(c"decompose", [count, 1], &words)?;
-        staged.publish_svd(job, [u, v.transposed()], Part::Conjugate)
+        staged.publish_svd(job, [&staged.work, &values, &v], true)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ndkeel_core::backend::job::Svd;
+use ndkeel_core::backend::job::{Eigh, Svd};
 use ndkeel_core::backend::{Memory, Status, View};
 use ndkeel_core::{DType, Result};
 
@@ -18,29 +18,32 @@ pub struct Form {
     pub hermitian: bool,
     /// Scaled so that the largest element is near 1.
     pub scaled: bool,
+    /// Moved by about its last bits.
+    pub dithered: bool,
     /// Columns of zeros to the right, for a result that is wider than the input.
     pub extra_columns: usize,
 }
 
 impl Form {
-    pub const SCALED: Self = Self { hermitian: false, scaled: true, extra_columns: 0 };
+    pub const SCALED: Self = Self { hermitian: false, scaled: true, dithered: false, extra_columns: 0 };
 }
 
-/// The part of a result that is kept. The rest becomes zero.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Part {
-    All,
-    /// All of it, conjugated.
-    Conjugate,
-    Lower,
-    Upper,
+/// What happens to a result on its way out.
+#[derive(Clone, Copy)]
+pub struct Output {
+    /// The lowest and the highest diagonal that are kept. The rest becomes zero.
+    diagonals: [isize; 2],
+    /// Whether it carries the input's scale.
+    scaled: bool,
+    conjugated: bool,
+    /// Where each column goes, if not to its own place.
+    places: Address,
 }
 
-/// Whether a result carries the input's scale.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scale {
-    OfInput,
-    None,
+impl Output {
+    pub const ALL: Self = Self { diagonals: [isize::MIN, isize::MAX], scaled: false, conjugated: false, places: NULL };
+    pub const LOWER: Self = Self { diagonals: [isize::MIN, 0], ..Self::ALL };
+    pub const SCALED_UPPER: Self = Self { diagonals: [0, isize::MAX], scaled: true, ..Self::ALL };
 }
 
 /// A batch on its way through a routine.
@@ -69,7 +72,12 @@ impl CudaBackend {
             self.context.zero(wide.address, a.count * wide.rows * wide.columns * a.dtype.size())?;
         }
         self.in_squares(c"measure", &a, memory, &parameters![a, form.hermitian, peaks])?;
-        self.in_squares(c"stage", &a, memory, &parameters![a, work, form.hermitian, form.scaled, peaks])?;
+        self.in_squares(
+            c"stage",
+            &a,
+            memory,
+            &parameters![a, work, form.hermitian, form.scaled, form.dithered, peaks],
+        )?;
         let (status, held) = (address_of(status)?, [held_work, held_codes, held_peaks]);
         Ok(Staged { work, codes, peaks, status, backend: self, memory, _held: held })
     }
@@ -109,36 +117,65 @@ impl Staged<'_> {
         self.backend.in_threads(c"judge", self.work.dtype, self.work.count, self.memory, &words)
     }
 
-    /// Fills `out` from the top left of `result`, which may be `out` itself.
-    pub fn publish(&self, result: &Matrices, part: Part, scale: Scale, out: &View) -> Result<()> {
-        let out = Matrices::of(out)?;
-        let diagonals = match part {
-            Part::All | Part::Conjugate => [isize::MIN, isize::MAX],
-            Part::Lower => [isize::MIN, 0],
-            Part::Upper => [0, isize::MAX],
-        };
-        let peaks = if scale == Scale::OfInput { self.peaks } else { NULL };
-        self.backend.in_squares(
-            c"publish",
-            &out,
-            self.memory,
-            &parameters![*result, out, diagonals[..], part == Part::Conjugate, peaks, self.status],
-        )
+    /// Whether the routine succeeded for every matrix, with orthonormal columns in all `factors`. Those for which it
+    /// did not get a code. Waits for the device.
+    pub fn is_sound(&self, factors: &[&Matrices]) -> Result<bool> {
+        let (backend, any) = (self.backend, Scratch::new(self.memory, 4)?);
+        backend.context.zero(any.address, 4)?;
+        for &v in factors {
+            let (y, _held) = Matrices::scratch(self.memory, v.dtype, [v.count, v.rows, 1])?;
+            let tiles = v.rows.div_ceil(STAGING_TILE);
+            let words = parameters![*v, v.rows, v.columns, Divisor(tiles), y.address];
+            backend.in_threads(c"spread", v.dtype, v.count * tiles * THREADS, self.memory, &words)?;
+            let words =
+                parameters![*v, v.rows, Divisor(v.columns), v.count, y.address, self.codes.address, any.address];
+            backend.in_threads(c"probe", v.dtype, v.count * v.columns * 32, self.memory, &words)?;
+        }
+        let mut verdict = [0; 4];
+        backend.transfers.download(&mut verdict, any.address)?;
+        Ok(verdict == [0; 4])
     }
 
-    /// Judges and publishes an SVD whose values are in their place already. `vh` is taken as `vh_part` says.
-    pub fn publish_svd(&self, job: &Svd, [u, vh]: [Matrices; 2], vh_part: Part) -> Result<()> {
+    /// Fills `out` from the top left of `result`.
+    pub fn publish(&self, result: &Matrices, output: Output, out: &View) -> Result<()> {
+        self.publish_to(result, output, &Matrices::of(out)?)
+    }
+
+    fn publish_to(&self, result: &Matrices, output: Output, out: &Matrices) -> Result<()> {
+        let Output { diagonals, scaled, conjugated, places } = output;
+        let peaks = if scaled { self.peaks } else { NULL };
+        let words = parameters![*result, *out, diagonals[..], conjugated, peaks, self.status, places];
+        self.backend.in_squares(c"publish", out, self.memory, &words)
+    }
+
+    /// Judges, and publishes a row of `values` in order. Returns how to publish columns in that same order.
+    fn publish_spectrum(&self, values: &Matrices, descending: bool, out: &View) -> Result<(Output, Scratch)> {
         self.judge(Status::NoConvergence)?;
-        self.publish(&Matrices::of(&job.values)?, Part::All, Scale::OfInput, &job.values)?;
-        let Some([u_out, vh_out]) = &job.vectors else { return Ok(()) };
-        self.publish(&u, Part::All, Scale::None, u_out)?;
-        self.publish(&vh, vh_part, Scale::None, vh_out)
+        let places = Scratch::new(self.memory, out.size() * 4)?;
+        let words = parameters![values.address, Divisor(values.columns), out.size(), descending, places.address];
+        self.backend.in_threads(c"rank_values", self.work.dtype, out.size(), self.memory, &words)?;
+        let ordered = Output { places: places.address, ..Output::ALL };
+        self.publish_to(values, Output { scaled: true, ..ordered }, &Matrices::of(out)?.transposed())?;
+        Ok((ordered, places))
     }
 
-    /// From the row exchanges of an LU factorization, `i32` or `i64`, to the order of the rows.
+    /// The vectors are in `work`.
+    pub fn publish_eigh(&self, job: &Eigh, values: &Matrices) -> Result<()> {
+        let (ordered, _held) = self.publish_spectrum(values, false, &job.values)?;
+        job.vectors.iter().try_for_each(|vectors| self.publish(&self.work, ordered, vectors))
+    }
+
+    /// The last factor has the right vectors in its columns, to be `conjugated` or not.
+    pub fn publish_svd(&self, job: &Svd, [u, values, v]: [&Matrices; 3], conjugated: bool) -> Result<()> {
+        let (ordered, _held) = self.publish_spectrum(values, true, &job.values)?;
+        let Some([u_out, vh_out]) = &job.vectors else { return Ok(()) };
+        self.publish(u, ordered, u_out)?;
+        self.publish_to(v, Output { conjugated, ..ordered }, &Matrices::of(vh_out)?.transposed())
+    }
+
+    /// From the row exchanges of an LU factorization to the order of the rows.
     pub fn publish_rows(&self, exchanges: &Matrices, rows: &View) -> Result<()> {
-        let is_wide = exchanges.dtype == DType::I64;
-        let words = parameters![exchanges.address, is_wide, Divisor(exchanges.rows), rows.size(), address_of(rows)?];
+        let words = parameters![exchanges.address, Divisor(exchanges.rows), rows.size(), address_of(rows)?];
         self.backend.in_threads(c"trace_rows", self.work.dtype, rows.size(), self.memory, &words)
     }
 }

@@ -30,8 +30,6 @@ pub const RADIX_DEPTH: usize = 16;
 pub const STAGING_TILE: usize = 32;
 /// The threads of a block that owns a whole matrix in global memory.
 pub const MEDIUM_THREADS: usize = 512;
-/// The most columns of such a matrix in an SVD.
-pub const MEDIUM_COLUMNS: usize = 1024;
 
 /// One instance of a template. It holds no sizes and no scalars, except the dimensions of small matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,6 +63,11 @@ pub enum Kernel {
     Matmul(DType),
     Staging(DType),
     Small(Small),
+    /// For matrices of up to `capacity` rows, a power of two.
+    MediumEliminate {
+        dtype: DType,
+        capacity: usize,
+    },
     MediumQr(DType),
     MediumSvd(DType),
 }
@@ -133,6 +136,7 @@ impl Kernel {
             Self::TopK(_) => 1024,
             Self::Small(small) => small.threads(),
             Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
+            Self::MediumEliminate { capacity, .. } => *capacity,
             _ => THREADS,
         }
     }
@@ -140,6 +144,8 @@ impl Kernel {
     fn source(&self) -> Source {
         let threads = ("THREADS", self.threads());
         let of_type = |dtype: &DType| format!("using T = {dtype};\n");
+        let in_warps =
+            |dtype| format!("{}#define ALONE false\nconstexpr int TEAM = 32, IS_LONG = 1;\n", of_type(dtype));
         let folding = |reading, fold| format!("#define FOLD {fold:?}\n{}", printer::print(reading));
         let (template, mut instance, constants): (_, _, &[(&str, usize)]) = match self {
             Self::Map(reading) => (file!("map.cu"), printer::print(reading), &[threads]),
@@ -165,12 +171,13 @@ impl Kernel {
             }
             Self::TopK(dtype) => (file!("top_k.cu"), of_type(dtype), &[threads, ("DEPTH", 4)]),
             Self::Matmul(dtype) => (file!("matmul.cu"), of_type(dtype), &[threads]),
-            Self::Staging(dtype) => (file!("staging.cu"), of_type(dtype), &[threads, ("TILE", STAGING_TILE)]),
-            Self::MediumQr(dtype) => (file!("medium/qr.cu"), of_type(dtype), &[threads, ("TEAM", 32), ("IS_LONG", 1)]),
-            Self::MediumSvd(dtype) => {
-                let columns = ("MAX_COLUMNS", MEDIUM_COLUMNS);
-                (file!("medium/svd.cu"), of_type(dtype), &[threads, ("TEAM", 32), ("IS_LONG", 1), columns])
+            Self::Staging(dtype) => (file!("staging.cu"), in_warps(dtype), &[threads, ("TILE", STAGING_TILE)]),
+            Self::MediumEliminate { dtype, capacity } => {
+                let panel = ((32 << 10) / (capacity * dtype.size())).min(16);
+                (file!("medium/eliminate.cu"), in_warps(dtype), &[threads, ("PANEL", panel)])
             }
+            Self::MediumQr(dtype) => (file!("medium/qr.cu"), in_warps(dtype), &[threads]),
+            Self::MediumSvd(dtype) => (file!("medium/svd.cu"), in_warps(dtype), &[threads]),
             Self::Small(small @ Small { routine, dtype, m, n, k }) => {
                 let template = match routine {
                     Routine::Matmul => file!("small/matmul.cu"),
@@ -180,7 +187,7 @@ impl Kernel {
                     Routine::Eigh => file!("small/eigh.cu"),
                     Routine::Svd => file!("small/svd.cu"),
                 };
-                let types = format!("{}#define RIGHT_HAND_SIDES {k}\n", of_type(dtype));
+                let types = format!("{}#define ALONE {}\n", of_type(dtype), small.team() == 1);
                 let (team, members) = (("TEAM", small.team()), ("MEMBERS", small.members()));
                 (template, types, &[threads, ("M", *m), ("N", *n), ("K", *k), team, members, ("IS_LONG", 0)])
             }

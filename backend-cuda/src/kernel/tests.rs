@@ -9,7 +9,7 @@ use ndkeel_core::*;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::{Access, Kernel, Reading, Routine, Small};
+use super::{Access, Kernel, MEDIUM_THREADS, Reading, Routine, Small};
 use crate::vendor::nvrtc::Target;
 
 /// Computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
@@ -166,6 +166,7 @@ fn other_kernels() -> Vec<Kernel> {
             continue;
         }
         kernels.extend([Kernel::Staging(dtype), Kernel::MediumQr(dtype), Kernel::MediumSvd(dtype)]);
+        kernels.extend([64, MEDIUM_THREADS].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
         let mut small = |routine, m, n, k| kernels.push(Kernel::Small(Small { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
         for n in [1, 4, 8, 16, Small::LIMIT] {

@@ -5,7 +5,7 @@ use super::solve::lu;
 use crate::backend::Status;
 use crate::backend::job::Fold;
 use crate::expr::{Lazy, Term};
-use crate::layout::join;
+use crate::layout::{Dims, join};
 use crate::tensor::Tensor;
 use crate::{Array, DType, Float, Result};
 
@@ -23,13 +23,16 @@ pub struct Slogdet<T: Float> {
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
     all("det", &[a.shape()], || {
         let pivots = Pivots::of(&a.tensor)?;
+        let mut value = pivots.fold(Fold::Product, |pivot| pivot)?.term();
         // The plain product is the more accurate, wherever no part of it can leave the range of normal numbers.
-        let reach = pivots.fold(Fold::Sum, |pivot| pivot.abs().log().abs())?.term();
-        let is_safe = reach.less(-a.dtype().tiny().ln());
-        let size = pivots.logarithm()?.term().exp();
-        let by_logarithm = pivots.sign()?.term().map_parts(|part| part.equal(0.0).select(&part, &part * &size));
-        let value =
-            pivots.finish(is_safe.select(pivots.fold(Fold::Product, |pivot| pivot)?.term(), by_logarithm), true)?;
+        let reach = pivots.fold(Fold::Sum, |pivot| pivot.abs().log().abs())?;
+        let is_risky = reach.map(|reach| reach.greater(-a.dtype().tiny().ln()));
+        if is_risky.any(&(0..reach.rank()).collect::<Dims>())?.item()? {
+            let size = pivots.logarithm()?.term().exp();
+            let by_logarithm = pivots.sign()?.term().map_parts(|part| part.equal(0.0).select(&part, &part * &size));
+            value = is_risky.term.select(by_logarithm, value);
+        }
+        let value = pivots.finish(value, true)?;
         pivots.outcome(Array::wrap(value))
     })
 }
