@@ -81,3 +81,25 @@ fn empty_arrays_may_have_huge_axes() -> Result<()> {
     assert_eq!(error.kind(), ErrorKind::SizeOverflow);
     Ok(())
 }
+
+#[test]
+fn operands_that_both_repeat_are_not_copied_for_every_product() -> Result<()> {
+    let dev = cpu();
+    let a = Array::<f32>::arange(&dev, 0.0, 300.0, 1.0)?.reshape(&[300, 1, 1, 1])?.broadcast_to(&[300, 1, 1, 1000])?;
+    let b = Array::<f32>::arange(&dev, 0.0, 600.0, 1.0)?.reshape(&[300, 1, 2])?.broadcast_to(&[300, 1000, 2])?;
+    let (a, b) = ((a % 7.0).eval()?, (b % 11.0).eval()?);
+    dev.set_memory_budget(32 << 20)?;
+    let wanted = (0..300u16).flat_map(|i| (0..600u16).map(move |j| 1000.0 * f32::from(i % 7) * f32::from(j % 11)));
+    assert_eq!(a.matmul(&b)?.to_vec()?, wanted.collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
+fn assigned_values_may_have_extra_axes_of_length_one() -> Result<()> {
+    let dev = cpu();
+    let mut a = matrix(&dev, &[[1, 2], [3, 4]]);
+    a.assign_slice(s![1], matrix(&dev, &[[7, 8]]))?;
+    assert_eq!(a.to_vec()?, [1, 2, 7, 8]);
+    assert_eq!(a.assign_slice(s![1], a.clone()).unwrap_err().kind(), ErrorKind::Shape);
+    Ok(())
+}

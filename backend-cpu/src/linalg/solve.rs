@@ -50,6 +50,9 @@ fn eliminate<T: Field>(system: &mut DMatrixViewMut<T>) -> Outcome {
     for step in 0..system.nrows() {
         let pivot = find_pivot(&system.column(step).as_slice()[step..]).ok_or(Status::Singular)?;
         system.swap_rows(step, step + pivot);
+        if !faer::traits::math_utils::is_finite(&system[(step, step)]) {
+            return Err(Status::NonFinite);
+        }
         let (mut column, mut later) = system.columns_range_pair_mut(step, step + 1..);
         column[step].divide(&mut column.as_mut_slice()[step + 1..]);
         for mut target in later.column_iter_mut() {

@@ -5,6 +5,11 @@
 constexpr int SIDES = K == 0 ? 1 : K;
 using Order = Matrix<N, 1, int>;
 
+// The first bad pivot decides. One that overflowed would give a finite, wrong answer.
+DEVICE void judge(T pivot, Status& verdict) {
+    if (verdict == Ok) verdict = !is_finite(pivot) ? NonFinite : larger_part(pivot) == 0 ? Singular : Ok;
+}
+
 #if ALONE
 
 // One thread holds the whole system, and exchanges its rows.
@@ -15,7 +20,7 @@ DEVICE Status eliminate(Matrix<N, N>& shared_a, Matrix<N, SIDES>& shared_b, Orde
         order[i] = i;
         UNROLLED for (int j = 0; j < N + K; ++j) a[i][j] = j < N ? shared_a(i, j) : shared_b(i, j - N);
     }
-    bool is_singular = false;
+    Status verdict = Ok;
     UNROLLED for (int k = 0; k < N; ++k) {
         // Registers cannot be indexed at run time, so each larger candidate is brought up in turn.
         UNROLLED for (int i = k + 1; i < N; ++i) {
@@ -23,7 +28,7 @@ DEVICE Status eliminate(Matrix<N, N>& shared_a, Matrix<N, SIDES>& shared_b, Orde
             swap_if(is_larger, order[k], order[i]);
             UNROLLED for (int j = K == 0 ? 0 : k; j < N + K; ++j) swap_if(is_larger, a[k][j], a[i][j]);
         }
-        is_singular |= pivot_size(a[k][k]) == 0;
+        judge(a[k][k], verdict);
         UNROLLED for (int i = k + 1; i < N; ++i) {
             a[i][k] = a[i][k] / a[k][k];
             UNROLLED for (int j = k + 1; j < N + K; ++j) a[i][j] = a[i][j] - a[i][k] * a[k][j];
@@ -38,7 +43,7 @@ DEVICE Status eliminate(Matrix<N, N>& shared_a, Matrix<N, SIDES>& shared_b, Orde
         shared_order(k) = order[k];
         UNROLLED for (int j = 0; j < N; ++j) shared_a(k, j) = a[k][j];
     }
-    return is_singular ? Singular : Ok;
+    return verdict;
 }
 
 // Where row i of a result lies.
@@ -57,12 +62,12 @@ DEVICE Status eliminate(Matrix<N, N>& a, Matrix<N, SIDES>& b, Order& order) {
     const auto subtract_sides = [&](T multiple, int pivot) {
         INNER for (int j = 0; j < K; ++j) b(lane, j) = b(lane, j) - multiple * b(pivot, j);
     };
-    bool is_singular = false;
+    Status verdict = Ok;
     STEPS for (int k = 0; k < N; ++k) {
         const int pivot = Team::lane_of_largest(pivot_size(row[0]), step == N);
         if (lane == pivot) step = k, order(k) = lane;
         const T diagonal = Team::broadcast(row[0], pivot);
-        is_singular |= pivot_size(diagonal) == 0;
+        judge(diagonal, verdict);
         const T multiple = step == N ? row[0] / diagonal : from_real<T>(0);
         if (lane < N) a(lane, k) = step == N ? multiple : row[0];
         UNROLLED for (int j = 1; j < N; ++j) {
@@ -79,7 +84,7 @@ DEVICE Status eliminate(Matrix<N, N>& a, Matrix<N, SIDES>& b, Order& order) {
         Team::sync();
         if (step < k) subtract_sides(a(lane, k), pivot);
     }
-    return is_singular ? Singular : Ok;
+    return verdict;
 }
 
 DEVICE int place_of(Order& order, int i) { return order(i); }

@@ -15,10 +15,10 @@ use super::ffi::call;
 use super::{Address, Context};
 
 const CHUNK_BYTES: usize = 4 << 20;
-/// Smaller copies go straight through the driver.
+/// Smaller copies stay on the calling thread, and on the compute stream.
 const STAGED_FROM: usize = 4 * CHUNK_BYTES;
 /// Enough to fill the bus.
-const MAX_LANES: usize = 12;
+const MAX_LANES: usize = 16;
 
 pub struct Transfers {
     context: Arc<Context>,
@@ -45,9 +45,22 @@ impl Transfers {
         if to.len() >= STAGED_FROM {
             return self.in_lanes(from, to.chunks_mut(CHUNK_BYTES), Lane::download);
         }
-        // SAFETY: `to` is borrowed until the copy has finished.
-        unsafe { call!(Driver, cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.context.stream()))? };
-        self.context.sync()
+        // Through a lane's buffer, which is quicker than the driver's own staging, but in order with the computing.
+        self.with_lane(|lane| {
+            let mut chunks = to.chunks_mut(CHUNK_BYTES).zip((from..).step_by(CHUNK_BYTES));
+            chunks.try_for_each(|(chunk, address)| lane.download_on(self.context.stream(), address, chunk))
+        })
+    }
+
+    fn with_lane(&self, work: impl FnOnce(&mut Lane) -> Result<()>) -> Result<()> {
+        let idle = self.idle.lock().pop();
+        let mut lane = idle.map_or_else(|| Lane::new(&self.context), Ok)?;
+        work(&mut lane)?;
+        let mut idle = self.idle.lock();
+        if idle.len() < MAX_LANES {
+            idle.push(lane);
+        }
+        Ok(())
     }
 
     fn in_lanes<C: Send>(
@@ -63,16 +76,8 @@ impl Transfers {
         let chunks = Mutex::new(chunks.zip((start..).step_by(CHUNK_BYTES)));
         let work = || {
             self.context.bind()?;
-            let idle = self.idle.lock().pop();
-            let mut lane = idle.map_or_else(|| Lane::new(&self.context), Ok)?;
-            for (chunk, address) in std::iter::from_fn(|| chunks.lock().next()) {
-                copy(&mut lane, address, chunk)?;
-            }
-            let mut idle = self.idle.lock();
-            if idle.len() < MAX_LANES {
-                idle.push(lane);
-            }
-            Ok(())
+            let mut own = std::iter::from_fn(|| chunks.lock().next());
+            self.with_lane(|lane| own.try_for_each(|(chunk, address)| copy(lane, address, chunk)))
         };
         std::thread::scope(|scope| {
             // If a thread cannot be started, the others take its chunks.
@@ -124,10 +129,14 @@ impl Lane {
     }
 
     fn download(&mut self, from: Address, to: &mut [u8]) -> Result<()> {
+        self.download_on(self.stream, from, to)
+    }
+
+    fn download_on(&mut self, stream: sys::CUstream, from: Address, to: &mut [u8]) -> Result<()> {
         // SAFETY: a chunk fits the buffer, which is read only once the copy into it has finished.
         unsafe {
-            call!(Driver, cuMemcpyDtoHAsync_v2(self.buffer.cast(), from, to.len(), self.stream))?;
-            call!(Driver, cuStreamSynchronize(self.stream))?;
+            call!(Driver, cuMemcpyDtoHAsync_v2(self.buffer.cast(), from, to.len(), stream))?;
+            call!(Driver, cuStreamSynchronize(stream))?;
             self.buffer.copy_to_nonoverlapping(to.as_mut_ptr(), to.len());
         }
         Ok(())

@@ -31,8 +31,9 @@ struct ChargedPlan {
 
 impl Plans {
     pub fn clear(&self) {
+        let plans = std::mem::take(&mut *self.0.lock());
         // Destroying a plan waits for the device, so it happens outside the lock.
-        drop(std::mem::take(&mut *self.0.lock()));
+        drop(plans);
     }
 
     fn find(&self, shape: &PlanShape) -> Option<Arc<ChargedPlan>> {

@@ -63,7 +63,7 @@ impl Small {
     /// The matrices in a block.
     pub fn members(&self) -> usize {
         if self.routine == Routine::Matmul {
-            return (SHARED_BYTES / self.member_bytes()).clamp(1, 2048 / (self.m * self.n).min(512));
+            return (SHARED_BYTES / self.member_bytes()).clamp(1, 1024 / (self.m * self.n).min(256));
         }
         // Whole warps' worth, up to four.
         let per_warp = 32 / self.team();

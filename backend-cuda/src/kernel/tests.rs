@@ -169,7 +169,7 @@ fn other_kernels() -> Vec<Kernel> {
         kernels.extend([64, MEDIUM_THREADS].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
         let mut small = |routine, m, n, k| kernels.push(Kernel::Small(Small { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
-        for n in [1, 4, 8, 16, Small::LIMIT] {
+        for n in [1, 4, 8, 9, 16, Small::LIMIT] {
             [
                 (Routine::Lu, 0),
                 (Routine::Lu, n),

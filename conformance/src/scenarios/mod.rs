@@ -3,6 +3,7 @@
 mod errors;
 mod large_matrices;
 mod memory;
+mod overflow;
 mod threads;
 mod values;
 mod wide;
@@ -50,7 +51,7 @@ impl Check for Scenario {
 }
 
 pub fn all() -> impl Iterator<Item = Scenario> {
-    let groups = [values::all, errors::all, memory::all, threads::all, wide::all, large_matrices::all];
+    let groups = [values::all, overflow::all, errors::all, memory::all, threads::all, wide::all, large_matrices::all];
     groups.into_iter().flat_map(|group| group())
 }
 

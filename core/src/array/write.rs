@@ -4,7 +4,7 @@ use super::Array;
 use crate::error::fail;
 use crate::expr::{Lazy, Piece};
 use crate::health::operation;
-use crate::layout::{Dims, resolve_axis};
+use crate::layout::{Dims, Layout, resolve_axis};
 use crate::tensor::{Tensor, check_same_device};
 use crate::{Axis, Combine, Element, Operand, Result, SliceItem};
 
@@ -51,10 +51,16 @@ impl<T: Element> Array<T> {
 }
 
 fn assign_slice(tensor: &mut Tensor, items: &[SliceItem], values: Piece) -> Result<()> {
-    let values = values.into_values_for(tensor.device(), &tensor.layout().slice(items)?.shape)?;
+    // As in NumPy, the values may have more axes, if the extra ones have length 1.
+    let rank = values.shape.len();
+    let part = |whole: &Tensor| -> Result<Layout> {
+        let part = whole.layout().slice(items)?;
+        Ok((part.rank()..rank).fold(part, |part, _| part.insert_axis(0)))
+    };
+    let values = values.into_values_for(tensor.device(), &part(tensor)?.shape)?;
     // If the values read this storage, they share it, and it is copied here.
     tensor.make_writable()?;
-    tensor.with_layout(tensor.layout().slice(items)?).write(values.cast(tensor.dtype()))
+    tensor.with_layout(part(tensor)?).write(values.cast(tensor.dtype()))
 }
 
 fn update(tensor: &mut Tensor, values: Piece) -> Result<()> {

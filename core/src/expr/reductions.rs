@@ -30,12 +30,12 @@ impl Lazy {
         Ok(sum)
     }
 
-    /// Partial products may overflow to infinity, which must not turn a factor of zero into NaN.
-    fn product(&self, axes: &[usize]) -> Result<Tensor> {
-        let product = self.fold(Fold::Product, axes)?;
+    /// Runs `multiply`, a fold or a scan. Its partial products may overflow to infinity, which must not turn a factor
+    /// of zero into NaN.
+    fn product(&self, multiply: impl Fn(&Self) -> Result<Tensor>) -> Result<Tensor> {
+        let product = multiply(self)?;
         if product.dtype().is_float() {
-            let direction = |x: &Term| (x.is_finite() & x.not_equal(0.0)).select(x.sign(), x);
-            let signs = self.map(direction).fold(Fold::Product, axes)?.term();
+            let signs = multiply(&self.map(|x| (x.is_finite() & x.not_equal(0.0)).select(x.sign(), x)))?.term();
             product.modify(|product| (product.is_nan() & signs.equal(0.0)).select(&signs, product))?;
         }
         Ok(product)
@@ -73,7 +73,11 @@ fn reduce<U: Element>(
 
 fn scan<U: Element>(name: &'static str, operand: impl Operand, axis: impl Axis, fold: Fold) -> Result<Array<U>> {
     let lazy = Lazy::of(name, operand)?.map(|x| x.cast(U::DTYPE));
-    operation(name, &[&lazy.shape], || lazy.scan(fold, resolve_axis(axis, lazy.shape.len())?).map(Array::wrap))
+    operation(name, &[&lazy.shape], || {
+        let axis = resolve_axis(axis, lazy.shape.len())?;
+        let scan = |x: &Lazy| x.scan(fold, axis);
+        if fold == Fold::Product { lazy.product(scan) } else { scan(&lazy) }.map(Array::wrap)
+    })
 }
 
 macro_rules! reductions {
@@ -88,7 +92,9 @@ macro_rules! reductions {
 
             /// The product. Integers widen to 64 bits.
             pub fn prod(&self, axes: impl Axes) -> Result<Array<T::Sum>> {
-                reduce("prod", self, axes, &|x, axes| x.map(|x| x.cast(T::Sum::DTYPE)).product(axes))
+                reduce("prod", self, axes, &|x, axes| {
+                    x.map(|x| x.cast(T::Sum::DTYPE)).product(|x| x.fold(Fold::Product, axes))
+                })
             }
 
             /// Whether any element is not zero.

@@ -48,6 +48,10 @@ impl Tensor {
             out.write(Term::parameter(self.dtype(), 0.0))?;
             return Ok(out);
         }
+        if let Some([a, b]) = batch.too_large_to_flatten([self, other])? {
+            (0..batch.shape[0]).try_for_each(|i| out.at(0, i).write(a.at(0, i).matmul(&b.at(0, i))?.term()))?;
+            return Ok(out);
+        }
         // With one right operand for the whole batch, the left ones may stack into a single tall matrix.
         let shares_right = right_batch.iter().all(|&len| len == 1);
         let stacked = shares_right.then(|| self.layout().reshape(&[1, batch.count() * m, k])).flatten();
@@ -68,6 +72,23 @@ impl Tensor {
         let columns = other.transposed().insert_axis(other.rank() - 2).term().cast(wide);
         let sums = Lazy::new(self.device(), shape, rows * columns).fold(Fold::Sum, &[shape.len() - 1])?;
         if wide == self.dtype() { Ok(sums) } else { sums.map(|sum| sum.cast(self.dtype())).eval() }
+    }
+}
+
+impl Batch {
+    /// The operands, broadcast, if giving them one batch axis would copy repeated matrices on a large scale. Each
+    /// position of the first axis then has enough work to be a call of its own.
+    fn too_large_to_flatten(&self, operands: [&Tensor; 2]) -> Result<Option<[Tensor; 2]>> {
+        const LARGE: usize = 1 << 18;
+        if self.shape.len() < 2 {
+            return Ok(None);
+        }
+        let [a, b] = operands.map(|x| x.broadcast_to(&join(&self.shape, &x.shape()[x.rank() - 2..])));
+        let is_costly = |x: &Tensor| {
+            let flat = join(&[self.count()], &x.shape()[self.shape.len()..]);
+            x.layout().repeats_elements() && x.size() / self.shape[0] >= LARGE && x.layout().reshape(&flat).is_none()
+        };
+        Ok(Some([a?, b?]).filter(|spread| spread.iter().any(is_costly)))
     }
 }
 

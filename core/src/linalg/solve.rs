@@ -1,6 +1,7 @@
 //! Square systems and inverses.
 
 use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
+use crate::backend::Status;
 use crate::backend::job::{Lu, Solve, Triangle, TriangularSolve};
 use crate::error::fail;
 use crate::tensor::Tensor;
@@ -113,5 +114,9 @@ pub(super) fn lu(a: &Tensor) -> Result<Outcome<(Tensor, Tensor)>> {
     let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
     let (a, factors, rows, status) = (a.view()?, batch.view(&packed)?, batch.view(&order)?, batch.view(&verdicts)?);
     batch.device.submit(|backend, memory| backend.lu(&Lu { a, factors, rows, status, memory }))?;
+    // Overflow anywhere in an elimination reaches a pivot, and an infinite pivot would give a finite, wrong answer.
+    let overflowed = packed.diagonal().map(|pivot| !pivot.is_finite()).any(&[batch.shape.len()])?.term();
+    let non_finite = f64::from(Status::NonFinite as u32);
+    verdicts.modify(|status| (status.not_equal(0.0) | !overflowed).select(status, non_finite))?;
     Ok(Outcome { value: (packed, order), status: verdicts })
 }

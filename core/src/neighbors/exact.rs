@@ -64,11 +64,30 @@ impl Points {
     }
 }
 
-pub(super) fn distance(key: &Term, metric: Metric) -> Term {
+/// A power of two, and the points measured in it. It is 1 unless their squares would leave the range of `f64`.
+pub(super) fn in_safe_units(points: [&Tensor; 2], metric: Metric) -> Result<(f64, [Tensor; 2])> {
+    /// Leaves room to add up squares, and as much as possible for the points that are smaller.
+    const LARGEST: i32 = 480;
+    let mut peak = 0f64;
+    for points in
+        points.iter().filter(|points| points.dtype() == DType::F64 && points.size() > 0 && metric != Metric::Cosine)
+    {
+        peak = peak.max(points.map(|x| x.is_finite().select(x.abs(), 0.0)).fold_all(Fold::Max)?.item()?);
+    }
+    if peak == 0.0 || (2f64.powi(-LARGEST / 2)..2f64.powi(LARGEST)).contains(&peak) {
+        return Ok((1.0, points.map(Tensor::clone)));
+    }
+    let unit = (peak.log2().ceil() - f64::from(LARGEST)).max(-1000.0).exp2();
+    let [data, queries] = points.map(|points| points.map(|x| x / Term::parameter(DType::F64, unit)).eval());
+    Ok((unit, [data?, queries?]))
+}
+
+pub(super) fn distance(key: &Term, metric: Metric, unit: f64) -> Term {
+    let unit = Term::parameter(DType::F64, unit);
     match metric {
-        Metric::Euclidean => key.sqrt(),
+        Metric::Euclidean => key.sqrt() * unit,
         Metric::Cosine => key * 0.5,
         // Not a negation, which would make a product of 0 into −0.
-        Metric::InnerProduct => key.like(0.0) - key,
+        Metric::InnerProduct => (key.like(0.0) - key) * &unit * unit,
     }
 }

@@ -80,8 +80,10 @@ pub fn knn_with<T: RealFloat>(
     options: Options,
 ) -> Result<Neighbors<T>> {
     operation("knn", &[data.shape(), queries.shape()], || {
-        let (keys, indices) = rank(&data.tensor, &queries.tensor, k, metric, options)?;
-        let distances = keys.map(|key| exact::distance(&key, metric).cast(T::DTYPE)).eval()?;
+        check_same_device(data.device(), queries.device())?;
+        let (unit, [data, queries]) = exact::in_safe_units([&data.tensor, &queries.tensor], metric)?;
+        let (keys, indices) = rank(&data, &queries, k, metric, options)?;
+        let distances = keys.map(|key| exact::distance(&key, metric, unit).cast(T::DTYPE)).eval()?;
         Ok(Neighbors { distances: Array::wrap(distances), indices: Array::wrap(indices) })
     })
 }
@@ -90,7 +92,6 @@ pub fn knn_with<T: RealFloat>(
 type Ranking = (Tensor, Tensor);
 
 fn rank(data: &Tensor, queries: &Tensor, k: usize, metric: Metric, options: Options) -> Result<Ranking> {
-    check_same_device(data.device(), queries.device())?;
     let (&[rows, features], &[count, query_features]) = (data.shape(), queries.shape()) else {
         fail!(Shape, "the data and the queries must both have two axes, with a point in each row");
     };
