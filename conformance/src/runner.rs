@@ -25,12 +25,20 @@ pub struct Options {
     /// Leave out the cases whose names contain this. May be given several times.
     #[arg(long = "skip", value_name = "TEXT")]
     pub skips: Vec<String>,
+    /// Run only part I of N, counted from 1. A sanitizer serialises a process, so give it several at once.
+    #[arg(long, value_name = "I/N", value_parser = parse_part)]
+    pub part: Option<(usize, usize)>,
     /// How many cases run at once [default: one for each core].
     #[arg(long)]
     pub threads: Option<usize>,
     /// Print each case's name to standard error as it starts, to find one that hangs or kills the process.
     #[arg(long)]
     pub verbose: bool,
+}
+
+fn parse_part(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(part, parts)| part.parse().ok().zip(parts.parse().ok()));
+    numbers.filter(|(part, parts)| (1..=*parts).contains(part)).ok_or("expected a part and their number, such as 2/8")
 }
 
 impl Options {
@@ -50,7 +58,10 @@ impl Options {
                 |&(filter, whole): &(&String, bool)| if whole { name == filter } else { name.contains(filter) };
             (filters.is_empty() || filters.iter().any(matches)) && !self.skips.iter().any(|skip| name.contains(skip))
         });
-        cases
+        let Some((part, parts)) = self.part else { return cases };
+        // Dealt out in runs, since neighbouring cases share kernels.
+        let is_own = |place: usize| (place / 48).checked_rem(parts) == part.checked_sub(1);
+        cases.into_iter().enumerate().filter(|&(place, _)| is_own(place)).map(|(_, case)| case).collect()
     }
 }
 

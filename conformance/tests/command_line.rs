@@ -57,6 +57,15 @@ fn every_name_replays_one_case_from_a_shell() {
 }
 
 #[test]
+fn the_parts_hold_every_case_once() {
+    let parts = ["1/3", "2/3", "3/3"].map(|part| succeed(&["check", "--list", "--part", part])).concat();
+    let whole = succeed(&["check", "--list"]);
+    assert_eq!(parts.lines().count(), whole.lines().count());
+    assert_eq!(parts.lines().collect::<HashSet<_>>(), whole.lines().collect());
+    assert!(!run(&["check", "--list", "--part", "4/3"]).status.success());
+}
+
+#[test]
 fn every_kind_of_error_is_provoked() {
     let names = succeed(&["check", "--list"]);
     let kinds = "Shape Axis Index DType InvalidArgument SizeOverflow DeviceMismatch Unsupported Unavailable OutOfMemory \

@@ -80,14 +80,18 @@ impl Check for General {
 pub struct Faulted(Label, Comparison);
 
 impl Faulted {
-    /// A few samples, evenly spaced among those of one operation. The first runs in `quick`.
+    /// A few samples, evenly spaced among those of one operation. The first runs in `quick`, unless the operation
+    /// has hundreds of steps: the work grows with their square, which is too much for a sanitizer.
     pub fn among(samples: &[Comparison]) -> Vec<Self> {
         let suits = |it: &&Comparison| {
             it.label().tier == Tier::Quick && it.sample.error.is_none() && it.elements() <= MAX_ELEMENTS
         };
         let suitable: Vec<_> = samples.iter().filter(suits).collect();
         let spaced = suitable.iter().step_by(suitable.len().div_ceil(FAULTED_PER_OPERATION).max(1));
-        let tiers = std::iter::once(Tier::Quick).chain(std::iter::repeat(Tier::Full));
+        let is_long =
+            samples.iter().any(|it| it.operation.name == "svd_truncated" || it.operation.name.starts_with("knn"));
+        let tiers =
+            std::iter::once(if is_long { Tier::Full } else { Tier::Quick }).chain(std::iter::repeat(Tier::Full));
         spaced.zip(tiers).map(|(&sample, tier)| Self(relabel(sample, "faults", tier), sample.clone())).collect()
     }
 }
