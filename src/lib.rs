@@ -2,6 +2,10 @@
 
 mod open;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;
+
 pub use ndkeel_core::*;
 pub use open::{Choice, choose, open};
 

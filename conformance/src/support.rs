@@ -4,18 +4,20 @@ use ndkeel::DType;
 
 use crate::operations;
 
-/// A Markdown table with a row for each operation. A cell holds the number of samples that the `full` tier runs for
-/// that element type, and is empty where the operation does not take it.
+/// A Markdown table of the records, with a row for each set of element types that some of them run on.
 pub fn support_table() -> String {
-    let row = |first: &str, cell: &dyn Fn(DType) -> String| {
-        format!("| {first} | {} |\n", DType::ALL.iter().map(|&dtype| cell(dtype)).collect::<Vec<_>>().join(" | "))
-    };
-    let rows = operations::all().into_iter().map(|operation| {
-        let samples = operation.samples();
-        row(&format!("`{}`", operation.name), &|dtype| match operation.typed.dtypes.contains(&dtype) {
-            true => samples.iter().filter(|(_, sample)| sample.dtype == dtype).count().to_string(),
-            false => String::new(),
-        })
+    let mut rows: Vec<(Vec<DType>, Vec<String>)> = Vec::new();
+    for operation in operations::all() {
+        let dtypes: Vec<_> = DType::ALL.iter().copied().filter(|it| operation.typed.dtypes.contains(it)).collect();
+        let name = format!("`{}`", operation.name);
+        match rows.iter_mut().find(|row| row.0 == dtypes) {
+            Some((_, names)) => names.push(name),
+            None => rows.push((dtypes, vec![name])),
+        }
+    }
+    let lines = rows.iter().map(|(dtypes, names)| {
+        let dtypes: Vec<_> = dtypes.iter().map(DType::to_string).collect();
+        format!("| {} | {} |\n", dtypes.join(" "), names.join(" "))
     });
-    [row("operation", &|dtype| dtype.to_string()), row("---", &|_| "--:".into())].into_iter().chain(rows).collect()
+    std::iter::once("| element types | operations |\n|---|---|\n".into()).chain(lines).collect()
 }

@@ -88,7 +88,13 @@ fn the_process_exits_cleanly_while_threads_hold_arrays() {
 #[test]
 fn the_support_table_leaves_out_what_does_not_compile() {
     let table = succeed(&["support"]);
-    let sort = table.lines().find(|row| row.starts_with("| `sort`")).expect("a row for each operation");
-    let takes: Vec<_> = sort.split('|').skip(2).take(10).map(|cell| !cell.trim().is_empty()).collect();
-    assert_eq!(takes, [true, true, true, true, true, true, true, true, false, false]);
+    let types_of = |name| table.lines().find(|line| line.contains(name)).and_then(|line| line.split('|').nth(1));
+    assert_eq!(types_of("`sort`"), Some(" bool u8 i32 u32 i64 u64 f32 f64 "));
+    assert_eq!(types_of("`svd`"), Some(" f32 f64 Complex32 Complex64 "));
+}
+
+#[test]
+fn the_docs_hold_the_current_support_table() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/conformance.md")).unwrap();
+    assert!(page.contains(succeed(&["support"]).trim()), "paste in what `ndkeel-conformance support` prints");
 }

@@ -147,7 +147,13 @@ impl CudaBackend {
         }
         let bytes = table_bytes(job);
         let charge = job.memory.reserve_cached(bytes)?;
-        let plan = job.memory.with_room(|| Plan::new(&self.context, &shape))?;
+        let plan = job.memory.with_room(|| Plan::new(&self.context, &shape)).map_err(|error| match error.kind() {
+            ErrorKind::Unsupported => {
+                let message = format!("lengths {:?} are past cuFFT's limits; pad them to powers of two", job.lengths);
+                Error::new(error.kind(), format!("{message} ({error})"))
+            }
+            _ => error,
+        })?;
         let plan = Arc::new(ChargedPlan { plan, shape, bytes, _charge: charge });
         self.plans.insert(plan.clone(), job.memory);
         Ok(plan)

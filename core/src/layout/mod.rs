@@ -210,7 +210,7 @@ mod tests {
         assert!(layout.fits(12) && !layout.fits(11));
         assert!(layout.flip(0).fits(12) && !layout.flip(0).fits(11));
         assert!(!Layout { offset: 7, ..layout.flip(0) }.fits(100));
-        assert!(!Layout::from_axes(0, [(1 << 33, 1 << 31)]).fits(usize::MAX));
+        assert!(!Layout::from_axes(0, [((1 << 33) + 1, 1 << 31)]).fits(usize::MAX));
         assert!(!Layout::contiguous(&[3, 0]).fits(12));
     }
 
@@ -218,17 +218,17 @@ mod tests {
     fn reshaping_keeps_the_order_or_refuses() {
         let dense = Layout::contiguous(&[4, 6, 2]);
         let views = [dense.flip(0), dense.narrow(1, 1, 3), dense.permute(&[2, 0, 1]), dense.flip(0).flip(1).flip(2)];
-        let mut accepted = 0;
         for view in views {
-            let size = view.size();
+            let (size, order) = (view.size(), offsets(&view));
             for shape in [vec![size], vec![2, 1, size / 2], vec![2, 2, size / 4], vec![size / 2, 2], vec![3, size / 3]]
             {
-                if let Some(reshaped) = view.reshape(&shape) {
-                    assert_eq!(offsets(&reshaped), offsets(&view), "{view:?} as {shape:?}");
-                    accepted += 1;
-                }
+                // If any strides can express the shape, these do: the step to each axis's second position.
+                let step = |dense: isize| order[dense.unsigned_abs()].cast_signed() - order[0].cast_signed();
+                let strides = Layout::contiguous(&shape).strides.into_iter().map(step);
+                let is_possible = offsets(&Layout::from_axes(order[0], shape.iter().copied().zip(strides))) == order;
+                let reshaped = view.reshape(&shape).map(|reshaped| offsets(&reshaped));
+                assert_eq!(reshaped, is_possible.then(|| order.clone()), "{view:?} as {shape:?}");
             }
         }
-        assert_eq!(accepted, 9);
     }
 }
