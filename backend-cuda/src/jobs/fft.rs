@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndkeel_core::backend::job::{Fft, FftKind};
-use ndkeel_core::backend::{Charge, Memory};
+use ndkeel_core::backend::{Charge, Memory, in_shrinking_runs};
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -98,21 +98,17 @@ impl CudaBackend {
         let sides = [side(&job.input)?, side(&job.out)?];
         let points: usize = job.lengths.iter().product();
         // Equal runs, so that one or two plans serve them all.
-        let mut run = batch.div_ceil(batch.div_ceil((limits::FFT_ELEMENTS / points).max(1)));
-        let mut first = 0;
-        while first < batch {
-            let count = run.min(batch - first);
-            match self.prepare(job, sides, first, count) {
-                Ok(transform) => {
-                    transform()?;
-                    first += count;
-                }
-                // Fewer transforms need a smaller work area.
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && count > 1 => run = count.div_ceil(2),
-                Err(error) => return Err(error),
+        let run = batch.div_ceil(batch.div_ceil((limits::FFT_ELEMENTS / points).max(1)));
+        // Fewer transforms need a smaller work area. But a run that has begun may have changed its input, so a failure
+        // of its own is final.
+        let mut outcome = Ok(());
+        in_shrinking_runs(batch, run, |first, count| {
+            if outcome.is_ok() {
+                outcome = self.prepare(job, sides, first, count)?();
             }
-        }
-        Ok(())
+            Ok(())
+        })?;
+        outcome
     }
 
     /// Gets all that `count` transforms need, and changes nothing until the result is called.

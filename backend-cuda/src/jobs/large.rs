@@ -1,6 +1,6 @@
 //! Factorizations by cuSOLVER, of matrices too large for our own kernels.
 
-use ndkeel_core::backend::Status;
+use ndkeel_core::backend::{Status, in_shrinking_runs};
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::{DType, ErrorKind, Result};
 
@@ -76,23 +76,15 @@ impl CudaBackend {
     fn diagonalise(&self, job: &Eigh, staged: &Staged, values: &Matrices) -> Result<()> {
         let (vectors, mut solver) = (job.vectors.is_some(), self.solver(job.memory)?);
         let longest = if suits_batched_routine(&staged.work) { limits::eigh_batch(values.columns) } else { 1 };
-        let (mut first, mut run) = (0, longest);
-        while first < values.count {
-            let count = run.min(values.count - first);
+        // The batched routine's workspace is large, and CUDA before 12.6.2 lacks it. Both show before it touches
+        // anything.
+        in_shrinking_runs(values.count, longest, |first, count| {
             let [work, values, codes] = [&staged.work, values, &staged.codes].map(|all| all.members(first, count));
-            let done = match count {
-                1 => solver.eigh(job.memory, &work, vectors, &values, &codes),
-                _ => solver.eigh_batch(job.memory, &work, vectors, &values, &codes),
-            };
-            match done {
-                Ok(()) => first += count,
-                // Its workspace is large, and CUDA before 12.6.2 lacks it. Both show before it touches anything.
-                Err(error) if count > 1 && error.kind() == ErrorKind::OutOfMemory => run = count / 2,
-                Err(error) if count > 1 && error.kind() == ErrorKind::Unavailable => run = 1,
-                Err(error) => return Err(error),
+            match (count > 1).then(|| solver.eigh_batch(job.memory, &work, vectors, &values, &codes)) {
+                Some(done) if !done.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) => done,
+                _ => solver.eigh(job.memory, &work, vectors, &values, &codes),
             }
-        }
-        Ok(())
+        })
     }
 
     pub(super) fn large_svd(&self, job: &Svd) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Elementwise expressions and copies.
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::Instruction;
 use ndkeel_core::backend::job::Map;
 
 use super::expression::{Operand, Source, divisors};
@@ -69,6 +68,5 @@ fn transposed_axis(source: &Source) -> Option<usize> {
             && source.inputs.iter().any(|input| runs_along(input, axis))
     };
     // Swapping axes would change what a position means.
-    let reads_position = || source.program.steps().iter().any(|step| step.instruction == Instruction::Position);
-    (0..last).rev().find(helps).filter(|_| !reads_position())
+    (0..last).rev().find(helps).filter(|_| !source.program.reads_position())
 }

@@ -13,6 +13,7 @@ mod buffer;
 pub mod job;
 mod memory;
 mod program;
+mod runs;
 mod status;
 mod view;
 
@@ -20,6 +21,7 @@ pub use crate::dtype::Scalar;
 pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
+pub use runs::in_shrinking_runs;
 pub use status::Status;
 pub use view::View;
 

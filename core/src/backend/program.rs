@@ -44,7 +44,8 @@ impl Program {
         matches!(self.steps[..], [Step { instruction: Instruction::Input(_), .. }])
     }
 
-    pub(crate) fn reads_position(&self) -> bool {
+    /// Whether the result depends on [`Instruction::Position`].
+    pub fn reads_position(&self) -> bool {
         self.steps.iter().any(|step| step.instruction == Instruction::Position)
     }
 }

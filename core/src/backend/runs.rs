@@ -1,0 +1,45 @@
+//! Work in pieces that give way to memory pressure.
+
+use crate::{ErrorKind, Result};
+
+/// Calls `work(first, length)` on consecutive runs that cover `0..count`, each of at most `longest`.
+///
+/// A run that returns `OutOfMemory` is tried again at half its length, which the later ones keep. So `work` must be
+/// safe to repeat after that error. It is passed on once a run of one fails.
+pub fn in_shrinking_runs(count: usize, longest: usize, mut work: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
+    let (mut first, mut longest) = (0, longest.max(1));
+    while first < count {
+        let length = longest.min(count - first);
+        match work(first, length) {
+            Ok(()) => first += length,
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && length > 1 => longest = length.div_ceil(2),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+
+    fn runs_within(room: usize) -> Result<Vec<(usize, usize)>> {
+        let mut done = Vec::new();
+        in_shrinking_runs(10, 9, |first, length| {
+            if length > room {
+                return Err(Error::out_of_memory("the test", length as u64, room as u64));
+            }
+            done.push((first, length));
+            Ok(())
+        })?;
+        Ok(done)
+    }
+
+    #[test]
+    fn runs_halve_until_they_fit() {
+        assert_eq!(runs_within(9).unwrap(), [(0, 9), (9, 1)]);
+        assert_eq!(runs_within(4).unwrap(), [(0, 3), (3, 3), (6, 3), (9, 1)]);
+        assert_eq!(runs_within(0).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    }
+}
