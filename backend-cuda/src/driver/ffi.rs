@@ -10,15 +10,15 @@ use std::sync::OnceLock;
 use cudarc::{cublas, cufft, cusolver, driver, nvrtc};
 use ndkeel_core::{Error, ErrorKind, Result};
 
+use super::exit;
+
 /// Calls a function of a library and turns its status into a `Result`. As unsafe as the function is.
 macro_rules! call {
     ($library:ident, $function:ident($($argument:expr),* $(,)?)) => {{
         use $crate::driver::ffi::{Library, Signature};
         static SYMBOL: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
         let declared: unsafe fn($(call!(@infer $argument)),*) -> _ = sys::$function;
-        Library::$library.symbol(&SYMBOL, stringify!($function)).and_then(|address| {
-            Library::$library.check(declared.at(address)($($argument),*), stringify!($function))
-        })
+        Library::$library.call(&SYMBOL, stringify!($function), |address| declared.at(address)($($argument),*))
     }};
     (@infer $argument:expr) => { _ };
 }
@@ -105,13 +105,24 @@ impl Library {
 
     pub fn load(self) -> Result<()> {
         static PRESENT: [OnceLock<bool>; Library::ALL.len()] = [const { OnceLock::new() }; _];
+        let _pass = exit::Pass::new()?;
         // SAFETY: loading NVIDIA's libraries runs their initialisers, which have no preconditions.
         let present =
             PRESENT[self as usize].get_or_init(|| unsafe { with_module!(self, sys => sys::is_culib_present()) });
         if *present { Ok(()) } else { Err(self.unavailable("was not found")) }
     }
 
-    pub fn symbol(self, known: &OnceLock<usize>, name: &str) -> Result<usize> {
+    /// Runs `invoke` on the address of the function `name`, which `known` remembers, and checks the status.
+    pub fn call(self, known: &OnceLock<usize>, name: &str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
+        let (_pass, is_first) = (exit::Pass::new()?, known.get().is_none());
+        let status = invoke(self.symbol(known, name)?);
+        if is_first {
+            exit::go_first();
+        }
+        if status == 0 { Ok(()) } else { Err(self.explain(status, name)) }
+    }
+
+    fn symbol(self, known: &OnceLock<usize>, name: &str) -> Result<usize> {
         if let Some(&address) = known.get() {
             return Ok(address);
         }
@@ -119,11 +130,8 @@ impl Library {
         // SAFETY: the library is present, so `culib` does not panic; the symbol is only taken as an address.
         let symbol = unsafe { with_module!(self, sys => sys::culib().get::<*const c_void>(name.as_bytes())) };
         let symbol = symbol.map_err(|_| self.unavailable(&format!("is too old to have {name}")))?;
+        exit::go_first();
         Ok(*known.get_or_init(|| symbol.expose_provenance()))
-    }
-
-    pub fn check(self, status: u32, function: &str) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(self.explain(status, function)) }
     }
 
     #[cold]

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod context;
+mod exit;
 pub mod ffi;
 mod module;
 mod transfer;

@@ -1,0 +1,86 @@
+//! Lets a process exit while other threads are using CUDA.
+//!
+//! `exit` runs the libraries' destructors while those threads go on, and a call that is under way then crashes. So
+//! every call holds a [`Pass`], and an exiting thread first refuses new passes and waits for the open ones.
+//!
+//! That must come before every destructor of the libraries, which register theirs lazily. The exiting thread's
+//! thread-local destructors run first of all, and serve where the main thread has made a call itself. For other cases
+//! there is an `atexit` handler. Those run last to first, so it is registered anew around each function's first call.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::time::Duration;
+
+use ndkeel_core::{Error, ErrorKind, Result};
+
+static OPEN_PASSES: AtomicUsize = AtomicUsize::new(0);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// A forked child inherits the count of passes, but not the threads that hold them.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
+thread_local! {
+    static OWN_PASSES: Cell<usize> = const { Cell::new(0) };
+    /// This thread's own exit handlers may still want the device.
+    static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) };
+    static WATCH: Watch = Watch { is_main: is_main_thread() };
+}
+
+/// Keeps the process from tearing the libraries down.
+pub struct Pass(());
+
+impl Pass {
+    pub fn new() -> Result<Self> {
+        let _ = WATCH.try_with(|_| ());
+        OWN_PASSES.set(OWN_PASSES.get() + 1);
+        OPEN_PASSES.fetch_add(1, SeqCst);
+        let pass = Self(());
+        if IS_EXITING.load(SeqCst) && !IS_EXITING_THREAD.get() {
+            return Err(Error::new(ErrorKind::DeviceLost, "the process is exiting"));
+        }
+        Ok(pass)
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        OPEN_PASSES.fetch_sub(1, SeqCst);
+        OWN_PASSES.set(OWN_PASSES.get() - 1);
+    }
+}
+
+/// Puts the wait ahead of all the destructors that are registered so far.
+pub fn go_first() {
+    PROCESS.store(std::process::id(), Relaxed);
+    // SAFETY: the handler takes no arguments and does not unwind.
+    unsafe { libc::atexit(wait_for_passes) };
+}
+
+extern "C" fn wait_for_passes() {
+    IS_EXITING_THREAD.set(true);
+    IS_EXITING.store(true, SeqCst);
+    while PROCESS.load(Relaxed) == std::process::id() && OPEN_PASSES.load(SeqCst) > OWN_PASSES.get() {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
+
+struct Watch {
+    is_main: bool,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if self.is_main {
+            wait_for_passes();
+        }
+    }
+}
+
+/// Whether this thread's end is that of the process.
+fn is_main_thread() -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: neither call has preconditions.
+    return unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() };
+    #[cfg(not(target_os = "linux"))]
+    false
+}
