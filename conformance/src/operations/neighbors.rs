@@ -9,7 +9,7 @@ use super::shapes::array;
 use super::{Operation, Plan};
 use crate::case::Trial;
 use crate::compare::Wanted::{Bits, Near};
-use crate::data::{Fill, Host, Layout, Value, epsilon, input};
+use crate::data::{Fill, Host, Layout, Operand, Value, epsilon, input};
 use crate::typed;
 use crate::verdict::Verdict;
 
@@ -18,14 +18,37 @@ pub fn records() -> Vec<Operation> {
         let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
         neighbors::knn_with(data, queries, call.sample.k, call.sample.metric, options.unwrap_or_default())
     });
-    vec![Operation::new("knn", knn, plan, judge)]
+    // The index has served another search before.
+    let index = typed!(REAL_FLOATS, |call, data, queries| {
+        let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
+        neighbors::Index::new(data, call.sample.metric).and_then(|index| {
+            index.search(&queries.flip(0)?, call.sample.k / 2)?;
+            index.search_with(queries, call.sample.k, options.unwrap_or_default())
+        })
+    });
+    vec![Operation::new("knn", knn, plan, judge), Operation::new("knn_index", index, plan_index, judge)]
+}
+
+const METRICS: [Metric; 3] = [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct];
+
+fn points([rows, queries, features]: [usize; 3], fill: &Fill) -> [Operand; 2] {
+    [rows, queries].map(|count| input(&[count, features]).fill(fill.clone()))
+}
+
+fn plan_index(plan: &mut Plan) {
+    for metric in METRICS {
+        plan.add(Spread, points([1500, 1, 9], &Fill::Hashed)).k(4).metric(metric);
+        plan.add(Full, points([400, 12, 8], &Fill::Clusters(5))).k(6).metric(metric);
+    }
+    plan.add(Full, points([150, 40, 3], &Fill::Duplicates(30))).k(4).first_own_row(100);
+    plan.add(Full, [input(&[200, 3]), input(&[5, 3]).fill(Fill::Between(1e30, 2e30))]).k(200);
+    plan.add(Once, points([0, 2, 3], &Fill::Hashed)).k(0);
+    plan.add(Once, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
+    plan.add(Once, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
 }
 
 fn plan(plan: &mut Plan) {
-    let points = |[rows, queries, features]: [usize; 3], fill: &Fill| {
-        [rows, queries].map(|count| input(&[count, features]).fill(fill.clone()))
-    };
-    for metric in [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct] {
+    for metric in METRICS {
         // From 4 queries, and 4 (k + k / 4 + 16) rows, a matrix product filters the candidates.
         for (reach, size, k) in [
             (Spread, [300, 9, 7], 5),
@@ -36,6 +59,12 @@ fn plan(plan: &mut Plan) {
             (Rare, [5000, 70, 33], 100),
             (Rare, [3000, 40, 384], 1),
             (Rare, [100_000, 5, 4], 10),
+            // On CUDA: lists of 1024 that are pruned as the rows seen grow fourfold, and blocks of 64 queries.
+            (Once, [4099, 65, 17], 3),
+            (Full, [1024, 5, 1], 3),
+            (Full, [1025, 64, 16], 3),
+            (Rare, [20_001, 9, 130], 2000),
+            (Rare, [300, 5, 16_385], 3),
         ] {
             plan.add(reach, points(size, &Fill::Hashed)).k(k).metric(metric);
         }
@@ -43,6 +72,24 @@ fn plan(plan: &mut Plan) {
         for fill in [Fill::Clusters(5), Fill::Duplicates(7), Fill::Between(1000.0, 1001.0)] {
             plan.add(reach, points([400, 12, 8], &fill)).k(6).metric(metric);
         }
+        // Clusters and copies that a second attempt's candidates cover, and those that they do not.
+        for fill in [Fill::Clusters(40), Fill::Clusters(2), Fill::Duplicates(40), Fill::Duplicates(2)] {
+            plan.add(Full, points([4000, 9, 6], &fill)).k(6).metric(metric);
+        }
+        // Rows that differ by about the rounding of half precision, seen from afar.
+        for width in [1e-4, 1e-3, 1e-2] {
+            let near = input(&[3000, 20]).fill(Fill::Between(1.0, 1.0 + width)).plant_run(0..20_000, -2.0);
+            plan.add(Full, [near, input(&[9, 20]).fill(Fill::Between(0.5, 3.0))]).k(5).metric(metric);
+        }
+        // One row, or all queries, far outside the range of half precision; and rows that mostly have no distance.
+        let [data, queries] = points([2000, 7, 5], &Fill::Hashed);
+        for outlier in [1e6, 1e30, f64::INFINITY] {
+            plan.add(Full, [data.clone().plant(7777, outlier), queries.clone()]).k(5).metric(metric);
+        }
+        for far in [1e5, 1e-20] {
+            plan.add(Full, [data.clone(), queries.clone().fill(Fill::Between(-far, far))]).k(5).metric(metric);
+        }
+        plan.add(Full, [data.plant_run(15..10_000, f64::NAN), queries]).k(5).metric(metric);
         let [data, queries] = points([200, 6, 4], &Fill::Hashed);
         let spoilt = [data.plant(1, f64::NAN).plant_run(40..44, 0.0), queries.plant(9, f64::NAN)];
         for k in [3, 200] {

@@ -39,38 +39,47 @@ pub const REDUCTIONS: Table<[usize; 2]> = Table(&[
     (Rare, &[[3, 100_000], [40, 20_001], [1100, 1025], [65_537, 3], [262_144, 2], [1, 1_000_003], [2, 1 << 20]]),
 ]);
 
-/// `[outer, length, inner]` of scans.
+/// `[outer, length, inner]` of scans. From half a tile of 2048 to 8192, rows are chained in a tree with 32 children
+/// to a node.
 pub const SCANS: Table<[usize; 3]> = Table(&[
     (Always, &[[3, 4097, 1], [2, 37, 35]]),
     (Spread, &[[1, 1, 1], [70, 2, 1], [9, 32, 1], [9, 33, 1], [2, 2049, 1], [1, 5000, 2], [1, 3, 1000]]),
-    (Once, &[[1, 100_003, 1]]),
+    (Once, &[[1, 100_003, 1], [2, 270_001, 1]]),
     (Full, &[[3, 2047, 1], [3, 2048, 1], [1, 4095, 1], [2, 4096, 1], [3, 257, 31], [2, 1, 5], [300, 5, 3]]),
     (Rare, &[[3, 100_000, 1], [1, 100_000, 3], [1, 1100, 1000], [2, 9000, 33], [65_537, 3, 1], [65_537, 2, 2]]),
-    (Rare, &[[262_144, 2, 1], [1, (1 << 22) + 1, 1]]),
+    (Rare, &[[262_144, 2, 1], [1, (1 << 22) + 1, 1], [1, (1 << 23) + 8193, 1], [3, 1 << 18, 1]]),
+    (Full, &[[3, 1023, 1], [3, 1024, 1], [2, 8192, 1], [1, 8193, 1]]),
 ]);
 
-/// `[rows, length]` of sorts: within a block up to 2048, and by radix in tiles of about 4096 beyond.
+/// `[rows, length]` of sorts: within a warp up to 512, within a block up to 4096, and in tiles of up to 8192 beyond.
 pub const SORTS: Table<[usize; 2]> = Table(&[
-    (Always, &[[5, 33], [2, 4097]]),
+    (Always, &[[5, 33], [2, 700], [2, 4097]]),
     (Spread, &[[3, 1], [70, 2], [9, 32], [3, 129], [2, 1025], [2, 2048], [1, 2049]]),
     (Once, &[[1, 32_000]]),
     (Full, &[[7, 3], [7, 15], [7, 16], [7, 17], [5, 31], [3, 63], [3, 64], [3, 65], [3, 127], [3, 128], [3, 255]]),
     (Full, &[[3, 256], [3, 257], [2, 511], [2, 512], [2, 513], [2, 1023], [2, 1024], [2, 2047], [1, 4095], [3, 4096]]),
-    (Full, &[[2, 8192], [3, 8193], [2, 32_000]]),
+    (Full, &[[70, 8], [70, 9], [2, 8192], [3, 8193], [2, 32_000]]),
     (Rare, &[[65_535, 3], [65_536, 3], [262_144, 2], [300, 2500], [3, 100_003], [1, 1_000_003]]),
 ]);
 
-/// `[rows, length, k]` of selections.
+/// `[rows, length, k]` of selections. From 513 keys, a block selects; from 8192, with a sample first if k is at most
+/// 1024 (640 for 64-bit keys); and from 32,768, in parts.
 pub const SELECTIONS: Table<[usize; 3]> = Table(&[
     (Always, &[[3, 5000, 10]]),
-    (Spread, &[[2, 1, 1], [70, 4, 2], [5, 33, 33], [5, 257, 1], [2, 2049, 2048], [1, 9000, 3000]]),
+    (Spread, &[[2, 1, 1], [70, 4, 2], [5, 33, 33], [5, 257, 1], [2, 2049, 2048], [1, 9000, 3000], [3, 9001, 7]]),
+    (Once, &[[1, 33_001, 5]]),
+    (
+        Full,
+        &[[3, 512, 9], [3, 513, 9], [2, 8191, 50], [2, 8192, 640], [2, 8192, 641], [2, 9000, 1024], [2, 9000, 1025]],
+    ),
+    (Rare, &[[2, 32_767, 3], [2, 32_768, 3], [1, 65_536, 5000], [1, 65_537, 5000], [1, 3_000_001, 300]]),
     (Full, &[[4, 32, 31], [3, 1000, 32], [3, 1024, 33], [2, 4096, 1025], [2, 4097, 4097], [40, 3000, 100]]),
     (Rare, &[[1, 100_000, 1], [3, 100_000, 64], [2, 100_003, 50_000], [1, 1_000_003, 1000], [8, (1 << 18) + 1, 9]]),
     (Rare, &[[65_535, 3, 2], [65_536, 3, 1], [262_144, 2, 1]]),
 ]);
 
 /// `[batch, m, k, n]` of products: own kernels for integers and up to 16³, by size for batches of 32 up to 32³,
-/// and BLAS for the rest.
+/// reductions for a vector and 2²⁰ elements in rows of 64, and BLAS for the rest.
 pub const PRODUCTS: Table<[usize; 4]> = Table(&[
     (Always, &[[1, 37, 45, 29], [70, 5, 9, 5]]),
     (Spread, &[[1, 1, 1, 1], [1, 1, 300, 1], [1, 70, 50, 1], [1, 1, 50, 70], [1, 40, 1, 40], [3, 17, 18, 19]]),
@@ -79,6 +88,7 @@ pub const PRODUCTS: Table<[usize; 4]> = Table(&[
     (Full, &[[5, 17, 16, 16], [5, 16, 17, 16], [5, 16, 16, 17], [3, 33, 1, 2], [3, 40, 33, 1], [300, 1, 7, 1]]),
     (Full, &[[1, 64, 64, 64], [1, 129, 65, 127], [1, 1, 255, 1], [3, 1, 256, 1], [1, 3, 5000, 2], [1, 5000, 3, 2]]),
     (Rare, &[[1, 257, 300, 255], [1, 2, 300_000, 2], [1, 2_100_000, 1, 2], [1, 1, 2, 2_100_000]]),
+    (Rare, &[[1, 1024, 1023, 1], [1, 1024, 1024, 1], [1, 1, 1025, 1030], [1, 17_000, 63, 1], [5, 3300, 64, 1]]),
     (Rare, &[[65_535, 2, 3, 2], [65_536, 2, 3, 2], [262_144, 2, 2, 1], [65_537, 1, 17, 1]]),
 ]);
 
@@ -97,11 +107,13 @@ pub const RECTANGLES: Table<[usize; 2]> = Table(&[
 pub const TALL: Table<&[usize]> =
     Table(&[(Once, &[&[16_384, 4]]), (Rare, &[&[4095, 16], &[4096, 16], &[2, 2500, 33], &[400, 170]])]);
 
-/// Batches past 32. From four matrices, CUDA gives each a block for QR and SVD, up to a size that grows with the batch.
+/// Batches past 32. CUDA gives each matrix a block: for Cholesky up to 256, for LU up to 512, and from four matrices
+/// for QR and SVD, up to a size that grows with the batch.
 pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (Spread, &[[4, 34, 34]]),
     (Full, &[[4, 47, 33], [5, 33, 40], [4, 100, 1]]),
     (Rare, &[[4, 4096, 3], [4, 4097, 3], [4, 161, 161], [4, 162, 162]]),
+    (Rare, &[[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513]]),
 ]);
 
 /// Right-hand sides of a system.

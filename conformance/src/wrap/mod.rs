@@ -99,5 +99,5 @@ macro_rules! jobs {
 jobs!(
     upload Upload, map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, matmul Matmul,
     triangular_solve TriangularSolve, lu Lu, cholesky Cholesky, qr Qr, eigh Eigh, svd Svd, fft Fft, sort Sort,
-    solve Solve, top_k TopK
+    solve Solve, top_k TopK, compress Compress, sketch Sketch, shortlist Shortlist
 );

@@ -214,6 +214,8 @@ pub struct Scatter<'a> {
 /// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
 /// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero
 /// or positive.
+///
+/// A backend may [decline](super::declined) a product with one row or one column, which then runs as a [`Reduce`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Matmul<'a> {
@@ -404,6 +406,70 @@ pub struct TopK<'a> {
     pub descending: bool,
     /// `[rows, k]`, `i64`: their positions, in increasing order of position.
     pub indices: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// Copies the elements of `values` at which `keep` is true, in order.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Compress<'a> {
+    /// `bool`, with one axis.
+    pub keep: Expression<'a>,
+    /// Of the same shape.
+    pub values: View<'a>,
+    /// With one axis, as long as the count of what is kept.
+    pub out: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// Prepares points for [`Shortlist`]. Vector `i` is `points[p] / divisors[p] − centre`, computed in `f64`, where
+/// `p = i * step % count`. All views are dense and row-major, and `count` is below 2³¹.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Sketch<'a> {
+    /// `[count, features]`, `f32` or `f64`.
+    pub points: View<'a>,
+    /// `[count]`, `f64`, if there are any.
+    pub divisors: Option<View<'a>>,
+    /// `[features]`, `f64`.
+    pub centre: View<'a>,
+    /// At most `count`.
+    pub step: usize,
+    /// `[count, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
+    /// direction, in a format of the backend's choice. It does not matter where the squared norm is not finite, or is
+    /// below 10⁻²⁹⁰.
+    pub directions: View<'a>,
+    /// `[count]`, `f64`.
+    pub squared_norms: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// Picks rows that score low for each query, and bounds the scores of all others.
+///
+/// The score of a pair is `offset − row_length × query_length × cosine`, with the true cosine between the vectors that
+/// were [sketched](Sketch). The bound must allow for the backend's own approximations. It need not allow for rounding
+/// in `f32`, within `2⁻²¹ (|offset| + row_length × query_length) + 2⁻¹²⁰`. Rows come in an order in which the first are a
+/// fair sample of all. All views are dense and row-major.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Shortlist<'a> {
+    /// `[rows, words]`: directions.
+    pub rows: View<'a>,
+    /// `[rows]`, `f32`. A row whose offset is NaN needs no bound.
+    pub offsets: View<'a>,
+    /// `[rows]`, `f32`.
+    pub row_lengths: View<'a>,
+    /// `[queries, words]`: directions.
+    pub queries: View<'a>,
+    /// `[queries]`, `f32`.
+    pub query_lengths: View<'a>,
+    /// `[queries, count]`, `i64`: rows in any order, distinct unless the query's floor is −∞.
+    pub indices: View<'a>,
+    /// `[queries]`, `f32`: at most the score of any row that is not picked.
+    pub floors: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
 }

@@ -92,6 +92,18 @@ pub trait Backend: Send + Sync + 'static {
     fn top_k(&self, _job: &job::TopK) -> Result<()> {
         declined()
     }
+    /// Fast path for keeping some elements. On [`declined`], it goes through `scan` and `scatter`.
+    fn compress(&self, _job: &job::Compress) -> Result<()> {
+        declined()
+    }
+    /// Fast path for nearest neighbours: prepares points. On [`declined`], they go through `matmul` and `top_k`.
+    fn sketch(&self, _job: &job::Sketch) -> Result<()> {
+        declined()
+    }
+    /// Picks candidates among the points that `sketch` has prepared.
+    fn shortlist(&self, _job: &job::Shortlist) -> Result<()> {
+        declined()
+    }
 }
 
 /// What a fast path returns for a job that it leaves to the general methods.

@@ -1,9 +1,9 @@
-//! An untyped expression, and the three ways to run one: evaluate, reduce and scan.
+//! An untyped expression, and the ways to run one: evaluate, reduce, scan and compress.
 
 use std::cmp::Reverse;
 
 use super::term::Term;
-use crate::backend::job::{Fold, Reduce, Scan};
+use crate::backend::job::{Compress, Fold, Reduce, Scan};
 use crate::error::fail;
 use crate::layout::{Dims, Layout, check_shape, coalesce};
 use crate::tensor::Tensor;
@@ -109,6 +109,29 @@ impl Lazy {
             self.device.submit(|backend, memory| backend.scan(&Scan { fold, values, out: target, memory }))
         })?;
         Ok(out)
+    }
+
+    /// How many of these `bool`s are true. Waits for the device.
+    pub fn count_true(&self) -> Result<usize> {
+        self.map(|flag| flag.cast(DType::I64)).fold_all(Fold::Sum)?.to_count()
+    }
+
+    /// Fills the dense `out` with the `values` at which these `bool`s are true. All have one axis.
+    pub fn compress(&self, values: &Tensor, out: &Tensor) -> Result<()> {
+        if out.size() == 0 {
+            return Ok(());
+        }
+        let compiled = self.term.compile();
+        let is_done = compiled.bind(&compiled.layouts(self.bare_layout()?)?, |keep| {
+            let (values, out) = (values.view()?, out.view()?);
+            self.device.offer(|backend, memory| backend.compress(&Compress { keep, values, out, memory }))
+        })?;
+        if is_done {
+            return Ok(());
+        }
+        let places = self.map(|flag| flag.cast(DType::I64)).scan(Fold::Sum, 0)?;
+        places.modify(|count| self.term.select(count - 1.0, -1.0))?;
+        out.scatter_along(&places, 0, values)
     }
 
     /// The shape with all strides zero, which stands in the way of no merge.

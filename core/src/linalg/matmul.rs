@@ -7,7 +7,7 @@ use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::{Layout, join};
 use crate::tensor::Tensor;
-use crate::{Array, DType, MAX_RANK, Number, Result};
+use crate::{Array, DType, ErrorKind, MAX_RANK, Number, Result};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -59,10 +59,16 @@ impl Tensor {
             Some(layout) => (self.with_layout(layout), other.reshape(&[1, k, n])?),
             None => (batch.flatten(self)?, batch.flatten(other)?),
         };
-        let (a, b) = (for_blas(a)?, for_blas(b)?);
-        let (a, b, target) = (a.view()?, b.view()?, out.view_shaped(&[a.shape()[0], a.shape()[1], n])?);
-        self.device().submit(|backend, memory| backend.matmul(&Matmul { a, b, out: target, memory }))?;
-        Ok(out)
+        let (left, right) = (for_blas(a)?, for_blas(b)?);
+        let shape = [left.shape()[0], left.shape()[1], n];
+        let (a, b, target) = (left.view()?, right.view()?, out.view_shaped(&shape)?);
+        match self.device().submit(|backend, memory| backend.matmul(&Matmul { a, b, out: target, memory })) {
+            Err(error) if error.kind() == ErrorKind::Unsupported && shape[1].min(n) == 1 => {
+                drop(out);
+                left.matmul_by_sums(&right, &join(&shape, &[k]))?.reshape(&join(&batch.shape, &[m, n]))
+            }
+            outcome => outcome.map(|()| out),
+        }
     }
 
     /// For a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.

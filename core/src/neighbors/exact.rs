@@ -15,7 +15,7 @@ pub(super) struct Points {
     pub metric: Metric,
     pub coordinates: Tensor,
     /// For the cosine metric: each point's length in `f64`, with a last axis of length 1.
-    lengths: Option<Tensor>,
+    pub lengths: Option<Tensor>,
 }
 
 impl Points {
@@ -52,6 +52,19 @@ impl Points {
         })
     }
 
+    /// A point amid these in `f64`, from which they are short; the origin for inner products. Any point would be
+    /// right, so a sample does.
+    pub fn centre(&self) -> Result<Tensor> {
+        const SAMPLE: usize = 2048;
+        let device = self.coordinates.device();
+        if self.metric == Metric::InnerProduct {
+            return Tensor::filled(device, DType::F64, &self.coordinates.shape()[1..], 0.0);
+        }
+        let count = self.count().min(SAMPLE);
+        let rows = Lazy::new(device, &[count], Term::position() * Term::count(self.count() / count)).eval()?;
+        self.take(&rows)?.exact().map(|x| x.is_finite().select(x, 0.0)).mean(&[0])
+    }
+
     /// The keys between these `[queries, features]` and `others`: either `[rows, features]` for all of them, or
     /// `[queries, rows, features]`. A smaller key is nearer.
     pub fn keys(&self, others: &Self) -> Result<Tensor> {
@@ -61,33 +74,5 @@ impl Points {
             Metric::Euclidean | Metric::Cosine => (query.term - other.term).square(),
         };
         Lazy::new(&query.device, &broadcast_shapes(&query.shape, &other.shape)?, term).fold(Fold::Sum, &[2])
-    }
-}
-
-/// A power of two, and the points measured in it. It is 1 unless their squares would leave the range of `f64`.
-pub(super) fn in_safe_units(points: [&Tensor; 2], metric: Metric) -> Result<(f64, [Tensor; 2])> {
-    /// Leaves room to add up squares, and as much as possible for the points that are smaller.
-    const LARGEST: i32 = 480;
-    let mut peak = 0f64;
-    for points in
-        points.iter().filter(|points| points.dtype() == DType::F64 && points.size() > 0 && metric != Metric::Cosine)
-    {
-        peak = peak.max(points.map(|x| x.is_finite().select(x.abs(), 0.0)).fold_all(Fold::Max)?.item()?);
-    }
-    if peak == 0.0 || (2f64.powi(-LARGEST / 2)..2f64.powi(LARGEST)).contains(&peak) {
-        return Ok((1.0, points.map(Tensor::clone)));
-    }
-    let unit = (peak.log2().ceil() - f64::from(LARGEST)).max(-1000.0).exp2();
-    let [data, queries] = points.map(|points| points.map(|x| x / Term::parameter(DType::F64, unit)).eval());
-    Ok((unit, [data?, queries?]))
-}
-
-pub(super) fn distance(key: &Term, metric: Metric, unit: f64) -> Term {
-    let unit = Term::parameter(DType::F64, unit);
-    match metric {
-        Metric::Euclidean => key.sqrt() * unit,
-        Metric::Cosine => key * 0.5,
-        // Not a negation, which would make a product of 0 into −0.
-        Metric::InnerProduct => (key.like(0.0) - key) * &unit * unit,
     }
 }

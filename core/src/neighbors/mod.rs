@@ -3,20 +3,29 @@
 //! Neighbours are ranked in `f64` from differences, so points far from the origin are ranked rightly, and a point's
 //! distance from itself is 0. Ties go to the lower index, and rows whose distance is NaN rank last.
 //!
-//! Queries run in tiles. A matrix product with a proven error bound picks a few candidates for each; a query for which
-//! the bound cannot rule out all other rows is compared with every row.
+//! Queries run in tiles, so the matrix of all distances is never whole. A matrix product with a proven error bound, on
+//! tensor cores where there are any, picks a few candidates for each. A query for which the bound cannot rule out all
+//! other rows gets a more precise product, and at last a comparison with every row.
 
 mod exact;
 mod filter;
+mod product;
+mod ranking;
+mod search;
+mod sketch;
+pub(crate) mod units;
 
-use crate::backend::job::Fold;
+pub(crate) use ranking::Ranking;
+pub(crate) use search::Searcher;
+
+use std::fmt;
+use std::sync::Arc;
+
 use crate::error::fail;
-use crate::expr::Term;
 use crate::health::operation;
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, DType, ErrorKind, RealFloat, Result};
-use exact::Points;
-use filter::Filter;
+use crate::tensor::check_same_device;
+use crate::{Array, RealFloat, Result};
+use units::Unit;
 
 /// What "near" means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,6 +59,33 @@ impl Options {
     pub fn exclude_self_from(self, first: usize) -> Self {
         Self { first_own_row: Some(first) }
     }
+
+    /// Checks a search of these shapes, and says how many rows to rank for each query.
+    pub(crate) fn rows_to_rank(self, data: &[usize], queries: &[usize], k: usize) -> Result<usize> {
+        let (&[rows, features], &[count, query_features]) = (data, queries) else {
+            fail!(Shape, "the data and the queries must both have two axes, with a point in each row");
+        };
+        if features != query_features {
+            fail!(Shape, "the data has {features} columns, but the queries have {query_features}");
+        }
+        let left_out = usize::from(self.first_own_row.is_some());
+        if k.saturating_add(left_out) > rows {
+            let choice = rows.saturating_sub(left_out);
+            fail!(InvalidArgument, "k is {k}, but a query has only {choice} rows to choose from");
+        }
+        if let Some(first) = self.first_own_row.filter(|first| first.saturating_add(count) > rows) {
+            fail!(InvalidArgument, "{count} queries from row {first} on cannot be rows of data that has {rows}");
+        }
+        Ok(k + left_out)
+    }
+
+    /// Leaves out what should be, for the queries from number `start` on.
+    pub(crate) fn apply(self, ranking: Ranking, start: usize) -> Result<Ranking> {
+        match self.first_own_row {
+            Some(first) => ranking.without_own_rows(first + start),
+            None => Ok(ranking),
+        }
+    }
 }
 
 /// The result of [`knn`]: a row of `k` for each query, nearest first.
@@ -62,7 +98,7 @@ pub struct Neighbors<T: RealFloat> {
     pub indices: Array<i64>,
 }
 
-/// For each row of `queries`, the `k` nearest rows of `data`.
+/// For each row of `queries`, the `k` nearest rows of `data`. An [`Index`] serves many batches of queries faster.
 ///
 /// # Errors
 ///
@@ -80,87 +116,85 @@ pub fn knn_with<T: RealFloat>(
     options: Options,
 ) -> Result<Neighbors<T>> {
     operation("knn", &[data.shape(), queries.shape()], || {
-        check_same_device(data.device(), queries.device())?;
-        let (unit, [data, queries]) = exact::in_safe_units([&data.tensor, &queries.tensor], metric)?;
-        let (keys, indices) = rank(&data, &queries, k, metric, options)?;
-        let distances = keys.map(|key| exact::distance(&key, metric, unit).cast(T::DTYPE)).eval()?;
-        Ok(Neighbors { distances: Array::wrap(distances), indices: Array::wrap(indices) })
+        options.rows_to_rank(data.shape(), queries.shape(), k)?;
+        Index::build(data, metric, queries.shape()[0] >= search::MIN_QUERIES)?.find(queries, k, options)
     })
 }
 
-/// The sort keys (`f64`) and rows of some queries' neighbours.
-type Ranking = (Tensor, Tensor);
-
-fn rank(data: &Tensor, queries: &Tensor, k: usize, metric: Metric, options: Options) -> Result<Ranking> {
-    let (&[rows, features], &[count, query_features]) = (data.shape(), queries.shape()) else {
-        fail!(Shape, "the data and the queries must both have two axes, with a point in each row");
-    };
-    if features != query_features {
-        fail!(Shape, "the data has {features} columns, but the queries have {query_features}");
-    }
-    let wanted = k.saturating_add(usize::from(options.first_own_row.is_some()));
-    if wanted > rows {
-        fail!(
-            InvalidArgument,
-            "k is {k}, but a query has only {} rows to choose from",
-            rows.saturating_sub(wanted - k)
-        );
-    }
-    let Some(first) = options.first_own_row else { return search(data, queries, k, metric) };
-    if first.saturating_add(count) > rows {
-        fail!(InvalidArgument, "{count} queries from row {first} on cannot be rows of data that has {rows}");
-    }
-    without_own_rows(search(data, queries, wanted, metric)?, first)
+/// Data that is prepared once, for any number of searches from any thread. Each gives what [`knn`] would.
+///
+/// Besides a snapshot of the data, it holds a copy if memory allows: in half precision on CUDA.
+///
+/// ```
+/// # fn main() -> ndkeel_core::Result<()> {
+/// # use ndkeel_core::{Array, Device, neighbors::{Index, Metric}};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let data = Array::from_slice(&device, &[0.0, 10.0, 20.0], &[3, 1])?;
+/// let index = Index::new(&data, Metric::Euclidean)?;
+/// let found = index.search(&Array::from_slice(&device, &[12.0], &[1, 1])?, 2)?;
+/// assert_eq!((found.indices.to_vec()?, found.distances.to_vec()?), (vec![1, 2], vec![2.0, 8.0]));
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Index<T: RealFloat> {
+    data: Array<T>,
+    metric: Metric,
+    peak: f64,
+    /// In the unit that suits `peak`.
+    searcher: Arc<Searcher>,
 }
 
-fn search(data: &Tensor, queries: &Tensor, k: usize, metric: Metric) -> Result<Ranking> {
-    let (device, count) = (data.device(), queries.shape()[0]);
-    let (keys, indices) =
-        (Tensor::uninit(device, DType::F64, &[count, k])?, Tensor::uninit(device, DType::I64, &[count, k])?);
-    if keys.size() == 0 {
-        return Ok((keys, indices));
+impl<T: RealFloat> Index<T> {
+    /// Prepares the rows of `data`. Waits for the device.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless `data` is a matrix.
+    pub fn new(data: &Array<T>, metric: Metric) -> Result<Self> {
+        operation("Index::new", &[data.shape()], || {
+            Options::default().rows_to_rank(data.shape(), data.shape(), 0)?;
+            Self::build(data, metric, true)
+        })
     }
-    let (data, queries) = (Points::new(data, metric)?, Points::new(queries, metric)?);
-    let all_queries = || Tensor::positions(device, count, 0);
-    let unsettled = match Filter::settle(&data, &queries, (&keys, &indices)) {
-        Ok(Some(unsettled)) => unsettled,
-        Ok(None) => all_queries()?,
-        // The filter needs a copy of the data, and brute force does not.
-        Err(error) if error.kind() == ErrorKind::OutOfMemory => all_queries()?,
-        Err(error) => return Err(error),
-    };
-    in_tiles(&unsettled, data.count().saturating_mul(exact::BYTES_PER_PAIR), |start, len| {
-        let chosen = unsettled.narrow(0, start, len);
-        let (tile_keys, tile_indices) = queries.take(&chosen)?.keys(&data)?.top_k(k, 1, false)?;
-        keys.scatter_along(&chosen.insert_axis(1), 0, &tile_keys)?;
-        indices.scatter_along(&chosen.insert_axis(1), 0, &tile_indices)
-    })?;
-    Ok((keys, indices))
+
+    /// For each row of `queries`, the `k` nearest rows of the data.
+    ///
+    /// # Errors
+    ///
+    /// As for [`knn`].
+    pub fn search(&self, queries: &Array<T>, k: usize) -> Result<Neighbors<T>> {
+        self.search_with(queries, k, Options::default())
+    }
+
+    /// [`search`](Self::search), with options.
+    pub fn search_with(&self, queries: &Array<T>, k: usize, options: Options) -> Result<Neighbors<T>> {
+        operation("Index::search", &[self.data.shape(), queries.shape()], || self.find(queries, k, options))
+    }
+
+    fn build(data: &Array<T>, metric: Metric, prepare: bool) -> Result<Self> {
+        let peak = units::peak(&data.tensor, metric)?;
+        let measured = Unit::for_peak(peak).measure(&data.tensor)?;
+        let searcher = if prepare { Searcher::new(&measured, metric) } else { Searcher::unprepared(&measured, metric) };
+        Ok(Self { data: data.clone(), metric, peak, searcher: Arc::new(searcher?) })
+    }
+
+    fn find(&self, queries: &Array<T>, k: usize, options: Options) -> Result<Neighbors<T>> {
+        check_same_device(self.data.device(), queries.device())?;
+        let wanted = options.rows_to_rank(self.data.shape(), queries.shape(), k)?;
+        let unit = Unit::for_peak(self.peak.max(units::peak(&queries.tensor, self.metric)?));
+        let searcher = match unit == Unit::for_peak(self.peak) {
+            true => self.searcher.clone(),
+            // Queries of extreme size need the data in their unit.
+            false => Arc::new(Searcher::unprepared(&unit.measure(&self.data.tensor)?, self.metric)?),
+        };
+        let Ranking { keys, rows } = options.apply(searcher.rank(&unit.measure(&queries.tensor)?, wanted)?, 0)?;
+        let distances = keys.map(|key| unit.distance(&key, self.metric).cast(T::DTYPE)).eval()?;
+        Ok(Neighbors { distances: Array::wrap(distances), indices: Array::wrap(rows) })
+    }
 }
 
-/// Calls `work(start, len)` for tiles of `rows` that suit the budget, and for smaller ones if memory runs out.
-fn in_tiles(rows: &Tensor, bytes_per_row: usize, mut work: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
-    const MAX_TILE_BYTES: u64 = 4 << 30;
-    let tile_bytes = (rows.device().memory().budget / 8).min(MAX_TILE_BYTES);
-    let mut tile = usize::try_from(tile_bytes / bytes_per_row as u64).unwrap_or(usize::MAX).max(1);
-    let (mut start, count) = (0, rows.shape()[0]);
-    while start < count {
-        let len = tile.min(count - start);
-        match work(start, len) {
-            Ok(()) => start += len,
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && len > 1 => tile = len / 2,
-            Err(error) => return Err(error),
-        }
+impl<T: RealFloat> fmt::Debug for Index<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Index<{}>({:?}, {:?})", T::DTYPE, self.data.shape(), self.metric)
     }
-    Ok(())
-}
-
-/// Drops one column from each row: the query's own index if that is there, and otherwise the last.
-fn without_own_rows((keys, indices): Ranking, first: usize) -> Result<Ranking> {
-    let (device, count, k) = (keys.device(), keys.shape()[0], keys.shape()[1] - 1);
-    let own = Tensor::positions(device, count, first)?.insert_axis(1);
-    let is_own = indices.narrow(1, 0, k).map(|index| index.equal(own.term()).cast(DType::I64));
-    let sources = is_own.scan(Fold::Sum, 1)?;
-    sources.modify(|passed| passed + Term::position() % Term::count(k))?;
-    Ok((keys.take_along(&sources, 1)?, indices.take_along(&sources, 1)?))
 }

@@ -1,9 +1,9 @@
 //! Sorting, selection and distinct values.
 
 use super::Tensor;
-use crate::backend::job::{Fold, Sort, TopK};
+use crate::backend::job::{Sort, TopK};
 use crate::error::fail;
-use crate::expr::Term;
+use crate::expr::{Lazy, Term};
 use crate::layout::join;
 use crate::{DType, Result};
 
@@ -83,13 +83,19 @@ impl Tensor {
         Ok(done.then_some(chosen))
     }
 
-    /// For one sorted axis that is not empty: where a value differs from the one before. NaNs count as equal.
-    pub fn run_starts(&self) -> Result<Self> {
+    /// For one sorted axis that is not empty: whether each value but the first differs from the one before. NaNs count
+    /// as equal.
+    fn changes(&self) -> Lazy {
         let pairs = self.size() - 1;
-        let (before, here) = (self.narrow(0, 0, pairs).term(), self.narrow(0, 1, pairs).term());
+        let before = self.narrow(0, 0, pairs).term();
+        self.narrow(0, 1, pairs).map(|here| here.not_equal(&before) & !before.is_nan())
+    }
+
+    /// Likewise for every value, the first too.
+    pub fn run_starts(&self) -> Result<Self> {
         let starts = Self::uninit(self.device(), DType::Bool, self.shape())?;
         starts.at(0, 0).write(Term::constant(DType::Bool, 1.0))?;
-        starts.narrow(0, 1, pairs).write(here.not_equal(&before) & !before.is_nan())?;
+        starts.narrow(0, 1, self.size() - 1).write(self.changes().term)?;
         Ok(starts)
     }
 
@@ -99,12 +105,11 @@ impl Tensor {
         if sorted.size() == 0 {
             return Ok(sorted);
         }
-        let starts = sorted.run_starts()?;
-        let places = starts.map(|start| start.cast(DType::I64)).scan(Fold::Sum, 0)?;
-        let count = places.at(0, places.size() - 1).to_count()?;
-        places.modify(|runs| starts.term().select(runs - 1.0, -1.0))?;
-        let out = Self::uninit(self.device(), self.dtype, &[count])?;
-        out.scatter_along(&places, 0, &sorted)?;
+        let changes = sorted.changes();
+        let count = changes.count_true()?;
+        let out = Self::uninit(self.device(), self.dtype, &[1 + count])?;
+        changes.compress(&sorted.narrow(0, 1, sorted.size() - 1), &out.narrow(0, 1, count))?;
+        out.at(0, 0).write(sorted.at(0, 0).term())?;
         Ok(out)
     }
 

@@ -1,0 +1,70 @@
+//! The neighbours found so far, before their keys become distances.
+
+use super::exact::Points;
+use crate::backend::in_shrinking_runs;
+use crate::backend::job::Fold;
+use crate::expr::Term;
+use crate::tensor::Tensor;
+use crate::{DType, Device, Result};
+
+/// A row for each query, nearest first.
+pub(crate) struct Ranking {
+    /// `f64`; a smaller key is nearer.
+    pub keys: Tensor,
+    /// The rows of the data.
+    pub rows: Tensor,
+}
+
+impl Ranking {
+    pub(super) fn uninit(device: &Device, queries: usize, k: usize) -> Result<Self> {
+        let output = |dtype| Tensor::uninit(device, dtype, &[queries, k]);
+        Ok(Self { keys: output(DType::F64)?, rows: output(DType::I64)? })
+    }
+
+    /// Writes `part` over the queries from `start` on.
+    pub(super) fn fill(&self, start: usize, part: &Self) -> Result<()> {
+        let count = part.keys.shape()[0];
+        self.keys.narrow(0, start, count).write(part.keys.term())?;
+        self.rows.narrow(0, start, count).write(part.rows.term())
+    }
+
+    /// Writes `part` over the queries with these `numbers`.
+    pub(super) fn replace(&self, numbers: &Tensor, part: &Self) -> Result<()> {
+        self.keys.scatter_along(&numbers.insert_axis(1), 0, &part.keys)?;
+        self.rows.scatter_along(&numbers.insert_axis(1), 0, &part.rows)
+    }
+
+    /// The nearest `k` at most, of these and of `later`, which ranks the data from row `first` on.
+    pub fn merged(&self, later: &Self, first: usize, k: usize) -> Result<Self> {
+        let keys = Tensor::concat(&[self.keys.clone(), later.keys.clone()], 1)?;
+        let rows = Tensor::concat(&[self.rows.clone(), later.rows.map(|row| row + Term::count(first)).eval()?], 1)?;
+        let (keys, places) = keys.top_k(k.min(keys.shape()[1]), 1, false)?;
+        Ok(Self { keys, rows: rows.take_along(&places, 1)? })
+    }
+
+    /// Drops one column from each row: the query's own row, counted from `first`, or else the last.
+    pub fn without_own_rows(&self, first: usize) -> Result<Self> {
+        let (device, count, k) = (self.keys.device(), self.keys.shape()[0], self.keys.shape()[1] - 1);
+        let own = Tensor::positions(device, count, first)?.insert_axis(1);
+        let is_own = self.rows.narrow(1, 0, k).map(|row| row.equal(own.term()).cast(DType::I64));
+        let sources = is_own.scan(Fold::Sum, 1)?;
+        sources.modify(|passed| passed + Term::position() % Term::count(k))?;
+        Ok(Self { keys: self.keys.take_along(&sources, 1)?, rows: self.rows.take_along(&sources, 1)? })
+    }
+}
+
+/// Calls `work` with tiles of `points` that suit the budget, and with smaller ones if memory runs out. Each comes with
+/// the number of its first point.
+pub(super) fn in_tiles(
+    points: &Points,
+    bytes_per_point: usize,
+    mut work: impl FnMut(usize, &Points) -> Result<()>,
+) -> Result<()> {
+    const MAX_TILE_BYTES: u64 = 2 << 30;
+    let memory = points.coordinates.device().memory();
+    let tile_bytes = ((memory.budget - memory.in_use) / 2).min(MAX_TILE_BYTES);
+    let longest = usize::try_from(tile_bytes / bytes_per_point as u64).unwrap_or(usize::MAX).max(1);
+    // Equal tiles, so that none is too short to be efficient.
+    let even = points.count().div_ceil(points.count().div_ceil(longest).max(1));
+    in_shrinking_runs(points.count(), even, |start, len| work(start, &points.narrow(start, len)?))
+}

@@ -1,0 +1,45 @@
+//! Keeps the squares of `f64` coordinates in range, by measuring them in a power of two.
+
+use super::Metric;
+use crate::backend::job::Fold;
+use crate::expr::Term;
+use crate::tensor::Tensor;
+use crate::{DType, Result};
+
+/// The largest finite magnitude among points that might need a unit, and otherwise 0.
+pub(crate) fn peak(points: &Tensor, metric: Metric) -> Result<f64> {
+    if points.dtype() != DType::F64 || points.size() == 0 || metric == Metric::Cosine {
+        return Ok(0.0);
+    }
+    points.map(|x| x.is_finite().select(x.abs(), 0.0)).fold_all(Fold::Max)?.item()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Unit(f64);
+
+impl Unit {
+    /// It is 1 unless squares would leave the range.
+    pub fn for_peak(peak: f64) -> Self {
+        /// Leaves room to add up squares, and as much as possible for the points that are smaller.
+        const LARGEST: i32 = 480;
+        if peak == 0.0 || (2f64.powi(-LARGEST / 2)..2f64.powi(LARGEST)).contains(&peak) {
+            return Self(1.0);
+        }
+        Self((peak.log2().ceil() - f64::from(LARGEST)).max(-1000.0).exp2())
+    }
+
+    pub fn measure(self, points: &Tensor) -> Result<Tensor> {
+        if self.0 == 1.0 { Ok(points.clone()) } else { points.map(|x| x / Term::parameter(DType::F64, self.0)).eval() }
+    }
+
+    /// From the key between measured points to their own distance.
+    pub fn distance(self, key: &Term, metric: Metric) -> Term {
+        let unit = Term::parameter(DType::F64, self.0);
+        match metric {
+            Metric::Euclidean => key.sqrt() * unit,
+            Metric::Cosine => key * 0.5,
+            // Not a negation, which would make a product of 0 into −0.
+            Metric::InnerProduct => (key.like(0.0) - key) * &unit * unit,
+        }
+    }
+}
