@@ -14,4 +14,6 @@ pub mod backends {
     pub use ndkeel_cpu::CpuBackend;
     #[cfg(feature = "cuda")]
     pub use ndkeel_cuda::CudaBackend;
+    #[cfg(feature = "wgpu")]
+    pub use ndkeel_wgpu::WgpuBackend;
 }

@@ -3,9 +3,9 @@
 use enum_dispatch::enum_dispatch;
 use ndkeel_core::{Device, Error, ErrorKind, Result};
 
-/// Opens `"cpu"`, `"cuda"`, `"cuda:N"`, or `"auto"` for the best device present (see [`choose`]).
+/// Opens `"cpu"`, `"cuda"`, `"cuda:N"`, `"wgpu"`, `"wgpu:N"`, or `"auto"` for the best device present (see [`choose`]).
 ///
-/// Each call gives a device with its own queue of work and its own budget; clone one to share it.
+/// Each call gives a device with its own budget, and but for wgpu its own queue of work; clone one to share it.
 ///
 /// # Errors
 ///
@@ -24,12 +24,17 @@ pub struct Choice {
     pub passed_over: Vec<Error>,
 }
 
-/// Opens the first CUDA device if it and all its libraries are there, and otherwise the CPU.
+/// Opens the first CUDA device if it and all its libraries are there, or else the first wgpu adapter if that is a GPU,
+/// or else the CPU.
 pub fn choose() -> Choice {
-    match DeviceKind::cuda(0).open_complete() {
-        Ok(device) => Choice { device, passed_over: Vec::new() },
-        Err(reason) => Choice { device: Cpu::device(), passed_over: vec![reason] },
+    let mut passed_over = Vec::new();
+    for kind in [DeviceKind::cuda(0), DeviceKind::wgpu(0)] {
+        match kind.open_if_worthwhile() {
+            Ok(device) => return Choice { device, passed_over },
+            Err(reason) => passed_over.push(reason),
+        }
     }
+    Choice { device: Cpu::device(), passed_over }
 }
 
 #[enum_dispatch]
@@ -37,8 +42,8 @@ trait Opener {
     /// Opens the device. Libraries that only some operations need are looked for later.
     fn open(&self) -> Result<Device>;
 
-    /// Opens the device only if every operation can work on it.
-    fn open_complete(&self) -> Result<Device> {
+    /// Opens the device only if it is a better choice than the CPU.
+    fn open_if_worthwhile(&self) -> Result<Device> {
         self.open()
     }
 }
@@ -48,6 +53,8 @@ enum DeviceKind {
     Cpu,
     #[cfg(feature = "cuda")]
     Cuda,
+    #[cfg(feature = "wgpu")]
+    Wgpu,
     Absent,
 }
 
@@ -57,10 +64,12 @@ impl DeviceKind {
         match (kind, number.parse::<usize>()) {
             ("cpu", Ok(0)) => Ok(Cpu.into()),
             ("cuda", Ok(ordinal)) => Ok(Self::cuda(ordinal)),
-            ("wgpu", Ok(_)) => Ok(Absent("this version of ndkeel has no wgpu backend; use \"cuda\" or \"cpu\"").into()),
+            ("wgpu", Ok(ordinal)) => Ok(Self::wgpu(ordinal)),
             _ => Err(Error::new(
                 ErrorKind::InvalidArgument,
-                format!("{name:?} names no device; use \"cpu\", \"cuda\", \"cuda:N\" or \"auto\""),
+                format!(
+                    "{name:?} names no device; use \"cpu\", \"cuda\", \"cuda:N\", \"wgpu\", \"wgpu:N\" or \"auto\""
+                ),
             )),
         }
     }
@@ -73,6 +82,16 @@ impl DeviceKind {
     #[cfg(not(feature = "cuda"))]
     fn cuda(_: usize) -> Self {
         Absent("CUDA is not built in; turn on ndkeel's `cuda` feature (`cargo run --features cuda`)").into()
+    }
+
+    #[cfg(feature = "wgpu")]
+    fn wgpu(ordinal: usize) -> Self {
+        Wgpu { ordinal }.into()
+    }
+
+    #[cfg(not(feature = "wgpu"))]
+    fn wgpu(_: usize) -> Self {
+        Absent("wgpu is not built in; turn on ndkeel's `wgpu` feature (`cargo run --features wgpu`)").into()
     }
 }
 
@@ -101,9 +120,30 @@ impl Opener for Cuda {
         ndkeel_cuda::CudaBackend::new(self.ordinal).map(Device::new)
     }
 
-    fn open_complete(&self) -> Result<Device> {
+    fn open_if_worthwhile(&self) -> Result<Device> {
         let backend = ndkeel_cuda::CudaBackend::new(self.ordinal)?;
         backend.load_libraries()?;
+        Ok(Device::new(backend))
+    }
+}
+
+#[cfg(feature = "wgpu")]
+struct Wgpu {
+    ordinal: usize,
+}
+
+#[cfg(feature = "wgpu")]
+impl Opener for Wgpu {
+    fn open(&self) -> Result<Device> {
+        ndkeel_wgpu::WgpuBackend::new(self.ordinal).map(Device::new)
+    }
+
+    fn open_if_worthwhile(&self) -> Result<Device> {
+        let backend = ndkeel_wgpu::WgpuBackend::new(self.ordinal)?;
+        if !backend.is_hardware() {
+            let message = "the only wgpu adapter is a software one, which is slower than the CPU backend";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
         Ok(Device::new(backend))
     }
 }

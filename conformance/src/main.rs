@@ -101,6 +101,11 @@ fn check_by_name(name: &str, options: &Options) -> Result<Report, Box<dyn Error>
             let ordinal = ordinal.parse()?;
             ndkeel_conformance::check(move || backends::CudaBackend::new(ordinal), options)
         }
+        #[cfg(feature = "wgpu")]
+        Some(("wgpu", ordinal)) => {
+            let ordinal = ordinal.parse()?;
+            ndkeel_conformance::check(move || backends::WgpuBackend::new(ordinal), options)
+        }
         _ => return Err(format!("this program does not know the backend of {name}").into()),
     };
     Ok(report?)

@@ -1,0 +1,11 @@
+// Words that many threads raise. The outcome does not depend on their order.
+
+fn raise_NAME(at: u32, value: u32) {
+    if atomicLoad(&NAME_data[args.NAME.w + at]) < value {
+        atomicMax(&NAME_data[args.NAME.w + at], value);
+    }
+}
+
+fn load_NAME(at: u32) -> u32 {
+    return atomicLoad(&NAME_data[args.NAME.w + at]);
+}

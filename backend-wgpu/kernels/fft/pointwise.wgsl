@@ -1,0 +1,80 @@
+// The steps around an FFT: its tables, Bluestein's products, and the packing of real signals. A thread owns one
+// element of `out`, which is `[.., len, inner]`.
+
+const THREADS = 256u;
+
+// exp(−2πik/n). The angle is reduced in integers, so that it is as accurate for large k as for small.
+fn unit_root(k: u32, n: u32) -> T {
+    let quadrant = (4u * k + n / 2u) / n;
+    let rest = ratio$(Real(bitcast<i32>(4u * k - quadrant * n)), Real(n)) * (PI / 2);
+    return conj(direction$(Angle$(quadrant, rest)));
+}
+
+// exp(−πik²/n)
+fn chirp(k: u32) -> T {
+    return unit_root(remainder_u64(multiply_u64(Wide(k, 0u), Wide(k, 0u)), Wide(2u * args.n, 0u)).x, 2u * args.n);
+}
+
+fn fill_roots() {
+    if own_item() < args.items {
+        store_out(own_item(), unit_root(own_item(), args.n));
+    }
+}
+
+// The chirp, wrapped around both ends of a longer table.
+fn fill_chirp() {
+    let k = min(own_item(), args.len - own_item());
+    if own_item() < args.items {
+        store_out(own_item(), select(T(), chirp(k), k < args.n));
+    }
+}
+
+// Multiplies the first n points by a table, and pads them with zeros.
+fn modulate() {
+    let at = own_index(args.len, args.inner);
+    if own_item() >= args.items {
+        return;
+    }
+    var z = T();
+    if at.y < args.n {
+        let factor = load_factors(at.y);
+        z = times(oriented(source(at.x, at.y, at.z), args.turns_source), select(factor, conj(factor), args.conjugates != 0u));
+    }
+    set_out(at.x, at.y, at.z, oriented(z, args.turns_out) * bitcast<Real>(power_of_two$(-i32(args.halvings))));
+}
+
+// A real signal of even length n is transformed as n/2 complex points. This turns their spectrum into the signal's.
+fn untangle() {
+    let at = own_index(args.len, 1u);
+    if own_item() < args.items {
+        let half = args.n / 2u;
+        let z = source(at.x, at.y % half, 0u);
+        let mirror = conj(source(at.x, (half - at.y) % half, 0u));
+        set_out(at.x, at.y, 0u, 0.5 * (z + mirror + times_minus_i(times(unit_root(at.y, args.n), z - mirror))));
+    }
+}
+
+fn tangle() {
+    let at = own_index(args.len, 1u);
+    if own_item() < args.items {
+        let z = source(at.x, at.y, 0u);
+        let mirror = conj(source(at.x, args.n / 2u - at.y, 0u));
+        set_out(at.x, at.y, 0u, z + mirror - times_minus_i(times(conj(unit_root(at.y, args.n)), z - mirror)));
+    }
+}
+
+// Other real signals are transformed as complex ones.
+fn widen() {
+    let at = own_index(args.len, 1u);
+    if own_item() < args.items {
+        set_out(at.x, at.y, 0u, from_real(source(at.x, at.y, 0u)));
+    }
+}
+
+fn mirror_spectrum() {
+    let at = own_index(args.len, 1u);
+    if own_item() < args.items {
+        let z = source(at.x, min(at.y, args.n - at.y), 0u);
+        set_out(at.x, at.y, 0u, select(z, conj(z), 2u * at.y > args.n));
+    }
+}

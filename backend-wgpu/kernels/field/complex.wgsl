@@ -1,0 +1,29 @@
+// T as a complex float, with the functions of real.wgsl.
+
+alias Real = f$;
+alias T = vec2<f$>;
+
+fn from_real(x: Real) -> T { return T(x, 0.0); }
+fn from_parts(parts: vec2<Real>) -> T { return parts; }
+fn parts_of(a: T) -> vec2<Real> { return a; }
+fn conj(a: T) -> T { return T(a.x, -a.y); }
+fn times(a: T, b: T) -> T { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+fn plus_product(total: T, a: T, b: T) -> T { return fma(a.yy, T(-b.y, b.x), fma(a.xx, b, total)); }
+fn over_real(a: T, b: Real) -> T { return T(ratio$(a.x, b), ratio$(a.y, b)); }
+fn modulus(a: T) -> Real { return bitcast<Real>(hypot_f$(bits$(a.x), bits$(a.y))); }
+fn squared_modulus(a: T) -> Real { return a.x * a.x + a.y * a.y; }
+fn peak(a: T) -> u$ { return max(abs_f$(bits$(a.x)), abs_f$(bits$(a.y))); }
+fn not_a_number() -> T { return T(float$(NAN$)); }
+
+fn rescaled(a: T, power: i32) -> T {
+    return T(bitcast<Real>(scale_f$(bits$(a.x), power)), bitcast<Real>(scale_f$(bits$(a.y), power)));
+}
+
+// Smith's method, which squares nothing. Dividing both by i first makes the divisor's real part the larger.
+fn over(a: T, b: T) -> T {
+    let is_steep = abs_f$(bits$(b.y)) > abs_f$(bits$(b.x));
+    let top = select(a, T(a.y, -a.x), is_steep);
+    let bottom = select(b, T(b.y, -b.x), is_steep);
+    let slope = ratio$(bottom.y, bottom.x);
+    return over_real(T(top.x + top.y * slope, top.y - top.x * slope), bottom.x + bottom.y * slope);
+}

@@ -1,0 +1,65 @@
+// What the two Jacobi methods share. Columns meet as in a round-robin tournament, so the pairs of a round are disjoint.
+//
+// `activity[member]` counts the sweeps in which a matrix needed a rotation, and the word after the last member holds
+// the largest count. A matrix rests once it has gone through a whole sweep without one.
+
+// An odd number of seats, around which all columns move but the last of an even count.
+fn seats() -> u32 { return (args.n - 1u) | 1u; }
+fn pair_count() -> u32 { return (args.n + 1u) / 2u; }
+
+// With an odd count, the second column of pair 0 does not exist.
+fn pair_of(turn: u32, pair: u32) -> vec2<u32> {
+    return vec2((turn + pair) % seats(), select((turn + seats() - pair) % seats(), seats(), pair == 0u));
+}
+
+fn is_busy(member: u32, sweep: u32) -> bool { return load_activity(member) >= sweep; }
+
+fn note_rotation(member: u32, sweep: u32) {
+    raise_activity(member, sweep + 1u);
+    raise_activity(args.count, sweep + 1u);
+}
+
+struct Rotation {
+    sine: T,
+    // sine / (1 + cosine). With it a small rotation is a small correction, and rounding does not pile up.
+    half_tangent: T,
+    // How much moves from the first diagonal element to the second.
+    shift: Real,
+}
+
+// The rotation of two columns that makes the Hermitian matrix [first, coupling; ·, second] diagonal.
+fn diagonalising(first: Real, second: Real, coupling: T, size: Real) -> Rotation {
+    let gap = 0.5 * (second - first);
+    let steepness = ratio$(size, abs(gap) + bitcast<Real>(hypot_f$(bits$(gap), bits$(size))));
+    let tangent = select(steepness, -steepness, gap < 0.0);
+    let secant = root$(1.0 + tangent * tangent);
+    let heading = over_real(coupling, size);
+    return Rotation(heading * ratio$(tangent, secant), heading * ratio$(tangent, 1.0 + secant), tangent * size);
+}
+
+fn rotated(by: Rotation, x: T, y: T) -> array<T, 2> {
+    return array(
+        x - times(conj(by.sine), y + times(by.half_tangent, x)),
+        y + times(by.sine, x - times(conj(by.half_tangent), y)),
+    );
+}
+
+// The vectors lie as `basis[member, column, row]`, with `args.basis_len` rows: none if they are not wanted.
+fn rotate_basis(member: u32, pair: vec2<u32>, i: u32, by: Rotation) {
+    let turned = rotated(by, basis(member, pair.x, i), basis(member, pair.y, i));
+    set_basis(member, pair.x, i, turned[0]);
+    set_basis(member, pair.y, i, turned[1]);
+}
+
+// For tiny matrices: a thread owns one, and takes it through sweeps `args.sweep..args.end`.
+fn sweep_alone() {
+    let member = own_team();
+    if member >= args.teams {
+        return;
+    }
+    for (var sweep = args.sweep; sweep < args.end && is_busy(member, sweep); sweep++) {
+        for (var turn = 0u; turn < seats(); turn++) {
+            play_alone(member, sweep, turn);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+// Solves systems of up to TEAM unknowns by the elimination of panel.wgsl, with its arrays moved to workgroup memory.
+// A team owns a system, and a lane owns a row.
+
+// The odd pitch keeps the lanes of a column in different banks.
+var<workgroup> shared_factors: array<array<T, TEAM + 1u>, TEAM>;
+var<workgroup> shared_rows: array<u32, TEAM>;
+var<workgroup> solved: array<T, TEAM>;
+
+fn factors(member: u32, i: u32, j: u32) -> T { return shared_factors[i][j]; }
+fn set_factors(member: u32, i: u32, j: u32, value: T) { shared_factors[i][j] = value; }
+fn rows(member: u32, i: u32, j: u32) -> u32 { return shared_rows[i]; }
+fn set_rows(member: u32, i: u32, j: u32, value: u32) { shared_rows[i] = value; }
+fn team_sync() { workgroupBarrier(); }
+
+fn solve_in_workgroup() {
+    let member = group;
+    let i = thread;
+    var is_sound = true;
+    if i < args.n {
+        shared_rows[i] = i;
+        // Across the rows, so that the loads coalesce.
+        for (var row = 0u; row < args.n; row++) {
+            let element = a(member, row, i);
+            shared_factors[row][i] = element;
+            is_sound &= is_finite(element);
+        }
+        for (var side = 0u; side < args.sides; side++) {
+            is_sound &= is_finite(b(member, i, side));
+        }
+    }
+    var verdict = team_best(Candidate(u$(!is_sound), select(NON_FINITE, OK, is_sound)));
+    for (var k = 0u; k < args.n; k++) {
+        verdict = judged(verdict, eliminate_column(member, k, args.n));
+    }
+    if i == 0u {
+        store_status(member, verdict);
+    }
+
+    // Lanes without a row repeat the last one, and keep it to themselves.
+    let row = min(i, args.n - 1u);
+    for (var side = 0u; side < args.sides; side++) {
+        var y = b(member, shared_rows[row], side);
+        for (var k = 0u; k < args.n; k++) {
+            if i == k {
+                solved[k] = y;
+            }
+            workgroupBarrier();
+            y = select(y, plus_product(y, -shared_factors[row][k], solved[k]), i > k);
+        }
+        workgroupBarrier();
+        for (var done = 0u; done < args.n; done++) {
+            let k = args.n - 1u - done;
+            if i == k {
+                solved[k] = over(y, shared_factors[k][k]);
+            }
+            workgroupBarrier();
+            y = plus_product(y, -shared_factors[row][k], solved[k]);
+        }
+        if i < args.n {
+            set_x(member, i, side, select(not_a_number(), solved[i], verdict == OK));
+        }
+        workgroupBarrier();
+    }
+}

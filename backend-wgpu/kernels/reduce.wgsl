@@ -1,0 +1,70 @@
+// One level of a reduction: folds chunks of the trailing axes, for each position of the leading ones.
+//
+// `args.lanes` threads own one chunk of one output. Each takes up to eight rounds of DEPTH packs, combines a round as a
+// tree, and then joins a tree across the lanes. The order depends on nothing but the shape. Lanes are neighbours when
+// the folded elements are, and otherwise outputs are, so that loads coalesce either way.
+
+const THREADS = 256u;
+
+var<workgroup> lane_totals: array<State, THREADS>;
+
+fn fold_round(start: Place, first: u32) -> State {
+    // Every load is issued before any value is needed. Past the end, the last pack is read again.
+    var places: array<Place, DEPTH>;
+    var inputs: array<array<Inputs, WIDTH>, DEPTH>;
+    @unroll for (var d = 0u; d < DEPTH; d++) {
+        places[d] = along_trailing(start, min(first + d * args.lanes, args.packs - 1u));
+        inputs[d] = fetch(places[d]);
+    }
+    var states: array<State, DEPTH>;
+    @unroll for (var d = 0u; d < DEPTH; d++) {
+        var pack: array<State, WIDTH>;
+        @unroll for (var i = 0u; i < WIDTH; i++) {
+            pack[i] = lift(evaluate(inputs[d][i], Wide()), within_pack(places[d], i).position);
+        }
+        @unroll for (var i = 1u; i < WIDTH; i++) {
+            pack[(WIDTH - i) & (WIDTH - i - 1u)] = combine(pack[(WIDTH - i) & (WIDTH - i - 1u)], pack[WIDTH - i]);
+        }
+        states[d] = pack[0];
+        if first + d * args.lanes >= args.packs {
+            states[d] = neutral(pack[0]);
+        }
+    }
+    // Clearing the lowest set bit of an index gives its parent in a binomial tree.
+    @unroll for (var d = 1u; d < DEPTH; d++) {
+        states[(DEPTH - d) & (DEPTH - d - 1u)] = combine(states[(DEPTH - d) & (DEPTH - d - 1u)], states[DEPTH - d]);
+    }
+    return states[0];
+}
+
+fn reduce() {
+    let side_by_side = THREADS / args.lanes;
+    let spacing = select(side_by_side, 1u, args.along_rows != 0u);
+    let lane = thread / spacing % args.lanes;
+    let blocks = (args.outputs + side_by_side - 1u) / side_by_side;
+    let output = group % blocks * side_by_side + select(thread % spacing, thread / args.lanes, args.along_rows != 0u);
+    let chunk = group / blocks;
+
+    let start = along_leading(min(output, args.outputs - 1u));
+    var total: State;
+    for (var turn = 0u; turn < args.rounds; turn++) {
+        let part = fold_round(start, (chunk * args.rounds + turn) * DEPTH * args.lanes + lane);
+        if turn == 0u {
+            total = part;
+        } else {
+            total = combine(total, part);
+        }
+    }
+    for (var half = args.lanes / 2u; half > 0u; half /= 2u) {
+        if lane >= half && lane < 2u * half {
+            lane_totals[thread] = total;
+        }
+        workgroupBarrier();
+        if lane < half {
+            total = combine(total, lane_totals[thread + half * spacing]);
+        }
+    }
+    if lane == 0u && output < args.outputs {
+        store_out(offset_of(start, OUT) + chunk * args.chunk_stride, finish(total));
+    }
+}

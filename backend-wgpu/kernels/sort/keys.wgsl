@@ -1,0 +1,11 @@
+// The unsigned key by which a value sorts, in the direction that `args.descends` gives. Both zeros have one key, and
+// every NaN has the last.
+
+fn directed(key: Wide) -> Wide { return select(key, ~key, args.descends != 0u); }
+
+fn key_u32(a: u32) -> Wide { return Wide(directed(Wide(a)).x, 0u); }
+fn key_i32(a: u32) -> Wide { return key_u32(a ^ 0x80000000u); }
+fn key_u64(a: Wide) -> Wide { return directed(a); }
+fn key_i64(a: Wide) -> Wide { return directed(a ^ Wide(0u, 0x80000000u)); }
+fn key_f32(a: u32) -> Wide { return select(key_u32(ordinal_f32(a)), Wide(~0u, 0u), is_nan_f32(a)); }
+fn key_f64(a: u64) -> Wide { return select(directed(to_wide64(ordinal_f64(a))), Wide(~0u), is_nan_f64(a)); }

@@ -1,0 +1,127 @@
+//! An open wgpu device, whose every failure is an [`Error`].
+//!
+//! By default wgpu panics on any error. Here, calls run inside error scopes, and what bypasses those is kept as the
+//! device's fault, which all later calls return.
+
+mod adapter;
+mod pipelines;
+mod queue;
+mod transfer;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
+
+use ndkeel_core::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use wgpu::{BufferUsages, ErrorFilter};
+
+pub use adapter::Profile;
+
+/// The widest access of any kernel. Buffers and bindings are whole multiples of it.
+pub const GRANULE: usize = 16;
+
+/// A device allocation. wgpu keeps it alive for the work queued on it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Storage(pub wgpu::Buffer);
+
+pub struct Gpu {
+    pub adapter: adapter::Adapter,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    fault: Arc<OnceLock<Error>>,
+    pipelines: pipelines::Cache,
+    batch: Mutex<queue::Batch>,
+    idle_readbacks: Mutex<Vec<wgpu::Buffer>>,
+}
+
+impl Gpu {
+    /// The device that is open on this adapter already, unless that is lost.
+    pub fn shared(ordinal: usize, profile: Profile) -> Result<Arc<Self>> {
+        type Devices = HashMap<(usize, Profile), Weak<Gpu>>;
+        static OPEN: LazyLock<Mutex<Devices>> = LazyLock::new(Mutex::default);
+        let mut open = OPEN.lock();
+        if let Some(gpu) = open.get(&(ordinal, profile)).and_then(Weak::upgrade).filter(|gpu| gpu.check().is_ok()) {
+            return Ok(gpu);
+        }
+        let gpu = Arc::new(Self::open(ordinal, profile)?);
+        open.insert((ordinal, profile), Arc::downgrade(&gpu));
+        Ok(gpu)
+    }
+
+    fn open(ordinal: usize, profile: Profile) -> Result<Self> {
+        let (adapter, device, queue) = adapter::open(ordinal, profile)?;
+        let fault = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (fault.clone(), fault.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.get_or_init(|| lost(format_args!("{reason:?} {message}")));
+        });
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.get_or_init(|| lost(error));
+        }));
+        let batch = Mutex::new(queue::Batch::new(&device));
+        let gpu =
+            Self { adapter, device, queue, fault, pipelines: <_>::default(), batch, idle_readbacks: <_>::default() };
+        gpu.check().map(|()| gpu)
+    }
+
+    pub fn alloc(&self, bytes: usize) -> Result<Storage> {
+        let (size, limit) = ((bytes as u64).next_multiple_of(GRANULE as u64), self.adapter.limits.max_buffer_size);
+        if size > limit {
+            return Err(past_limit("an array", size, "max_buffer_size", limit));
+        }
+        self.create_buffer(size, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST).map(Storage)
+    }
+
+    fn create_buffer(&self, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+        let create = || self.scoped(|| self.device.create_buffer(&descriptor));
+        // Queued work may be holding buffers that were dropped.
+        create().or_else(|_| self.sync().and_then(|()| create())).map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => Error::out_of_memory("the wgpu adapter", size, 0),
+            _ => error,
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Makes an error final.
+    fn fail(&self, cause: impl std::fmt::Display) -> Error {
+        self.fault.get_or_init(|| lost(cause)).clone()
+    }
+
+    /// Runs calls to wgpu. The device stays usable after an error in them, unless it was lost.
+    fn scoped<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        self.check()?;
+        let filters = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let outcome = calls();
+        let mut first = None;
+        for scope in scopes.into_iter().rev() {
+            first = first.or(pollster::block_on(scope.pop()));
+        }
+        self.check()?;
+        match first {
+            None => Ok(outcome),
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::new(ErrorKind::OutOfMemory, "wgpu is out of memory")),
+            Some(refusal) => Err(Error::new(ErrorKind::Unsupported, format!("wgpu refused the work: {refusal}"))),
+        }
+    }
+}
+
+fn lost(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::DeviceLost, format!("wgpu reports: {cause}"))
+}
+
+/// As `OutOfMemory`, this makes a `tiled` call shrink its tiles.
+pub fn past_limit(what: &str, bytes: u64, name: &str, limit: u64) -> Error {
+    let message = format!(
+        "{what} of {bytes} bytes is past this wgpu adapter's limit of {limit} ({name}), which the calls in \
+         `ndkeel::tiled` keep within"
+    );
+    Error::new(ErrorKind::OutOfMemory, message)
+}
+
+#[cfg(test)]
+mod tests;

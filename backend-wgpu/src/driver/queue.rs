@@ -1,0 +1,139 @@
+//! Orders the dispatches of all threads, and submits them in batches, since a submission costs far more than one.
+
+use std::num::NonZeroU64;
+
+use ndkeel_core::Result;
+use wgpu::{BufferUsages, wgt};
+
+use super::Gpu;
+use crate::kernel::Kernel;
+
+const MAX_DISPATCHES: usize = 128;
+/// A batch that binds this much keeps the GPU busy for longer than it takes to submit.
+const WORTH_SUBMITTING: u64 = 64 << 20;
+/// Holds many times the arguments of the largest kernel: an expression of the highest rank.
+const ARGUMENT_BYTES: usize = 64 << 10;
+/// Submissions hold their buffers, dropped or not, so the host may run only this far ahead.
+const MAX_UNFINISHED: usize = 16;
+
+pub struct Batch {
+    dispatches: Vec<Dispatch>,
+    bound_bytes: u64,
+    /// The arguments of all dispatches, which go to `uniforms` just before those run.
+    arguments: Vec<u8>,
+    uniforms: wgpu::Buffer,
+    unfinished: usize,
+}
+
+struct Dispatch {
+    pipeline: wgpu::ComputePipeline,
+    bindings: wgpu::BindGroup,
+    grid: [u32; 2],
+}
+
+impl Batch {
+    pub fn new(device: &wgpu::Device) -> Self {
+        let uniforms = device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("arguments"),
+            size: ARGUMENT_BYTES as u64,
+            usage: BufferUsages::UNIFORM | BufferUsages::COPY_DST,
+            mapped_at_creation: false,
+        });
+        Self { dispatches: Vec::new(), bound_bytes: 0, arguments: Vec::new(), uniforms, unfinished: 0 }
+    }
+}
+
+impl Gpu {
+    /// Queues `groups` workgroups of a kernel.
+    pub fn launch(&self, kernel: Kernel, groups: usize) -> Result<()> {
+        let limits = &self.adapter.limits;
+        let launch = kernel.prepare(groups, self)?;
+        let pipeline = self.pipeline(&launch.recipe)?;
+        let arguments: &[u8] = bytemuck::cast_slice(&launch.arguments);
+        let rows = launch.groups.div_ceil(limits.max_compute_workgroups_per_dimension).max(1);
+
+        let mut batch = self.batch.lock();
+        if batch.arguments.len() + arguments.len() > ARGUMENT_BYTES {
+            self.submit(&mut batch, |_| ())?;
+        }
+        let uniforms = wgpu::BufferBinding {
+            buffer: &batch.uniforms,
+            offset: batch.arguments.len() as u64,
+            size: NonZeroU64::new(arguments.len() as u64),
+        };
+        let arrays = launch.windows.iter().map(|window| wgpu::BufferBinding {
+            buffer: &window.region.storage.0,
+            offset: window.start,
+            size: NonZeroU64::new(window.size),
+        });
+        let entry = |(binding, range)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range) };
+        let entries: Vec<_> = (0..).zip([uniforms].into_iter().chain(arrays)).map(entry).collect();
+        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &pipeline.bindings, entries: &entries };
+        let bindings = self.scoped(|| self.device.create_bind_group(&descriptor))?;
+
+        batch.dispatches.push(Dispatch {
+            pipeline: pipeline.compute,
+            bindings,
+            grid: [launch.groups.div_ceil(rows), rows],
+        });
+        batch.bound_bytes += launch.windows.iter().map(|window| window.size).sum::<u64>();
+        batch.arguments.extend(arguments);
+        let aligned = batch.arguments.len().next_multiple_of(limits.min_uniform_buffer_offset_alignment as usize);
+        batch.arguments.resize(aligned, 0);
+        if batch.dispatches.len() >= MAX_DISPATCHES || batch.bound_bytes >= WORTH_SUBMITTING {
+            self.submit(&mut batch, |_| ())?;
+        }
+        Ok(())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.flush(&mut self.batch.lock())?;
+        self.wait()
+    }
+
+    pub(super) fn flush(&self, batch: &mut Batch) -> Result<()> {
+        if batch.dispatches.is_empty() { Ok(()) } else { self.submit(batch, |_| ()) }
+    }
+
+    /// Submits the batch, followed by what `append` records. Calls that have returned count on that work, so any
+    /// failure loses the device.
+    pub(super) fn submit(&self, batch: &mut Batch, append: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        if batch.unfinished >= MAX_UNFINISHED {
+            self.wait_for_submitted()?;
+            batch.unfinished = 0;
+        }
+        let submitted = self.scoped(|| {
+            let mut encoder = self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+            if !batch.dispatches.is_empty() {
+                self.queue.write_buffer(&batch.uniforms, 0, &batch.arguments);
+                let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+                for Dispatch { pipeline, bindings, grid: [x, y] } in &batch.dispatches {
+                    pass.set_pipeline(pipeline);
+                    pass.set_bind_group(0, bindings, &[]);
+                    pass.dispatch_workgroups(*x, *y, 1);
+                }
+            }
+            append(&mut encoder);
+            self.queue.submit([encoder.finish()]);
+        });
+        batch.dispatches.clear();
+        batch.arguments.clear();
+        batch.bound_bytes = 0;
+        batch.unfinished += 1;
+        submitted.map_err(|error| self.fail(error))
+    }
+
+    /// Waits for what was submitted, while other threads go on queueing.
+    pub(super) fn wait(&self) -> Result<()> {
+        self.batch.lock().unfinished = 0;
+        self.wait_for_submitted()
+    }
+
+    /// Through wgpu-core, which returns the errors on which `Device::poll` panics.
+    fn wait_for_submitted(&self) -> Result<()> {
+        self.check()?;
+        let device = self.device.as_core().ok_or_else(|| self.fail("the device is not a native one"))?;
+        device.poll(wgt::PollType::wait_indefinitely()).map_err(|error| self.fail(error))?;
+        self.check()
+    }
+}

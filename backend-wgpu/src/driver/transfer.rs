@@ -1,0 +1,77 @@
+//! Copies between the host and the device. wgpu moves only whole words, and loses the device if it cannot stage an
+//! upload, so transfers go in modest chunks and ragged ends get care of their own.
+
+use std::sync::mpsc;
+
+use ndkeel_core::{DType, Result};
+use wgpu::BufferUsages;
+
+use super::{Gpu, Storage};
+use crate::kernel::Kernel;
+use crate::region::{Element, Region};
+
+const WORD: usize = 4;
+const CHUNK: usize = 8 << 20;
+/// Most downloads are statuses and single items. Buffers of this size are kept for them.
+const SMALL_READBACK: usize = 64 << 10;
+
+impl Gpu {
+    pub fn upload(&self, target: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+        let (head, rest) = bytes.split_at((offset.next_multiple_of(WORD) - offset).min(bytes.len()));
+        let (words, tail) = rest.split_at(rest.len() - rest.len() % WORD);
+        for (start, chunk) in (offset + head.len()..).step_by(CHUNK).zip(words.chunks(CHUNK)) {
+            // A write takes effect ahead of the next submission, and so would overtake what is still batched.
+            let mut batch = self.batch.lock();
+            self.flush(&mut batch)?;
+            self.scoped(|| self.queue.write_buffer(&target.0, start as u64, chunk))?;
+            self.submit(&mut batch, |_| ())?;
+        }
+        self.patch_word(target, offset, head)?;
+        self.patch_word(target, offset + bytes.len() - tail.len(), tail)
+    }
+
+    fn patch_word(&self, target: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let (mut word, mut mask, within) = ([0; WORD], [0; WORD], offset % WORD..offset % WORD + bytes.len());
+        word[within.clone()].copy_from_slice(bytes);
+        mask[within].fill(u8::MAX);
+        let kernel = Kernel::new(&["patch_word"], "patch_word", DType::U32)
+            .write("word", &Region::in_storage(target, Element::WORD, offset / WORD, &[1]))
+            .argument("bytes", u32::from_le_bytes(word))
+            .argument("mask", u32::from_le_bytes(mask));
+        self.launch(kernel, 1)
+    }
+
+    pub fn download(&self, source: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let size = (bytes.len().min(CHUNK).next_multiple_of(WORD) + WORD).max(SMALL_READBACK);
+        let idle = if size == SMALL_READBACK { self.idle_readbacks.lock().pop() } else { None };
+        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+        let readback = idle.map_or_else(|| self.create_buffer(size as u64, usage), Ok)?;
+        for (start, chunk) in (offset..).step_by(CHUNK).zip(bytes.chunks_mut(CHUNK)) {
+            self.read_through(&readback, source, start, chunk)?;
+        }
+        if size == SMALL_READBACK {
+            self.idle_readbacks.lock().push(readback);
+        }
+        Ok(())
+    }
+
+    fn read_through(&self, readback: &wgpu::Buffer, source: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let skipped = offset % WORD;
+        let (start, size) = ((offset - skipped) as u64, (skipped + bytes.len()).next_multiple_of(WORD) as u64);
+        self.submit(&mut self.batch.lock(), |encoder| {
+            encoder.copy_buffer_to_buffer(&source.0, start, readback, 0, size)
+        })?;
+        let (report, mapping) = mpsc::channel();
+        self.scoped(|| readback.map_async(wgpu::MapMode::Read, ..size, move |outcome| drop(report.send(outcome))))?;
+        self.wait()?;
+        // The callback is due by now, though another thread that was waiting may be the one to run it.
+        mapping.recv().map_err(|error| self.fail(error))?.map_err(|error| self.fail(error))?;
+        let mapped = readback.get_mapped_range(..size).map_err(|error| self.fail(error))?;
+        bytes.copy_from_slice(&mapped[skipped..][..bytes.len()]);
+        drop(mapped);
+        self.scoped(|| readback.unmap())
+    }
+}

@@ -1,0 +1,150 @@
+//! LU, Cholesky and solves. Large matrices are halved recursively, so that most of the work is matrix products.
+
+use std::ops::Range;
+
+use ndkeel_core::backend::declined;
+use ndkeel_core::backend::job::{Cholesky, Lu, Solve, Triangle, TriangularSolve};
+use ndkeel_core::{DType, Result};
+
+use super::Planner;
+use super::matmul::Update;
+use super::staging::Staging;
+use crate::kernel::Kernel;
+use crate::region::Region;
+
+/// The most unknowns that one kernel eliminates or substitutes.
+const LEAF: usize = 32;
+/// The workgroup size of kernels whose threads each own a system.
+const SYSTEM_THREADS: usize = 64;
+
+/// Matrices that are being factored in place.
+struct Factors {
+    dtype: DType,
+    matrices: Region,
+    status: Region,
+    /// The order of the rows for LU, and none for Cholesky.
+    rows: Option<Region>,
+}
+
+fn halves_of(range: &Range<usize>, leaf: usize) -> [Range<usize>; 2] {
+    let middle = range.start + (range.len() / 2).next_multiple_of(leaf);
+    [range.start..middle, middle..range.end]
+}
+
+impl Planner<'_> {
+    pub fn lu(&self, job: &Lu) -> Result<()> {
+        let [a, factors, rows, status] = [&job.a, &job.factors, &job.rows, &job.status].map(Region::numbers);
+        self.in_batches([&a?, &factors?, &rows?, &status?], 0, |[a, matrices, rows, status]| {
+            self.factor(&a, &Factors { dtype: job.a.dtype(), matrices, status, rows: Some(rows) })
+        })
+    }
+
+    pub fn cholesky(&self, job: &Cholesky) -> Result<()> {
+        let [a, lower, status] = [&job.a, &job.lower, &job.status].map(Region::numbers);
+        self.in_batches([&a?, &lower?, &status?], 0, |[a, matrices, status]| {
+            self.factor(&a, &Factors { dtype: job.a.dtype(), matrices, status, rows: None })
+        })
+    }
+
+    fn factor(&self, a: &Region, factors: &Factors) -> Result<()> {
+        let (Factors { dtype, matrices, status, rows }, n) = (factors, a.shape()[1]);
+        let how = Staging { is_hermitian: rows.is_none(), scales: false };
+        if self.stage(*dtype, how, [a, matrices, status])?.has_work {
+            self.factor_columns(factors, 0..n)?;
+        } else if rows.is_some() {
+            // The first panel writes the permutation, which even a failed matrix must have.
+            self.factor_panel(factors, 0..0)?;
+        }
+        self.spoil_failures(*dtype, status, &[matrices])
+    }
+
+    /// Factors some columns, from the diagonal down, once the columns before them have been subtracted.
+    fn factor_columns(&self, factors: &Factors, columns: Range<usize>) -> Result<()> {
+        let (Factors { dtype, matrices, .. }, n) = (factors, factors.matrices.shape()[1]);
+        // One workgroup takes a whole panel, so a tall one should be narrow.
+        let leaf = if n > 256 { LEAF / 4 } else { LEAF };
+        if columns.len() <= leaf {
+            return self.factor_panel(factors, columns);
+        }
+        let [left, right] = halves_of(&columns, leaf);
+        self.factor_columns(factors, left.clone())?;
+        let (below, rest) =
+            (matrices.block(right.start..n, left.clone()), matrices.block(right.start..n, right.clone()));
+        if factors.rows.is_some() {
+            let upper = matrices.block(left.clone(), right.clone());
+            self.substitute(*dtype, &matrices.block(left.clone(), left), Triangle::UnitLower, &upper)?;
+            self.multiply(*dtype, &below, &upper, &rest, Update::Subtract)?;
+        } else {
+            let mirrored = matrices.block(right.clone(), left).transposed();
+            self.multiply(*dtype, &below, &mirrored, &rest, Update::SubtractConjugated)?;
+        }
+        self.factor_columns(factors, right)
+    }
+
+    fn factor_panel(&self, factors: &Factors, columns: Range<usize>) -> Result<()> {
+        let [count, n] = factors.matrices.dims();
+        let panel = |entry| Kernel::new(&["linalg/panel", "team"], entry, factors.dtype);
+        let kernel =
+            (factors.rows.as_ref().map_or(panel("cholesky_panel"), |rows| panel("lu_panel").write("rows", rows)))
+                .write("factors", &factors.matrices)
+                .write("status", &factors.status)
+                .argument("n", n)
+                .argument("first", columns.start)
+                .argument("end", columns.end);
+        let team = match n {
+            ..=8 => 1,
+            9..=128 => 32,
+            _ => 256,
+        };
+        self.for_teams(kernel, count, team)
+    }
+
+    pub fn triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
+        let (a, x) = (Region::numbers(&job.a)?, Region::numbers(&job.x)?);
+        self.substitute(job.a.dtype(), &a, job.triangle, &x)
+    }
+
+    fn substitute(&self, dtype: DType, a: &Region, triangle: Triangle, x: &Region) -> Result<()> {
+        let ([batch, n, sides], is_upper) = (x.dims(), triangle == Triangle::Upper);
+        if n > LEAF {
+            let [top, bottom] = halves_of(&(0..n), LEAF);
+            let [first, second] = if is_upper { [bottom, top] } else { [top, bottom] };
+            let (known, unknown) = (x.narrowed(1, first.clone()), x.narrowed(1, second.clone()));
+            self.substitute(dtype, &a.block(first.clone(), first.clone()), triangle, &known)?;
+            self.multiply(dtype, &a.block(second.clone(), first), &known, &unknown, Update::Subtract)?;
+            return self.substitute(dtype, &a.block(second.clone(), second), triangle, &unknown);
+        }
+        self.gpu.tiling(&[batch], &[a, x], usize::MAX)?.tiles().try_for_each(|tile| {
+            let kernel = (Kernel::new(&["linalg/triangular"], "substitute", dtype))
+                .read("a", &tile.of(a))
+                .write("x", &tile.of(x))
+                .argument("n", n)
+                .argument("sides", sides)
+                .argument("is_upper", is_upper);
+            self.for_items_in_groups(kernel, tile.0[0].len() * sides, SYSTEM_THREADS)
+        })
+    }
+
+    /// One kernel for small systems with few right-hand sides.
+    pub fn solve(&self, job: &Solve) -> Result<()> {
+        let (dtype, [_, n, sides]) = (job.a.dtype(), job.x.dims());
+        let fits_registers = n <= if dtype.is_complex() { 4 } else { 8 };
+        if n > LEAF || sides > if fits_registers { LEAF } else { 4 } {
+            return declined();
+        }
+        let [a, b, x, status] = [&job.a, &job.b, &job.x, &job.status].map(Region::numbers);
+        self.in_batches([&a?, &b?, &x?, &status?], 0, |[a, b, x, status]| {
+            let count = a.shape()[0];
+            let solver = |file, entry| {
+                let kernel = Kernel::new(&[file, "linalg/panel", "team"], entry, dtype).read("a", &a).read("b", &b);
+                kernel.write("x", &x).write("status", &status).argument("sides", sides).argument("n", n)
+            };
+            if fits_registers {
+                let kernel = solver("linalg/solve_in_registers", "solve_in_registers").constant("N", n);
+                self.for_items_in_groups(kernel, count, SYSTEM_THREADS)
+            } else {
+                self.for_teams(solver("linalg/solve_in_workgroup", "solve_in_workgroup"), count, LEAF)
+            }
+        })
+    }
+}

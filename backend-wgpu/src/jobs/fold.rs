@@ -1,0 +1,195 @@
+//! Reductions and scans, level by level.
+
+use ndkeel_core::backend::job::{Fold, Reduce, Scan};
+use ndkeel_core::{DType, Error, ErrorKind, Result};
+
+use super::walk::{BULK, Values, Walk};
+use super::{Planner, THREADS};
+use crate::kernel::Kernel;
+use crate::region::{Element, Layout, Region};
+use crate::tiling::MAX_ELEMENTS;
+
+/// The most values that are combined one after another. Everything else is a tree.
+const RUN: usize = 8;
+/// Enough workgroups to fill any GPU. Beyond them, threads take more rounds instead.
+const AMPLE_GROUPS: usize = 2048;
+/// A longer program is not repeated to keep more loads in flight.
+const MAX_UNROLLED_STEPS: usize = 12;
+
+/// A fold on one element type.
+#[derive(Clone, Copy)]
+struct Folder {
+    files: &'static [&'static str],
+    dtype: DType,
+    state: Element,
+    seeks_least: bool,
+}
+
+impl Folder {
+    fn new(fold: Fold, dtype: DType) -> Result<Self> {
+        let value = Element { size: dtype.size().max(4), ..Element::bits(dtype) };
+        let (files, state): (&[_], _) = match fold {
+            Fold::Sum => (&["fold/sum"], value),
+            Fold::Product => (&["fold/product"], value),
+            Fold::Max | Fold::Min => (&["fold/extreme"], value),
+            Fold::ArgMax | Fold::ArgMin => (&["fold/position", "fold/extreme"], Element { size: 16, name: "State" }),
+            _ => return Err(Error::new(ErrorKind::Unsupported, format!("the wgpu backend has no fold {fold:?}"))),
+        };
+        Ok(Self { files, dtype, state, seeks_least: matches!(fold, Fold::Min | Fold::ArgMin) })
+    }
+
+    fn kernel(self, first_files: &[&'static str], entry: &'static str) -> Kernel {
+        Kernel::new(&[first_files, self.files].concat(), entry, self.dtype)
+            .constant("SEEKS_LEAST", self.seeks_least.into())
+    }
+}
+
+/// How the threads of `reduce.wgsl` share one tile. All tiles of a level use the same, so all outputs have one order.
+struct Shares {
+    along_rows: bool,
+    width: usize,
+    depth: usize,
+    lanes: usize,
+    rounds: usize,
+    chunks: usize,
+}
+
+impl Shares {
+    fn new(values: &Values, walk: &Walk, tile: &[usize], kept: usize) -> Self {
+        let (outputs, len) = (tile[..kept].iter().product::<usize>(), tile[kept..].iter().product::<usize>());
+        let last = tile.len() - 1;
+        let spacing = |axis: usize| walk.operands.iter().map(|it| it.layout.strides[axis].unsigned_abs()).max();
+        let along_rows = outputs == 1 || spacing(last) <= spacing(kept - 1);
+        let is_bulk = outputs * len >= BULK && len >= 32 && values.formula.steps().len() <= MAX_UNROLLED_STEPS;
+        let has_whole_packs = tile[last].is_multiple_of(4) && walk.shape()[last].is_multiple_of(4);
+        let (width, depth) = match is_bulk {
+            true if along_rows && has_whole_packs => (4, 4),
+            true => (1, 8),
+            false => (1, 1),
+        };
+        let steps = len.div_ceil(width * depth);
+        // Down columns, a warp spans neighbouring outputs.
+        let lanes = match along_rows {
+            true => steps.div_ceil(if is_bulk { 1 } else { RUN }).next_power_of_two().min(THREADS),
+            false => steps.div_ceil(RUN).next_power_of_two().min(THREADS / outputs.next_power_of_two().min(32)),
+        };
+        let turns = steps.div_ceil(lanes);
+        let groups = outputs.div_ceil(THREADS / lanes) * turns;
+        let rounds = if is_bulk && turns > RUN { groups.div_ceil(AMPLE_GROUPS) } else { turns }.min(RUN);
+        Self { along_rows, width, depth, lanes, rounds, chunks: turns.div_ceil(rounds) }
+    }
+}
+
+impl Planner<'_> {
+    pub fn reduce(&self, job: &Reduce) -> Result<()> {
+        let (mut values, inputs) = Values::of(&job.values)?;
+        let (folder, out) = (Folder::new(job.fold, values.dtype)?, Region::bits(&job.out)?);
+        let (mut walk, mut files) = (Walk::new(job.values.shape, inputs), vec!["reduce", "walk"]);
+        // Positions count within what is folded.
+        walk.positions.strides[..job.kept].fill(0);
+        while let Some(states) = self.reduce_level(folder, &files, &values, &walk, &out)? {
+            (values, walk) = (Values::copied(folder.dtype), Walk::new(states.shape(), vec![states.clone()]));
+            files = vec!["reduce", "walk", "fold/from_states"];
+        }
+        Ok(())
+    }
+
+    /// Writes `out`, or else returns states that have its shape and one more axis to fold.
+    fn reduce_level(
+        &self,
+        folder: Folder,
+        files: &[&'static str],
+        values: &Values,
+        walk: &Walk,
+        out: &Region,
+    ) -> Result<Option<Region>> {
+        let (shape, kept) = (walk.shape(), out.shape().len());
+        let spread =
+            |target: &Region| (kept..shape.len()).fold(target.clone(), |it, axis| it.repeated(axis, shape[axis]));
+        let most = self.gpu.span_limit() / folder.state.size;
+        let tiling = self.gpu.tiling(shape, &[walk.regions(), vec![&spread(out)]].concat(), most)?;
+        let shares = Shares::new(values, walk, &tiling.tile, kept);
+        let pieces = tiling.count(kept..shape.len());
+        let states = match pieces * shares.chunks {
+            1 => None,
+            chunks => Some(self.states(folder, out.shape(), chunks, shares.along_rows)?),
+        };
+        let files = if states.is_some() { [files, &["fold/to_states"]].concat() } else { files.into() };
+
+        for (number, tile) in tiling.tiles().enumerate() {
+            let first = number % pieces * shares.chunks;
+            let mut target = match &states {
+                Some(states) => states.narrowed(kept, first..first + shares.chunks),
+                None => out.repeated(kept, 1),
+            };
+            (0..kept).for_each(|axis| target.layout.narrow(axis, tile.0[axis].clone()));
+            let mut part = walk.changed(|layout| tile.narrow(layout)).in_packs(shares.width);
+            let (slot, rank) = (part.operands.len(), part.shape().len());
+            let kernel = values.bind(folder.kernel(&files, "reduce"), &part.operands).write("out", &target);
+            let chunk_stride = std::mem::take(&mut target.layout.strides[kept]);
+            target.layout.strides.resize(rank, 0);
+            part.operands.push(target);
+
+            let outputs: usize = part.shape()[..kept].iter().product();
+            let kernel = (part.describe(kernel, kept).constant("OUT", slot).constant("DEPTH", shares.depth))
+                .argument("outputs", outputs)
+                .argument("packs", part.shape()[kept..rank - 1].iter().product::<usize>())
+                .argument("along_rows", shares.along_rows)
+                .argument("lanes", shares.lanes)
+                .argument("rounds", shares.rounds)
+                .argument("chunk_stride", chunk_stride);
+            self.gpu.launch(kernel, outputs.div_ceil(THREADS / shares.lanes) * shares.chunks)?;
+        }
+        Ok(states)
+    }
+
+    /// `[kept.., chunks]`, in the order in memory that the values had.
+    fn states(&self, folder: Folder, kept: &[usize], chunks: usize, along_rows: bool) -> Result<Region> {
+        let states = self.scratch(folder.state, &[kept, &[chunks]].concat())?;
+        let by_chunk = |layout: &mut Layout| {
+            *layout = Layout::dense(layout.offset, kept);
+            layout.insert_axis(kept.len(), chunks, layout.size().cast_signed());
+        };
+        Ok(if along_rows { states } else { states.changed(by_chunk) })
+    }
+
+    pub fn scan(&self, job: &Scan) -> Result<()> {
+        let out = Region::bits(&job.out)?;
+        self.evaluate(&job.values, &out.reshaped(job.values.shape))?;
+        self.scan_in_place(job.fold, job.out.dtype(), &out)
+    }
+
+    /// Along the middle axis of `[outer, len, inner]`.
+    pub(super) fn scan_in_place(&self, fold: Fold, dtype: DType, data: &Region) -> Result<()> {
+        let [outer, len, inner] = data.dims();
+        if len == 1 {
+            return Ok(());
+        }
+        let (folder, runs) = (Folder::new(fold, dtype)?, len.div_ceil(RUN));
+        // Row r + 1 is for run r, so that row r ends up with what precedes that run. A lone run reads none.
+        let rows = if runs > 1 { self.scratch(data.element, &[outer, runs + 1, inner])? } else { data.clone() };
+        let (totals, carries) = (rows.narrowed(1, 1..runs + 1), rows.narrowed(1, 0..runs));
+        let in_runs = data.changed(|layout| {
+            layout.shape[1] = runs * RUN;
+            layout.split_axis(1, RUN, 3);
+        });
+        let tiling = self.gpu.tiling(carries.shape(), &[&in_runs, &carries], MAX_ELEMENTS)?;
+        let pass = |entry, bind: &dyn Fn(Kernel, &Region) -> Kernel, other: &Region| {
+            tiling.tiles().try_for_each(|tile| {
+                let (other, mut elements) = (tile.of(other), tile.clone());
+                elements.0[1] = tile.0[1].start * RUN..len.min(tile.0[1].end * RUN);
+                let kernel = (folder.kernel(&["scan"], entry).constant("RUN", RUN).write("data", &elements.of(data)))
+                    .argument("runs", tile.0[1].len())
+                    .argument("len", elements.0[1].len())
+                    .argument("inner", tile.0[2].len())
+                    .argument("continues", tile.0[1].start > 0);
+                self.for_items(bind(kernel, &other), other.layout.size())
+            })
+        };
+        if runs > 1 {
+            pass("total_runs", &|kernel, totals| kernel.write("totals", totals), &totals)?;
+            self.scan_in_place(fold, dtype, &totals.narrowed(1, 0..runs - 1))?;
+        }
+        pass("scan_runs", &|kernel, carries| kernel.write("carries", carries), &carries)
+    }
+}

@@ -1,0 +1,69 @@
+//! Gathers and scatters.
+
+use ndkeel_core::Result;
+use ndkeel_core::backend::View;
+use ndkeel_core::backend::job::{Gather, Indexed, Scatter};
+
+use super::Planner;
+use super::walk::Walk;
+use crate::kernel::{Kernel, halves};
+use crate::region::Region;
+use crate::tiling::{MAX_ELEMENTS, Tile};
+
+impl Planner<'_> {
+    pub fn gather(&self, job: &Gather) -> Result<()> {
+        self.index(&job.source, &job.out, "gather", |kernel, indexed, plain| {
+            kernel.read("indexed", indexed).write("plain", plain)
+        })
+    }
+
+    pub fn scatter(&self, job: &Scatter) -> Result<()> {
+        self.index(&job.target, &job.values, "scatter", |kernel, indexed, plain| {
+            kernel.write("indexed", indexed).read("plain", plain)
+        })
+    }
+
+    fn index(
+        &self,
+        indexed: &Indexed,
+        plain: &View,
+        entry: &'static str,
+        bind: fn(Kernel, &Region, &Region) -> Kernel,
+    ) -> Result<()> {
+        let (dtype, axis) = (plain.dtype(), plain.shape().len());
+        let walk = Walk::new(
+            plain.shape(),
+            [&indexed.base, &indexed.indices, plain].map(Region::bits).into_iter().collect::<Result<_>>()?,
+        );
+        // An indexed axis that takes more than half a binding is seen a window at a time.
+        let window = (self.gpu.span_limit() / 2 / (indexed.stride.unsigned_abs() * dtype.size()).max(1))
+            .clamp(1, MAX_ELEMENTS)
+            .min(indexed.len);
+        let with_window = |base: &Region, first: usize| {
+            base.changed(|layout| {
+                layout.insert_axis(axis, indexed.len, indexed.stride);
+                layout.narrow(axis, first..indexed.len.min(first + window));
+            })
+        };
+        let widest = with_window(&walk.operands[0], 0);
+        let tiling = self.gpu.tiling(walk.shape(), &[&widest, &walk.operands[1], &walk.operands[2]], MAX_ELEMENTS)?;
+        let run = |tile: &Tile, first: usize| {
+            let part = walk.changed(|layout| tile.narrow(layout));
+            let seen = with_window(&part.operands[0], first);
+            let ([first_low, first_high], [len_low, len_high]) =
+                (halves(first.cast_signed()), halves(indexed.len.cast_signed()));
+            let kernel = bind(Kernel::new(&["indexing", "walk"], entry, dtype), &seen, &part.operands[2])
+                .read("indices", &part.operands[1])
+                .argument("first_low", first_low)
+                .argument("first_high", first_high)
+                .argument("len_low", len_low)
+                .argument("len_high", len_high)
+                .argument("count", seen.shape()[axis])
+                .argument("stride", halves(indexed.stride)[0]);
+            self.for_items(part.in_packs(1).describe(kernel, axis), part.positions.size())
+        };
+        tiling
+            .tiles()
+            .try_for_each(|tile| (0..indexed.len).step_by(window.max(1)).try_for_each(|first| run(&tile, first)))
+    }
+}

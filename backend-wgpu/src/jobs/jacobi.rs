@@ -1,0 +1,171 @@
+//! Hermitian eigenproblems and singular values, by Jacobi rotations.
+
+use ndkeel_core::backend::job::{Eigh, Svd};
+use ndkeel_core::{DType, Result};
+
+use super::Planner;
+use super::staging::{Staged, Staging, staging_kernel, team_for};
+use crate::kernel::Kernel;
+use crate::region::{Element, Region};
+
+/// Convergence is quadratic, and takes about ten sweeps, or a few dozen on a graded matrix.
+const MAX_SWEEPS: usize = 75;
+/// A thread takes a matrix of up to this many columns through its sweeps alone, and the host does not wait for it.
+const MAX_ALONE: usize = 8;
+/// As many as such a thread's loop budget allows.
+const SWEEPS_ALONE: usize = 15;
+
+/// The state of `linalg/jacobi.wgsl`.
+struct Iteration {
+    dtype: DType,
+    /// `[count, n, m]`
+    work: Region,
+    /// `[count, n, n]`: a vector in each row.
+    basis: Option<Region>,
+    activity: Region,
+    status: Region,
+    staged: Staged,
+}
+
+impl Iteration {
+    fn kernel(&self, method: &'static str, entry: &'static str) -> Kernel {
+        let [count, n, m] = self.work.dims();
+        (Kernel::new(&[method, "linalg/jacobi", "team"], entry, self.dtype).write("work", &self.work))
+            // Without a basis, that binding is never touched.
+            .write("basis", self.basis.as_ref().unwrap_or(&self.work))
+            .counters("activity", &self.activity)
+            .argument("basis_len", self.basis_len())
+            .argument("count", count)
+            .argument("n", n)
+            .argument("m", m)
+    }
+
+    fn basis_len(&self) -> usize {
+        self.basis.as_ref().map_or(0, |basis| basis.shape()[2])
+    }
+}
+
+impl Planner<'_> {
+    pub fn eigh(&self, job: &Eigh) -> Result<()> {
+        let (dtype, [_, n]) = (job.a.dtype(), job.a.dims());
+        let (pairs, has_vectors) = (n.div_ceil(2), job.vectors.is_some());
+        let views = [&job.a, &job.values, job.vectors.as_ref().unwrap_or(&job.a), &job.status];
+        let [a, values, vectors, status] = views.map(Region::numbers);
+        self.in_batches(
+            [&a?, &values?, &vectors?, &status?],
+            n * (n + 1) * dtype.size(),
+            |[a, values, vectors, status]| {
+                let (count, state) = (a.shape()[0], self.begin(dtype, &a, true, has_vectors, &status)?);
+                if state.staged.has_work {
+                    let rotations = self.scratch(a.element, &[count, pairs, 2])?;
+                    let kernel = |entry| state.kernel("linalg/eigh", entry).write("rotations", &rotations);
+                    let (choose, apply) = (kernel("choose_rotations"), kernel("apply_rotations"));
+                    let round = [(choose, count * pairs, 1), (apply, count * pairs * (pairs + state.basis_len()), 1)];
+                    self.iterate(&state, kernel("sweep_alone"), &round)?;
+
+                    let diagonal =
+                        state.work.narrowed(1, 0..1).changed(|layout| layout.strides[2] = n.cast_signed() + 1);
+                    let order = self.rank_values(&state, &diagonal.leading_parts(values.element), &values, false)?;
+                    if let Some(basis) = &state.basis {
+                        self.arrange(dtype, basis, &order, &vectors.transposed(), false)?;
+                    }
+                }
+                self.spoil_failures(dtype.real(), &status, &[&values])?;
+                self.spoil_failures(dtype, &status, &[&vectors][..has_vectors.into()])
+            },
+        )
+    }
+
+    pub fn svd(&self, job: &Svd) -> Result<()> {
+        let (dtype, [_, m, n]) = (job.a.dtype(), job.a.dims());
+        let (has_vectors, [u, vh]) =
+            (job.vectors.is_some(), job.vectors.as_ref().map_or([&job.a; 2], <[_; 2]>::each_ref));
+        let [a, values, u, vh, status] = [&job.a, &job.values, u, vh, &job.status].map(Region::numbers);
+        self.in_batches(
+            [&a?, &values?, &u?, &vh?, &status?],
+            m.max(3) * n * dtype.size(),
+            |[a, values, u, vh, status]| {
+                let (count, state) = (a.shape()[0], self.begin(dtype, &a.transposed(), false, has_vectors, &status)?);
+                if state.staged.has_work {
+                    let (kernel, team) = (|entry| state.kernel("linalg/svd", entry), team_for(m));
+                    self.iterate(
+                        &state,
+                        kernel("sweep_alone"),
+                        &[(kernel("rotate_pairs"), count * n.div_ceil(2), team)],
+                    )?;
+
+                    let lengths = self.scratch(values.element, &[count, 1, n])?;
+                    self.for_teams(kernel("normalise_columns").write("lengths", &lengths), count * n, team)?;
+                    let order = self.rank_values(&state, &lengths, &values, true)?;
+                    if let Some(basis) = &state.basis {
+                        self.arrange(dtype, basis, &order, &vh, true)?;
+                        // QR keeps the columns that are orthonormal already, and replaces the zeros that follow them.
+                        let sorted = self.scratch(a.element, state.work.shape())?;
+                        self.arrange(dtype, &state.work, &order, &sorted, false)?;
+                        drop(state);
+                        self.form_q(&self.triangularise(dtype, sorted)?, &u, true)?;
+                    }
+                }
+                self.spoil_failures(dtype.real(), &status, &[&values])?;
+                self.spoil_failures(dtype, &status, &[&u, &vh][..2 * usize::from(has_vectors)])
+            },
+        )
+    }
+
+    fn begin(
+        &self,
+        dtype: DType,
+        a: &Region,
+        is_hermitian: bool,
+        has_basis: bool,
+        status: &Region,
+    ) -> Result<Iteration> {
+        let ([count, n], work) = (a.dims(), self.scratch(a.element, a.shape())?);
+        let staged = self.stage(dtype, Staging { is_hermitian, scales: true }, [a, &work, status])?;
+        let basis = (has_basis && staged.has_work).then(|| self.scratch(a.element, &[count, n, n])).transpose()?;
+        if let Some(basis) = &basis {
+            self.for_elements(staging_kernel("set_identity", dtype).write("out", basis), basis)?;
+        }
+        Ok(Iteration { dtype, work, basis, activity: self.zeroed_words(count + 1)?, status: status.clone(), staged })
+    }
+
+    /// `round` lists the kernels of one round, each with its number of teams and their size.
+    fn iterate(&self, state: &Iteration, alone: Kernel, round: &[(Kernel, usize, usize)]) -> Result<()> {
+        let [count, n, m] = state.work.dims();
+        if n <= MAX_ALONE && team_for(m) == 1 {
+            return (0..MAX_SWEEPS).step_by(SWEEPS_ALONE).try_for_each(|first| {
+                self.for_teams(alone.clone().argument("sweep", first).argument("end", first + SWEEPS_ALONE), count, 1)
+            });
+        }
+        for sweep in 0..MAX_SWEEPS {
+            for turn in 0..(n - 1) | 1 {
+                for (kernel, teams, team) in round {
+                    self.for_teams(kernel.clone().argument("sweep", sweep).argument("turn", turn), *teams, *team)?;
+                }
+            }
+            if self.words_on_host(&state.activity.narrowed(0, count..count + 1))?[0] as usize <= sweep {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the values in order, and the status of matrices that never came to rest. Returns where each came from.
+    fn rank_values(&self, state: &Iteration, unsorted: &Region, values: &Region, descends: bool) -> Result<Region> {
+        let order = self.scratch(Element::WORD, unsorted.shape())?;
+        let kernel = (staging_kernel("rank_values", state.dtype.real()).read("unsorted", unsorted))
+            .read("levels", &state.staged.levels)
+            .read("activity", &state.activity)
+            .write("order", &order)
+            .write("out", &values.repeated(1, 1))
+            .write("status", &state.status)
+            .argument("descends", descends)
+            .argument("sweeps", MAX_SWEEPS);
+        self.for_elements(kernel, &order).map(|()| order)
+    }
+
+    fn arrange(&self, dtype: DType, source: &Region, order: &Region, out: &Region, conjugates: bool) -> Result<()> {
+        let kernel = staging_kernel("arrange", dtype).read("source", source).read("order", order).write("out", out);
+        self.for_elements(kernel.argument("conjugates", conjugates), out)
+    }
+}

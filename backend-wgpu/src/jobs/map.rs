@@ -1,0 +1,74 @@
+//! Elementwise expressions and copies.
+
+use ndkeel_core::backend::job::{Expression, Map};
+use ndkeel_core::{DType, Result};
+
+use super::Planner;
+use super::walk::{BULK, Values, Walk};
+use crate::kernel::Kernel;
+use crate::region::Region;
+use crate::tiling::MAX_ELEMENTS;
+
+const PACK: usize = 4;
+/// A longer program is bound by arithmetic, which packs do not help.
+const MAX_PACKED_STEPS: usize = 32;
+/// The rows that neighbouring threads take when an input is transposed: enough to use all of each sector they read.
+const BAND: usize = 8;
+
+impl Planner<'_> {
+    pub fn map(&self, job: &Map) -> Result<()> {
+        self.evaluate(&job.values, &Region::bits(&job.out)?)
+    }
+
+    pub(super) fn evaluate(&self, expression: &Expression, out: &Region) -> Result<()> {
+        let (values, inputs) = Values::of(expression)?;
+        self.write_values(&values, inputs, out)
+    }
+
+    pub(super) fn copy(&self, dtype: DType, source: &Region, out: &Region) -> Result<()> {
+        self.write_values(&Values::copied(dtype), vec![source.clone()], out)
+    }
+
+    fn write_values(&self, values: &Values, mut operands: Vec<Region>, out: &Region) -> Result<()> {
+        operands.push(out.clone());
+        let walk = Walk::new(out.shape(), operands);
+        let tiling = self.gpu.tiling(walk.shape(), &walk.regions(), MAX_ELEMENTS)?;
+        tiling.tiles().try_for_each(|tile| self.map_tile(values, &walk.changed(|layout| tile.narrow(layout))))
+    }
+
+    fn map_tile(&self, values: &Values, walk: &Walk) -> Result<()> {
+        let last = walk.shape().len() - 1;
+        let is_light = values.formula.steps().len() <= MAX_PACKED_STEPS;
+        if walk.positions.size() < BULK || walk.shape()[last] < PACK || !is_light {
+            return self.map_packs(values, &walk.in_packs(1));
+        }
+        let body = self.without_ragged_end(values, walk, last, PACK)?;
+        let Some(axis) = transposed_axis(&body) else { return self.map_packs(values, &body.in_packs(PACK)) };
+        let body = self.without_ragged_end(values, &body, axis, BAND)?.in_packs(PACK);
+        self.map_packs(values, &body.changed(|layout| layout.split_axis(axis, BAND, last + 1)))
+    }
+
+    /// Evaluates what is left over when an axis is cut into runs, and returns the rest.
+    fn without_ragged_end(&self, values: &Values, walk: &Walk, axis: usize, run: usize) -> Result<Walk> {
+        let len = walk.shape()[axis];
+        let even = len - len % run;
+        if even < len {
+            self.map_packs(values, &walk.narrowed(axis, even..len).in_packs(1))?;
+        }
+        Ok(walk.narrowed(axis, 0..even))
+    }
+
+    fn map_packs(&self, values: &Values, walk: &Walk) -> Result<()> {
+        let (slot, leading) = (walk.operands.len() - 1, walk.shape().len() - 1);
+        let kernel = values.bind(Kernel::new(&["map", "walk"], "map", values.dtype), &walk.operands[..slot]);
+        let kernel = kernel.packs("out", &walk.operands[slot], true).constant("OUT", slot);
+        self.for_items(walk.describe(kernel, leading), walk.shape()[..leading].iter().product())
+    }
+}
+
+/// An earlier axis along which an operand is dense, if it is not along the last.
+fn transposed_axis(walk: &Walk) -> Option<usize> {
+    let last = walk.shape().len() - 1;
+    let scattered = walk.operands.iter().map(|operand| &operand.layout).filter(|layout| layout.strides[last].abs() > 1);
+    scattered.filter_map(|it| (0..last).find(|&axis| it.strides[axis].abs() == 1 && it.shape[axis] >= BAND)).next()
+}

@@ -1,0 +1,76 @@
+//! QR by Householder reflections.
+
+use ndkeel_core::backend::job::Qr;
+use ndkeel_core::{DType, Result};
+
+use super::staging::{Staging, staging_kernel, team_for};
+use super::{LOOP_BUDGET, Planner};
+use crate::kernel::Kernel;
+use crate::region::Region;
+
+/// Matrices after their reduction to a triangle, as `linalg/householder.wgsl` leaves them.
+pub struct Reflections {
+    dtype: DType,
+    columns: Region,
+    reflectors: Region,
+}
+
+impl Reflections {
+    fn kernel(&self, entry: &'static str) -> Kernel {
+        Kernel::new(&["linalg/householder", "team"], entry, self.dtype).argument("m", self.columns.shape()[2])
+    }
+}
+
+impl Planner<'_> {
+    pub fn qr(&self, job: &Qr) -> Result<()> {
+        let (dtype, [_, m, n]) = (job.a.dtype(), job.a.dims());
+        let [a, q, r, status] = [&job.a, &job.q, &job.r, &job.status].map(Region::numbers);
+        self.in_batches([&a?, &q?, &r?, &status?], m.max(3) * n * dtype.size(), |[a, q, r, status]| {
+            let columns = self.scratch(a.element, &[a.shape()[0], n, m])?;
+            let how = Staging { is_hermitian: false, scales: true };
+            let staged = self.stage(dtype, how, [&a.transposed(), &columns, &status])?;
+            if staged.has_work {
+                let reflections = self.triangularise(dtype, columns)?;
+                self.form_q(&reflections, &q, false)?;
+                let kernel = (staging_kernel("extract_triangle", dtype).read("levels", &staged.levels))
+                    .read("work", &reflections.columns)
+                    .read("reflectors", &reflections.reflectors);
+                self.for_elements(kernel.write("out", &r), &r)?;
+            }
+            self.spoil_failures(dtype, &status, &[&q, &r])
+        })
+    }
+
+    /// `columns` is `[count, n, m]`.
+    pub(super) fn triangularise(&self, dtype: DType, columns: Region) -> Result<Reflections> {
+        let [count, n, m] = columns.dims();
+        let reflections =
+            Reflections { dtype, reflectors: self.scratch(columns.element, &[count, m.min(n), 3])?, columns };
+        let kernel = (reflections.kernel("reflect_columns").argument("n", n))
+            .write("columns", &reflections.columns)
+            .write("reflectors", &reflections.reflectors);
+        (0..m.min(n))
+            .try_for_each(|k| self.for_teams(kernel.clone().argument("k", k), count * (n - k), team_for(m)))?;
+        Ok(reflections)
+    }
+
+    /// With `keeps_signs`, Q is the one that makes R's diagonal positive.
+    pub(super) fn form_q(&self, reflections: &Reflections, q: &Region, keeps_signs: bool) -> Result<()> {
+        let ([count, m, n], steps) = (q.dims(), reflections.reflectors.shape()[1]);
+        let team = team_for(m);
+        // Lone threads read neighbours where Q lies, but a team needs its column to be dense.
+        let columns = if team == 1 { q.transposed() } else { self.scratch(q.element, &[count, n, m])? };
+        let kernel = (reflections.kernel("form_q").write("q", &columns))
+            .read("columns", &reflections.columns)
+            .read("reflectors", &reflections.reflectors)
+            .argument("n", n)
+            .argument("steps", steps)
+            .argument("keeps_signs", keeps_signs);
+        let run = (LOOP_BUDGET / (2 * m / team + 16)).max(1);
+        for first in (0..steps).step_by(run).rev() {
+            let kernel = kernel.clone().argument("first", first).argument("end", steps.min(first + run));
+            self.for_teams(kernel, count * n, team)?;
+        }
+        if team == 1 { Ok(()) } else { self.copy(reflections.dtype, &columns.transposed(), q) }
+    }
+}

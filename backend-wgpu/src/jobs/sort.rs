@@ -1,0 +1,90 @@
+//! Stable sorts of rows.
+
+use ndkeel_core::backend::job::{Fold, Sort};
+use ndkeel_core::{DType, Result};
+
+use super::Planner;
+use crate::kernel::Kernel;
+use crate::region::{Element, Region};
+
+/// The longest row that is sorted in workgroup memory.
+const BITONIC_TILE: usize = 1024;
+const DIGIT_BITS: usize = 4;
+/// With these, the radix kernels fit WebGPU's 16 KiB of workgroup memory.
+const RADIX_THREADS: usize = 128;
+const RADIX_PER_THREAD: usize = 12;
+
+/// A run of rows, and the outputs that are wanted of it.
+struct Rows {
+    dtype: DType,
+    descends: bool,
+    keys: Region,
+    values: Option<Region>,
+    indices: Option<Region>,
+}
+
+impl Rows {
+    fn kernel(&self, file: &'static str, entry: &'static str, source: &Region) -> Kernel {
+        (Kernel::new(&[file, "sort/keys"], entry, self.dtype).read("source", source))
+            .argument("len", self.keys.shape()[1])
+            .argument("descends", self.descends)
+            .argument("wants_indices", self.indices.is_some())
+    }
+}
+
+impl Planner<'_> {
+    pub fn sort(&self, job: &Sort) -> Result<()> {
+        let views = [&job.keys, job.values.as_ref().unwrap_or(&job.keys), job.indices.as_ref().unwrap_or(&job.keys)];
+        let [keys, values, indices] = views.map(Region::bits);
+        self.in_batches([&keys?, &values?, &indices?], 0, |[keys, values, indices]| {
+            let (values, indices) = (job.values.is_some().then_some(values), job.indices.is_some().then_some(indices));
+            let rows = Rows { dtype: job.keys.dtype(), descends: job.descending, keys, values, indices };
+            if rows.keys.shape()[1] <= BITONIC_TILE { self.sort_short(&rows) } else { self.sort_long(&rows) }
+        })
+    }
+
+    /// What an output that is not wanted is bound to.
+    fn or_placeholder(&self, output: Option<&Region>, dtype: DType) -> Result<Region> {
+        output.map_or_else(|| self.scratch(Element::bits(dtype), &[1]), |output| Ok(output.clone()))
+    }
+
+    fn sort_short(&self, rows: &Rows) -> Result<()> {
+        let [count, len] = rows.keys.dims();
+        let padded = len.next_power_of_two();
+        let kernel = (rows.kernel("sort/bitonic", "sort_rows", &rows.keys).constant("TILE", BITONIC_TILE))
+            .write("values", &self.or_placeholder(rows.values.as_ref(), rows.dtype)?)
+            .write("indices", &self.or_placeholder(rows.indices.as_ref(), DType::I64)?)
+            .argument("wants_values", rows.values.is_some())
+            .argument("rows", count)
+            .argument("padded", padded);
+        self.gpu.launch(kernel, count.div_ceil(BITONIC_TILE / padded))
+    }
+
+    fn sort_long(&self, rows: &Rows) -> Result<()> {
+        let ([count, len], like) = (rows.keys.dims(), |region: &Region| self.scratch(region.element, region.shape()));
+        let tiles = len.div_ceil(RADIX_THREADS * RADIX_PER_THREAD);
+        let counts = self.scratch(Element::WORD, &[count, 1 << DIGIT_BITS, tiles])?;
+        // The number of passes is even, so the last one writes the second of each pair.
+        let values = [like(&rows.keys)?, rows.values.clone().map_or_else(|| like(&rows.keys), Ok)?];
+        let last_indices = self.or_placeholder(rows.indices.as_ref(), DType::I64)?;
+        let indices = [like(&last_indices)?, last_indices];
+
+        for pass in 0..8 * rows.dtype.size() / DIGIT_BITS {
+            let (to, from) = (pass % 2, 1 - pass % 2);
+            let radix = |entry| {
+                (rows.kernel("sort/radix", entry, if pass == 0 { &rows.keys } else { &values[from] }))
+                    .constant("THREADS", RADIX_THREADS)
+                    .constant("PER_THREAD", RADIX_PER_THREAD)
+                    .argument("tiles", tiles)
+                    .argument("shift", pass * DIGIT_BITS)
+            };
+            self.gpu.launch(radix("count_digits").write("counts", &counts), count * tiles)?;
+            self.scan_in_place(Fold::Sum, DType::U32, &counts.reshaped(&[count, tiles << DIGIT_BITS, 1]))?;
+            let kernel = (radix("move_tile").read("counts", &counts).write("values", &values[to]))
+                .read("earlier_indices", &indices[from])
+                .write("indices", &indices[to]);
+            self.gpu.launch(kernel, count * tiles)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! The wgpu backend of ndkeel: every job as WGSL kernels, on Vulkan, Metal and DX12.
+//!
+//! | module | holds |
+//! |---|---|
+//! | `jobs` | a planner for each job, which chooses kernels and cuts the work to the adapter's limits |
+//! | `region`, `tiling` | strided arrays in device memory, and their division into pieces that fit a binding |
+//! | `kernel` | the description of a dispatch, and the linker that makes its WGSL from the files in `kernels/` |
+//! | `driver` | adapters, the queue, transfers and errors |
+
+mod driver;
+mod jobs;
+mod kernel;
+mod region;
+mod tiling;
+
+use std::sync::Arc;
+
+use ndkeel_core::backend::{Buffer, job};
+use ndkeel_core::{Backend, DType, DeviceInfo, Result};
+
+use driver::{Gpu, Profile};
+use jobs::Planner;
+
+/// A GPU, or a software rasteriser, reached through wgpu.
+///
+/// Backends on one adapter share its queue and its compiled kernels, and so also the loss of the device.
+pub struct WgpuBackend {
+    gpu: Arc<Gpu>,
+    ordinal: usize,
+}
+
+impl WgpuBackend {
+    /// Opens an adapter with its own limits and features. Discrete GPUs are numbered first, and software last.
+    ///
+    /// With `NDKEEL_WGPU_BASELINE=1` in the environment, this is [`Self::baseline`].
+    ///
+    /// # Errors
+    ///
+    /// `Unavailable` if there is no such adapter, or it cannot be opened.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let is_baseline = std::env::var_os("NDKEEL_WGPU_BASELINE").is_some_and(|value| value == "1");
+        Self::open(ordinal, if is_baseline { Profile::Baseline } else { Profile::Native })
+    }
+
+    /// Opens an adapter with only WebGPU's default limits and no optional features. A program that runs on this runs
+    /// on every adapter.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::new`].
+    pub fn baseline(ordinal: usize) -> Result<Self> {
+        Self::open(ordinal, Profile::Baseline)
+    }
+
+    /// Whether the adapter is a GPU, rather than a rasteriser on the CPU such as lavapipe or WARP.
+    pub fn is_hardware(&self) -> bool {
+        self.gpu.adapter.is_hardware
+    }
+
+    fn open(ordinal: usize, profile: Profile) -> Result<Self> {
+        Ok(Self { gpu: Gpu::shared(ordinal, profile)?, ordinal })
+    }
+}
+
+/// Hands each job to the planner's method of the same name.
+macro_rules! planned {
+    ($($method:ident $job:ident),*) => {$(
+        fn $method(&self, job: &job::$job) -> Result<()> {
+            Planner { gpu: &self.gpu, memory: job.memory }.$method(job)
+        }
+    )*};
+}
+
+impl Backend for WgpuBackend {
+    fn info(&self) -> DeviceInfo {
+        let adapter = &self.gpu.adapter;
+        let mut info = DeviceInfo::new(format!("wgpu:{}", self.ordinal), &adapter.description, adapter.memory);
+        if !adapter.has_f64 {
+            info.unsupported_dtypes = vec![DType::F64, DType::Complex64];
+        }
+        info
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.gpu.sync()
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Buffer> {
+        Ok(Buffer::new(self.gpu.alloc(bytes)?, bytes))
+    }
+
+    fn upload(&self, job: &job::Upload) -> Result<()> {
+        self.gpu.upload(job.target().storage()?, job.byte_offset(), job.source())
+    }
+
+    fn download(&self, job: &mut job::Download) -> Result<()> {
+        self.gpu.download(job.source().storage()?, job.byte_offset(), job.target())
+    }
+
+    planned!(map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, fft Fft, sort Sort);
+    planned!(matmul Matmul, triangular_solve TriangularSolve, lu Lu, solve Solve, cholesky Cholesky);
+    planned!(qr Qr, eigh Eigh, svd Svd);
+}
