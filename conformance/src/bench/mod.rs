@@ -5,12 +5,13 @@
 mod harness;
 mod linalg;
 mod order;
+mod record;
+mod sizes;
 mod stream;
 mod transform;
 mod verify;
 mod workloads;
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 
 use harness::{Bench, Milliseconds};
 use ndkeel::Device;
+use record::{Record, Shapes};
 use verify::Outcome;
 use workloads::{WORKLOADS, Workload};
 
@@ -30,12 +32,15 @@ pub struct Arguments {
     /// cpu, cuda, cuda:N or auto
     #[arg(long)]
     device: String,
-    /// Writes a map from name to median milliseconds, for bench/ratios.py
+    /// Writes the median milliseconds and the shapes of the inputs, for bench/ratios.py
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// Divides the long axes by N, to try the workloads on a small device. Their names then end in `/N`
     #[arg(long, value_name = "N", default_value = "1")]
     shrink: NonZeroUsize,
+    /// Shrinks each workload to the size that suits a CPU: by its `cpu_shrink` in this file, bench/targets.tsv
+    #[arg(long, value_name = "FILE", conflicts_with = "shrink")]
+    cpu_sizes: Option<PathBuf>,
 }
 
 /// Runs every workload that matches, even after one has failed.
@@ -51,24 +56,29 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn run_all(arguments: &Arguments) -> Outcome {
     let workloads = select(&arguments.prefixes)?;
+    let divisors = match &arguments.cpu_sizes {
+        Some(targets) => sizes::cpu_divisors(targets, &workloads)?,
+        None => vec![arguments.shrink; workloads.len()],
+    };
     let device = ndkeel::open(&arguments.device)?;
-    let (mut times, mut failed) = (BTreeMap::new(), Vec::new());
-    save(arguments, &times)?;
-    println!("{device}\n{:40}{:>12}", "workload", "median ms");
-    for workload in workloads {
-        let name = match arguments.shrink.get() {
+    let (mut record, mut failed) = (Record::new(&device), Vec::new());
+    let save = |record: &Record| arguments.json.as_deref().map_or(Ok(()), |path| record.save(path));
+    save(&record)?;
+    println!("{device}\n{:48}{:>12}", "workload", "median ms");
+    for (workload, divisor) in workloads.into_iter().zip(divisors) {
+        let name = match divisor.get() {
             1 => workload.name.to_owned(),
             divisor => format!("{}/{divisor}", workload.name),
         };
-        match measure(workload, &device, arguments.shrink) {
-            Ok(Milliseconds(median)) => {
-                println!("{name:40}{median:12.4}");
-                times.insert(name, median);
+        match measure(workload, &device, divisor) {
+            Ok((median, shapes)) => {
+                println!("{name:48}{:12.4}", median.0);
+                record.insert(name, median, shapes);
                 // Each time, so that a run that is cut short keeps what it has measured.
-                save(arguments, &times)?;
+                save(&record)?;
             }
             Err(error) => {
-                println!("{name:40}{:>12}  {error}", "FAILED");
+                println!("{name:48}{:>12}  {error}", "FAILED");
                 failed.push(name);
             }
         }
@@ -89,26 +99,23 @@ fn select(prefixes: &[String]) -> Outcome<Vec<&'static Workload>> {
     Ok(WORKLOADS.iter().filter(is_wanted).collect())
 }
 
-fn measure(workload: &Workload, device: &Device, shrink: NonZeroUsize) -> Outcome<Milliseconds> {
+fn measure(workload: &Workload, device: &Device, shrink: NonZeroUsize) -> Outcome<(Milliseconds, Shapes)> {
+    let bench = Bench::new(device, shrink);
     // A result of the wrong shape makes the host's arithmetic panic.
-    let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(&Bench::new(device, shrink))));
+    let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(&bench)));
     device.trim();
-    outcome.unwrap_or_else(|_| Err("it panicked".into()))
-}
-
-fn save(arguments: &Arguments, times: &BTreeMap<String, f64>) -> Outcome {
-    let Some(path) = &arguments.json else { return Ok(()) };
-    let json = serde_json::to_string_pretty(times)? + "\n";
-    Ok(std::fs::write(path, json).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+    Ok((outcome.unwrap_or_else(|_| Err("it panicked".into()))?, bench.into_shapes()))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Map, Value, json};
+
     use super::*;
 
     fn on_cpu(prefixes: &[&str], json: Option<PathBuf>) -> Arguments {
         let prefixes = prefixes.iter().map(ToString::to_string).collect();
-        Arguments { prefixes, device: "cpu".into(), json, shrink: NonZeroUsize::new(500).unwrap() }
+        Arguments { prefixes, device: "cpu".into(), json, shrink: NonZeroUsize::new(500).unwrap(), cpu_sizes: None }
     }
 
     #[test]
@@ -116,7 +123,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("times.json");
         run_all(&on_cpu(&[""], Some(path.clone()))).unwrap();
-        let times: BTreeMap<String, f64> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let mut times: Map<String, Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let setup = times.remove("setup").unwrap();
+        assert_eq!(setup["threads"], rayon::current_num_threads());
+        assert_eq!(setup["shapes"]["solve_8192_f64/500"], json!([[17, 17], [17, 16]]));
         assert_eq!(times.len(), WORKLOADS.len());
         assert!(times.keys().all(|name| name.ends_with("/500")), "{times:?}");
     }
@@ -130,6 +140,14 @@ mod tests {
             assert!(peers.contains(&format!("\"{name}\": (")), "{name} is not in peers.py");
             assert!(targets.contains(&format!("\n{name}\t")), "{name} is not in targets.tsv");
         }
+    }
+
+    #[test]
+    fn all_but_the_neighbours_have_a_size_for_the_cpu() {
+        let targets = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../bench/targets.tsv");
+        assert_eq!(sizes::cpu_divisors(&targets, &select(&[]).unwrap()).unwrap().len(), 35);
+        let error = sizes::cpu_divisors(&targets, &select(&["near_sum".into()]).unwrap()).unwrap_err();
+        assert!(error.to_string().contains("near_sum_axis1"), "{error}");
     }
 
     #[test]

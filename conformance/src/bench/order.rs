@@ -1,14 +1,17 @@
 //! Sorting, selection and nearest neighbours.
 
 use ndkeel::neighbors::{self, Metric};
-use ndkeel::{Array, Order, s};
+use ndkeel::{Array, Order, RealFloat, s};
 use rayon::prelude::*;
 
 use super::harness::{Bench, Milliseconds};
-use super::verify::{Outcome, blocks, ensure, epsilon, sample, to_host, within};
+use super::verify::{Outcome, any_order_error, blocks, ensure, epsilon, sample, to_host, within};
 
-pub fn sort(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
-    let x = bench.normal::<f32>(&[len])?;
+/// The neighbours that each query asks for.
+const NEIGHBOURS: usize = 100;
+
+pub fn sort<T: RealFloat>(bench: &Bench, x: &Array<T>) -> Outcome<Milliseconds> {
+    let len = x.size();
     let (time, sorted) = bench.time(|| x.sort(-1))?;
     let ascends = sorted.slice(s![..-1])?.less_equal(sorted.slice(s![1..])?);
     ensure(sorted.shape() == [len] && ascends.all(..)?.item()?, "the values ascend")?;
@@ -37,7 +40,7 @@ pub fn top_k(bench: &Bench, shape: [usize; 2], k: usize) -> Outcome<Milliseconds
     let x = bench.normal::<f32>(&shape)?;
     let (time, top) = bench.time(|| x.top_k(k, -1, Order::Ascending))?;
     for row in sample(shape[0], 32) {
-        let (values, indices) = smallest(to_host(&x.slice(s![row])?)?, k);
+        let (values, indices) = smallest(&x.slice(s![row])?.to_vec()?, k);
         ensure(top.indices.slice(s![row])?.to_vec()? == indices, "the indices are the host's")?;
         ensure(to_host(&top.values.slice(s![row])?)?.to_vec() == values, "the values are the host's")?;
     }
@@ -54,38 +57,64 @@ pub fn unique(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn knn(bench: &Bench, [rows, features]: [usize; 2], count: usize, k: usize) -> Outcome<Milliseconds> {
-    let (data, queries) = (bench.normal::<f32>(&[rows.max(k), features])?, bench.normal::<f32>(&[count, features])?);
-    let (time, found) = bench.time(|| neighbors::knn(&data, &queries, k, Metric::Euclidean))?;
+/// Among `rows` points and for `count` queries, all from `points`.
+pub fn knn<T: RealFloat>(
+    bench: &Bench,
+    metric: Metric,
+    [rows, count]: [usize; 2],
+    points: impl Fn(usize) -> ndkeel::Result<Array<T>>,
+) -> Outcome<Milliseconds> {
+    let (data, queries) = (points(rows.max(NEIGHBOURS))?, points(count)?);
+    let (time, found) = bench.time(|| neighbors::knn(&data, &queries, NEIGHBOURS, metric))?;
+    // A distance is summed in `f64`, and then rounded once.
+    let tolerance = epsilon::<T>().max(any_order_error::<f64>(data.shape()[1]));
     let chosen = sample(count, 8);
     let points = chosen.iter().map(|&query| queries.slice(s![query])?.to_vec()).collect::<Result<Vec<_>, _>>()?;
-    for (query, distances) in chosen.into_iter().zip(distances_on_host(&data, &points)?) {
-        let (distances, indices) = smallest(distances, k);
+    for (query, distances) in chosen.into_iter().zip(distances_on_host(&data, &points, metric)?) {
+        let (distances, indices) = smallest(&distances, NEIGHBOURS);
         ensure(found.indices.slice(s![query])?.to_vec()? == indices, "the neighbours are those of brute force")?;
         for (found, expected) in to_host(&found.distances.slice(s![query])?)?.into_iter().zip(distances) {
-            within("a distance", found / expected - 1.0, epsilon::<f32>())?;
+            within("a distance", found / expected - 1.0, tolerance)?;
         }
     }
     Ok(time)
 }
 
 /// From each point to every row of `data`, which is read once.
-fn distances_on_host(data: &Array<f32>, points: &[Vec<f32>]) -> Outcome<Vec<Vec<f64>>> {
+fn distances_on_host<T: RealFloat>(data: &Array<T>, points: &[Vec<T>], metric: Metric) -> Outcome<Vec<Vec<f64>>> {
+    let distance: fn(&[T], &[T]) -> f64 = match metric {
+        Metric::Euclidean => |a, b| sum_over(a, b, |a, b| (a - b).powi(2)).sqrt(),
+        Metric::Cosine => |a, b| 1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt(),
+        other => return Err(format!("{other:?} has no reference").into()),
+    };
     let mut distances = vec![Vec::new(); points.len()];
     for rows in blocks(data.shape()[0], 1 << 16) {
         let block = data.slice(s![rows])?.to_vec()?;
         for (point, distances) in points.iter().zip(&mut distances) {
-            distances.par_extend(block.par_chunks(point.len()).map(|row| {
-                row.iter().zip(point).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>().sqrt()
-            }));
+            distances.par_extend(block.par_chunks(point.len()).map(|row| distance(row, point)));
         }
     }
     Ok(distances)
 }
 
+fn dot<T: RealFloat>(a: &[T], b: &[T]) -> f64 {
+    sum_over(a, b, |a, b| a * b)
+}
+
+fn sum_over<T: RealFloat>(a: &[T], b: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| term(a.to_f64(), b.to_f64())).sum()
+}
+
 /// The `k` smallest values and their positions, with ties to the lower one.
-fn smallest(values: impl IntoIterator<Item = f64>, k: usize) -> (Vec<f64>, Vec<i64>) {
-    let mut pairs: Vec<_> = values.into_iter().zip(0..).collect();
-    pairs.par_sort_by(|a, b| a.0.total_cmp(&b.0));
+fn smallest<T: RealFloat>(values: &[T], k: usize) -> (Vec<f64>, Vec<i64>) {
+    const BLOCK: usize = 1 << 16;
+    let order = |a: &(f64, i64), b: &(f64, i64)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    let best_of_block = |(index, block): (usize, &[T])| {
+        let mut pairs: Vec<_> = block.iter().map(|&value| value.to_f64()).zip((index * BLOCK) as i64..).collect();
+        pairs.select_nth_unstable_by(k.min(block.len() - 1), order);
+        pairs.into_iter().take(k)
+    };
+    let mut pairs: Vec<_> = values.par_chunks(BLOCK).enumerate().flat_map_iter(best_of_block).collect();
+    pairs.sort_unstable_by(order);
     pairs.into_iter().take(k).unzip()
 }

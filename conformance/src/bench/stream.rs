@@ -55,6 +55,32 @@ pub fn sum_columns(bench: &Bench, rows: usize, columns: usize) -> Outcome<Millis
     Ok(time)
 }
 
+pub fn sum_rows(bench: &Bench, rows: usize, columns: usize) -> Outcome<Milliseconds> {
+    let x = bench.normal::<f32>(&[rows, columns])?;
+    let (time, totals) = bench.time(|| x.sum(1))?;
+    ensure(totals.shape() == [rows], "each row has a sum")?;
+    let mut errors = windows(&totals)?;
+    for column in 0..columns {
+        errors -= &windows(&x.slice(s![.., column])?)?;
+    }
+    errors.into_iter().try_for_each(|error| within("a row's sum", error, sum_error(columns)))?;
+    Ok(time)
+}
+
+pub fn cumulative_sum_columns(bench: &Bench, n: usize) -> Outcome<Milliseconds> {
+    let x = bench.normal::<f32>(&[n, n])?;
+    let (time, totals) = bench.time(|| x.cumulative_sum(0))?;
+    ensure(totals.shape() == [n, n], "the shape is the input's")?;
+    for column in sample(n, 32) {
+        let mut expected = 0.0;
+        for (term, total) in to_host(&x.slice(s![.., column])?)?.iter().zip(to_host(&totals.slice(s![.., column])?)?) {
+            expected += term;
+            within("a running sum", total - expected, sum_error(n))?;
+        }
+    }
+    Ok(time)
+}
+
 pub fn cumulative_sum(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, totals) = bench.time(|| x.cumulative_sum(0))?;

@@ -1,6 +1,7 @@
 //! The table of workloads, in the order of `bench/peers.py`.
 
 use ndkeel::Complex32;
+use ndkeel::neighbors::Metric;
 
 use super::harness::{Bench, Milliseconds};
 use super::verify::Outcome;
@@ -44,15 +45,17 @@ pub const WORKLOADS: &[Workload] = &[
     workload("matmul_8192_f64", |b| linalg::matmul::<f64>(b, &[], b.long(8192))),
     workload("solve_8192_f64", |b| linalg::solve::<f64>(b, &[], b.long(8192), 16)),
     workload("eigh_4096_f64", |b| linalg::eigh::<f64>(b, &[], b.long(4096))),
-    workload("knn_2156337x384_q4096_k100_f32", |b| order::knn(b, [b.long(POINTS), 384], b.long(4096), 100)),
+    workload("knn_2156337x384_q4096_k100_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096)], |rows| b.normal::<f32>(&[rows, 384]))
+    }),
     workload("logistic_grad_1Mx2500_f32", |b| stream::logistic_gradient(b, b.long(M), 2500)),
-    workload("sort_2^28_f32", |b| order::sort(b, b.long(1 << 28))),
+    workload("sort_2^28_f32", |b| order::sort(b, &b.normal::<f32>(&[b.long(1 << 28)])?)),
     workload("argsort_2^28_f32", |b| order::argsort(b, &[b.long(1 << 28)])),
     workload("argsort_2156337x100_f32", |b| order::argsort(b, &[b.long(POINTS), 100])),
     workload("topk_4096x65536_k100_f32", |b| order::top_k(b, [b.long(4096), 65536], 100)),
     workload("unique_2^26_f32", |b| order::unique(b, b.long(1 << 26))),
     workload("fft_65536x4096_complex_f32", |b| transform::fft(b, [b.long(65536), 4096])),
-    workload("rfft2_8192x8192_f32", |b| transform::rfft2(b, [b.long(8192), 8192])),
+    workload("rfft2_8192x8192_f32", |b| transform::rfft2(b, [b.long(8192); 2])),
     workload("ifft2_1000x1M_f64", |b| transform::ifft2(b, [1000, b.long(M)])),
     workload("sum_2^30_f32", |b| stream::sum(b, b.long(1 << 30))),
     workload("sum_axis0_1Mx1000_f32", |b| stream::sum_columns(b, b.long(M), 1000)),
@@ -113,4 +116,19 @@ pub const WORKLOADS: &[Workload] = &[
     workload("near_small_eigh_20kx16x16_f64", |b| linalg::eigh::<f64>(b, &[b.long(20_000)], 16)),
     workload("near_small_svd_20kx16x16_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(20_000), 16, 16])?)),
     workload("near_small_qr_20kx32x32_complex_f32", |b| linalg::complex_qr::<Complex32>(b, &[b.long(20_000), 32, 32])),
+    workload("near_sort_constant_2^28_f32", |b| order::sort(b, &b.constant(b.long(1 << 28))?)),
+    workload("near_sort_sorted_2^28_f32", |b| order::sort(b, &b.normal::<f32>(&[b.long(1 << 28)])?.sort(-1)?)),
+    workload("near_sort_skewed_2^28_f32", |b| order::sort(b, &b.skewed(b.long(1 << 28))?)),
+    workload("near_sort_2^27_f64", |b| order::sort(b, &b.normal::<f64>(&[b.long(1 << 27)])?)),
+    workload("near_argsort_65536x4096_f32", |b| order::argsort(b, &[b.long(65536), 4096])),
+    workload("near_topk_4096x65536_k2000_f32", |b| order::top_k(b, [b.long(4096), 65536], 2000)),
+    workload("near_topk_1x2^28_k100_f32", |b| order::top_k(b, [1, b.long(1 << 28).max(100)], 100)),
+    workload("near_knn_clusters_2156337x384_q4096_k100_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096)], |rows| b.clustered(rows, 384))
+    }),
+    workload("near_knn_cosine_500kx100_q4096_k100_f64", |b| {
+        order::knn(b, Metric::Cosine, [b.long(500_000), b.long(4096)], |rows| b.normal::<f64>(&[rows, 100]))
+    }),
+    workload("near_cumsum_axis0_16384x16384_f32", |b| stream::cumulative_sum_columns(b, b.long(16384))),
+    workload("near_sum_axis1_64Mx4_f32", |b| stream::sum_rows(b, b.long(64 * M), 4)),
 ];
