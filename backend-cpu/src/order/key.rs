@@ -4,10 +4,34 @@ use bytemuck::Pod;
 
 use super::radix::Item;
 
+/// An unsigned integer.
+pub trait Key: Item + Ord {
+    /// A sort that beats the radix sort, if this processor has the vectors for one.
+    fn vector_sort() -> Option<fn(&mut [Self])> {
+        None
+    }
+}
+
+impl Key for u8 {}
+
+impl Key for u32 {
+    #[cfg(target_arch = "x86_64")]
+    fn vector_sort() -> Option<fn(&mut [Self])> {
+        super::quick::for_u32()
+    }
+}
+
+impl Key for u64 {
+    #[cfg(target_arch = "x86_64")]
+    fn vector_sort() -> Option<fn(&mut [Self])> {
+        super::quick::for_u64()
+    }
+}
+
 /// An element that can be sorted.
 pub trait Sortable: Pod + Send + Sync {
     /// An unsigned integer of the same size.
-    type Key: Item + Ord;
+    type Key: Key;
 
     /// The values that share their key with other bit patterns.
     const AMBIGUOUS: &[Self] = &[];

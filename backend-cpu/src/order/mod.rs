@@ -1,6 +1,8 @@
 //! Sorting and selection, on integer keys that are ordered as the elements are.
 
 mod key;
+#[cfg(target_arch = "x86_64")]
+mod quick;
 mod radix;
 mod sort;
 mod top_k;

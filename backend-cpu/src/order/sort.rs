@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::{Pod, cast, cast_slice_mut};
 use ndkeel_core::Result;
 use ndkeel_core::backend::job;
 use num_traits::AsPrimitive;
+use rayon::prelude::*;
 
-use super::key::Sortable;
+use super::key::{Key, Sortable};
 use super::radix::{self, Item};
 use crate::dispatch::{vectorised, with_type};
 use crate::parallel::{self, nth};
@@ -17,6 +18,8 @@ use crate::raw::{Region, Scratch};
 const COST: usize = 32;
 /// Up to this length, the standard library's sorting networks beat a radix pass over bare keys.
 const SHORT: usize = 64;
+/// The elements that a search dismisses together.
+const GROUP: usize = 128;
 
 pub fn sort(job: &job::Sort) -> Result<()> {
     with_type!(job.keys.dtype(), T in ordered => sort_as::<T>(job))
@@ -26,10 +29,13 @@ fn sort_as<T: Sortable>(job: &job::Sort) -> Result<()> {
     let [rows, length] = job.keys.dims();
     let values = job.values.as_ref().map(Region::of).transpose()?;
     let indices = job.indices.as_ref().map(Region::of).transpose()?;
+    let fits_a_word = size_of::<T>() <= 4 && u32::try_from(length).is_ok();
     let sort_rows = |rows: Range<usize>| match (values, indices) {
-        (_, Some(indices)) if size_of::<T>() <= 4 && u32::try_from(length).is_ok() => {
-            sort_with_indices::<T, u32>(job, rows, values, indices)
-        }
+        (_, Some(indices)) if fits_a_word => match u64::vector_sort() {
+            // Bytes take only one radix pass.
+            Some(sort) if size_of::<T>() > 1 => sort_packed::<T>(job, rows, values, indices, sort),
+            _ => sort_with_indices::<T, u32>(job, rows, values, indices),
+        },
         (_, Some(indices)) => sort_with_indices::<T, u64>(job, rows, values, indices),
         (Some(values), None) => sort_values::<T>(job, rows, values),
         (None, None) => Ok(()),
@@ -45,33 +51,72 @@ fn sort_as<T: Sortable>(job: &job::Sort) -> Result<()> {
 /// Sorts the bare keys, in the output's memory, and turns them back into elements.
 fn sort_values<T: Sortable>(job: &job::Sort, rows: Range<usize>, values: Region) -> Result<()> {
     let ([_, length], descending) = (job.keys.dims(), job.descending);
-    let (input, mut spare) = (Region::of(&job.keys)?, Scratch::<T::Key>::new(job.memory, length)?);
+    let (input, vector_sort) = (Region::of(&job.keys)?, T::Key::vector_sort());
+    let mut spare = Scratch::<T::Key>::new(job.memory, if vector_sort.is_some() { 0 } else { length })?;
     for row in rows {
         let span = nth(row, length);
         let (source, keys) = (input.slice::<T>(span.clone()), values.slice_mut::<T::Key>(span));
-        vectorised(
-            #[inline(always)]
-            || keys.iter_mut().zip(source).for_each(|(key, value)| *key = value.key(descending)),
-        );
-        if length <= SHORT {
-            keys.sort_unstable();
-        } else {
-            radix::sort(keys, &mut spare);
+        update(keys, source, move |_, _, value| value.key(descending));
+        match vector_sort {
+            Some(sort) => sort(keys),
+            None if length <= SHORT => keys.sort_unstable(),
+            None => radix::sort(keys, &mut spare),
         }
 
         let mut ties = [const { 0..0 }; 2];
         for (ties, tied) in ties.iter_mut().zip(T::AMBIGUOUS.iter().map(|value| value.key(descending))) {
             *ties = keys.partition_point(|&key| key < tied)..keys.partition_point(|&key| key <= tied);
         }
+        update(keys, source, move |_, key, _| cast(T::from_key(key, descending)));
         let values = cast_slice_mut::<_, T>(keys);
-        vectorised(
-            #[inline(always)]
-            || values.iter_mut().for_each(|value| *value = T::from_key(cast(*value), descending)),
-        );
-        // Zeros and NaNs lost their signs and payloads. Being stable, the sort leaves them in their first order.
-        for (ties, tied) in ties.into_iter().zip(T::AMBIGUOUS) {
-            let originals = source.iter().filter(|value| value.key(descending) == tied.key(descending));
-            values[ties].iter_mut().zip(originals).for_each(|(value, original)| *value = *original);
+        for (ties, &tied) in ties.into_iter().zip(T::AMBIGUOUS) {
+            restore(&mut values[ties], source, tied);
+        }
+    }
+    Ok(())
+}
+
+/// Zeros and NaNs lose their signs and payloads in a key. A stable sort leaves them in their first order, so `ties`
+/// gets the elements of `source` that tie with `tied`.
+fn restore<T: Sortable>(ties: &mut [T], source: &[T], tied: T) {
+    let (key, mut found) = (tied.key(false), 0);
+    vectorised(
+        #[inline(always)]
+        move || {
+            for group in source.chunks(GROUP) {
+                if found == ties.len() {
+                    break;
+                }
+                if group.iter().fold(false, |any, value| any | (value.key(false) == key)) {
+                    for &value in group.iter().filter(|value| value.key(false) == key) {
+                        ties[found] = value;
+                        found += 1;
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Sorts words with a key in the high half and a position in the low, in the memory of the indices. No two are equal,
+/// so any sort is stable.
+#[expect(clippy::cast_possible_truncation, reason = "the low half is the position")]
+fn sort_packed<T: Sortable>(
+    job: &job::Sort,
+    rows: Range<usize>,
+    values: Option<Region>,
+    indices: Region,
+    sort: fn(&mut [u64]),
+) -> Result<()> {
+    let ([_, length], descending, input) = (job.keys.dims(), job.descending, Region::of(&job.keys)?);
+    for row in rows {
+        let span = nth(row, length);
+        let (source, words) = (input.slice::<T>(span.clone()), indices.slice_mut::<u64>(span.clone()));
+        update(words, source, move |position, _, value| value.key(descending).rank() << 32 | position as u64);
+        sort(words);
+        update(words, source, move |_, word, _| u64::from(word as u32));
+        if let Some(values) = values {
+            update(values.slice_mut(span), words, move |_, _, position| source[position as usize]);
         }
     }
     Ok(())
@@ -93,14 +138,38 @@ where
     for row in rows {
         let span = nth(row, length);
         let source = input.slice::<T>(span.clone());
-        for (position, (pair, value)) in pairs.iter_mut().zip(source).enumerate() {
-            *pair = [value.key(descending).rank().as_(), (position as u64).as_()];
-        }
+        update(pairs, source, move |position, _, value| [value.key(descending).rank().as_(), (position as u64).as_()]);
         radix::sort(pairs, spare);
-        indices.slice_mut(span.clone()).iter_mut().zip(&*pairs).for_each(|(index, pair)| *index = pair[1].rank());
+        update(indices.slice_mut(span.clone()), pairs, move |_, _, pair| pair[1].rank());
         if let Some(values) = values {
-            values.slice_mut(span).iter_mut().zip(&*pairs).for_each(|(value, pair)| *value = source[pair[1].as_()]);
+            update(values.slice_mut(span), pairs, move |_, _, pair| source[pair[1].as_()]);
         }
     }
     Ok(())
+}
+
+/// Replaces each element of `target` by a formula of its position, itself and its counterpart in `source`.
+fn update<T: Pod + Send, S: Pod + Sync>(
+    target: &mut [T],
+    source: &[S],
+    formula: impl Fn(usize, T, S) -> T + Copy + Sync,
+) {
+    let update_share = |(share, (target, source)): (usize, (&mut [T], &[S]))| {
+        vectorised(
+            #[inline(always)]
+            move || {
+                // A local copy cannot alias the target, so the loop vectorises.
+                let formula = formula;
+                for (index, (target, &source)) in target.iter_mut().zip(source).enumerate() {
+                    *target = formula(share * radix::PARALLEL + index, *target, source);
+                }
+            },
+        );
+    };
+    if target.len() <= radix::PARALLEL {
+        update_share((0, (target, source)));
+    } else {
+        let shares = target.par_chunks_mut(radix::PARALLEL).zip(source.par_chunks(radix::PARALLEL));
+        shares.enumerate().for_each(update_share);
+    }
 }

@@ -4,13 +4,18 @@ use ndkeel_core::{Order, Ordered, Result};
 
 use crate::{assert_same, cpu, filled, hash, noise, small_integer};
 
-/// Around insertion, short rows, a full digit, threads across rows, threads within one, and top-k's segments.
-const SHAPES: [[usize; 2]; 10] = [
+/// Around insertion, short rows, the largest networks, a full digit, threads across rows, threads within one, and
+/// top-k's segments.
+const SHAPES: [[usize; 2]; 14] = [
     [3, 1],
     [3, 24],
     [3, 25],
     [3, 64],
     [3, 65],
+    [3, 128],
+    [3, 129],
+    [3, 256],
+    [3, 257],
     [2, 5000],
     [2000, 10],
     [1, (1 << 17) - 1],
@@ -68,4 +73,27 @@ fn zeros_and_nans_keep_their_signs_and_their_order() -> Result<()> {
 #[test]
 fn any_single_precision_bits_sort() -> Result<()> {
     check(|i| bytemuck::cast::<u64, [f32; 2]>(hash(i))[0])
+}
+
+#[test]
+fn threads_share_a_partition_whatever_the_order_of_the_keys() -> Result<()> {
+    let device = cpu();
+    let patterns: [fn(usize) -> i32; 5] = [
+        |i| bytemuck::cast::<u64, [i32; 2]>(hash(i))[0],
+        |i| i32::try_from(i).unwrap(),
+        |i| -i32::try_from(i).unwrap(),
+        |i| i32::MAX - i32::from(hash(i).is_multiple_of(9)),
+        |_| 7,
+    ];
+    // The last leaves one share too short for vectors.
+    for length in [(1 << 20) - 1, 1 << 20, (1 << 20) + 3] {
+        for (case, pattern) in patterns.into_iter().enumerate() {
+            let (a, host) = filled(&device, &[length], pattern)?;
+            let mut pairs: Vec<_> = host.into_iter().zip(0..).collect();
+            pairs.sort_unstable();
+            assert_same(a.sort(0)?.to_vec()?, pairs.iter().map(|pair| pair.0), (length, case));
+            assert_same(a.argsort(0)?.to_vec()?, pairs.iter().map(|pair| pair.1), (length, case));
+        }
+    }
+    Ok(())
 }

@@ -20,9 +20,9 @@ fn what_the_host_cannot_give_is_an_error() -> Result<()> {
 fn scratch_counts_against_the_budget() -> Result<()> {
     let device = cpu();
     let (a, _) = filled(&device, &[1 << 16], noise)?;
-    // Room for the input and the output, and half of what the sort needs besides.
+    // Room for the input and the output, but not for the pairs of key and position.
     device.set_memory_budget(5 << 18)?;
-    assert_eq!(a.sort(0).err().map(|error| error.kind()), Some(ErrorKind::OutOfMemory));
+    assert_eq!(a.argsort(0).err().map(|error| error.kind()), Some(ErrorKind::OutOfMemory));
     assert_eq!(device.memory().in_use, 1 << 19);
     Ok(())
 }
