@@ -7,8 +7,8 @@ use ndkeel_core::{Error, Result};
 
 use crate::host;
 
-/// A cache line, and the widest vector.
-const ALIGNMENT: usize = 64;
+/// In bytes. The widest vector is as large.
+pub const CACHE_LINE: usize = 64;
 
 /// Bytes on the heap that start on a cache line and are always initialised.
 pub struct Allocation {
@@ -26,33 +26,35 @@ impl Allocation {
         let refused = || Error::out_of_memory("the host", bytes as u64, host::free_memory());
         // Aligned by hand: asked for more than its usual alignment, the system allocator writes the zeros itself,
         // instead of mapping pages that are zeroed on first touch.
-        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).map_err(|_| refused())?;
+        let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE)).map_err(|_| refused())?;
         // SAFETY: the layout is not empty.
         let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
         let allocation = Self { base, layout };
-        #[cfg(target_os = "linux")]
-        allocation.ask_for_huge_pages();
+        ask_for_huge_pages(allocation.bytes());
         Ok(allocation)
     }
 
     /// The usable bytes.
     pub(super) fn bytes(&self) -> *mut [u8] {
-        let start = self.base.as_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT));
-        std::ptr::slice_from_raw_parts_mut(start, self.layout.size() - ALIGNMENT)
-    }
-
-    /// Page faults otherwise cost more than most operations on a new array.
-    #[cfg(target_os = "linux")]
-    fn ask_for_huge_pages(&self) {
-        const HUGE_PAGE: usize = 2 << 20;
-        if self.layout.size() >= 2 * HUGE_PAGE {
-            let start = self.base.as_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-            let len = (self.layout.size() - (start.addr() - self.base.addr().get())) / HUGE_PAGE * HUGE_PAGE;
-            // SAFETY: the range lies in this allocation, and the advice changes no contents. Refusal is harmless.
-            unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
-        }
+        let start = self.base.as_ptr().map_addr(|address| address.next_multiple_of(CACHE_LINE));
+        std::ptr::slice_from_raw_parts_mut(start, self.layout.size() - CACHE_LINE)
     }
 }
+
+/// Page faults otherwise cost more than most operations on memory that has not been touched yet.
+#[cfg(target_os = "linux")]
+pub fn ask_for_huge_pages(bytes: *const [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes.len() >= 2 * HUGE_PAGE {
+        let start = bytes.cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        let len = (bytes.len() - (start.addr() - bytes.addr())) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the advice changes no contents, whatever the range. Refusal is harmless.
+        unsafe { libc::madvise(start.cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn ask_for_huge_pages(_bytes: *const [u8]) {}
 
 impl Drop for Allocation {
     fn drop(&mut self) {
