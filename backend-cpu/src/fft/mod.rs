@@ -1,24 +1,26 @@
 //! Fourier transforms, one axis after another, with the lines of each axis shared among threads.
 
+mod columns;
+mod long;
 mod plans;
 
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice_mut};
 use ndkeel_core::backend::job::{self, FftKind};
 use ndkeel_core::{Error, ErrorKind, Result};
 use num_complex::Complex;
+use num_traits::AsPrimitive;
 use rustfft::{FftDirection, FftNum};
 
 use crate::dispatch::{unsupported, with_type};
-use crate::parallel::{self, nth, piece, pieces};
-use crate::raw::{Patch, Region, Scratch};
+use crate::parallel::{self, nth, pieces};
+use crate::raw::{Region, Scratch};
+use long::Long;
 pub use plans::Plans;
 
 /// The elements that are copied and transformed together, while they are in the cache.
 const BATCH: usize = 1 << 13;
-/// The bytes of each row that are gathered for columns to be transformed: two cache lines.
-const STRIP_BYTES: usize = 128;
 
 pub fn transform(job: &job::Fft, plans: &Plans) -> Result<()> {
     let (input, out) = (Region::of(&job.input)?, Region::of(&job.out)?);
@@ -35,7 +37,10 @@ struct Transform<'a, T> {
     precision: PhantomData<T>,
 }
 
-impl<T: FftNum + Pod> Transform<'_, T> {
+impl<T: FftNum + Pod> Transform<'_, T>
+where
+    f64: AsPrimitive<T>,
+{
     fn run(&self) -> Result<()> {
         let (lengths, shape) = (self.job.lengths, self.job.out.shape());
         let last = lengths.len();
@@ -48,14 +53,23 @@ impl<T: FftNum + Pod> Transform<'_, T> {
             other => return Err(unsupported(other)),
         }
         (1..last).rev().try_for_each(|axis| {
-            self.columns([shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()], direction)
+            let plan = self.plans.complex::<T>(self.job.memory, shape[axis], direction)?;
+            let around = [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()];
+            columns::transform(self.job.memory, &*plan.transform, self.out, around)
         })
     }
 
     fn complex_rows(&self, rows: usize, length: usize, direction: FftDirection) -> Result<()> {
-        let plan = self.plans.complex::<T>(self.job.memory, length, direction)?;
         let in_place =
             self.input.shares_allocation(self.out) && self.job.input.byte_offset() == self.job.out.byte_offset();
+        if let Some(long) = Long::<T>::plan(self.job.memory, self.plans, [rows, length], direction)? {
+            let mut copy = Scratch::<Complex<T>>::new(self.job.memory, if in_place { length } else { 0 })?;
+            return self.each_row(rows, [2 * length; 2], |signal, spectrum| {
+                parallel::copy(signal.slice(0..size_of_val(&*copy)), cast_slice_mut(&mut copy));
+                long.complex(if in_place { copy.region() } else { signal }, spectrum)
+            });
+        }
+        let plan = self.plans.complex::<T>(self.job.memory, length, direction)?;
         parallel::for_each_range(rows, cost(length), &|rows| {
             let mut scratch = Scratch::new(self.job.memory, plan.transform.get_inplace_scratch_len())?;
             for span in pieces(rows.start * length..rows.end * length, BATCH.next_multiple_of(length)) {
@@ -70,6 +84,9 @@ impl<T: FftNum + Pod> Transform<'_, T> {
     }
 
     fn real_rows(&self, rows: usize, length: usize) -> Result<()> {
+        if let Some(long) = self.long_real(rows, length, FftDirection::Forward)? {
+            return self.each_row(rows, [length, length + 2], |signal, spectrum| long.real_forward(signal, spectrum));
+        }
         let plan = self.plans.real_forward::<T>(self.job.memory, length)?;
         parallel::for_each_range(rows, cost(length), &|rows| {
             let mut scratch = Scratch::new(self.job.memory, plan.transform.get_scratch_len())?;
@@ -85,6 +102,9 @@ impl<T: FftNum + Pod> Transform<'_, T> {
     }
 
     fn rows_to_real(&self, rows: usize, length: usize) -> Result<()> {
+        if let Some(long) = self.long_real(rows, length, FftDirection::Inverse)? {
+            return self.each_row(rows, [length + 2, length], |spectrum, signal| long.real_inverse(spectrum, signal));
+        }
         let plan = self.plans.real_inverse::<T>(self.job.memory, length)?;
         parallel::for_each_range(rows, cost(length), &|rows| {
             let mut scratch = Scratch::new(self.job.memory, plan.transform.get_scratch_len())?;
@@ -97,31 +117,22 @@ impl<T: FftNum + Pod> Transform<'_, T> {
         })
     }
 
-    /// Transforms the middle axis of the output, a strip of columns at a time.
-    fn columns(&self, [outer, length, inner]: [usize; 3], direction: FftDirection) -> Result<()> {
-        let plan = self.plans.complex::<T>(self.job.memory, length, direction)?;
-        let width = (STRIP_BYTES / size_of::<Complex<T>>()).max(BATCH / length).min(inner);
-        let across = inner.div_ceil(width);
-        parallel::for_each_range(outer * across, width.saturating_mul(cost(length)), &|strips| {
-            let mut scratch = Scratch::new(self.job.memory, plan.transform.get_inplace_scratch_len())?;
-            let mut room = Scratch::<Complex<T>>::new(self.job.memory, width * length)?;
-            for strip in strips {
-                let columns = piece(strip % across, width, inner);
-                let first = strip / across * length * inner + columns.start;
-                // A few rows at a time, so that each cache line is used up before it is evicted.
-                let patches = || {
-                    pieces(0..length, 8).map(|rows| {
-                        let offset = (first + rows.start * inner).cast_signed();
-                        let shape = [columns.len(), rows.len()];
-                        (Patch { offset, shape, strides: [1, inner.cast_signed()] }, rows.start)
-                    })
-                };
-                let lines = &mut room[..columns.len() * length];
-                patches().for_each(|(patch, start)| self.out.read(patch, &mut lines[start..], length));
-                plan.transform.process_with_scratch(lines, &mut scratch);
-                patches().for_each(|(patch, start)| self.out.write(patch, &lines[start..], length));
-            }
-            Ok(())
+    fn long_real(&self, rows: usize, length: usize, direction: FftDirection) -> Result<Option<Long<'_, T>>> {
+        if !length.is_multiple_of(2) {
+            return Ok(None);
+        }
+        Long::plan(self.job.memory, self.plans, [rows, length / 2], direction)
+    }
+
+    /// Calls `transform` with each row of the input and of the output, whose lengths are counted in real numbers.
+    fn each_row(
+        &self,
+        rows: usize,
+        [from, to]: [usize; 2],
+        mut transform: impl FnMut(Region, Region) -> Result<()>,
+    ) -> Result<()> {
+        (0..rows).try_for_each(|row| {
+            transform(self.input.at::<T>((row * from).cast_signed()), self.out.at::<T>((row * to).cast_signed()))
         })
     }
 }

@@ -76,6 +76,19 @@ impl<'a> Region<'a> {
         unsafe { &mut *self.locate(range) }
     }
 
+    /// Hints that `bytes` bytes, from element `first` on, will be used soon. They need not be in the allocation.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "only x86 has a stable hint"))]
+    pub fn prefetch<T>(self, first: usize, bytes: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in (0..bytes).step_by(super::CACHE_LINE) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let address = self.bytes.cast::<T>().wrapping_add(first).wrapping_byte_add(self.origin + offset);
+            // SAFETY: every x86-64 has the instruction, which accesses nothing and never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+        }
+    }
+
     /// The patch as a matrix.
     pub fn matrix<T: Pod>(self, patch: Patch) -> MatRef<'a, T> {
         let Patch { shape: [rows, columns], strides: [down, across], .. } = patch;
@@ -174,6 +187,12 @@ impl<T: Pod> Scratch<T> {
         let block = memory.alloc(len.saturating_mul(size_of::<T>()))?;
         let elements = Region::new(block.buffer(), block.buffer().start())?.locate(0..len);
         Ok(Self { elements, _block: block })
+    }
+
+    /// For tasks to share, as they do an output.
+    pub fn region(&mut self) -> Region<'_> {
+        let bytes = std::ptr::slice_from_raw_parts_mut(self.elements.cast(), self.elements.len() * size_of::<T>());
+        Region { bytes, origin: 0, buffer: PhantomData }
     }
 }
 
