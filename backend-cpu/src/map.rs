@@ -6,7 +6,7 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::job::{self, Expression};
 use smallvec::SmallVec;
 
-use crate::interpreter::{Machine, Operand, Plan, TILE};
+use crate::interpreter::{Machine, Operand, Plan, TILE, evaluate_directly};
 use crate::parallel::{self, piece};
 use crate::raw::Region;
 use crate::walk::{Grid, Tile, dense_strides, fastest_axis};
@@ -21,6 +21,9 @@ pub fn map(job: &job::Map) -> Result<()> {
 /// Writes `values` to the array of their shape that has these strides.
 pub fn evaluate(values: &Expression, out: Region, strides: &[isize]) -> Result<()> {
     let (shape, dtype) = (values.shape, values.program.dtype());
+    if strides == [1] && evaluate_directly(values, out)? {
+        return Ok(());
+    }
     if let [input] = values.inputs
         && values.program.is_copy()
         && input.is_contiguous()

@@ -3,11 +3,16 @@
 //! The C library's take one element at a time and are several times slower. `f32` goes through these too, and so is
 //! rounded correctly in all but the rarest cases.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
 
 /// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
 const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
+/// π likewise, for multiples up to [`SINE_LIMIT`].
+const PI_HIGH: f64 = f64::from_bits(0x4009_21FB_5440_0000);
+const PI_LOW: f64 = f64::from_bits(0x3DE0_B461_1A62_6331);
+/// The largest magnitude for [`sin`] and [`cos`].
+pub const SINE_LIMIT: f32 = (1 << 20) as f32;
 /// Adding this rounds a small number to an integer, and leaves that in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const FRACTION_BITS: u32 = 52;
@@ -54,6 +59,30 @@ pub fn ln(x: f64) -> f64 {
     let special = if x == 0.0 { f64::NEG_INFINITY } else { f64::NAN };
     let special = if x == f64::INFINITY { x } else { special };
     if (x > 0.0) & (x < f64::INFINITY) { result } else { special }
+}
+
+/// Within 1 ulp.
+#[inline(always)]
+pub fn sin(x: f32) -> f32 {
+    shifted_sine(x.into(), 0.0)
+}
+
+/// Within 1 ulp.
+#[inline(always)]
+pub fn cos(x: f32) -> f32 {
+    shifted_sine(x.into(), 0.5)
+}
+
+/// `sin(x + shift π)`, which is `± sin(r)` for some `r` within a quarter turn of 0.
+#[inline(always)]
+#[expect(clippy::cast_possible_truncation, reason = "the one rounding of the result")]
+fn shifted_sine(x: f64, shift: f64) -> f32 {
+    const SERIES: [f64; 8] =
+        [1., -1. / 6., 1. / 120., -1. / 5040., 1. / 362880., -1. / 39916800., 1. / 6227020800., -1. / 1307674368000.];
+    let half_turns = (x * FRAC_1_PI + shift) + ROUNDER;
+    let k = (half_turns - ROUNDER) - shift;
+    let r = (x - k * PI_HIGH) - k * PI_LOW;
+    f64::from_bits((r * polynomial(r * r, SERIES)).to_bits() ^ half_turns.to_bits() << 63) as f32
 }
 
 /// `exp(x)` as `2ᵏ (1 + head + tail)`, where `k` is an integer and only the small `tail` has been rounded.

@@ -1,7 +1,7 @@
 //! The loop for each operation and element type.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ndkeel_core::backend::{BinaryOp, Instruction, UnaryOp};
+use ndkeel_core::backend::{BinaryOp, Instruction, Step, UnaryOp};
 use ndkeel_core::{DType, Result};
 use num_complex::Complex;
 use num_traits::{AsPrimitive, Zero};
@@ -61,6 +61,26 @@ fn apply2<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], b: &[u8], formula: impl Fn(A
     }
 }
 
+/// Applies `near` to each element, and then `far` to the rare ones that are too large for it.
+fn periodic(out: &mut [u8], a: &[u8], near: impl Fn(f32) -> f32, far: fn(f32) -> f32) {
+    let (out, a) = (cast_slice_mut::<_, f32>(out), cast_slice::<_, f32>(a));
+    let is_far = |a: f32| a.abs() > elementary::SINE_LIMIT;
+    let any_is_far = vectorised(
+        #[inline(always)]
+        || {
+            let mut any = false;
+            for (out, &a) in out.iter_mut().zip(a) {
+                *out = near(a);
+                any |= is_far(a);
+            }
+            any
+        },
+    );
+    if any_is_far {
+        out.iter_mut().zip(a).filter(|&(_, &a)| is_far(a)).for_each(|(out, &a)| *out = far(a));
+    }
+}
+
 /// Roughly how many additions an instruction is worth.
 pub fn cost(instruction: Instruction) -> usize {
     use {BinaryOp::*, UnaryOp::*};
@@ -73,7 +93,17 @@ pub fn cost(instruction: Instruction) -> usize {
     }
 }
 
-pub fn unary(op: UnaryOp, from: DType, to: DType) -> Result<Kernel> {
+/// The kernel of a step of `program`, unless it computes nothing.
+pub fn of(step: Step, program: &[Step]) -> Result<Option<Kernel>> {
+    match step.instruction {
+        Instruction::Unary(op, a) => unary(op, program[a].dtype, step.dtype).map(Some),
+        Instruction::Binary(op, a, _) => binary(op, program[a].dtype).map(Some),
+        Instruction::Select(..) => select(step.dtype).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn unary(op: UnaryOp, from: DType, to: DType) -> Result<Kernel> {
     use UnaryOp::*;
     Ok(match op {
         Cast if to == DType::Bool => with_type!(from, T in ordered => kernel!(|a: T| u8::from(!a.is_zero()))),
@@ -87,6 +117,8 @@ pub fn unary(op: UnaryOp, from: DType, to: DType) -> Result<Kernel> {
         Not => with_type!(from, T in integers => kernel!(|a: T| !a)),
         Negate if from.is_integer() => with_type!(from, T in integers => kernel!(|a: T| a.wrapping_neg())),
         Abs if from.is_integer() => with_type!(from, T in integers => kernel!(|a: T| a.magnitude())),
+        Sin if from == DType::F32 => |out, [a, ..]| periodic(out, a, elementary::sin, f32::sin),
+        Cos if from == DType::F32 => |out, [a, ..]| periodic(out, a, elementary::cos, f32::cos),
         _ => return real_function(op, from),
     })
 }
@@ -124,7 +156,7 @@ fn real_function(op: UnaryOp, dtype: DType) -> Result<Kernel> {
     }))
 }
 
-pub fn binary(op: BinaryOp, dtype: DType) -> Result<Kernel> {
+fn binary(op: BinaryOp, dtype: DType) -> Result<Kernel> {
     use BinaryOp::*;
     Ok(match op {
         Maximum => with_type!(dtype, T in ordered => kernel!(|a, b: T| math::maximum(a, b))),
@@ -174,7 +206,7 @@ fn integer_arithmetic(op: BinaryOp, dtype: DType) -> Result<Kernel> {
     }))
 }
 
-pub fn select(dtype: DType) -> Result<Kernel> {
+fn select(dtype: DType) -> Result<Kernel> {
     Ok(with_type!(dtype, T in bits => |out, arguments| vectorised(#[inline(always)] || choose::<T>(out, arguments))))
 }
 

@@ -4,6 +4,7 @@
 //! for the registers to stay in the first-level cache, and large enough to hide the cost of interpreting. Inputs are
 //! read in place where they are dense.
 
+mod direct;
 mod elementary;
 mod kernels;
 mod machine;
@@ -11,6 +12,7 @@ pub mod math;
 mod operand;
 mod plan;
 
+pub use direct::evaluate_directly;
 pub use machine::Machine;
 pub use operand::Operand;
 pub use plan::Plan;

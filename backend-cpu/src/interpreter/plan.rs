@@ -36,7 +36,7 @@ pub(super) enum Action<'a> {
     Compute(Kernel, Arguments),
 }
 
-type Arguments = SmallVec<[usize; 3]>;
+pub(super) type Arguments = SmallVec<[usize; 3]>;
 
 impl<'a> Plan<'a> {
     /// For tiles of `grid`. `out` is what the job writes while it evaluates, if that could be an input.
@@ -62,14 +62,9 @@ impl<'a> Plan<'a> {
                 Instruction::Scalar(scalar) => Action::Repeat(values.scalars[scalar]),
                 Instruction::Constant(constant) => Action::Repeat(constant),
                 Instruction::Position => Action::Count(grid.place(&dense_strides(grid.shape))),
-                Instruction::Unary(op, a) => {
-                    Action::Compute(kernels::unary(op, program[a].dtype, step.dtype)?, arguments.clone())
+                other => {
+                    Action::Compute(kernels::of(*step, program)?.ok_or_else(|| unsupported(other))?, arguments.clone())
                 }
-                Instruction::Binary(op, a, _) => {
-                    Action::Compute(kernels::binary(op, program[a].dtype)?, arguments.clone())
-                }
-                Instruction::Select(..) => Action::Compute(kernels::select(step.dtype)?, arguments.clone()),
-                other => return Err(unsupported(other)),
             };
 
             let reused = if action.is_temporary() { free.pop() } else { None };
@@ -100,7 +95,7 @@ impl Action<'_> {
     }
 }
 
-fn arguments(instruction: Instruction) -> Arguments {
+pub(super) fn arguments(instruction: Instruction) -> Arguments {
     match instruction {
         Instruction::Unary(_, a) => Arguments::from_slice(&[a]),
         Instruction::Binary(_, a, b) => Arguments::from_slice(&[a, b]),

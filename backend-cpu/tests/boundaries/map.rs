@@ -98,3 +98,44 @@ fn vectorised_functions_agree_with_the_c_library_over_the_whole_range() -> Resul
     check(x.tanh().eval()?.to_vec()?, f64::tanh, 4);
     Ok(())
 }
+
+#[test]
+fn single_precision_sines_agree_with_double_on_both_sides_of_the_vector_range() -> Result<()> {
+    let limit = 2f32.powi(20);
+    let mut host = vec![0.0, -0.0, 1e-45, limit, -limit, limit.next_up(), f32::MAX, f32::INFINITY, f32::NAN];
+    host.extend((0..100_000).map(|i| bytemuck::cast::<u64, [f32; 2]>(crate::hash(i))[0]));
+    // Beside the zeros of both functions, where most bits cancel.
+    let device = cpu();
+    let (zeros, _) = filled(&device, &[700_000], |i| i as f64 * std::f64::consts::FRAC_PI_2)?;
+    host.extend(zeros.cast::<f32>().eval()?.to_vec()?);
+
+    let x = Array::from_slice(&device, &host, &[host.len()])?;
+    let wide = x.cast::<f64>();
+    for (actual, expected) in [(x.sin(), wide.clone().sin()), (x.cos(), wide.cos())] {
+        let (actual, expected) = (actual.eval()?.to_vec()?, expected.cast::<f32>().eval()?.to_vec()?);
+        for ((x, actual), expected) in host.iter().zip(actual).zip(expected) {
+            let is_close = actual.to_bits().abs_diff(expected.to_bits()) <= 1;
+            assert!(is_close || (actual.is_nan() && expected.is_nan()), "{x:e} gave {actual:e}, not {expected:e}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn one_operation_is_the_same_with_and_without_registers() -> Result<()> {
+    let device = cpu();
+    for len in [1, 1025, 300_001] {
+        let (a, left) = filled(&device, &[len], small_integer)?;
+        let (b, right) = filled(&device, &[2 * len], |i| small_integer(i + 1))?;
+        for (b, first, step) in [(b.slice(s![len..])?, len, 1), (b.slice(s![..;2])?, 0, 2)] {
+            let pairs = || (0..len).map(|i| (left[i], right[first + step * i]));
+            let is_less = a.less(&b).eval()?;
+            assert_same(is_less.to_vec()?, pairs().map(|(a, b)| a < b), (len, step));
+            assert_same(is_less.select(&a, &b).eval()?.to_vec()?, pairs().map(|(a, b)| a.min(b)), (len, step));
+            let mut difference = (&a - &b).eval()?;
+            difference.update(|difference| difference - &b)?;
+            assert_same(difference.to_vec()?, pairs().map(|(a, b)| a - 2 * b), (len, step));
+        }
+    }
+    Ok(())
+}
