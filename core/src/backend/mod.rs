@@ -13,6 +13,7 @@ mod buffer;
 pub mod job;
 mod memory;
 mod program;
+mod runs;
 mod status;
 mod view;
 
@@ -20,6 +21,7 @@ pub use crate::dtype::Scalar;
 pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
+pub use runs::in_shrinking_runs;
 pub use status::Status;
 pub use view::View;
 
@@ -88,6 +90,18 @@ pub trait Backend: Send + Sync + 'static {
     }
     /// Fast path for selection. On [`declined`], it goes through `sort`.
     fn top_k(&self, _job: &job::TopK) -> Result<()> {
+        declined()
+    }
+    /// Fast path for keeping some elements. On [`declined`], it goes through `scan` and `scatter`.
+    fn compress(&self, _job: &job::Compress) -> Result<()> {
+        declined()
+    }
+    /// Fast path for nearest neighbours: prepares points. On [`declined`], they go through `matmul` and `top_k`.
+    fn sketch(&self, _job: &job::Sketch) -> Result<()> {
+        declined()
+    }
+    /// Picks candidates among the points that `sketch` has prepared.
+    fn shortlist(&self, _job: &job::Shortlist) -> Result<()> {
         declined()
     }
 }
