@@ -1,5 +1,6 @@
 //! Matrix products, of any size.
 
+use ndkeel_core::backend::declined;
 use ndkeel_core::backend::job::Matmul;
 use ndkeel_core::{DType, Result};
 
@@ -12,6 +13,9 @@ use crate::tiling::MAX_ELEMENTS;
 const MAX_PRODUCTS: usize = 1 << 37;
 /// Large tiles need this many to fill a GPU.
 const MIN_LARGE_TILES: usize = 128;
+
+/// From this inner length, a matrix times a vector is faster as a reduction.
+const LONG_SUM: usize = 256;
 
 /// What becomes of the product.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +30,10 @@ pub enum Update {
 
 impl Planner<'_> {
     pub fn matmul(&self, job: &Matmul) -> Result<()> {
+        let ([_, m, n], k) = (job.out.dims(), job.a.shape()[2]);
+        if m.min(n) == 1 && k >= LONG_SUM && job.out.dtype().is_float() {
+            return declined();
+        }
         let [a, b, out] = [&job.a, &job.b, &job.out].map(Region::numbers);
         self.multiply(job.out.dtype(), &a?, &b?, &out?, Update::Assign)
     }
