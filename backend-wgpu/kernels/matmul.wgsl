@@ -30,7 +30,8 @@ var<workgroup> b_slab: array<Quad, SLAB * PITCH>;
 
 // The inner position and the quad that this thread loads. Neighbours follow the operand's unit stride.
 fn slab_duty(inner_stride: u32) -> vec2<u32> {
-    return select(vec2(thread / SIDE_QUADS, thread % SIDE_QUADS), vec2(thread % SLAB, thread / SLAB), inner_stride == 1u);
+    let across = vec2(thread / SIDE_QUADS, thread % SIDE_QUADS);
+    return select(across, vec2(thread % SLAB, thread / SLAB), inner_stride == 1u);
 }
 
 // Past the last row or column these repeat it, for sums that are never delivered.

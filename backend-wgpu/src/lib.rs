@@ -11,6 +11,8 @@ mod driver;
 mod jobs;
 mod kernel;
 mod region;
+#[cfg(test)]
+mod tests;
 mod tiling;
 
 use std::sync::Arc;
@@ -39,7 +41,7 @@ impl WgpuBackend {
     /// `Unavailable` if there is no such adapter, or it cannot be opened.
     pub fn new(ordinal: usize) -> Result<Self> {
         let is_baseline = std::env::var_os("NDKEEL_WGPU_BASELINE").is_some_and(|value| value == "1");
-        Self::open(ordinal, if is_baseline { Profile::Baseline } else { Profile::Native })
+        Self::open(ordinal, if is_baseline { Profile::baseline() } else { Profile::Native })
     }
 
     /// Opens an adapter with only WebGPU's default limits and no optional features. A program that runs on this runs
@@ -49,7 +51,7 @@ impl WgpuBackend {
     ///
     /// As for [`Self::new`].
     pub fn baseline(ordinal: usize) -> Result<Self> {
-        Self::open(ordinal, Profile::Baseline)
+        Self::open(ordinal, Profile::baseline())
     }
 
     /// Whether the adapter is a GPU, rather than a rasteriser on the CPU such as lavapipe or WARP.

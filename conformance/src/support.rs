@@ -2,10 +2,31 @@
 
 use ndkeel::DType;
 
-use crate::operations;
+use crate::operations::{self, Operation};
 
-/// A Markdown table of the records, with a row for each set of element types that some of them run on.
+/// A type that an operation computes in, whatever its operands are.
+pub(crate) fn inner_dtype(operation: &Operation) -> Option<DType> {
+    operation.name.contains("knn").then_some(DType::F64)
+}
+
+/// A Markdown table of the records, with a row for each set of element types that some of them run on, and after
+/// an empty line a table of the gaps on a device without `f64`.
 pub fn support_table() -> String {
+    format!("{}\n{}", records_by_type(), gaps())
+}
+
+fn gaps() -> String {
+    let operations = operations::all();
+    let dependent = operations.iter().filter(|it| inner_dtype(it).is_some()).map(|it| format!("`{}`", it.name));
+    format!(
+        "| `Unsupported` without f64 | operations |\n|---|---|\n\
+         | f64 Complex64 | all that compute or rearrange; transfers and views work |\n\
+         | every type | {} |\n",
+        dependent.collect::<Vec<_>>().join(" ")
+    )
+}
+
+fn records_by_type() -> String {
     let mut rows: Vec<(Vec<DType>, Vec<String>)> = Vec::new();
     for operation in operations::all() {
         let dtypes: Vec<_> = DType::ALL.iter().copied().filter(|it| operation.typed.dtypes.contains(it)).collect();

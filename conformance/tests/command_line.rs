@@ -95,6 +95,10 @@ fn the_support_table_leaves_out_what_does_not_compile() {
 
 #[test]
 fn the_docs_hold_the_current_support_table() {
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/conformance.md")).unwrap();
-    assert!(page.contains(succeed(&["support"]).trim()), "paste in what `ndkeel-conformance support` prints");
+    let tables = succeed(&["support"]);
+    let (records, gaps) = tables.split_once("\n\n").unwrap();
+    for (table, page) in [(records, "conformance.md"), (gaps, "wgpu.md")] {
+        let text = std::fs::read_to_string(format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(text.contains(table.trim()), "paste what `ndkeel-conformance support` prints into {page}");
+    }
 }

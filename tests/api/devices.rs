@@ -10,14 +10,15 @@ fn devices_open_by_name() -> Result<()> {
     assert_eq!(ndkeel::open("cpu")?.info().name, "cpu");
     let choice = ndkeel::choose();
     assert_eq!(ndkeel::open("auto")?.info().name, choice.device.info().name);
-    // Falling back to the CPU always comes with a reason.
-    assert_eq!(choice.device.info().name == "cpu", !choice.passed_over.is_empty());
+    // Each better kind that was passed over comes with a reason.
+    assert_eq!(choice.device.info().name, ["cuda:0", "wgpu:0", "cpu"][choice.passed_over.len()]);
+    assert!(!choice.device.info().description.contains("llvmpipe"), "software is slower than the CPU backend");
     Ok(())
 }
 
 #[test]
 fn a_wrong_name_is_told_from_a_missing_device() {
-    for name in ["", "gpu", "CPU", "cpu:1", "cuda:", "cuda:-1", "cuda:0:0", "auto:0"] {
+    for name in ["", "gpu", "CPU", "cpu:1", "cuda:", "cuda:-1", "cuda:0:0", "wgpu:", "wgpu:x", "auto:0"] {
         let error = ndkeel::open(name).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{name}");
         assert!(error.to_string().contains("\"cuda:N\""), "{error}");
@@ -31,6 +32,12 @@ fn a_wrong_name_is_told_from_a_missing_device() {
 #[test]
 fn without_the_feature_cuda_says_how_to_get_it() {
     assert!(ndkeel::open("cuda:0").unwrap_err().to_string().contains("--features cuda"));
+}
+
+#[cfg(not(feature = "wgpu"))]
+#[test]
+fn without_the_feature_wgpu_says_how_to_get_it() {
+    assert!(ndkeel::open("wgpu").unwrap_err().to_string().contains("--features wgpu"));
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn modulate() {
     }
     var z = T();
     if at.y < args.n {
-        let factor = load_factors(at.y);
-        z = times(oriented(source(at.x, at.y, at.z), args.turns_source), select(factor, conj(factor), args.conjugates != 0u));
+        let factor = select(load_factors(at.y), conj(load_factors(at.y)), args.conjugates != 0u);
+        z = times(oriented(source(at.x, at.y, at.z), args.turns_source), factor);
     }
     set_out(at.x, at.y, at.z, oriented(z, args.turns_out) * bitcast<Real>(power_of_two$(-i32(args.halvings))));
 }

@@ -47,9 +47,10 @@ fn transform_rows() {
             let j = index & (quarter - 1u);
             let k = j & ((1u << log_span) - 1u);
             let row = 4u * (index - j);
+            let turn = k << (log_n - 2u - log_span);
             v[i][0] = points[swizzled(row + j)];
             @unroll for (var r = 1u; r < 4; r++) {
-                v[i][r] = times(points[swizzled(row + j + r * quarter)], load_roots((r * k) << (log_n - 2u - log_span)));
+                v[i][r] = times(points[swizzled(row + j + r * quarter)], load_roots(r * turn));
             }
             v[i] = dft4(v[i]);
             places[i] = row + 4u * (j - k) + k;

@@ -9,6 +9,10 @@ fn first_own_row(k: u32) -> u32 {
     return k + (own_lane() + TEAM - k % TEAM) % TEAM;
 }
 
+fn v_at(member: u32, k: u32, head: T, i: u32) -> T {
+    return select(columns(member, k, i), head, i == k);
+}
+
 // One dispatch is one step. Each team works the reflector out for itself, which saves a dispatch.
 fn reflect_columns() {
     if own_team() >= args.teams {
@@ -42,7 +46,7 @@ fn reflect_columns() {
     }
     let share = -times(conj(weight), plus_product(from_parts(sums.xy), conj(head), own_first));
     for (var i = first_own_row(k); i < args.m; i += TEAM) {
-        set_columns(member, j, i, plus_product(columns(member, j, i), select(columns(member, k, i), head, i == k), share));
+        set_columns(member, j, i, plus_product(columns(member, j, i), v_at(member, k, head, i), share));
     }
 }
 
@@ -65,11 +69,11 @@ fn form_q() {
         let head = reflectors(member, k, 0u);
         var overlap = T();
         for (var i = first_own_row(k); i < args.m; i += TEAM) {
-            overlap = plus_product(overlap, conj(select(columns(member, k, i), head, i == k)), q(member, j, i));
+            overlap = plus_product(overlap, conj(v_at(member, k, head, i)), q(member, j, i));
         }
         let share = -times(reflectors(member, k, 1u), from_parts(team_sum(vec4(parts_of(overlap), 0.0, 0.0)).xy));
         for (var i = first_own_row(k); i < args.m; i += TEAM) {
-            set_q(member, j, i, plus_product(q(member, j, i), select(columns(member, k, i), head, i == k), share));
+            set_q(member, j, i, plus_product(q(member, j, i), v_at(member, k, head, i), share));
         }
     }
 }

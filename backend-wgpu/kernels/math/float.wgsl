@@ -154,24 +154,37 @@ fn divide_f$(a: u$, b: u$) -> u$ {
 }
 
 fn sqrt_f$(a: u$) -> u$ {
-    let x = unpack$(a);
-    let doubling = u32(x.exponent & 1);
-    let square = bitcast<f$>(bits$(mantissa$(x)) + (u$(doubling) << FRACTION$));
-    var estimate = sqrt(square);
+    var square = a;
+    var excess = u$(0);
+    if a - HIDDEN$ >= INFINITY$ - HIDDEN$ {
+        if a - 1 >= HIDDEN$ {
+            return select(a, NAN$, a > SIGN$);
+        }
+        square = scale_f$(a, 2 * $);
+        excess = u$($) << FRACTION$;
+    }
+    var estimate = sqrt(float$(square));
     if $ == 64 {
         estimate = opaque$(estimate);
-        estimate = 0.5 * (estimate + square / estimate);
+        estimate = 0.5 * (estimate + float$(square) / estimate);
     }
-    var whole = bits$(estimate) - ONE$ + HIDDEN$;
-    // The nearest root leaves a remainder in (−whole, whole], which this offset moves to [0, 2 whole).
-    var rest = (x.significand << (FRACTION$ + doubling)) - whole * (whole - 1) - 1;
-    while rest >= 2 * whole {
-        let is_high = rest >= SIGN$;
-        rest = select(rest - 2 * whole, rest + 2 * whole - 2, is_high);
-        whole = select(whole + 1, whole - 1, is_high);
+    // The root's bits are these plus its significand.
+    let below = (((square + ONE$) >> 1u) & INFINITY$) - HIDDEN$;
+    let whole = bits$(estimate) - below;
+    // Exponent and hidden bit are shifted out, so only the low bits of the square are left, as of the product.
+    let shift = FRACTION$ + u32((square & HIDDEN$) == 0);
+    var guess = improved$(vec2(whole, (square << shift) - whole * (whole - 1) - 1));
+    while guess.y >= 2 * guess.x {
+        guess = improved$(guess);
     }
-    let regular = power_of_two$((x.exponent >> 1u) - 1) + whole;
-    return select(select(a, NAN$, a > SIGN$), regular, a - 1 < INFINITY$ - 1);
+    return below + guess.x - excess;
+}
+
+// Moves a root by at most one ulp. Its remainder is offset, so that the nearest root has one in [0, 2 root).
+fn improved$(guess: vec2<u$>) -> vec2<u$> {
+    let up = vec2(guess.x + 1, guess.y - 2 * guess.x);
+    let down = vec2(guess.x - 1, guess.y + 2 * guess.x - 2);
+    return select(guess, select(up, down, guess.y >= SIGN$), guess.y >= 2 * guess.x);
 }
 
 // C's `fmod`: long division of the significands, as many bits at a time as the word has room for.

@@ -6,11 +6,17 @@ use ndkeel_core::{Error, ErrorKind, Result};
 use wgpu::{DeviceType, Features, Limits};
 
 /// How much of an adapter is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Profile {
     Native,
-    /// WebGPU's default limits, and no optional features.
-    Baseline,
+    /// These limits, and no optional features.
+    Restricted(Box<Limits>),
+}
+
+impl Profile {
+    pub fn baseline() -> Self {
+        Self::Restricted(Box::default())
+    }
 }
 
 /// What planners know of the adapter.
@@ -42,14 +48,14 @@ static ADAPTERS: LazyLock<Vec<wgpu::Adapter>> = LazyLock::new(|| {
     adapters
 });
 
-pub fn open(ordinal: usize, profile: Profile) -> Result<(Adapter, wgpu::Device, wgpu::Queue)> {
+pub fn open(ordinal: usize, profile: &Profile) -> Result<(Adapter, wgpu::Device, wgpu::Queue)> {
     let adapter = ADAPTERS.get(ordinal).ok_or_else(|| missing(ordinal))?;
     let info = adapter.get_info();
     let (limits, note) = match profile {
         Profile::Native => (adapter.limits(), ""),
-        Profile::Baseline => (Limits::default(), ", baseline"),
+        Profile::Restricted(limits) => (Limits::clone(limits), ", baseline"),
     };
-    let has_f64 = profile == Profile::Native
+    let has_f64 = *profile == Profile::Native
         && adapter.features().contains(DOUBLES)
         && limits.max_compute_workgroup_storage_size >= DOUBLES_WORKGROUP_BYTES;
     let descriptor = wgpu::DeviceDescriptor {

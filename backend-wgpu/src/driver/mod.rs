@@ -26,7 +26,7 @@ pub struct Storage(pub wgpu::Buffer);
 
 pub struct Gpu {
     pub adapter: adapter::Adapter,
-    device: wgpu::Device,
+    pub device: wgpu::Device,
     queue: wgpu::Queue,
     fault: Arc<OnceLock<Error>>,
     pipelines: pipelines::Cache,
@@ -39,16 +39,16 @@ impl Gpu {
     pub fn shared(ordinal: usize, profile: Profile) -> Result<Arc<Self>> {
         type Devices = HashMap<(usize, Profile), Weak<Gpu>>;
         static OPEN: LazyLock<Mutex<Devices>> = LazyLock::new(Mutex::default);
-        let mut open = OPEN.lock();
-        if let Some(gpu) = open.get(&(ordinal, profile)).and_then(Weak::upgrade).filter(|gpu| gpu.check().is_ok()) {
+        let (mut open, key) = (OPEN.lock(), (ordinal, profile));
+        if let Some(gpu) = open.get(&key).and_then(Weak::upgrade).filter(|gpu| gpu.check().is_ok()) {
             return Ok(gpu);
         }
-        let gpu = Arc::new(Self::open(ordinal, profile)?);
-        open.insert((ordinal, profile), Arc::downgrade(&gpu));
+        let gpu = Arc::new(Self::open(ordinal, &key.1)?);
+        open.insert(key, Arc::downgrade(&gpu));
         Ok(gpu)
     }
 
-    fn open(ordinal: usize, profile: Profile) -> Result<Self> {
+    fn open(ordinal: usize, profile: &Profile) -> Result<Self> {
         let (adapter, device, queue) = adapter::open(ordinal, profile)?;
         let fault = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (fault.clone(), fault.clone());
@@ -122,6 +122,3 @@ pub fn past_limit(what: &str, bytes: u64, name: &str, limit: u64) -> Error {
     );
     Error::new(ErrorKind::OutOfMemory, message)
 }
-
-#[cfg(test)]
-mod tests;

@@ -143,14 +143,16 @@ impl Planner<'_> {
         Ok(states)
     }
 
-    /// `[kept.., chunks]`, in the order in memory that the values had.
+    /// `[kept.., chunks]`, in the order in memory that the values had, unless a binding would then part an output's
+    /// chunks, and the next level make no progress.
     fn states(&self, folder: Folder, kept: &[usize], chunks: usize, along_rows: bool) -> Result<Region> {
         let states = self.scratch(folder.state, &[kept, &[chunks]].concat())?;
         let by_chunk = |layout: &mut Layout| {
             *layout = Layout::dense(layout.offset, kept);
             layout.insert_axis(kept.len(), chunks, layout.size().cast_signed());
         };
-        Ok(if along_rows { states } else { states.changed(by_chunk) })
+        let spans_bindings = states.layout.size() * folder.state.size > self.gpu.span_limit();
+        Ok(if along_rows || spans_bindings { states } else { states.changed(by_chunk) })
     }
 
     pub fn scan(&self, job: &Scan) -> Result<()> {
@@ -170,8 +172,8 @@ impl Planner<'_> {
         let rows = if runs > 1 { self.scratch(data.element, &[outer, runs + 1, inner])? } else { data.clone() };
         let (totals, carries) = (rows.narrowed(1, 1..runs + 1), rows.narrowed(1, 0..runs));
         let in_runs = data.changed(|layout| {
-            layout.shape[1] = runs * RUN;
-            layout.split_axis(1, RUN, 3);
+            layout.shape[1] = runs * len.min(RUN);
+            layout.split_axis(1, len.min(RUN), 3);
         });
         let tiling = self.gpu.tiling(carries.shape(), &[&in_runs, &carries], MAX_ELEMENTS)?;
         let pass = |entry, bind: &dyn Fn(Kernel, &Region) -> Kernel, other: &Region| {

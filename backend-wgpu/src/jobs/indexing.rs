@@ -36,7 +36,7 @@ impl Planner<'_> {
             [&indexed.base, &indexed.indices, plain].map(Region::bits).into_iter().collect::<Result<_>>()?,
         );
         // An indexed axis that takes more than half a binding is seen a window at a time.
-        let window = (self.gpu.span_limit() / 2 / (indexed.stride.unsigned_abs() * dtype.size()).max(1))
+        let window = (self.gpu.span_limit() / 2 / dtype.size() / indexed.stride.unsigned_abs().max(1))
             .clamp(1, MAX_ELEMENTS)
             .min(indexed.len);
         let with_window = |base: &Region, first: usize| {
