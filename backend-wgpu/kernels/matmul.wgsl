@@ -1,7 +1,7 @@
 // Matrix products of any strides: `out = a b`, or `out ± a b`, with `b` conjugated on request.
 //
-// In `multiply_tiles`, 16 × 16 threads own a square tile of `out`, and each keeps QUADS × QUADS blocks of 4 × 4 sums in
-// registers. Slabs of SLAB inner positions pass through workgroup memory, while the next ones are already being loaded.
+// In `multiply_tiles`, 16 × 16 threads own a square tile of `out`. Each keeps QUADS² blocks of 4 × 4 sums in
+// registers. Slabs of SLAB inner positions pass through workgroup memory, while the next are already being loaded.
 // In `multiply_directly`, for small and thin products, LANES neighbouring threads own one element.
 
 const THREADS = 256u;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndkeel_core::Result;
+use ndkeel_core::{Error, Result};
 
 use crate::driver::{GRANULE, Gpu, past_limit};
 use crate::region::{Dims, Layout, Region};
@@ -44,16 +44,17 @@ impl Gpu {
     /// are not cut.
     pub fn tiling(&self, shape: &[usize], operands: &[&Region], most: usize) -> Result<Tiling> {
         let mut tiling = Tiling { shape: shape.into(), tile: shape.into() };
-        for operand in operands {
-            if let Err(bytes) = tiling.fit(&operand.layout, operand.element.size, self.span_limit()) {
-                return Err(self.past_binding(bytes));
-            }
-        }
+        operands.iter().try_for_each(|operand| self.fit(&mut tiling, operand))?;
         tiling.limit(0..shape.len(), most);
         Ok(tiling)
     }
 
-    pub fn past_binding(&self, bytes: usize) -> ndkeel_core::Error {
+    /// Shrinks the tiles for one more operand, along the axes on which that does not repeat.
+    pub fn fit(&self, tiling: &mut Tiling, operand: &Region) -> Result<()> {
+        tiling.fit(&operand.layout, operand.element.size, self.span_limit()).map_err(|bytes| self.past_binding(bytes))
+    }
+
+    pub fn past_binding(&self, bytes: usize) -> Error {
         let limit = self.adapter.limits.max_storage_buffer_binding_size;
         past_limit("an operand", bytes as u64, "max_storage_buffer_binding_size", limit)
     }

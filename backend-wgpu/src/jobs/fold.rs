@@ -107,13 +107,16 @@ impl Planner<'_> {
         let spread =
             |target: &Region| (kept..shape.len()).fold(target.clone(), |it, axis| it.repeated(axis, shape[axis]));
         let most = self.gpu.span_limit() / folder.state.size;
-        let tiling = self.gpu.tiling(shape, &[walk.regions(), vec![&spread(out)]].concat(), most)?;
+        let mut tiling = self.gpu.tiling(shape, &[walk.regions(), vec![&spread(out)]].concat(), most)?;
         let shares = Shares::new(values, walk, &tiling.tile, kept);
         let pieces = tiling.count(kept..shape.len());
         let states = match pieces * shares.chunks {
             1 => None,
             chunks => Some(self.states(folder, out.shape(), chunks, shares.along_rows)?),
         };
+        if let Some(states) = &states {
+            self.gpu.fit(&mut tiling, &spread(&states.narrowed(kept, 0..shares.chunks)))?;
+        }
         let files = if states.is_some() { [files, &["fold/to_states"]].concat() } else { files.into() };
 
         for (number, tile) in tiling.tiles().enumerate() {

@@ -97,7 +97,7 @@ impl Linker<'_> {
         Some(self.replacements.iter().fold(text.clone(), |text, (from, to)| text.replace(from, to)))
     }
 
-    /// naga takes arrays of an alias and of its meaning for different types. Spelt out, an alias can name a function too.
+    /// naga takes arrays of an alias and of its meaning for different types. Spelt out, one can name a function too.
     fn without_aliases(&self, text: &str) -> String {
         let spelt_out = |piece: &str| {
             let name = piece.trim_end_matches(|character| !is_in_name(character));
