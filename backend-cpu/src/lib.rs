@@ -63,7 +63,6 @@ impl Backend for CpuBackend {
 
     fn download(&self, job: &mut job::Download) -> Result<()> {
         let source = Region::new(job.source(), job.byte_offset())?;
-        raw::ask_for_huge_pages(job.target());
         parallel::copy(source.slice(0..job.target().len()), job.target());
         Ok(())
     }

@@ -17,6 +17,13 @@ struct Loaded {
 #undef DECLARE
 };
 
+template <class T, Access ACCESS>
+DEVICE Pack<T, WIDTH> load_input(const Operand<RANK>& input, const Position& point, int count) {
+    constexpr bool IS_DENSE = ACCESS == Access::Packed || ACCESS == Access::Adjacent;
+    const T* first = input.locate<const T, IS_DENSE ? PACK_AXIS : -1>(point);
+    return load_pack<ACCESS, WIDTH>(first, IS_DENSE ? 1 : input.strides[PACK_AXIS], count);
+}
+
 struct Expression {
     // PACK_AXIS is counted in packs here, and in elements by `length`.
     Divisor shape[RANK];
@@ -34,12 +41,17 @@ struct Expression {
     // Leaves tiled inputs to the caller.
     DEVICE Loaded load(const Position& point, int count) const {
         Loaded loaded;
-#define LOAD(n, T, ACCESS)                 \
-    if constexpr (ACCESS != Access::Tiled) \
-        loaded.input##n = load_pack<ACCESS, WIDTH>(inputs[n].locate<const T>(point), inputs[n].strides[PACK_AXIS], count);
+#define LOAD(n, T, ACCESS) \
+    if constexpr (ACCESS != Access::Tiled) loaded.input##n = load_input<T, ACCESS>(inputs[n], point, count);
         FOR_EACH_INPUT(LOAD)
 #undef LOAD
         return loaded;
+    }
+
+    DEVICE void prefetch(const Position& point) const {
+#define PREFETCH(n, T, ACCESS) asm volatile("prefetch.global.L2 [%0];" ::"l"(inputs[n].locate<const T>(point)));
+        FOR_EACH_INPUT(PREFETCH)
+#undef PREFETCH
     }
 
     // The row-major position of `point` among axes FIRST to END - 1.
@@ -54,7 +66,8 @@ struct Expression {
         const i64 position = position_from<0>(point);
         Values values;
 #define ARGUMENT(n, T, ACCESS) loaded.input##n.at[i],
-        UNROLLED for (int i = 0; i < WIDTH; ++i) values.at[i] = evaluate(FOR_EACH_INPUT(ARGUMENT) scalars, position + i);
+        UNROLLED for (int i = 0; i < WIDTH; ++i)
+            values.at[i] = evaluate(FOR_EACH_INPUT(ARGUMENT) scalars, position + i);
 #undef ARGUMENT
         return values;
     }

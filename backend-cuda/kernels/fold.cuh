@@ -1,6 +1,7 @@
 // The ways to combine values, under the names of ndkeel's Fold.
 //
 // A fold has an Item, with an identity and a cheap `join` for short runs and trees, and a Total for long chains.
+// `append` is a `join` of two elements whose order is known.
 // Only a float sum needs more in its Total than an Item: the rounding errors so far.
 #pragma once
 #include "ops.cuh"
@@ -41,32 +42,33 @@ template <class T> struct CompensatedTotal {
     }
 };
 
-template <class T> struct OfValues {
+template <class F, class T> struct OfValues {
     using Item = T;
     using Out = T;
+    DEVICE static T append(T a, T later) { return F::join(a, later); }
     DEVICE static T item(T value, i64) { return value; }
     DEVICE static T out(T item) { return item; }
 };
 
-template <class T> struct Sum : OfValues<T> {
+template <class T> struct Sum : OfValues<Sum<T>, T> {
     using Total = Either<is_float<T>, CompensatedTotal<T>, PlainTotal<Sum, T>>;
     DEVICE static T identity() { return from_real<T>(0); }
     DEVICE static T join(T a, T b) { return op::Add(a, b); }
 };
 
-template <class T> struct Product : OfValues<T> {
+template <class T> struct Product : OfValues<Product<T>, T> {
     using Total = PlainTotal<Product, T>;
     DEVICE static T identity() { return from_real<T>(1); }
     DEVICE static T join(T a, T b) { return op::Multiply(a, b); }
 };
 
-template <class T> struct Max : OfValues<T> {
+template <class T> struct Max : OfValues<Max<T>, T> {
     using Total = PlainTotal<Max, T>;
     DEVICE static T identity() { return lowest<T>(); }
     DEVICE static T join(T a, T b) { return op::Maximum(a, b); }
 };
 
-template <class T> struct Min : OfValues<T> {
+template <class T> struct Min : OfValues<Min<T>, T> {
     using Total = PlainTotal<Min, T>;
     DEVICE static T identity() { return highest<T>(); }
     DEVICE static T join(T a, T b) { return op::Minimum(a, b); }
@@ -84,11 +86,13 @@ template <class T, bool LARGEST> struct Extreme {
     DEVICE static i64 out(Item item) { return item.position; }
     DEVICE static Item identity() { return {LARGEST ? lowest<T>() : highest<T>(), highest<i64>()}; }
 
-    DEVICE static bool beats(T a, T b) { return (LARGEST ? a > b : a < b) || (a != a && b == b); }
+    DEVICE static bool beats(T a, T b) { return !(LARGEST ? a <= b : a >= b) & (b == b); }
 
     DEVICE static Item join(Item a, Item b) {
-        return beats(a.value, b.value) || (!beats(b.value, a.value) && a.position < b.position) ? a : b;
+        return beats(a.value, b.value) | (!beats(b.value, a.value) & (a.position < b.position)) ? a : b;
     }
+
+    DEVICE static Item append(Item a, Item later) { return beats(later.value, a.value) ? later : a; }
 };
 template <class T> using ArgMax = Extreme<T, true>;
 template <class T> using ArgMin = Extreme<T, false>;
@@ -100,29 +104,40 @@ template <class T> using ArgMin = Extreme<T, false>;
 // teams.
 template <int THREADS, bool BY_ROWS> struct Teams {
     int lanes, count, lane, team;
-    // From a thread to the next lane of its team.
-    int spacing;
 
-    DEVICE explicit Teams(int lanes) : lanes(lanes), count(THREADS / lanes) {
-        lane = BY_ROWS ? threadIdx.x % lanes : threadIdx.x / count;
-        team = BY_ROWS ? threadIdx.x / lanes : threadIdx.x % count;
-        spacing = BY_ROWS ? 1 : count;
+    DEVICE explicit Teams(int lanes) : lanes(lanes), count(THREADS >> (__ffs(lanes) - 1)) {
+        const int fastest = BY_ROWS ? lanes : count;
+        const int low = threadIdx.x & (fastest - 1), high = threadIdx.x >> (__ffs(fastest) - 1);
+        lane = BY_ROWS ? low : high;
+        team = BY_ROWS ? high : low;
     }
 
     // Every thread of the block calls this, and gets its team's total.
     template <class Total> DEVICE Total merge(Total total) const {
         __shared__ Total totals[THREADS];
         if (lanes == 1) return total;
-        __syncthreads();
-        totals[threadIdx.x] = total;
-        for (int step = lanes / 2; step > 0; step /= 2) {
+        if constexpr (BY_ROWS) {
+            for (int step = 1; step < smaller(lanes, 32); step *= 2) total.merge(from_lane(total, threadIdx.x ^ step));
+            if (lanes <= 32) return total;
             __syncthreads();
-            if (lane < step) {
-                total.merge(totals[threadIdx.x + step * spacing]);
-                totals[threadIdx.x] = total;
+            if (lane % 32 == 0) totals[threadIdx.x / 32] = total;
+            __syncthreads();
+            const Total* warps = totals + team * (lanes / 32);
+            total = warps[0];
+            for (int warp = 1; warp < lanes / 32; ++warp) total.merge(warps[warp]);
+            return total;
+        } else {
+            __syncthreads();
+            totals[threadIdx.x] = total;
+            for (int step = lanes / 2; step > 0; step /= 2) {
+                __syncthreads();
+                if (lane < step) {
+                    total.merge(totals[threadIdx.x + step * count]);
+                    totals[threadIdx.x] = total;
+                }
             }
+            __syncthreads();
+            return totals[team];
         }
-        __syncthreads();
-        return totals[threadIdx.x - lane * spacing];
     }
 };

@@ -29,9 +29,10 @@ template <int RANK> struct Operand {
     void* data;
     i64 strides[RANK];
 
-    template <class T> DEVICE T* locate(const Point<RANK>& point) const {
+    // The stride of axis DENSE, if there is one, is known to be 1.
+    template <class T, int DENSE = -1> DEVICE T* locate(const Point<RANK>& point) const {
         i64 offset = 0;
-        UNROLLED for (int axis = 0; axis < RANK; ++axis) offset += point.at[axis] * strides[axis];
+        UNROLLED for (int axis = 0; axis < RANK; ++axis) offset += point.at[axis] * (axis == DENSE ? 1 : strides[axis]);
         return static_cast<T*>(data) + offset;
     }
 };
@@ -39,12 +40,13 @@ template <int RANK> struct Operand {
 // How an operand's elements follow each other along the axis that threads take in packs.
 enum class Access {
     Packed,     // adjacent, and every pack is aligned
+    Adjacent,   // without that alignment
     Broadcast,  // all the same
     Strided,    // anything else
     Tiled,      // adjacent along another axis: goes through shared memory
 };
 
-// Elements from `count` on are zero.
+// Elements from `count` on are zero. `count` is at most WIDTH, and may be negative.
 template <Access ACCESS, int WIDTH, class T> DEVICE Pack<T, WIDTH> load_pack(const T* first, i64 stride, int count) {
     if (ACCESS == Access::Packed && count == WIDTH) return *reinterpret_cast<const Pack<T, WIDTH>*>(first);
     Pack<T, WIDTH> pack = {};

@@ -1,29 +1,33 @@
 // out = expression, where some inputs are transposed against the output.
 //
-// A block owns a TILE × TILE square of the last two axes. It reads the tiled inputs down the columns, where they are
+// A block owns ROWS × COLUMNS of the last two axes. It reads the tiled inputs down the columns, where they are
 // adjacent, into shared memory; then it computes and writes along the rows, where everything else is.
 #include "expression.cuh"
 
 static_assert(WIDTH == 1 && RANK >= 2);
-constexpr int ROW = RANK - 2, COLUMN = RANK - 1;
-constexpr int LINES = THREADS / TILE;
+constexpr int ROW = RANK - 2, COLUMN = RANK - 1, OWN = ROWS * COLUMNS / THREADS;
 
-// Padded, so that a column is spread over all banks.
-template <class T, Access ACCESS> using Staging = T[ACCESS == Access::Tiled ? TILE : 1][TILE + 1];
+// Padded, so that the columns which a warp writes are spread over all banks.
+template <class T, Access ACCESS>
+using Staging = T[ACCESS == Access::Tiled ? ROWS : 1][ACCESS != Access::Tiled ? 1 : COLUMNS + (ROWS + 31) / ROWS];
 
 // `tiles` is the shape with its last two axes counted in tiles.
 struct Tiles {
     Divisor shape[RANK];
 };
 
+// This thread's k-th place in a tile whose lines are LENGTH long: along a line, and which line. Each is a sum of the
+// thread's share and a constant, so that addresses need no more than an addition.
+template <int LENGTH> DEVICE int along(int k) { return threadIdx.x % LENGTH + k * THREADS % LENGTH; }
+template <int LENGTH> DEVICE int line(int k) { return threadIdx.x / LENGTH + k * THREADS / LENGTH; }
+
 KERNEL(THREADS) map(const Expression expression, const Operand<RANK> out, const Tiles tiles) {
     Position corner;
     corner.unravel<0, RANK>(tiles.shape, blockIdx.x);
-    corner.at[ROW] *= TILE;
-    corner.at[COLUMN] *= TILE;
-    const int rows = smaller<i64>(TILE, expression.shape[ROW].value - corner.at[ROW]);
-    const int columns = smaller<i64>(TILE, expression.length - corner.at[COLUMN]);
-    const int along = threadIdx.x % TILE, line = threadIdx.x / TILE;
+    corner.at[ROW] *= ROWS;
+    corner.at[COLUMN] *= COLUMNS;
+    const int rows = smaller<i64>(ROWS, expression.shape[ROW].value - corner.at[ROW]);
+    const int columns = smaller<i64>(COLUMNS, expression.length - corner.at[COLUMN]);
     const auto at = [&](int row, int column) {
         Position point = corner;
         point.at[ROW] += row;
@@ -31,24 +35,25 @@ KERNEL(THREADS) map(const Expression expression, const Operand<RANK> out, const 
         return point;
     };
 
-#define STAGE(n, T, ACCESS)                                                                  \
-    __shared__ Staging<T, ACCESS> tile##n;                                                   \
-    if constexpr (ACCESS == Access::Tiled) {                                                 \
-        T column_part[TILE / LINES] = {};                                                    \
-        UNROLLED for (int k = 0; k < TILE / LINES; ++k)                                      \
-            if (along < rows && line + k * LINES < columns)                                  \
-                column_part[k] = *expression.inputs[n].locate<const T>(at(along, line + k * LINES)); \
-        UNROLLED for (int k = 0; k < TILE / LINES; ++k) tile##n[along][line + k * LINES] = column_part[k]; \
+#define STAGE(n, T, ACCESS)                                                                          \
+    __shared__ Staging<T, ACCESS> tile##n;                                                           \
+    if constexpr (ACCESS == Access::Tiled) {                                                         \
+        T own[OWN] = {};                                                                             \
+        UNROLLED for (int k = 0; k < OWN; ++k)                                                       \
+            if (along<ROWS>(k) < rows && line<ROWS>(k) < columns)                                    \
+                own[k] = *expression.inputs[n].locate<const T>(at(along<ROWS>(k), line<ROWS>(k)));   \
+        UNROLLED for (int k = 0; k < OWN; ++k) tile##n[along<ROWS>(k)][line<ROWS>(k)] = own[k];      \
     }
     FOR_EACH_INPUT(STAGE)
     __syncthreads();
 
-    if (along >= columns) return;
-    _Pragma("unroll DEPTH") for (int row = line; row < rows; row += LINES) {
-        const Position point = at(row, along);
+    _Pragma("unroll DEPTH") for (int k = 0; k < OWN; ++k) {
+        const int row = line<COLUMNS>(k), column = along<COLUMNS>(k);
+        if (row >= rows || column >= columns) continue;
+        const Position point = at(row, column);
         Loaded loaded = expression.load(point, 1);
 #define FETCH(n, T, ACCESS) \
-    if constexpr (ACCESS == Access::Tiled) loaded.input##n.at[0] = tile##n[row][along];
+    if constexpr (ACCESS == Access::Tiled) loaded.input##n.at[0] = tile##n[row][column];
         FOR_EACH_INPUT(FETCH)
         *out.locate<Value>(point) = expression.compute(loaded, point).at[0];
     }

@@ -4,28 +4,31 @@
 #include "instance.cuh"
 
 using Key = Either<sizeof(T) == 8, u64, u32>;
-constexpr int KEY_BITS = 8 * sizeof(T);
+constexpr int KEY_BITS = 8 * sizeof(T), WARPS = THREADS / 32;
 constexpr Key LAST_KEY = ~Key(0) >> (8 * sizeof(Key) - KEY_BITS);
-constexpr u32 WHOLE_WARP = ~0u;
 
 // Both zeros share a key, and all NaNs have the last one in either direction.
-// Keys are made afresh at each use and never stored as results, so values keep their bits.
+// Keys are never stored as results, so values keep their bits.
 template <class V> DEVICE Key key_of(V value, bool descending) {
     constexpr Key SIGN = Key(1) << (KEY_BITS - 1);
-    Key key;
     if constexpr (is_real_float<V>) {
-        if (value != value) return LAST_KEY;
-        key = value == 0 ? 0 : bit_cast<Key>(value);
-        key = key & SIGN ? ~key : key | SIGN;
+        // Adding +0 turns −0 into +0.
+        const auto bits = bit_cast<Either<sizeof(V) == 8, i64, i32>>(fma(value, V(descending ? -1 : 1), V(0)));
+        return value != value ? LAST_KEY : bits ^ (bits >> (KEY_BITS - 1) | SIGN);
     } else {
-        key = is_signed_integer<V> ? Key(value) ^ SIGN : Key(value);
+        return Key(value) ^ (is_signed_integer<V> ? SIGN : 0) ^ (descending ? LAST_KEY : 0);
     }
-    return descending ? key ^ LAST_KEY : key;
+}
+
+// A value that sorts last, and so stays behind a row that it pads.
+template <class V = T> DEVICE V padding(bool descending) {
+    if constexpr (is_real_float<V>) return not_a_number<V>();
+    else return descending ? lowest<V>() : highest<V>();
 }
 
 // The sum of `count` over the threads before this one. Every thread of the block calls it.
 template <class Count> DEVICE Count sum_before(Count count, Count* total = nullptr) {
-    __shared__ Count warp_totals[THREADS / 32];
+    __shared__ Count warp_totals[WARPS];
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     Count sum = count;
     UNROLLED for (int step = 1; step < 32; step *= 2) {
@@ -36,7 +39,7 @@ template <class Count> DEVICE Count sum_before(Count count, Count* total = nullp
     if (lane == 31) warp_totals[warp] = sum;
     __syncthreads();
     Count all = 0;
-    UNROLLED for (int other = 0; other < THREADS / 32; ++other) {
+    UNROLLED for (int other = 0; other < WARPS; ++other) {
         if (other == warp) sum += all;
         all += warp_totals[other];
     }

@@ -4,6 +4,8 @@
 
 #define DEVICE __device__ __forceinline__
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+// With few enough registers for so many blocks to share a multiprocessor.
+#define KERNEL_SHARING(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
 #define UNROLLED _Pragma("unroll")
 
 using u8 = unsigned char;
@@ -83,3 +85,24 @@ COMPLEX operator/(Complex<R> a, R b) { return {a.re / b, a.im / b}; }
 template <class T, int N> struct alignas(sizeof(T) * N) Pack {
     T at[N];
 };
+
+constexpr u32 WHOLE_WARP = ~0u;
+
+// Any value as 32-bit words, which is how warps exchange it.
+template <class T> struct Words {
+    static constexpr int COUNT = (sizeof(T) + 3) / 4;
+    u32 at[COUNT] = {};
+
+    DEVICE static Words of(const T& value) {
+        Words words;
+        memcpy(words.at, &value, sizeof(T));
+        return words;
+    }
+};
+
+// The `value` of another lane, counted modulo 32. Every lane of the warp calls it.
+template <class T> DEVICE T from_lane(const T& value, int lane) {
+    Words<T> words = Words<T>::of(value);
+    UNROLLED for (u32& word : words.at) word = __shfl_sync(WHOLE_WARP, word, lane);
+    return bit_cast<T>(words);
+}

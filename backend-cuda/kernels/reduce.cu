@@ -13,9 +13,30 @@ using Total = Fold::Total;
 constexpr bool BY_ROWS = PACK_AXIS >= KEPT;
 constexpr int OUTPUTS = BY_ROWS ? 1 : WIDTH;
 
+// Adds DEPTH packs. Most rounds are WHOLE, and need no checks.
+template <bool WHOLE>
+DEVICE void add_round(Total (&totals)[OUTPUTS], const Expression& expression, const Position (&points)[DEPTH],
+                      const int (&counts)[DEPTH]) {
+    Loaded loaded[DEPTH];
+    UNROLLED for (int k = 0; k < DEPTH; ++k) loaded[k] = expression.load(points[k], WHOLE ? WIDTH : counts[k]);
+    Item runs[WIDTH];
+    UNROLLED for (int k = 0; k < DEPTH; ++k) {
+        const Values values = expression.compute(loaded[k], points[k]);
+        const i64 position = expression.position_from<KEPT>(points[k]);
+        UNROLLED for (int i = 0; i < WIDTH; ++i) {
+            const Item item = Fold::item(values.at[i], position + (BY_ROWS ? i : 0));
+            if (k == 0) runs[i] = WHOLE || i < counts[0] ? item : Fold::identity();
+            else if (WHOLE) runs[i] = Fold::append(runs[i], item);
+            else if (i < counts[k]) runs[i] = Fold::join(runs[i], item);
+        }
+    }
+    UNROLLED for (int i = OUTPUTS; i < WIDTH; ++i) runs[0] = Fold::join(runs[0], runs[i]);
+    UNROLLED for (int i = 0; i < OUTPUTS; ++i) totals[i].add(runs[i]);
+}
+
 // `slots` counts the kept positions and `steps` the folded ones, with packs as one. A part has `part_steps`.
-KERNEL(THREADS) reduce(const Expression expression, const i64 slots, const i64 steps, const i64 part_steps,
-                       const i64 lanes, Fold::Out* out, Total* parts) {
+KERNEL_SHARING(THREADS, BLOCKS) reduce(const Expression expression, const i64 slots, const i64 steps,
+                                       const i64 part_steps, const i64 lanes, Fold::Out* out, Total* parts) {
     const Teams<THREADS, BY_ROWS> teams(lanes);
     const i64 slot = i64(blockIdx.x) * teams.count + teams.team;
     const i64 end = slot < slots ? smaller(steps, (blockIdx.y + 1) * part_steps) : 0;
@@ -27,30 +48,20 @@ KERNEL(THREADS) reduce(const Expression expression, const i64 slots, const i64 s
     Total totals[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; ++i) totals[i] = Total::of(Fold::identity());
 
-    for (i64 first = blockIdx.y * part_steps + teams.lane; first < end; first += DEPTH * lanes) {
+    _Pragma("unroll 1") for (i64 first = blockIdx.y * part_steps + teams.lane; first < end; first += DEPTH * lanes) {
+        const int left = smaller<i64>(DEPTH * THREADS, end - first);
         Position points[DEPTH];
-        Loaded loaded[DEPTH];
         int counts[DEPTH];
+        bool is_whole = true;
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
-            if (first + k * lanes >= end) break;
             points[k] = start;
-            points[k].unravel<KEPT, RANK>(expression.shape, first + k * lanes);
-            counts[k] = BY_ROWS ? expression.enter_pack(points[k]) : own;
-            loaded[k] = expression.load(points[k], counts[k]);
+            points[k].unravel<KEPT, RANK>(expression.shape, first + k * teams.lanes);
+            const int count = BY_ROWS ? expression.enter_pack(points[k]) : own;
+            counts[k] = k * teams.lanes < left ? count : 0;
+            is_whole &= counts[k] == WIDTH;
         }
-        Item runs[WIDTH];
-        UNROLLED for (int i = 0; i < WIDTH; ++i) runs[i] = Fold::identity();
-        UNROLLED for (int k = 0; k < DEPTH; ++k) {
-            if (first + k * lanes >= end) break;
-            const Values values = expression.compute(loaded[k], points[k]);
-            const i64 position = expression.position_from<KEPT>(points[k]);
-            UNROLLED for (int i = 0; i < WIDTH; ++i)
-                if (i < counts[k]) runs[i] = Fold::join(runs[i], Fold::item(values.at[i], position + (BY_ROWS ? i : 0)));
-        }
-        if constexpr (BY_ROWS) {
-            UNROLLED for (int i = 1; i < WIDTH; ++i) runs[0] = Fold::join(runs[0], runs[i]);
-        }
-        UNROLLED for (int i = 0; i < OUTPUTS; ++i) totals[i].add(runs[i]);
+        if (is_whole) add_round<true>(totals, expression, points, counts);
+        else add_round<false>(totals, expression, points, counts);
     }
 
     const i64 output = expression.position_from<0, KEPT>(start);

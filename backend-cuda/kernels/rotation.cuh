@@ -5,6 +5,12 @@
 // Convergence is quadratic, and takes about ten sweeps, or a few dozen on a graded matrix.
 constexpr int MAX_SWEEPS = 100;
 
+// For an eigenproblem with a peak near 1. Judged beside its own diagonal, so that the small eigenvalues of a graded
+// matrix keep their digits.
+DEVICE bool is_negligible_coupling(Real first, Real second, Real size) {
+    return size <= EPSILON * fmax(sqrt(fabs(first * second)) / 2, EPSILON);
+}
+
 // The rotation of two columns that makes the Hermitian matrix [first, coupling; ·, second] diagonal.
 struct Rotation {
     T sine;
@@ -12,6 +18,9 @@ struct Rotation {
     T half_tangent;
     // How much moves from the first diagonal element to the second.
     Real shift;
+
+    // Value-initialised, it changes nothing.
+    Rotation() = default;
 
     DEVICE Rotation(Real first, Real second, T coupling, Real size) {
         const Real cotangent = (second - first) / (2 * size);

@@ -27,6 +27,8 @@ use vendor::{Blas, Solver};
 /// An NVIDIA GPU, with one stream that orders all its work.
 pub struct CudaBackend {
     info: DeviceInfo,
+    processors: usize,
+    cache_bytes: usize,
     resident_threads: usize,
     kernels: Kernels,
     transfers: Transfers,
@@ -47,6 +49,8 @@ impl CudaBackend {
             let context = Arc::new(Context::open(ordinal)?);
             Ok(Self {
                 info: DeviceInfo::new(format!("cuda:{ordinal}"), context.name()?, context.memory()?.1),
+                processors: context.processors()?,
+                cache_bytes: context.cache_bytes()?,
                 resident_threads: context.resident_threads()?,
                 kernels: Kernels::new(&context)?,
                 transfers: Transfers::new(&context),
@@ -190,5 +194,17 @@ impl Backend for CudaBackend {
 
     fn top_k(&self, job: &job::TopK) -> Result<()> {
         self.enter(|| self.run_top_k(job))
+    }
+
+    fn compress(&self, job: &job::Compress) -> Result<()> {
+        self.enter(|| self.run_compress(job))
+    }
+
+    fn sketch(&self, job: &job::Sketch) -> Result<()> {
+        self.enter(|| self.run_sketch(job))
+    }
+
+    fn shortlist(&self, job: &job::Shortlist) -> Result<()> {
+        self.enter(|| self.run_shortlist(job))
     }
 }

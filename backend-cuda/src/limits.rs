@@ -5,6 +5,9 @@ use ndkeel_core::{Error, ErrorKind, Result};
 /// The most blocks along x and y, on every architecture since Kepler.
 pub const GRID: [usize; 2] = [(1 << 31) - 1, 65_535];
 
+/// The shared memory that a kernel for all cards may ask for. Turing has 64 KiB, and kernels declare a little besides.
+pub const SHARED_BYTES: usize = 60 << 10;
+
 /// The most matrices in one call of a batched routine. Several put the batch on the grid's y or z.
 pub const BATCH: usize = 32_768;
 

@@ -30,6 +30,10 @@ impl Scratch {
         let block = memory.alloc(bytes)?;
         Ok(Self { address: address_in(block.buffer(), block.buffer().start())?, _block: block })
     }
+
+    pub fn address_or_null(scratch: &Option<Self>) -> Address {
+        scratch.as_ref().map_or(NULL, |scratch| scratch.address)
+    }
 }
 
 /// A batch of strided matrices.
@@ -77,7 +81,7 @@ impl Matrices {
 }
 
 /// A kernel's parameters. Each is made of 8-byte words, so they lie end to end as they are pushed.
-pub type Words = SmallVec<[u64; 64]>;
+pub type Words = SmallVec<[u64; 32]>;
 
 /// Something that mirrors a parameter type of the kernels.
 pub trait Parameter {

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
+use ndkeel_core::backend::ask_for_huge_pages;
 use ndkeel_core::{Error, Result};
 
 use crate::host;
@@ -40,21 +41,6 @@ impl Allocation {
         std::ptr::slice_from_raw_parts_mut(start, self.layout.size() - CACHE_LINE)
     }
 }
-
-/// Page faults otherwise cost more than most operations on memory that has not been touched yet.
-#[cfg(target_os = "linux")]
-pub fn ask_for_huge_pages(bytes: *const [u8]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    if bytes.len() >= 2 * HUGE_PAGE {
-        let start = bytes.cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-        let len = (bytes.len() - (start.addr() - bytes.addr())) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the advice changes no contents, whatever the range. Refusal is harmless.
-        unsafe { libc::madvise(start.cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn ask_for_huge_pages(_bytes: *const [u8]) {}
 
 impl Drop for Allocation {
     fn drop(&mut self) {

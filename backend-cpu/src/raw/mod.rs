@@ -5,5 +5,5 @@
 mod allocation;
 mod region;
 
-pub use allocation::{Allocation, CACHE_LINE, ask_for_huge_pages};
+pub use allocation::{Allocation, CACHE_LINE};
 pub use region::{Patch, Region, Scratch};

@@ -10,8 +10,7 @@ DEVICE Status decompose(Matrix<N, N>& a, Matrix<N, N>& vectors, Spectrum& spectr
     const int exponent = Team::normalise(a);
     const Status verdict = sweep(vectors, [&](int p, int q) {
         const Real first = real(a(p, p)), second = real(a(q, q)), size = modulus(a(p, q));
-        // Judged beside its own diagonal, so that the small eigenvalues of a graded matrix keep their digits.
-        if (size <= EPSILON * fmax(sqrt(fabs(first * second)) / 2, EPSILON)) return false;
+        if (is_negligible_coupling(first, second, size)) return false;
         const Rotation rotation(first, second, a(p, q), size);
         Team::sync();
         rotation.apply(vectors, p, q);

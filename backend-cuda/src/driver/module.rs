@@ -17,6 +17,7 @@ pub struct Module {
     module: sys::CUmodule,
     functions: Mutex<Vec<(&'static CStr, sys::CUfunction)>>,
     threads: u32,
+    shared_bytes: u32,
     context: Arc<Context>,
 }
 
@@ -26,12 +27,14 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    /// `image` is what NVRTC made, of kernels that all have blocks of `threads`.
-    pub fn load(context: &Arc<Context>, image: &[u8], threads: usize) -> Result<Self> {
+    /// `image` is what NVRTC made, of kernels that all have blocks of `threads`, with so many bytes of shared
+    /// memory besides what they declare.
+    pub fn load(context: &Arc<Context>, image: &[u8], threads: usize, shared_bytes: usize) -> Result<Self> {
         let (mut module, threads) = (null_mut(), limits::narrow(threads, "threads in a block")?);
+        let shared_bytes = limits::narrow(shared_bytes, "bytes of shared memory")?;
         // SAFETY: the image is whole, so the driver reads no further than its end.
         unsafe { call!(Driver, cuModuleLoadData(&raw mut module, image.as_ptr().cast()))? };
-        Ok(Self { module, functions: Mutex::default(), threads, context: context.clone() })
+        Ok(Self { module, functions: Mutex::default(), threads, shared_bytes, context: context.clone() })
     }
 
     fn function(&self, name: &'static CStr) -> Result<sys::CUfunction> {
@@ -42,6 +45,11 @@ impl Module {
         let mut function = null_mut();
         // SAFETY: the module is loaded, and the call only writes `function`.
         unsafe { call!(Driver, cuModuleGetFunction(&raw mut function, self.module, name.as_ptr()))? };
+        if self.shared_bytes > 0 {
+            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is loaded.
+            unsafe { call!(Driver, cuFuncSetAttribute(function, attribute, self.shared_bytes.cast_signed()))? };
+        }
         functions.push((name, function));
         Ok(function)
     }
@@ -55,6 +63,7 @@ impl Module {
         }
         let (x, y) = (limits::narrow(x, "blocks")?, limits::narrow(y, "blocks")?);
         let (function, stream, mut bytes) = (self.function(name)?, self.context.stream(), size_of_val(words));
+        let Self { threads, shared_bytes, .. } = *self;
         let mut extra: [*mut c_void; 5] = [
             without_provenance_mut(PARAMETERS),
             words.as_ptr().cast_mut().cast(),
@@ -66,7 +75,7 @@ impl Module {
         unsafe {
             call!(
                 Driver,
-                cuLaunchKernel(function, x, y, 1, self.threads, 1, 1, 0, stream, null_mut(), extra.as_mut_ptr())
+                cuLaunchKernel(function, x, y, 1, threads, 1, 1, shared_bytes, stream, null_mut(), extra.as_mut_ptr())
             )
         }
     }

@@ -57,7 +57,8 @@ impl Transfers {
         let mut lane = idle.map_or_else(|| Lane::new(&self.context), Ok)?;
         work(&mut lane)?;
         let mut idle = self.idle.lock();
-        if idle.len() < MAX_LANES {
+        // Enough for an upload and a download at once, and a small copy beside each.
+        if idle.len() < 2 * (MAX_LANES + 1) {
             idle.push(lane);
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::kernel::{Access, Reading, scalar_words};
 use crate::operand::{Divisor, Parameter, Words, address_of};
 
 /// The widest access to global memory.
-const PACK_BYTES: usize = 16;
+pub const PACK_BYTES: usize = 16;
 /// Past this many steps a kernel is bound by arithmetic, and copies of the program only slow the compiler.
 const LONG_PROGRAM: usize = 48;
 
@@ -37,9 +37,9 @@ impl Operand {
                 && self.strides.iter().enumerate().all(keeps_alignment)
         };
         match self.strides[axis] {
-            _ if width == 1 => Access::Strided,
-            0 => Access::Broadcast,
+            0 if width > 1 => Access::Broadcast,
             1 if is_aligned() => Access::Packed,
+            1 => Access::Adjacent,
             _ => Access::Strided,
         }
     }
@@ -62,8 +62,11 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn of(values: &Expression<'a>) -> Result<Self> {
-        let inputs = values.inputs.iter().map(Operand::of).collect::<Result<_>>()?;
-        Ok(Self { program: values.program, shape: values.shape.into(), inputs, scalars: values.scalars })
+        let mut inputs = SmallVec::new();
+        for input in values.inputs {
+            inputs.push(Operand::of(input)?);
+        }
+        Ok(Self { program: values.program, shape: SmallVec::from_slice(values.shape), inputs, scalars: values.scalars })
     }
 
     pub fn is_long(&self) -> bool {
@@ -85,7 +88,7 @@ impl<'a> Source<'a> {
 
     /// The shape, with the packed axis counted in packs.
     pub fn packs(&self, reading: &Reading) -> SmallVec<[usize; 4]> {
-        let mut packs = self.shape.clone();
+        let mut packs = SmallVec::<[usize; 4]>::from_slice(&self.shape);
         packs[reading.pack_axis] = packs[reading.pack_axis].div_ceil(reading.width);
         packs
     }

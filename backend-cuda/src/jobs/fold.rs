@@ -1,33 +1,33 @@
-//! Reductions and scans.
+//! Reductions, and how they and scans share lines among threads.
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::job::{Reduce, Scan};
+use ndkeel_core::backend::job::Reduce;
 
 use super::expression::Source;
 use crate::CudaBackend;
-use crate::driver::NULL;
 use crate::kernel::{Kernel, THREADS};
-use crate::operand::{Divisor, Scratch, address_of, parameters};
+use crate::operand::{Scratch, address_of, parameters};
 
 /// The largest running total: a `Complex64` sum and its error.
-const TOTAL_BYTES: usize = 32;
+pub(super) const TOTAL_BYTES: usize = 32;
 /// Kept axes shorter than this cannot give a warp adjacent elements.
 const MIN_COLUMNS: usize = 4;
 
 /// How `lines` that each take `steps` are shared among blocks. See `Teams` in `fold.cuh`.
-struct Split {
-    lanes: usize,
-    blocks: usize,
-    parts: usize,
-    part_steps: usize,
+pub(super) struct Split {
+    pub lanes: usize,
+    pub blocks: usize,
+    pub parts: usize,
+    pub part_steps: usize,
 }
 
 impl CudaBackend {
     /// A lane takes `depth` steps at a time. `side_by_side` is how many lines lie adjacent in memory.
-    fn split(&self, lines: usize, steps: usize, depth: usize, side_by_side: usize) -> Split {
+    pub(super) fn split(&self, lines: usize, steps: usize, depth: usize, side_by_side: usize) -> Split {
         let useful = steps.div_ceil(depth).min(THREADS).next_power_of_two();
         let lanes = if side_by_side == 1 {
-            useful
+            // Lanes of several warps meet at barriers, which only longer work makes up for.
+            useful.min(steps.div_ceil(4 * depth).max(32).next_power_of_two())
         } else {
             // As few as fill the device, since merging them costs barriers; but never so many that a warp scatters.
             let filling = (self.resident_threads / lines).clamp(1, THREADS).next_power_of_two();
@@ -51,9 +51,13 @@ impl CudaBackend {
             false if spread(last) > Some(1) => (last, 1),
             false => (last, source.full_width()),
         };
-        let reading = source.reading(pack_axis, width, 4);
+        let mut reading = source.reading(pack_axis, width, 4);
         let packs = source.packs(&reading);
         let (slots, steps): (usize, usize) = (packs[..kept].iter().product(), packs[kept..].iter().product());
+        // Without registers for loads that never happen, twice the threads fit.
+        if steps <= 2 {
+            reading.depth = 1;
+        }
         // Twice the depth, so that a team's final merge is a small share of its work.
         let split = self.split(slots, steps, 2 * reading.depth, if by_columns { packs[kept - 1].max(2) } else { 1 });
 
@@ -61,7 +65,7 @@ impl CudaBackend {
         let kernel = self.kernels.get(&Kernel::Reduce { reading, fold: job.fold, kept }, job.memory)?;
         let totals =
             (split.parts > 1).then(|| Scratch::new(job.memory, outputs * split.parts * TOTAL_BYTES)).transpose()?;
-        let totals = totals.as_ref().map_or(NULL, |totals| totals.address);
+        let totals = Scratch::address_or_null(&totals);
         let words = parameters![expression, slots, steps, split.part_steps, split.lanes, out, totals];
         kernel.launch(c"reduce", [split.blocks, split.parts], &words)?;
         if split.parts == 1 {
@@ -73,26 +77,5 @@ impl CudaBackend {
             [outputs.div_ceil(THREADS / lanes), 1],
             &parameters![totals, split.parts, lanes, outputs, out],
         )
-    }
-
-    pub(crate) fn run_scan(&self, job: &Scan) -> Result<()> {
-        let (source, [outer, length, inner], out) = (Source::of(&job.values)?, job.out.dims(), address_of(&job.out)?);
-        let full = source.full_width();
-        let rows_are_aligned = (outer == 1 || length.is_multiple_of(full)) && out.is_multiple_of(16);
-        let width = if inner == 1 && source.shape.len() == 1 && rows_are_aligned { full } else { 1 };
-        let reading = source.reading(source.shape.len() - 1, width, 4);
-        let count = outer * inner;
-        let split = self.split(count, length, reading.depth * width, inner);
-
-        let common =
-            parameters![source.arguments(&reading), Divisor(inner), count, length, split.part_steps, split.lanes];
-        let kernel = self.kernels.get(&Kernel::Scan { reading, fold: job.fold, by_rows: inner == 1 }, job.memory)?;
-        let totals =
-            (split.parts > 1).then(|| Scratch::new(job.memory, count * split.parts * TOTAL_BYTES)).transpose()?;
-        let (grid, totals) = ([split.blocks, split.parts], totals.as_ref().map_or(NULL, |totals| totals.address));
-        if split.parts > 1 {
-            kernel.launch(c"total_parts", grid, &parameters![common, totals])?;
-        }
-        kernel.launch(c"scan", grid, &parameters![common, totals, out])
     }
 }

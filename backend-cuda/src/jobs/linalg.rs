@@ -67,7 +67,9 @@ impl CudaBackend {
     }
 
     pub(crate) fn run_eigh(&self, job: &Eigh) -> Result<()> {
-        let Some(small) = small(Routine::Eigh, &job.a, 0) else { return self.large_eigh(job) };
+        let Some(small) = small(Routine::Eigh, &job.a, 0) else {
+            return medium::eigh_kernel(job).map_or_else(|| self.large_eigh(job), |it| self.medium_eigh(job, &it));
+        };
         let outputs = parameters![address_of(&job.values)?, address_or_null(job.vectors.as_ref())?];
         self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
     }

@@ -8,8 +8,10 @@ use crate::CudaBackend;
 use crate::kernel::{Access, Kernel, THREADS};
 use crate::operand::parameters;
 
-/// A transpose goes through tiles if both of its axes are at least this long.
-const TILED_FROM: usize = 12;
+/// A transpose goes through tiles if both of its axes are at least this long, and its matrices this large.
+const TILED_FROM: [usize; 2] = [3, 512];
+/// The bytes of a tile.
+const TILE_BYTES: usize = 16 << 10;
 /// More tiles than this would not fit in shared memory.
 const MAX_TILED_INPUTS: usize = 2;
 
@@ -42,17 +44,21 @@ impl CudaBackend {
             *access = Access::Tiled;
             widest = widest.max(input.dtype.size());
         }
-        // Lines of 256 bytes keep the memory system busy.
-        let tile = if widest <= 4 && source.shape[last - 1].min(source.shape[last]) >= 64 { 64 } else { 32 };
         let mut tiles = source.shape.clone();
-        tiles[last - 1..].iter_mut().for_each(|len| *len = len.div_ceil(tile));
+        let tile = tile_for([tiles[last - 1], tiles[last]], TILE_BYTES / widest.max(4));
+        tiles[last - 1..].iter_mut().zip(tile).for_each(|(len, side)| *len = len.div_ceil(side));
         let words = parameters![source.arguments(&reading), *out, divisors(&tiles)];
-        self.kernels.get(&Kernel::MapTiled { reading, tile }, job.memory)?.launch(
-            c"map",
-            [tiles.iter().product(), 1],
-            &words,
-        )
+        let kernel = self.kernels.get(&Kernel::MapTiled(reading, tile), job.memory)?;
+        kernel.launch(c"map", [tiles.iter().product(), 1], &words)
     }
+}
+
+/// The rows and columns of a tile of at most so many `elements`: nearly square, so that lines are long both ways,
+/// unless the matrix is thinner than that.
+fn tile_for([rows, columns]: [usize; 2], elements: usize) -> [usize; 2] {
+    let thin = rows.min(columns).next_power_of_two().clamp(4, 1 << (elements.ilog2() / 2));
+    let long = (elements / thin).min(rows.max(columns).next_power_of_two()).max(4 * THREADS / thin);
+    if rows < columns { [thin, long] } else { [long, thin] }
 }
 
 /// Whether an input is dense along `axis`, and scattered along the last.
@@ -64,7 +70,8 @@ fn runs_along(input: &Operand, axis: usize) -> bool {
 fn transposed_axis(source: &Source) -> Option<usize> {
     let last = source.shape.len() - 1;
     let helps = |&axis: &usize| {
-        source.shape[axis].min(source.shape[last]) >= TILED_FROM
+        source.shape[axis].min(source.shape[last]) >= TILED_FROM[0]
+            && source.shape[axis] * source.shape[last] >= TILED_FROM[1]
             && source.inputs.iter().any(|input| runs_along(input, axis))
     };
     // Swapping axes would change what a position means.

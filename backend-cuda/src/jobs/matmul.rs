@@ -1,6 +1,7 @@
 //! Matrix products and triangular solves.
 
 use ndkeel_core::Result;
+use ndkeel_core::backend::declined;
 use ndkeel_core::backend::job::{Matmul, TriangularSolve};
 
 use crate::kernel::{Kernel, Routine, Small, THREADS};
@@ -11,6 +12,9 @@ use crate::{CudaBackend, limits};
 const TINY: usize = 16;
 /// From this many matrices on, a kernel for their very size is worth compiling.
 const SPECIALISED_FROM: usize = 32;
+/// From these sizes on, a product with a vector is left to a reduction: the sum's length, and the matrices' elements.
+const LONG_ROW: usize = 64;
+const LARGE_MATRIX: usize = 1 << 20;
 /// From this size on, one triangular solve does as well as a batch of eight.
 const LARGE_TRIANGLE: usize = 512;
 
@@ -22,6 +26,11 @@ impl CudaBackend {
         {
             let (blocks, words) = (out.count.div_ceil(small.members()), parameters![out.count, a, b, out.address]);
             return self.kernels.get(&Kernel::Small(small), job.memory)?.launch(c"matmul", [blocks, 1], &words);
+        }
+        // A reduction reads a large matrix at the speed of memory, and cuBLAS's product with a vector does not.
+        let elements = job.out.size().saturating_mul(a.columns);
+        if out.rows.min(out.columns) == 1 && a.columns >= LONG_ROW && elements >= LARGE_MATRIX {
+            return declined();
         }
         if a.dtype.is_float() && a.rows.max(a.columns).max(b.columns) > TINY {
             return self.blas(job.memory)?.matmul(&a, &b, &out);

@@ -5,14 +5,14 @@
 use std::ffi::CStr;
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::job::{Cholesky, Lu, Qr, Svd};
+use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::backend::{Memory, Status, View};
 
 use super::staging::{Form, Output};
-use crate::CudaBackend;
 use crate::driver::NULL;
 use crate::kernel::{Kernel, MEDIUM_THREADS};
 use crate::operand::{Divisor, Matrices, Words, address_of, parameters};
+use crate::{CudaBackend, limits};
 
 /// With fewer matrices, too much of the device would be idle.
 const MIN_COUNT: usize = 4;
@@ -42,7 +42,23 @@ pub(super) fn suits_svd(job: &Svd) -> bool {
     pays(job.a.dims(), 1 << 20)
 }
 
+/// The kernel for these matrices, if a matrix and its vectors fit a block. Past 64 rows, cuSOLVER's batches are faster.
+pub(super) fn eigh_kernel(job: &Eigh) -> Option<Kernel> {
+    let capacity = job.a.shape()[1].next_multiple_of(8);
+    let kernel = Kernel::MediumEigh { dtype: job.a.dtype(), capacity };
+    (capacity <= 64 && kernel.shared_bytes() <= limits::SHARED_BYTES).then_some(kernel)
+}
+
 impl CudaBackend {
+    pub(super) fn medium_eigh(&self, job: &Eigh, kernel: &Kernel) -> Result<()> {
+        let [count, n, _] = job.a.dims();
+        let staged = self.stage(&job.a, Form { hermitian: true, ..Form::SCALED }, &job.status, job.memory)?;
+        let (values, _held) = Matrices::scratch(job.memory, job.values.dtype(), [count, 1, n])?;
+        let words = parameters![staged.work, n, job.vectors.is_some(), values.address, staged.codes.address];
+        self.kernels.get(kernel, job.memory)?.launch(c"diagonalise", [count, 1], &words)?;
+        staged.publish_eigh(job, &values)
+    }
+
     pub(super) fn medium_lu(&self, job: &Lu) -> Result<()> {
         let outputs = parameters![address_of(&job.status)?, address_of(&job.factors)?, address_of(&job.rows)?];
         self.eliminate(c"lu", &job.a, job.memory, &outputs)

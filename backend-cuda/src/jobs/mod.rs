@@ -9,7 +9,10 @@ mod linalg;
 mod map;
 mod matmul;
 mod medium;
-mod order;
+mod scan;
+mod shortlist;
+mod sort;
 mod staging;
+mod top_k;
 
 pub use fft::Plans;

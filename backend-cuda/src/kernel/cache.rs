@@ -1,11 +1,11 @@
 //! Each kernel is compiled once, and loaded once for each device.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::Memory;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::Kernel;
 use super::disk::DiskCache;
@@ -19,13 +19,17 @@ pub struct Kernels {
     context: Arc<Context>,
     target: Target,
     disk: DiskCache,
-    slots: Mutex<HashMap<Kernel, Slot>>,
+    slots: Mutex<FxHashMap<Kernel, Slot>>,
 }
 
 impl Kernels {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let target = Target::new(context.architecture()?)?;
         Ok(Self { context: context.clone(), target, disk: DiskCache::for_user(), slots: Mutex::default() })
+    }
+
+    pub fn architecture(&self) -> u32 {
+        self.target.native_architecture()
     }
 
     pub fn get(&self, kernel: &Kernel, memory: &Memory) -> Result<Arc<Module>> {
@@ -35,11 +39,12 @@ impl Kernels {
         if let Some(module) = &*slot {
             return Ok(module.clone());
         }
-        let source = kernel.source();
+        let (source, target) = (kernel.source(), self.target.specific(kernel.is_for_hopper()));
         let files = source.files();
-        let recipe = format!("{} {:?} {files:?}", self.target.fingerprint(), source.options);
-        let image = self.disk.get_or_make(&recipe, || self.target.compile(&files, &source.options))?;
-        let module = memory.with_room(|| Module::load(&self.context, &image, kernel.threads()))?;
+        let recipe = format!("{} {:?} {files:?}", target.fingerprint(), source.options);
+        let image = self.disk.get_or_make(&recipe, || target.compile(&files, &source.options))?;
+        let module =
+            memory.with_room(|| Module::load(&self.context, &image, kernel.threads(), kernel.shared_bytes()))?;
         Ok(slot.insert(Arc::new(module)).clone())
     }
 }

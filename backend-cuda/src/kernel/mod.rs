@@ -2,16 +2,19 @@
 
 mod cache;
 mod disk;
+mod hopper;
 mod printer;
+mod radix;
 mod small;
+mod source;
 #[cfg(test)]
 mod tests;
 
 pub use cache::Kernels;
+pub use hopper::HopperSift;
 pub use printer::scalar_words;
+pub use radix::Radix;
 pub use small::{Routine, Small};
-
-use std::fmt::Write;
 
 use ndkeel_core::DType;
 use ndkeel_core::backend::Program;
@@ -22,10 +25,13 @@ use smallvec::SmallVec;
 pub const THREADS: usize = 256;
 /// The elements that a thread moves in a gather or a scatter.
 pub const INDEXING_DEPTH: usize = 4;
-/// The longest row that is sorted within one block.
-pub const BLOCK_SORT_CAPACITY: usize = 2048;
-/// The keys that a thread holds in a radix pass.
-pub const RADIX_DEPTH: usize = 16;
+/// The elements that a thread looks at in a compression.
+pub const COMPRESS_DEPTH: usize = 64;
+/// The rows that a thread, and the queries that a block, sifts for a shortlist.
+pub const SIFT_WIDTH: usize = 8;
+pub const SIFT_QUERIES: usize = 64;
+/// The pairs of coordinates that a thread holds for a sketch.
+pub const SKETCH_PAIRS: usize = 6;
 /// The side of the squares in which matrices are staged.
 pub const STAGING_TILE: usize = 32;
 /// The threads of a block that owns a whole matrix in global memory.
@@ -35,36 +41,48 @@ pub const MEDIUM_THREADS: usize = 512;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
     Map(Reading),
-    MapTiled {
-        reading: Reading,
-        tile: usize,
-    },
+    /// With the rows and columns of a tile.
+    MapTiled(Reading, [usize; 2]),
     Reduce {
         reading: Reading,
         fold: Fold,
         kept: usize,
     },
-    Scan {
+    ScanColumns(Reading, Fold),
+    ScanRows {
         reading: Reading,
         fold: Fold,
-        by_rows: bool,
+        chained: bool,
     },
+    Compress(Reading, DType),
     Indexing {
         dtype: DType,
         rank: usize,
     },
-    BlockSort(DType),
-    /// `index` is the type of positions between passes, if they are wanted.
-    RadixSort {
+    /// `depth` is the keys that a thread holds.
+    WarpSort {
         dtype: DType,
-        index: Option<DType>,
+        depth: usize,
     },
+    BlockSort {
+        dtype: DType,
+        depth: usize,
+    },
+    RadixSort(Radix),
     TopK(DType),
+    Sketch(DType),
+    Shortlist,
+    HopperSift(HopperSift),
     Matmul(DType),
     Staging(DType),
     Small(Small),
     /// For matrices of up to `capacity` rows, a power of two.
     MediumEliminate {
+        dtype: DType,
+        capacity: usize,
+    },
+    /// For matrices of up to `capacity` rows, a multiple of 8.
+    MediumEigh {
         dtype: DType,
         capacity: usize,
     },
@@ -85,55 +103,33 @@ pub struct Reading {
     pub access: SmallVec<[Access; 8]>,
 }
 
+impl Reading {
+    /// The blocks that should share a multiprocessor, so that enough loads are in flight. Only light work can spare the
+    /// registers; for the rest, the compiler decides.
+    fn blocks(&self) -> usize {
+        let is_light = self.program.steps().len() <= 12 && self.depth > 1 && !self.access.contains(&Access::Strided);
+        match self.access.len() {
+            1 if is_light => 4,
+            2 if is_light => 3,
+            _ => 1,
+        }
+    }
+}
+
 /// See `layout.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Packed,
+    Adjacent,
     Broadcast,
     Strided,
     Tiled,
 }
 
-macro_rules! file {
-    ($name:literal) => {
-        ($name, include_str!(concat!("../../kernels/", $name)))
-    };
-}
-
-const HEADERS: [(&str, &str); 13] = [
-    file!("prelude.cuh"),
-    file!("layout.cuh"),
-    file!("ops.cuh"),
-    file!("expression.cuh"),
-    file!("fold.cuh"),
-    file!("order.cuh"),
-    file!("field.cuh"),
-    file!("team.cuh"),
-    file!("rotation.cuh"),
-    file!("one_sided.cuh"),
-    file!("small/load.cuh"),
-    file!("small/block.cuh"),
-    file!("small/jacobi.cuh"),
-];
-
-/// All that NVRTC needs for a kernel.
-struct Source {
-    template: (&'static str, &'static str),
-    /// The header that the template includes as `instance.cuh`.
-    instance: String,
-    options: [&'static str; 2],
-}
-
-impl Source {
-    fn files(&self) -> Vec<(&str, &str)> {
-        [self.template, ("instance.cuh", &self.instance)].into_iter().chain(HEADERS).collect()
-    }
-}
-
 impl Kernel {
     fn threads(&self) -> usize {
         match self {
-            Self::TopK(_) => 1024,
+            Self::HopperSift(_) => HopperSift::THREADS,
             Self::Small(small) => small.threads(),
             Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
             Self::MediumEliminate { capacity, .. } => *capacity,
@@ -141,67 +137,16 @@ impl Kernel {
         }
     }
 
-    fn source(&self) -> Source {
-        let threads = ("THREADS", self.threads());
-        let of_type = |dtype: &DType| format!("using T = {dtype};\n");
-        let in_warps =
-            |dtype| format!("{}#define ALONE false\nconstexpr int TEAM = 32, IS_LONG = 1;\n", of_type(dtype));
-        let folding = |reading, fold| format!("#define FOLD {fold:?}\n{}", printer::print(reading));
-        let (template, mut instance, constants): (_, _, &[(&str, usize)]) = match self {
-            Self::Map(reading) => (file!("map.cu"), printer::print(reading), &[threads]),
-            Self::MapTiled { reading, tile } => {
-                (file!("map_tiled.cu"), printer::print(reading), &[threads, ("TILE", *tile)])
-            }
-            Self::Reduce { reading, fold, kept } => {
-                (file!("reduce.cu"), folding(reading, fold), &[threads, ("KEPT", *kept)])
-            }
-            Self::Scan { reading, fold, by_rows } => {
-                (file!("scan.cu"), folding(reading, fold), &[threads, ("BY_ROWS", usize::from(*by_rows))])
-            }
-            Self::Indexing { dtype, rank } => {
-                (file!("indexing.cu"), of_type(dtype), &[threads, ("RANK", *rank), ("DEPTH", INDEXING_DEPTH)])
-            }
-            Self::BlockSort(dtype) => {
-                (file!("sort_block.cu"), of_type(dtype), &[threads, ("CAPACITY", BLOCK_SORT_CAPACITY)])
-            }
-            Self::RadixSort { dtype, index } => {
-                let index = index.map_or("void".into(), |index| index.to_string());
-                let types = format!("{}using Index = {index};\n", of_type(dtype));
-                (file!("sort_radix.cu"), types, &[threads, ("DEPTH", RADIX_DEPTH)])
-            }
-            Self::TopK(dtype) => (file!("top_k.cu"), of_type(dtype), &[threads, ("DEPTH", 4)]),
-            Self::Matmul(dtype) => (file!("matmul.cu"), of_type(dtype), &[threads]),
-            Self::Staging(dtype) => (file!("staging.cu"), in_warps(dtype), &[threads, ("TILE", STAGING_TILE)]),
-            Self::MediumEliminate { dtype, capacity } => {
-                let panel = ((32 << 10) / (capacity * dtype.size())).min(16);
-                (file!("medium/eliminate.cu"), in_warps(dtype), &[threads, ("PANEL", panel)])
-            }
-            Self::MediumQr(dtype) => (file!("medium/qr.cu"), in_warps(dtype), &[threads]),
-            Self::MediumSvd(dtype) => (file!("medium/svd.cu"), in_warps(dtype), &[threads]),
-            Self::Small(small @ Small { routine, dtype, m, n, k }) => {
-                let template = match routine {
-                    Routine::Matmul => file!("small/matmul.cu"),
-                    Routine::Lu => file!("small/lu.cu"),
-                    Routine::Cholesky => file!("small/cholesky.cu"),
-                    Routine::Qr => file!("small/qr.cu"),
-                    Routine::Eigh => file!("small/eigh.cu"),
-                    Routine::Svd => file!("small/svd.cu"),
-                };
-                let types = format!("{}#define ALONE {}\n", of_type(dtype), small.team() == 1);
-                let (team, members) = (("TEAM", small.team()), ("MEMBERS", small.members()));
-                (template, types, &[threads, ("M", *m), ("N", *n), ("K", *k), team, members, ("IS_LONG", 0)])
-            }
-        };
-        for (name, value) in constants {
-            let _ = writeln!(instance, "constexpr int {name} = {value};");
+    /// What a block needs besides the shared memory that it declares.
+    pub fn shared_bytes(&self) -> usize {
+        match self {
+            Self::HopperSift(sift) => sift.shared_bytes(),
+            Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 1) * dtype.size(),
+            _ => 0,
         }
-        // An expression rounds every step, as it does on the CPU. Compensated sums rely on that too.
-        let is_expression =
-            matches!(self, Self::Map(_) | Self::MapTiled { .. } | Self::Reduce { .. } | Self::Scan { .. });
-        Source {
-            template,
-            instance,
-            options: ["--std=c++17", if is_expression { "--fmad=false" } else { "--fmad=true" }],
-        }
+    }
+
+    fn is_for_hopper(&self) -> bool {
+        matches!(self, Self::HopperSift(_))
     }
 }

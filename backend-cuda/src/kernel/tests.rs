@@ -1,6 +1,6 @@
 //! Compiles every template for each type and at its boundary sizes. Needs NVRTC, but no GPU.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ndkeel_core::backend::job::{self, Fold};
@@ -9,7 +9,7 @@ use ndkeel_core::*;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::{Access, Kernel, MEDIUM_THREADS, Reading, Routine, Small};
+use super::{Access, HopperSift, Kernel, MEDIUM_THREADS, Radix, Reading, Routine, Small};
 use crate::vendor::nvrtc::Target;
 
 /// Computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
@@ -119,8 +119,8 @@ fn expression_kernels() -> Vec<Kernel> {
     for program in &selections() {
         let (dtype, width) = (program.dtype(), 16 / program.dtype().size());
         kernels.push(Kernel::Map(reading(program, 2, 1, width, [Packed, Broadcast])));
-        let tile = if dtype.size() <= 4 { 64 } else { 32 };
-        kernels.push(Kernel::MapTiled { reading: reading(program, 3, 2, 1, [Tiled; 2]), tile });
+        let tile = [4096 / dtype.size().max(4), 4];
+        kernels.push(Kernel::MapTiled(reading(program, 3, 2, 1, [Tiled; 2]), tile));
         let sums: &[_] = if dtype.is_float() || dtype.size() == 8 { &[Fold::Sum, Fold::Product] } else { &[] };
         let extremes: &[_] = if dtype.is_complex() { &[] } else { &[Fold::Max, Fold::Min, Fold::ArgMax, Fold::ArgMin] };
         // Rows and columns take turns, so each type meets both.
@@ -129,15 +129,13 @@ fn expression_kernels() -> Vec<Kernel> {
             kernels.push(Kernel::Reduce { reading, fold, kept: 1 });
         }
         for &fold in sums {
-            let by_rows = fold == Fold::Sum;
-            let reading = if by_rows {
-                reading(program, 1, 0, width, [Packed; 2])
-            } else {
-                reading(program, 2, 1, 1, [Strided; 2])
-            };
-            kernels.push(Kernel::Scan { reading, fold, by_rows });
+            let chained = (fold == Fold::Sum) == dtype.is_float();
+            kernels.push(Kernel::ScanRows { reading: reading(program, 1, 0, width, [Packed; 2]), fold, chained });
+            kernels.extend((!chained).then(|| Kernel::ScanColumns(reading(program, 2, 1, 1, [Strided; 2]), fold)));
         }
     }
+    let keep = reading(&selections()[0], 1, 0, 1, [Strided; 2]);
+    kernels.extend([DType::U8, DType::Complex64].map(|dtype| Kernel::Compress(keep.clone(), dtype)));
     // The most parameters that a kernel can have.
     let widest = record::<f32>(|a, _| {
         let arrays: Vec<_> =
@@ -150,7 +148,7 @@ fn expression_kernels() -> Vec<Kernel> {
 }
 
 fn other_kernels() -> Vec<Kernel> {
-    let mut kernels = Vec::new();
+    let mut kernels = vec![Kernel::Sketch(DType::F32), Kernel::Sketch(DType::F64), Kernel::Shortlist];
     for &dtype in DType::ALL {
         kernels.extend([1, MAX_RANK].map(|rank| Kernel::Indexing { dtype, rank }));
         if dtype != DType::Bool {
@@ -159,13 +157,21 @@ fn other_kernels() -> Vec<Kernel> {
             kernels.extend(sizes.map(|[m, n, k]| Kernel::Small(Small { routine: Routine::Matmul, dtype, m, n, k })));
         }
         if !dtype.is_complex() {
-            kernels.extend([Kernel::BlockSort(dtype), Kernel::TopK(dtype)]);
-            kernels.extend([None, Some(DType::U32), Some(DType::U64)].map(|index| Kernel::RadixSort { dtype, index }));
+            let depth = if dtype.is_float() { 16 } else { 4 };
+            kernels.extend([
+                Kernel::WarpSort { dtype, depth },
+                Kernel::BlockSort { dtype, depth },
+                Kernel::TopK(dtype),
+            ]);
+            for (position, with_indices) in [(DType::U32, false), (DType::U32, true), (DType::U64, true)] {
+                kernels.push(Kernel::RadixSort(Radix { dtype, position, with_indices }));
+            }
         }
         if !dtype.is_float() {
             continue;
         }
         kernels.extend([Kernel::Staging(dtype), Kernel::MediumQr(dtype), Kernel::MediumSvd(dtype)]);
+        kernels.push(Kernel::MediumEigh { dtype, capacity: 40 });
         kernels.extend([64, MEDIUM_THREADS].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
         let mut small = |routine, m, n, k| kernels.push(Kernel::Small(Small { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
@@ -193,13 +199,16 @@ fn other_kernels() -> Vec<Kernel> {
 #[ignore = "needs NVRTC on the library path; .ci/run installs it and runs this"]
 fn every_template_compiles() {
     let kernels = [expression_kernels(), other_kernels()].concat();
-    // All for Hopper, and every fifth for Turing too, the oldest that CUDA 13 knows.
+    // All for Hopper; and for Turing, the oldest that CUDA 13 knows, the first of each template and every fifth after.
     let (hopper, turing) = (Target::new(90).unwrap(), Target::new(75).unwrap());
-    let jobs: Vec<_> = kernels
-        .iter()
-        .map(|kernel| (kernel, hopper))
-        .chain(kernels.iter().step_by(5).map(|kernel| (kernel, turing)))
-        .collect();
+    let sifts = [1, HopperSift::MAX_STEPS].map(|steps| Kernel::HopperSift(HopperSift { steps }));
+    let mut jobs: Vec<_> = sifts.iter().map(|kernel| (kernel, hopper.specific(true))).collect();
+    let mut seen = HashMap::new();
+    for kernel in &kernels {
+        let earlier = seen.entry(kernel.source().template.0).and_modify(|count| *count += 1).or_insert(0);
+        jobs.push((kernel, hopper));
+        jobs.extend((*earlier % 5 == 0).then_some((kernel, turing)));
+    }
     let compile = |(kernel, target): &(&Kernel, Target)| {
         let source = kernel.source();
         let failure = target.compile(&source.files(), &source.options).err()?;

@@ -63,6 +63,10 @@ fn plan(plan: &mut Plan) {
             (Once, [4099, 65, 17], 3),
             (Full, [1024, 5, 1], 3),
             (Full, [1025, 64, 16], 3),
+            // Hopper keeps 192 queries of up to 384 features in registers.
+            (Once, [1100, 5, 385], 3),
+            (Rare, [9000, 193, 380], 3),
+            (Rare, [9000, 70, 401], 3),
             (Rare, [20_001, 9, 130], 2000),
             (Rare, [300, 5, 16_385], 3),
         ] {

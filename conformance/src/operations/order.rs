@@ -112,6 +112,9 @@ fn plan_unique(plan: &mut Plan) {
     for layout in Layout::VIEWS {
         plan.add(Once, [input(&[35, 37]).layout(layout).fill(Fill::Whole(0, 500))]);
     }
+    // CUDA compresses in tiles of 16,384, and links 32 of them under a node.
+    plan.add(Once, [input(&[16_386]).fill(Fill::Ramp(-1))]);
+    plan.add(Rare, [input(&[600_000]).fill(Fill::Bits)]);
     plan.add(Rare, [input(&[300_000]).fill(Fill::Whole(0, 100_000))]);
     for shape in [&[][..], &[1], &[2, 0]] {
         plan.add(Once, [input(shape)]);

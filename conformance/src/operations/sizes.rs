@@ -23,10 +23,11 @@ pub const MAP_LENGTHS: Table<usize> = Table(&[
     (Rare, &[(1 << 20) + 3]),
 ]);
 
-/// Transposes, in tiles of 32 × 32.
+/// Transposes: from 512 elements and three lines on, in tiles of up to 4096 elements that are as thin as the matrix.
 pub const TRANSPOSES: Table<&[usize]> = Table(&[
     (Always, &[&[67, 97]]),
     (Spread, &[&[11, 40], &[12, 12], &[31, 33], &[32, 32], &[3, 65, 34], &[2, 1000], &[1000, 3]]),
+    (Full, &[&[7, 73], &[8, 64], &[3, 1100], &[5, 600], &[600, 9], &[17, 300], &[130, 129]]),
     (Rare, &[&[1025, 1023], &[70_000, 2, 2], &[2_100_000, 2], &[2, 2_100_000]]),
 ]);
 
@@ -36,19 +37,20 @@ pub const REDUCTIONS: Table<[usize; 2]> = Table(&[
     (Spread, &[[1, 1], [300, 1], [300, 2], [70, 5], [9, 32], [9, 33], [3, 1025], [2, 4097]]),
     (Once, &[[1, 100_003]]),
     (Full, &[[1, 33], [5, 255], [5, 256], [5, 257], [2, 1023], [33, 1024], [1, 4095], [3, 4096]]),
+    (Full, &[[70, 8], [70, 9], [3, 8193], [2, 16_385]]),
     (Rare, &[[3, 100_000], [40, 20_001], [1100, 1025], [65_537, 3], [262_144, 2], [1, 1_000_003], [2, 1 << 20]]),
 ]);
 
-/// `[outer, length, inner]` of scans. From half a tile of 2048 to 8192, rows are chained in a tree with 32 children
+/// `[outer, length, inner]` of scans. From a tile of 2048 to 8192, rows are chained in a tree with 32 children
 /// to a node.
 pub const SCANS: Table<[usize; 3]> = Table(&[
     (Always, &[[3, 4097, 1], [2, 37, 35]]),
-    (Spread, &[[1, 1, 1], [70, 2, 1], [9, 32, 1], [9, 33, 1], [2, 2049, 1], [1, 5000, 2], [1, 3, 1000]]),
+    (Spread, &[[1, 1, 1], [70, 2, 1], [9, 32, 1], [9, 33, 1], [2, 2049, 1], [2, 9000, 1], [1, 5000, 2], [1, 3, 1000]]),
     (Once, &[[1, 100_003, 1], [2, 270_001, 1]]),
     (Full, &[[3, 2047, 1], [3, 2048, 1], [1, 4095, 1], [2, 4096, 1], [3, 257, 31], [2, 1, 5], [300, 5, 3]]),
     (Rare, &[[3, 100_000, 1], [1, 100_000, 3], [1, 1100, 1000], [2, 9000, 33], [65_537, 3, 1], [65_537, 2, 2]]),
     (Rare, &[[262_144, 2, 1], [1, (1 << 22) + 1, 1], [1, (1 << 23) + 8193, 1], [3, 1 << 18, 1]]),
-    (Full, &[[3, 1023, 1], [3, 1024, 1], [2, 8192, 1], [1, 8193, 1]]),
+    (Full, &[[9, 64, 1], [9, 65, 1], [9, 256, 1], [9, 260, 1], [2, 8188, 1], [2, 8192, 1], [1, 8193, 1]]),
 ]);
 
 /// `[rows, length]` of sorts: within a warp up to 512, within a block up to 4096, and in tiles of up to 8192 beyond.
@@ -92,9 +94,9 @@ pub const PRODUCTS: Table<[usize; 4]> = Table(&[
     (Rare, &[[65_535, 2, 3, 2], [65_536, 2, 3, 2], [262_144, 2, 2, 1], [65_537, 1, 17, 1]]),
 ]);
 
-/// Square matrices: own kernels up to 32, and vendor routines from 33.
+/// Square matrices: own kernels up to 32, or for eigh up to 64, and vendor routines beyond.
 pub const SQUARES: Table<usize> =
-    Table(&[(Always, &[5, 33]), (Spread, &[1, 2, 17, 32]), (Full, &[3, 4, 6, 7, 8, 9, 10, 16, 65]), (Rare, &[130])]);
+    Table(&[(Always, &[5, 33]), (Spread, &[1, 2, 17, 32, 65]), (Full, &[3, 4, 6, 7, 8, 9, 10, 16]), (Rare, &[130])]);
 
 /// Other matrices. Past 128 rows, and twice as many as columns, an SVD starts with a QR step.
 pub const RECTANGLES: Table<[usize; 2]> = Table(&[
@@ -111,6 +113,9 @@ pub const TALL: Table<&[usize]> =
 /// for QR and SVD, up to a size that grows with the batch.
 pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (Spread, &[[4, 34, 34]]),
+    (Once, &[[3, 66, 66]]),
+    // The largest for eigh in shared memory, with 16, 8 and 4 bytes to an element.
+    (Full, &[[2, 40, 40], [2, 41, 41], [2, 56, 56], [2, 57, 57], [2, 64, 64]]),
     (Full, &[[4, 47, 33], [5, 33, 40], [4, 100, 1]]),
     (Rare, &[[4, 4096, 3], [4, 4097, 3], [4, 161, 161], [4, 162, 162]]),
     (Rare, &[[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513]]),

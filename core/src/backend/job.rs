@@ -426,6 +426,8 @@ pub struct Compress<'a> {
 
 /// Prepares points for [`Shortlist`]. Vector `i` is `points[p] / divisors[p] − centre`, computed in `f64`, where
 /// `p = i * step % count`. All views are dense and row-major, and `count` is below 2³¹.
+///
+/// The outputs have `places` rows, `count` rounded up to a multiple of [`Sketch::PLACES`]. The extra norms are NaN.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Sketch<'a> {
@@ -437,14 +439,19 @@ pub struct Sketch<'a> {
     pub centre: View<'a>,
     /// At most `count`.
     pub step: usize,
-    /// `[count, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
+    /// `[places, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
     /// direction, in a format of the backend's choice. It does not matter where the squared norm is not finite, or is
     /// below 10⁻²⁹⁰.
     pub directions: View<'a>,
-    /// `[count]`, `f64`.
+    /// `[places]`, `f64`.
     pub squared_norms: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
+}
+
+impl Sketch<'_> {
+    /// Places come in whole tiles of so many.
+    pub const PLACES: usize = 64;
 }
 
 /// Picks rows that score low for each query, and bounds the scores of all others.
@@ -456,17 +463,17 @@ pub struct Sketch<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Shortlist<'a> {
-    /// `[rows, words]`: directions.
+    /// `[rows, words]`: the directions of a whole sketch.
     pub rows: View<'a>,
-    /// `[rows]`, `f32`. A row whose offset is NaN needs no bound.
+    /// `[rows]`, `f32`. A row whose offset is NaN is never picked, and needs no bound.
     pub offsets: View<'a>,
     /// `[rows]`, `f32`.
     pub row_lengths: View<'a>,
-    /// `[queries, words]`: directions.
+    /// Likewise, for `queries` points.
     pub queries: View<'a>,
     /// `[queries]`, `f32`.
     pub query_lengths: View<'a>,
-    /// `[queries, count]`, `i64`: rows in any order, distinct unless the query's floor is −∞.
+    /// `[queries, count]`, `i64`: rows in any order. Where the query's floor is −∞, row 0 may fill in for any.
     pub indices: View<'a>,
     /// `[queries]`, `f32`: at most the score of any row that is not picked.
     pub floors: View<'a>,

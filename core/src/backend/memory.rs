@@ -29,6 +29,13 @@ pub struct MemoryStats {
     pub budget: u64,
 }
 
+impl MemoryStats {
+    /// What more the budget allows, once the caches have given way.
+    pub fn room(&self) -> usize {
+        usize::try_from(self.budget.saturating_sub(self.in_use)).unwrap_or(usize::MAX)
+    }
+}
+
 /// The source of all memory on one device. Backends take their scratch from it, so that the budget covers that too.
 ///
 /// Its methods may call [`Backend::trim`], so do not hold a lock that `trim` takes while calling them.

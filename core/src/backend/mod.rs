@@ -12,6 +12,7 @@
 mod buffer;
 pub mod job;
 mod memory;
+mod pages;
 mod program;
 mod runs;
 mod status;
@@ -20,6 +21,7 @@ mod view;
 pub use crate::dtype::Scalar;
 pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
+pub use pages::ask_for_huge_pages;
 pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
 pub use runs::in_shrinking_runs;
 pub use status::Status;

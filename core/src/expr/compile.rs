@@ -86,8 +86,10 @@ impl Compiled {
 
     /// Calls `submit` with the expression under the final layouts.
     pub(super) fn bind<R>(&self, layouts: &Layouts, submit: impl FnOnce(Expression) -> Result<R>) -> Result<R> {
-        let views = self.inputs.iter().zip(&layouts[1..]).map(|(input, layout)| input.view_as(layout.clone()));
-        let inputs = views.collect::<Result<SmallVec<[_; 3]>>>()?;
+        let mut inputs = SmallVec::<[_; 3]>::new();
+        for (input, layout) in self.inputs.iter().zip(&layouts[1..]) {
+            inputs.push(input.view_as(layout.clone())?);
+        }
         submit(Expression { program: &self.program, shape: &layouts[0].shape, inputs: &inputs, scalars: &self.scalars })
     }
 

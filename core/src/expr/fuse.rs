@@ -48,7 +48,7 @@ impl Piece {
     }
 
     pub(crate) fn array(tensor: Tensor) -> Self {
-        let (device, shape) = (Some(tensor.device().clone()), tensor.shape().into());
+        let (device, shape) = (Some(tensor.device().clone()), Dims::from_slice(tensor.shape()));
         Self { device, shape, term: Term::input(tensor), cost: Cost { steps: 1, inputs: 1, scalars: 0 } }
     }
 

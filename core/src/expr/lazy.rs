@@ -9,6 +9,9 @@ use crate::layout::{Dims, Layout, check_shape, coalesce};
 use crate::tensor::Tensor;
 use crate::{DType, Device, Result};
 
+/// From so many elements for each result, it pays to fold in the order of memory and then transpose the results.
+const REORDER_FROM: usize = 8;
+
 /// A term at every position of a shape, to which its inputs broadcast.
 #[derive(Clone)]
 pub(crate) struct Lazy {
@@ -71,44 +74,52 @@ impl Lazy {
                 _ => fail!(Shape, "an axis of length 0 has no maximum or minimum"),
             };
         }
-        let out = Tensor::uninit(&self.device, dtype, &kept)?;
-        if out.size() == 0 {
-            return Ok(out);
+        if kept.contains(&0) {
+            return Tensor::uninit(&self.device, dtype, &kept);
         }
         let compiled = self.term.compile();
         let mut layouts = compiled.layouts(self.bare_layout()?)?;
-        let mut folded = Dims::from_slice(axes);
+        let mut order = Layout::order_ending_in(self.shape.len(), axes);
+        let (kept_axes, folded) = order.split_at_mut(kept.len());
         folded.sort_unstable();
         if !finds_position {
             // Any order gives the same result, so take that of memory.
-            let spacing = |axis: usize| layouts.iter().map(|layout| layout.strides[axis].unsigned_abs()).max();
-            folded.sort_by_key(|&axis| Reverse(spacing(axis)));
+            sort_as_in_memory(folded, &layouts);
         }
-        let order = Layout::order_ending_in(self.shape.len(), &folded);
+        if self.count_along(axes) >= REORDER_FROM && is_transposed(kept_axes, axes, &layouts) {
+            sort_as_in_memory(kept_axes, &layouts);
+        }
         layouts.iter_mut().for_each(|layout| *layout = layout.permute(&order));
+        let out = Tensor::uninit(&self.device, dtype, &layouts[0].shape[..kept.len()])?;
         coalesce(&mut layouts, kept.len()..order.len());
-        let kept = coalesce(&mut layouts, 0..kept.len());
+        let merged = coalesce(&mut layouts, 0..kept.len());
         compiled.bind(&layouts, |values| {
-            let target = out.view_shaped(&values.shape[..kept])?;
-            self.device.submit(|backend, memory| backend.reduce(&Reduce { fold, values, kept, out: target, memory }))
+            let out = out.view_shaped(&values.shape[..merged])?;
+            self.device.submit(|backend, memory| backend.reduce(&Reduce { fold, values, kept: merged, out, memory }))
         })?;
-        Ok(out)
+        in_own_order(&out, &order[..kept.len()]).contiguous()
     }
 
+    /// The result is laid out like the inputs, if those are transposed.
     pub fn scan(&self, fold: Fold, axis: usize) -> Result<Tensor> {
-        let out = Tensor::uninit(&self.device, self.term.dtype(), &self.shape)?;
-        if out.size() == 0 {
-            return Ok(out);
+        if self.shape.contains(&0) {
+            return Tensor::uninit(&self.device, self.term.dtype(), &self.shape);
         }
         let compiled = self.term.compile();
         let mut layouts = compiled.layouts(self.bare_layout()?)?;
+        let mut order: Dims = (0..self.shape.len()).collect();
+        if is_transposed(&order, &[], &layouts) {
+            sort_as_in_memory(&mut order, &layouts);
+            layouts.iter_mut().for_each(|layout| *layout = layout.permute(&order));
+        }
+        let out = Tensor::uninit(&self.device, self.term.dtype(), &layouts[0].shape)?;
         coalesce(&mut layouts, 0..self.shape.len());
-        let (outer, inner) = (self.shape[..axis].iter().product(), self.shape[axis + 1..].iter().product());
+        let outer = order.iter().take_while(|&&other| other != axis).map(|&other| self.shape[other]).product();
         compiled.bind(&layouts, |values| {
-            let target = out.view_shaped(&[outer, self.shape[axis], inner])?;
-            self.device.submit(|backend, memory| backend.scan(&Scan { fold, values, out: target, memory }))
+            let out = out.view_shaped(&[outer, self.shape[axis], out.size() / outer / self.shape[axis]])?;
+            self.device.submit(|backend, memory| backend.scan(&Scan { fold, values, out, memory }))
         })?;
-        Ok(out)
+        Ok(in_own_order(&out, &order))
     }
 
     /// How many of these `bool`s are true. Waits for the device.
@@ -139,4 +150,27 @@ impl Lazy {
         check_shape(&self.shape, DType::U8)?;
         Layout::contiguous(&[]).broadcast_to(&self.shape)
     }
+}
+
+/// The longest step that any input takes along an axis.
+fn spacing(axis: usize, layouts: &[Layout]) -> usize {
+    layouts.iter().map(|layout| layout.strides[axis].unsigned_abs()).max().unwrap_or(0)
+}
+
+fn sort_as_in_memory(axes: &mut [usize], layouts: &[Layout]) {
+    axes.sort_by_key(|&axis| Reverse(spacing(axis, layouts)));
+}
+
+/// Whether the inputs are densest along one of `axes` that is not the last of them, and so along none of `others`.
+fn is_transposed(axes: &[usize], others: &[usize], layouts: &[Layout]) -> bool {
+    let moves = |axis: &&usize| spacing(**axis, layouts) > 0;
+    let densest = others.iter().chain(axes.iter().rev()).filter(moves).min_by_key(|&&axis| spacing(axis, layouts));
+    densest.is_some_and(|densest| axes.contains(densest) && Some(densest) != axes.iter().rfind(moves))
+}
+
+/// Puts axes that stand in `order` back in ascending order.
+fn in_own_order(tensor: &Tensor, order: &[usize]) -> Tensor {
+    let mut places: Dims = (0..order.len()).collect();
+    places.sort_by_key(|&place| order[place]);
+    tensor.permute(&places)
 }

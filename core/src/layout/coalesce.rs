@@ -7,6 +7,9 @@ use super::Layout;
 /// Merges neighbouring axes within `axes` wherever all `layouts`, which share one shape, step evenly across them, and
 /// drops those of length 1. Row-major order is kept. Returns how many axes stand in their place: at least one.
 pub(crate) fn coalesce(layouts: &mut [Layout], axes: Range<usize>) -> usize {
+    if axes.len() == 1 && layouts[0].shape[axes.start] > 1 {
+        return 1;
+    }
     let (first, mut end) = (axes.start, axes.start);
     for axis in axes.clone() {
         let len = layouts[0].shape[axis];

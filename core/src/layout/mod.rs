@@ -24,11 +24,19 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 ///
 /// A layout starts out dense, with a size that [`check_shape`] accepted, and every method keeps it within the
 /// elements that it already reached. So the arithmetic here cannot overflow.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub shape: Dims,
     pub strides: Strides,
     pub offset: usize,
+}
+
+/// A small call clones a dozen layouts, and `SmallVec`'s own `clone` pushes elements one by one.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { shape: Dims::from_slice(&self.shape), strides: Strides::from_slice(&self.strides), offset: self.offset }
+    }
 }
 
 /// Accepts a shape whose axes, leaving out the empty ones, span a number of bytes that fits an `isize`.
@@ -69,7 +77,7 @@ impl Layout {
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis] * shape[axis].max(1).cast_signed();
         }
-        Self { shape: shape.into(), strides, offset: 0 }
+        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
     }
 
     pub fn rank(&self) -> usize {
@@ -160,7 +168,7 @@ impl Layout {
         }
         let mut strides = Strides::from_elem(0, added);
         strides.extend(self.axes().map(|(len, stride)| if len == 1 { 0 } else { stride }));
-        Ok(Self { shape: shape.into(), strides, offset: self.offset })
+        Ok(Self { shape: Dims::from_slice(shape), strides, offset: self.offset })
     }
 
     /// The same elements in the same row-major order under a shape of the same size, if strides can express that.

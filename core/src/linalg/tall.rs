@@ -62,8 +62,10 @@ fn gram(a: &Tensor) -> Result<Tensor> {
         return product(a);
     }
     let sum = product(&a.narrow(1, 0, runs * run).reshape(&[batch[0], runs, run, n])?)?.lazy().fold(Fold::Sum, &[1])?;
-    let rest = product(&a.narrow(1, runs * run, m % run))?;
-    sum.modify(|sum| sum + rest.term())?;
+    if !m.is_multiple_of(run) {
+        let rest = product(&a.narrow(1, runs * run, m % run))?;
+        sum.modify(|sum| sum + rest.term())?;
+    }
     Ok(sum)
 }
 

@@ -60,10 +60,9 @@ pub(super) fn in_tiles(
     bytes_per_point: usize,
     mut work: impl FnMut(usize, &Points) -> Result<()>,
 ) -> Result<()> {
-    const MAX_TILE_BYTES: u64 = 2 << 30;
-    let memory = points.coordinates.device().memory();
-    let tile_bytes = ((memory.budget - memory.in_use) / 2).min(MAX_TILE_BYTES);
-    let longest = usize::try_from(tile_bytes / bytes_per_point as u64).unwrap_or(usize::MAX).max(1);
+    const MAX_TILE_BYTES: usize = 2 << 30;
+    let tile_bytes = (points.coordinates.device().memory().room() / 2).min(MAX_TILE_BYTES);
+    let longest = (tile_bytes / bytes_per_point).max(1);
     // Equal tiles, so that none is too short to be efficient.
     let even = points.count().div_ceil(points.count().div_ceil(longest).max(1));
     in_shrinking_runs(points.count(), even, |start, len| work(start, &points.narrow(start, len)?))

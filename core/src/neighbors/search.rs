@@ -96,6 +96,10 @@ impl Search<'_> {
 }
 
 fn in_blocks(data: &Points, queries: &Points, k: usize) -> Result<Ranking> {
+    // Rows without coordinates take no memory, so there may be more blocks of them than could ever be visited.
+    if data.coordinates.size() == 0 {
+        return brute_force(data, queries, k);
+    }
     let mut best = Ranking::uninit(data.coordinates.device(), queries.count(), 0)?;
     // A block's copy in `f64` leaves as much again for the work on it.
     let bytes_per_row = 2 * 8 * (data.coordinates.shape()[1] + 8);

@@ -15,6 +15,7 @@ use super::Metric;
 use super::exact::Points;
 use super::filter::Filter;
 use crate::backend::job::{Fold, Shortlist, Sketch};
+use crate::error::fail;
 use crate::expr::Term;
 use crate::tensor::Tensor;
 use crate::{DType, Result};
@@ -32,6 +33,7 @@ pub(super) struct Sketched {
     centre: Tensor,
     /// Place `i` below holds row `i * step % count`. That makes the first places a fair sample of sorted data too.
     step: usize,
+    count: usize,
     directions: Tensor,
     offsets: Tensor,
     lengths: Tensor,
@@ -41,8 +43,9 @@ pub(super) struct Sketched {
 /// Directions and squared norms, unless the backend declines.
 fn sketch(points: &Points, centre: &Tensor, step: usize) -> Result<Option<[Tensor; 2]>> {
     let (device, count, features) = (centre.device(), points.count(), centre.size());
-    let words = Tensor::uninit(device, DType::U32, &[count, features.div_ceil(2).next_multiple_of(8)])?;
-    let norms = Tensor::uninit(device, DType::F64, &[count])?;
+    let places = count.next_multiple_of(Sketch::PLACES);
+    let words = Tensor::uninit(device, DType::U32, &[places, features.div_ceil(2).next_multiple_of(8)])?;
+    let norms = Tensor::uninit(device, DType::F64, &[places])?;
     let divisors = points.lengths.as_ref().map(|lengths| lengths.view_shaped(&[count])).transpose()?;
     let (points, centre, directions, squared_norms) =
         (points.coordinates.view()?, centre.view()?, words.view()?, norms.view()?);
@@ -87,7 +90,8 @@ impl Sketched {
             Metric::InnerProduct => (squared.sqrt() * -SLACK).cast(DType::F32),
             Metric::Euclidean | Metric::Cosine => (squared * (1.0 - SLACK)).cast(DType::F32),
         });
-        Ok(Some(Self { metric, centre, step, directions, offsets: offsets.eval()?, lengths, squared_unit }))
+        let (count, offsets) = (data.count(), offsets.eval()?);
+        Ok(Some(Self { metric, centre, step, count, directions, offsets, lengths, squared_unit }))
     }
 
     /// Places and floors.
@@ -109,13 +113,14 @@ impl Sketched {
 impl Filter for Sketched {
     fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)> {
         let Some([directions, norms]) = sketch(queries, &self.centre, 1)? else {
-            crate::error::fail!(Unsupported, "the backend has prepared the data, but declines the queries");
+            fail!(Unsupported, "the backend has prepared the data, but declines the queries");
         };
+        let norms = norms.narrow(0, 0, queries.count());
         let (is_product, squared_unit) = (self.metric == Metric::InnerProduct, real(self.squared_unit));
         let length = |norm: Term| if is_product { norm.like(1.0) } else { (norm / &squared_unit).sqrt() * 2.0 };
         let [rows, floors] =
             self.shortlist(&directions, &norms.map(|it| length(it).cast(DType::F32)).eval()?, count)?;
-        rows.modify(|place| place * Term::count(self.step) % Term::count(self.offsets.size()))?;
+        rows.modify(|place| place * Term::count(self.step) % Term::count(self.count))?;
 
         let (floor, norm) = (floors.insert_axis(1).term().cast(DType::F64) - UNDERFLOW, norms.insert_axis(1).term());
         let (holds, bound) = match is_product {

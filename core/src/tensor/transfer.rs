@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::Tensor;
+use crate::backend::ask_for_huge_pages;
 use crate::backend::job::{Download, Upload};
 use crate::error::fail;
 use crate::{Device, Element, Error, Result};
@@ -33,6 +34,7 @@ impl Tensor {
         if bytes.is_empty() {
             return self.device().guarded(|| Ok(()));
         }
+        ask_for_huge_pages(bytes);
         let mut job = Download::checked(self.buffer()?, offset, bytes)?;
         self.device().wait(|backend| backend.download(&mut job))
     }

@@ -1,17 +1,16 @@
 // A running sum or product of an expression, seen as lines of `length` elements that are `inner` apart.
 //
-// A team walks one line in tiles. Each lane scans its own run of DEPTH packs, the team scans the lanes' totals, and a
-// compensated carry links the tiles. Where there are too few lines to fill the device, each is cut into parts, one for
-// each block along y: `total_parts` runs first, and `scan` starts from the totals of the parts before its own.
+// A team walks one line in tiles, and neighbouring threads are in neighbouring teams. Each lane scans its own run of
+// DEPTH elements, the team scans the lanes' totals, and a compensated carry links the tiles. Where there are too few
+// lines to fill the device, each is cut into parts, one for each block along y: `total_parts` runs first, and `scan`
+// starts from the totals of the parts before its own.
 #include "expression.cuh"
 #include "fold.cuh"
 
 using Fold = fold::FOLD<Value>;
 using Total = Fold::Total;
-using Lanes = Teams<THREADS, BY_ROWS>;
-
-// Packs are wider than 1 only if the expression has one axis and `inner` is 1.
-constexpr int RUN = DEPTH * WIDTH;
+using Lanes = Teams<THREADS, false>;
+static_assert(WIDTH == 1);
 
 struct Lines {
     Divisor inner;
@@ -36,25 +35,23 @@ struct Walk {
         exists = line < lines.count;
     }
 
-    // How many elements the pack at `index` has.
-    DEVICE int count_at(i64 index) const { return exists && index < end ? smaller<i64>(WIDTH, end - index) : 0; }
+    // The position of this lane's run in the tile at `tile`, and how many of its elements exist.
+    DEVICE i64 first_in(i64 tile) const { return origin + (tile + teams.lane * DEPTH) * stride; }
+    DEVICE int count_in(i64 tile) const { return exists ? smaller<i64>(DEPTH, end - tile - teams.lane * DEPTH) : 0; }
 
-    // Reads this lane's run in the tile at `tile`, scans it, and returns its total.
-    DEVICE Value scan_run(i64 tile, Values (&run)[DEPTH]) const {
-        const i64 first = tile + teams.lane * RUN;
+    // Reads that run, scans it, and returns its total.
+    DEVICE Value scan_run(i64 tile, Value (&run)[DEPTH]) const {
+        const int count = count_in(tile);
         Position points[DEPTH];
         Loaded loaded[DEPTH];
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
-            points[k].unravel<0, RANK>(expression.shape, origin + (first + k * WIDTH) * stride);
-            loaded[k] = expression.load(points[k], count_at(first + k * WIDTH));
+            points[k].unravel<0, RANK>(expression.shape, first_in(tile) + k * stride);
+            loaded[k] = expression.load(points[k], k < count);
         }
         Value total = Fold::identity();
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
-            run[k] = expression.compute(loaded[k], points[k]);
-            UNROLLED for (int i = 0; i < WIDTH; ++i) {
-                if (i < count_at(first + k * WIDTH)) total = Fold::join(total, run[k].at[i]);
-                run[k].at[i] = total;
-            }
+            if (k < count) total = Fold::join(total, expression.compute(loaded[k], points[k]).at[0]);
+            run[k] = total;
         }
         return total;
     }
@@ -63,8 +60,8 @@ struct Walk {
 KERNEL(THREADS) total_parts(const Expression expression, const Lines lines, Total* parts) {
     const Walk walk(expression, lines);
     Total total = Total::of(Fold::identity());
-    for (i64 tile = walk.begin; tile < walk.end; tile += lines.lanes * RUN) {
-        Values run[DEPTH];
+    _Pragma("unroll 1") for (i64 tile = walk.begin; tile < walk.end; tile += lines.lanes * DEPTH) {
+        Value run[DEPTH];
         total.add(walk.scan_run(tile, run));
     }
     total = walk.teams.merge(total);
@@ -85,24 +82,21 @@ KERNEL(THREADS) scan(const Expression expression, const Lines lines, const Total
     }
 
     int side = 0;
-    for (i64 tile = walk.begin; tile < walk.end; tile += lines.lanes * RUN) {
-        Values run[DEPTH];
-        Value sum = walk.scan_run(tile, run);
+    _Pragma("unroll 1") for (i64 tile = walk.begin; tile < walk.end; tile += lines.lanes * DEPTH) {
+        Value run[DEPTH], sum = walk.scan_run(tile, run);
         for (int step = 1;; step *= 2) {
             side ^= 1;
             sums[side][threadIdx.x] = sum;
             __syncthreads();
             if (step == teams.lanes) break;
-            if (teams.lane >= step) sum = Fold::join(sums[side][threadIdx.x - step * teams.spacing], sum);
+            if (teams.lane >= step) sum = Fold::join(sums[side][threadIdx.x - step * teams.count], sum);
         }
         Value before = carry.value();
-        if (teams.lane > 0) before = Fold::join(before, sums[side][threadIdx.x - teams.spacing]);
-        carry.add(sums[side][threadIdx.x + (teams.lanes - 1 - teams.lane) * teams.spacing]);
+        if (teams.lane > 0) before = Fold::join(before, sums[side][threadIdx.x - teams.count]);
+        carry.add(sums[side][THREADS - teams.count + teams.team]);
 
-        UNROLLED for (int k = 0; k < DEPTH; ++k) {
-            const i64 index = tile + teams.lane * RUN + k * WIDTH;
-            UNROLLED for (int i = 0; i < WIDTH; ++i) run[k].at[i] = Fold::join(before, run[k].at[i]);
-            store_pack(out + walk.origin + index * walk.stride, run[k], walk.count_at(index));
-        }
+        const int count = walk.count_in(tile);
+        UNROLLED for (int k = 0; k < DEPTH; ++k)
+            if (k < count) out[walk.first_in(tile) + k * walk.stride] = Fold::join(before, run[k]);
     }
 }

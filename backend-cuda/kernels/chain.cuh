@@ -1,0 +1,87 @@
+// Links the tiles of a running total in a single pass, with the same order of operations in every run.
+//
+// The tiles of a line are the leaves of a tree with 32 children to a node. Each tile publishes its own total, and the
+// last tile under a node publishes that node's. What precedes a tile is then its ancestors' earlier siblings: at most
+// 31 totals on each level, which one warp fetches at once. No total waits for another on its own level, so no chain of
+// waits grows with the line. Tiles are handed out by a ticket counter: a block only waits for blocks that are running.
+#pragma once
+#include "fold.cuh"
+
+template <class Fold, int THREADS> struct Chain {
+    using Item = typename Fold::Item;
+    static constexpr int WARPS = THREADS / 32, WORDS = Words<Item>::COUNT;
+    static_assert(WARPS >= 7, "a warp for each level over 2^31 tiles");
+
+    i64 line, tile, tiles;
+    volatile u64* nodes;
+
+    // `books` is zeroed: the counter, and then WORDS words for each of `tiles + tiles / 16` nodes in each line.
+    DEVICE Chain(u64* books, i64 tiles) : tiles(tiles) {
+        __shared__ u32 ticket;
+        if (threadIdx.x == 0) ticket = atomicAdd(books, 1ull);
+        __syncthreads();
+        line = ticket / u32(tiles), tile = ticket % u32(tiles);
+        nodes = books + 1 + line * (tiles + tiles / 16) * WORDS;
+    }
+
+    // Every thread calls it with its warp's total, and gets the total of all before that warp in the line.
+    DEVICE Item before_warp(Item warp_total) const {
+        __shared__ Item warp_totals[WARPS], level_totals[WARPS];
+        const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+        if (lane == 0) warp_totals[warp] = warp_total;
+        __syncthreads();
+        Item total = Fold::identity(), in_tile = total;
+        UNROLLED for (int other = 0; other < WARPS; ++other) {
+            if (other == warp) in_tile = total;
+            total = Fold::join(total, warp_totals[other]);
+        }
+
+        if (warp == 0) publish(0, total);
+        const Item on_level = earlier_siblings(warp);
+        if (lane == 0) level_totals[warp] = on_level;
+        for (int level = 0; warp == 0 && ancestor(level) % 32 == 31; ++level) {
+            total = Fold::join(level == 0 ? on_level : earlier_siblings(level), total);
+            publish(level + 1, total);
+        }
+        __syncthreads();
+        // The smallest first.
+        UNROLLED for (int level = 0; level < WARPS; ++level) in_tile = Fold::join(level_totals[level], in_tile);
+        return in_tile;
+    }
+
+private:
+    DEVICE i64 ancestor(int level) const { return tile >> 5 * level; }
+
+    DEVICE volatile u64* node(int level, i64 number) const {
+        for (int lower = 0; lower < level; ++lower) number += tiles >> 5 * lower;
+        return nodes + number * WORDS;
+    }
+
+    // Each word carries its own flag, so no fence is needed.
+    DEVICE void publish(int level, Item total) const {
+        if (threadIdx.x != 0) return;
+        const auto words = Words<Item>::of(total);
+        UNROLLED for (int i = 0; i < WORDS; ++i) node(level, ancestor(level))[i] = 1ull << 32 | words.at[i];
+    }
+
+    DEVICE Item earlier_siblings(int level) const {
+        const int lane = threadIdx.x % 32, count = ancestor(level) % 32;
+        Item total = Fold::identity();
+        if (count == 0) return total;
+        if (lane < count) {
+            const volatile u64* sibling = node(level, ancestor(level) - count + lane);
+            Words<Item> words;
+            for (bool is_whole = false; !is_whole;) {
+                is_whole = true;
+                UNROLLED for (int i = 0; i < WORDS; ++i) {
+                    const u64 word = sibling[i];
+                    words.at[i] = word;
+                    is_whole &= word != 0;
+                }
+            }
+            total = bit_cast<Item>(words);
+        }
+        UNROLLED for (int step = 1; step < 32; step *= 2) total = Fold::join(total, from_lane(total, lane ^ step));
+        return total;
+    }
+};

@@ -1,0 +1,74 @@
+// Starts and prunes the lists of `lists.cuh`, and sifts products that cuBLAS has made.
+#include "layout.cuh"
+#include "lists.cuh"
+#include "select.cuh"
+
+KERNEL(THREADS) start(const Lists lists, const i64 queries) {
+    const i64 query = i64(blockIdx.x) * THREADS + threadIdx.x;
+    if (query < queries) lists.counts[query] = 0, lists.thresholds[query] = highest<f32>();
+}
+
+using Halves = Pack<unsigned short, WIDTH>;
+
+DEVICE f32 from_half(unsigned short bits) {
+    f32 value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+// `products` is [queries][packs], for the rows from `first_row` on. A thread owns a pack's rows, and a block QUERIES
+// queries.
+KERNEL(THREADS) sift(const Halves* products, const i64 packs, const i64 first_row, const Scoring scoring,
+                     const Lists lists) {
+    constexpr int LOADS = 8;
+    __shared__ Query queries[QUERIES];
+    const i64 pack = i64(blockIdx.x) * THREADS + threadIdx.x, first_query = i64(blockIdx.y) * QUERIES;
+    if (threadIdx.x < QUERIES) queries[threadIdx.x] = scoring.query(first_query + threadIdx.x, lists);
+    __syncthreads();
+    if (pack >= packs) return;
+
+    const i64 row = first_row + pack * WIDTH;
+    f32 offsets[WIDTH], lengths[WIDTH];
+    UNROLLED for (int i = 0; i < WIDTH; ++i) offsets[i] = scoring.offsets[row + i];
+    UNROLLED for (int i = 0; i < WIDTH; ++i) lengths[i] = scoring.row_lengths[row + i];
+    products += first_query * packs + pack;
+    const int count = smaller<i64>(QUERIES, scoring.queries - first_query);
+    _Pragma("unroll 1") for (int first = 0; first < count; first += LOADS) {
+        Halves loaded[LOADS];
+        UNROLLED for (int k = 0; k < LOADS; ++k) loaded[k] = products[smaller(first + k, count - 1) * packs];
+        UNROLLED for (int k = 0; k < LOADS; ++k) {
+            const Query query = queries[first + k];
+            f32 scores[WIDTH];
+            UNROLLED for (int i = 0; i < WIDTH; ++i)
+                scores[i] = query.score(from_half(loaded[k].at[i]), lengths[i], offsets[i]);
+            lists.offer(first_query + first + k, scores, query.threshold, [&](int i) { return row + i; });
+        }
+    }
+}
+
+// A block owns a query, and moves its best to `kept`. The last call also fills `indices`.
+KERNEL(THREADS) prune(const Lists lists, const Entries kept, const i64 wanted, i64* indices) {
+    const i64 query = blockIdx.x, start = query * lists.capacity;
+    const bool has_overflowed = lists.counts[query] > lists.capacity;
+    const u32 count = has_overflowed ? 0 : lists.counts[query], kept_count = smaller<u32>(count, wanted);
+    const Row list = {lists.entries.scores + start, int(count), false};
+    f32 worst = lowest<f32>();
+    list.collect(count > wanted ? list.narrow(wanted) : Cut{0, LAST_KEY, count}, kept_count, [&](u32 number, int place) {
+        worst = fmax(worst, kept.scores[start + number] = list.values[place]);
+        kept.rows[start + number] = lists.entries.rows[start + place];
+        if (indices) indices[query * wanted + number] = lists.entries.rows[start + place];
+    });
+    for (i64 number = kept_count + threadIdx.x; indices && number < wanted; number += THREADS)
+        indices[query * wanted + number] = 0;
+
+    __shared__ f32 warp_worsts[WARPS];
+    UNROLLED for (int step = 1; step < 32; step *= 2) worst = fmax(worst, __shfl_xor_sync(WHOLE_WARP, worst, step));
+    if (threadIdx.x % 32 == 0) warp_worsts[threadIdx.x / 32] = worst;
+    __syncthreads();
+    if (threadIdx.x != 0) return;
+    UNROLLED for (const f32 other : warp_worsts) worst = fmax(worst, other);
+    lists.counts[query] = kept_count;
+    // A list that ends short repeats a row, and so must prove nothing either.
+    if (has_overflowed || (indices && kept_count < wanted)) lists.thresholds[query] = lowest<f32>();
+    else if (kept_count == wanted) lists.thresholds[query] = fmin(lists.thresholds[query], worst);
+}
