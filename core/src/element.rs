@@ -128,6 +128,12 @@ pub(crate) mod sealed {
         /// A type of the same size for which all bit patterns are valid.
         type Raw: bytemuck::Pod;
         fn as_bytes(values: &[Self]) -> &[u8];
+        /// `None` for `bool`, which not every byte is.
+        fn as_bytes_mut(values: &mut [Self]) -> Option<&mut [u8]>;
+        /// `None` unless the bytes are aligned and valid.
+        fn from_bytes(bytes: &[u8]) -> Option<&[Self]>;
+        /// Aligned bytes as elements that are about to be overwritten.
+        fn to_overwrite(bytes: &mut [u8]) -> Option<&mut [Self]>;
         fn from_raw(raw: Vec<Self::Raw>) -> Vec<Self>;
     }
 
@@ -150,6 +156,16 @@ impl sealed::Stored for bool {
     fn as_bytes(values: &[Self]) -> &[u8] {
         bytemuck::cast_slice(values)
     }
+    fn as_bytes_mut(_: &mut [Self]) -> Option<&mut [u8]> {
+        None
+    }
+    fn from_bytes(bytes: &[u8]) -> Option<&[Self]> {
+        bytemuck::checked::try_cast_slice(bytes).ok()
+    }
+    fn to_overwrite(bytes: &mut [u8]) -> Option<&mut [Self]> {
+        bytes.fill(0);
+        bytemuck::checked::try_cast_slice_mut(bytes).ok()
+    }
     fn from_raw(raw: Vec<u8>) -> Vec<Self> {
         raw.into_iter().map(|byte| byte != 0).collect()
     }
@@ -171,6 +187,15 @@ macro_rules! elements {
             type Raw = Self;
             fn as_bytes(values: &[Self]) -> &[u8] {
                 bytemuck::cast_slice(values)
+            }
+            fn as_bytes_mut(values: &mut [Self]) -> Option<&mut [u8]> {
+                Some(bytemuck::cast_slice_mut(values))
+            }
+            fn from_bytes(bytes: &[u8]) -> Option<&[Self]> {
+                bytemuck::try_cast_slice(bytes).ok()
+            }
+            fn to_overwrite(bytes: &mut [u8]) -> Option<&mut [Self]> {
+                bytemuck::try_cast_slice_mut(bytes).ok()
             }
             fn from_raw(raw: Vec<Self>) -> Vec<Self> {
                 raw

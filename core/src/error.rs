@@ -44,6 +44,8 @@ pub enum ErrorKind {
     Io,
     /// A file's content is malformed.
     Format,
+    /// A progress callback asked a [`tiled`](crate::tiled) call to stop.
+    Cancelled,
 }
 
 /// A failed call: its [`ErrorKind`], and a message that names the operation, the shapes and what to do.
@@ -52,12 +54,14 @@ pub enum ErrorKind {
 pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{call}{message}")]
+#[error("{call}{message}{advice}")]
 struct Details {
     kind: ErrorKind,
     /// Like `solve([3, 3], [3]): `, or empty until a public call claims the error.
     call: String,
     message: String,
+    /// What to call instead, or empty.
+    advice: String,
     batch_index: Option<usize>,
     shortage: Option<Shortage>,
     #[source]
@@ -68,13 +72,18 @@ struct Details {
 struct Shortage {
     needed: u64,
     free: u64,
+    /// Whether it was the budget that had no room, and not the hardware.
+    in_budget: bool,
 }
+
+/// The ledger's name for the limit that it enforces.
+const BUDGET: &str = "the device's memory budget";
 
 impl Error {
     /// An error of the given kind. For running out of memory, prefer [`Error::out_of_memory`].
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self(Box::new(Details { kind, call: String::new(), message, batch_index: None, shortage: None, source: None }))
+        let (call, message, advice) = (String::new(), message.into(), String::new());
+        Self(Box::new(Details { kind, call, message, advice, batch_index: None, shortage: None, source: None }))
     }
 
     /// A request for `needed` bytes that `place` ("the host", say) could not meet, having `free` left.
@@ -85,7 +94,19 @@ impl Error {
             Bytes(free)
         );
         let mut error = Self::new(ErrorKind::OutOfMemory, message);
-        error.0.shortage = Some(Shortage { needed, free });
+        error.0.shortage = Some(Shortage { needed, free, in_budget: place == BUDGET });
+        error
+    }
+
+    /// A `budget` under which not even the smallest tiles fit, as they would under `least`.
+    pub(crate) fn budget_too_small(least: u64, budget: u64) -> Self {
+        let message = format!(
+            "the smallest tiles need a memory budget of {least} bytes ({}), but it is {}",
+            Bytes(least),
+            Bytes(budget)
+        );
+        let mut error = Self::new(ErrorKind::OutOfMemory, message);
+        error.0.shortage = Some(Shortage { needed: least, free: budget, in_budget: false });
         error
     }
 
@@ -99,14 +120,19 @@ impl Error {
         self.0.batch_index
     }
 
-    /// The size of the allocation that failed.
+    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the least budget that would do.
     pub fn bytes_needed(&self) -> Option<u64> {
         self.0.shortage.map(|shortage| shortage.needed)
     }
 
-    /// The room that was left when the allocation failed.
+    /// The room that was left when the allocation failed. From a [`tiled`](crate::tiled) call, the budget.
     pub fn bytes_free(&self) -> Option<u64> {
         self.0.shortage.map(|shortage| shortage.free)
+    }
+
+    /// By how much a larger budget would have met the allocation that failed, if one would.
+    pub(crate) fn budget_shortfall(&self) -> Option<u64> {
+        self.0.shortage.filter(|it| it.in_budget).map(|it| it.needed.saturating_sub(it.free))
     }
 
     pub(crate) fn at_batch_index(mut self, index: usize) -> Self {
@@ -114,10 +140,26 @@ impl Error {
         self
     }
 
+    /// For a failure in the part of a batch that starts at matrix `first`: counts from the start of the whole.
+    pub(crate) fn in_batch_from(mut self, first: usize) -> Self {
+        let Some(index) = self.0.batch_index else { return self };
+        let name = |index| format!("matrix {index} of the batch");
+        self.0.message = self.0.message.replacen(&name(index), &name(first + index), 1);
+        self.at_batch_index(first + index)
+    }
+
     /// Names the public call that failed. The outermost call has the last word.
     pub(crate) fn during(mut self, operation: &str, shapes: &[&[usize]]) -> Self {
         let shapes: Vec<_> = shapes.iter().map(|shape| format!("{shape:?}")).collect();
         self.0.call = format!("{operation}({}): ", shapes.join(", "));
+        let remedy = crate::tiled::counterpart(operation).filter(|_| self.kind() == ErrorKind::OutOfMemory);
+        self.0.advice = remedy.map(|name| format!(". For data that does not fit, use `{name}`")).unwrap_or_default();
+        self
+    }
+
+    /// Names the file at fault, for a call that has several operands.
+    pub(crate) fn in_file(mut self, path: &std::path::Path) -> Self {
+        self.0.message = format!("{}: {}", path.display(), self.0.message);
         self
     }
 

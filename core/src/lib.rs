@@ -21,6 +21,7 @@ pub mod neighbors;
 pub mod npy;
 pub mod random;
 mod tensor;
+pub mod tiled;
 
 pub use array::{Array, NalgebraMatrix, NdarrayArray, Order, TopK};
 pub use backend::{Backend, DeviceInfo, MemoryStats};

@@ -28,7 +28,7 @@ pub enum Norm {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    lengths: Option<Dims>,
+    pub(crate) lengths: Option<Dims>,
     norm: Norm,
 }
 
@@ -107,7 +107,7 @@ pub fn irfftn_with<T: Float>(spectrum: &Array<T>, axes: impl Axes, options: &Opt
     spectrum.derive("irfftn", |x| complex_to_real(x, &AxisSet::of(axes), None, options))
 }
 
-fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, inverse: bool) -> Result<Tensor> {
+pub(crate) fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, inverse: bool) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let lengths = options.checked_lengths(x, &axes, None)?;
     let (x, scale) = (resized(x, &axes, &lengths)?, options.scale(&lengths, inverse));
@@ -118,14 +118,14 @@ fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, inverse: bo
     }
 }
 
-fn real_to_complex(x: &Tensor, axes: &AxisSet, options: &Options) -> Result<Tensor> {
+pub(crate) fn real_to_complex(x: &Tensor, axes: &AxisSet, options: &Options) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let (halved, others) = split_halved(&axes)?;
     let lengths = options.checked_lengths(x, &axes, None)?;
     real::forward(&resized(x, &axes, &lengths)?, halved, others, options.scale(&lengths, false))
 }
 
-fn complex_to_real(x: &Tensor, axes: &AxisSet, n: Option<usize>, options: &Options) -> Result<Tensor> {
+pub(crate) fn complex_to_real(x: &Tensor, axes: &AxisSet, n: Option<usize>, options: &Options) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let (halved, others) = split_halved(&axes)?;
     let n = n.unwrap_or(x.shape()[halved].saturating_sub(1) * 2);
@@ -156,7 +156,7 @@ impl Options {
         Ok(lengths)
     }
 
-    fn scale(&self, lengths: &[usize], inverse: bool) -> f64 {
+    pub(crate) fn scale(&self, lengths: &[usize], inverse: bool) -> f64 {
         let points: f64 = lengths.iter().map(|&len| len as f64).product();
         match (self.norm, inverse) {
             (Norm::Ortho, _) => points.sqrt().recip(),

@@ -85,7 +85,7 @@ impl Batch {
 }
 
 /// Results, with a [`Status`] for each matrix that nobody has looked at yet.
-pub(super) struct Outcome<V> {
+pub(crate) struct Outcome<V> {
     pub value: V,
     pub status: Tensor,
 }

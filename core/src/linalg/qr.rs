@@ -52,7 +52,7 @@ fn typed<T: Float>([q, r]: [Tensor; 2]) -> Qr<T> {
 }
 
 /// `[q, r]`
-pub(super) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]>> {
+pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]>> {
     let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     let inner = if factors == Factors::Full { m } else { m.min(n) };
     if n == 0 && inner > 0 {

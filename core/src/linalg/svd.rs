@@ -67,7 +67,7 @@ pub(super) fn typed<T: Float>([u, s, vh]: [Tensor; 3]) -> Svd<T> {
 }
 
 /// Fails each matrix whose largest singular value is infinite, since ratios to that would be wrong.
-pub(super) fn fail_overflowed(s: &Tensor, status: &Tensor) -> Result<()> {
+pub(crate) fn fail_overflowed(s: &Tensor, status: &Tensor) -> Result<()> {
     let overflowed = s.map(|s| s.is_inf()).any(&[status.rank()])?;
     status.modify(|status| overflowed.term().select(status.like(f64::from(Status::NonFinite as u32)), status))?;
     s.modify(|s| overflowed.insert_axis(status.rank()).term().select(s.like(f64::NAN), s))
@@ -86,7 +86,7 @@ fn singular_values(a: &Tensor) -> Result<Outcome<Tensor>> {
 }
 
 /// `[u, s, vh]`. Where a QR step fails it leaves NaN, which fails the step after it.
-pub(super) fn decompose(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 3]>> {
+pub(crate) fn decompose(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 3]>> {
     let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     if m < n {
         return Ok(decompose(&a.transposed(), factors)?.map(|[u, s, vh]| [vh.transposed(), s, u.transposed()]));

@@ -12,9 +12,9 @@ use crate::{Array, Float, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Sketch {
-    oversampling: usize,
-    iterations: usize,
-    seed: u64,
+    pub(crate) oversampling: usize,
+    pub(crate) iterations: usize,
+    pub(crate) seed: u64,
 }
 
 impl Default for Sketch {

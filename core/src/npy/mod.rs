@@ -1,6 +1,7 @@
 //! NumPy's `.npy` files, streamed in chunks so that an array need not fit in host memory.
 //!
-//! Format versions 1 to 3 are read, in either byte order and in C or Fortran order.
+//! Format versions 1 to 3 are read, in either byte order and in C or Fortran order. [`Reader`] and
+//! [`Writer`] make files the inputs and outputs of [`tiled`](crate::tiled) calls.
 //!
 //! # Failures
 //!
@@ -8,6 +9,7 @@
 //! less data than its header claims, or has a header over 1 MiB; `DType` if its elements are not numbers; and `Shape`
 //! for more than [`MAX_RANK`](crate::MAX_RANK) axes. A file on disk is judged before the array is allocated.
 
+mod blocks;
 mod encoding;
 mod header;
 mod read;
@@ -17,6 +19,7 @@ use std::path::Path;
 
 use crate::health::operation;
 use crate::{Array, Device, Element, Result};
+pub use blocks::{Reader, Writer};
 use read::Conversion;
 
 /// Reads an array whose elements are stored as `T`.

@@ -37,7 +37,7 @@ pub(super) fn read(device: &Device, path: &Path, dtype: DType, conversion: Conve
     Ok(tensor.permute(&axes))
 }
 
-fn check_length(file: &File, header: &Header) -> Result<()> {
+pub(super) fn check_length(file: &File, header: &Header) -> Result<()> {
     let Header { encoding, shape, data_offset, .. } = header;
     let metadata = file.metadata()?;
     let needed = shape.iter().fold(encoding.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));

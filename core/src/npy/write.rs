@@ -2,43 +2,82 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use super::header;
 use crate::Result;
 use crate::tensor::Tensor;
 
 pub(super) fn write(path: &Path, tensor: &Tensor) -> Result<()> {
-    // Opening it first refuses a file that is write-protected, which a rename would replace all the same.
-    let mut existing = match File::options().write(true).open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return replace(path, None, tensor),
-        outcome => outcome?,
-    };
-    let metadata = existing.metadata()?;
-    if !metadata.is_file() {
-        // A pipe or a device node must stay what it is.
-        return stream(&mut existing, tensor);
+    match Destination::open(path)? {
+        Destination::Stream(mut file) => stream(&mut file, tensor),
+        Destination::Draft(mut draft) => {
+            stream(draft.file(), tensor)?;
+            draft.flush()?;
+            draft.commit()
+        }
     }
-    drop(existing);
-    // Through a symbolic link, the file that it leads to is replaced.
-    replace(&fs::canonicalize(path)?, Some(metadata.permissions()), tensor)
-}
-
-fn replace(path: &Path, permissions: Option<Permissions>, tensor: &Tensor) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // tempfile's own files are private to their owner; one made this way follows the umask.
-    let mut draft = tempfile::Builder::new().prefix(".ndkeel-").make_in(folder, |name| File::create_new(name))?;
-    if let Some(permissions) = permissions {
-        draft.as_file().set_permissions(permissions)?;
-    }
-    stream(draft.as_file_mut(), tensor)?;
-    // Otherwise the rename may reach the disk before the data.
-    draft.as_file().sync_all()?;
-    draft.persist(path).map_err(io::Error::from)?;
-    Ok(())
 }
 
 fn stream(file: &mut File, tensor: &Tensor) -> Result<()> {
     file.write_all(&header::format(tensor.dtype(), tensor.shape())?)?;
     tensor.download_chunks(|_, bytes| Ok(file.write_all(bytes)?))
+}
+
+/// What is written to, in order to write a path.
+pub(super) enum Destination {
+    /// A pipe or a device node, which must stay what it is.
+    Stream(File),
+    Draft(Draft),
+}
+
+impl Destination {
+    pub fn open(path: &Path) -> Result<Self> {
+        // Opening it first refuses a file that is write-protected, which a rename would replace all the same.
+        let existing = match File::options().write(true).open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Draft::new(path, None).map(Self::Draft),
+            outcome => outcome?,
+        };
+        let metadata = existing.metadata()?;
+        if !metadata.is_file() {
+            return Ok(Self::Stream(existing));
+        }
+        // Through a symbolic link, the file that it leads to is replaced.
+        Draft::new(&fs::canonicalize(path)?, Some(metadata.permissions())).map(Self::Draft)
+    }
+}
+
+/// A file beside `path` that takes its place when committed, and is deleted otherwise.
+#[derive(Debug)]
+pub(super) struct Draft {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Draft {
+    fn new(path: &Path, permissions: Option<Permissions>) -> Result<Self> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // tempfile's own files are private to their owner; one made this way follows the umask.
+        let file = tempfile::Builder::new().prefix(".ndkeel-").make_in(folder, |name| File::create_new(name))?;
+        if let Some(permissions) = permissions {
+            file.as_file().set_permissions(permissions)?;
+        }
+        Ok(Self { file, path: path.into() })
+    }
+
+    pub fn file(&mut self) -> &mut File {
+        self.file.as_file_mut()
+    }
+
+    /// Must come before [`Self::commit`], or the rename may reach the disk before the data.
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.file.as_file().sync_all()?)
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.file.persist(self.path).map_err(io::Error::from)?;
+        Ok(())
+    }
 }

@@ -7,6 +7,8 @@ mod views;
 
 use std::sync::Arc;
 
+pub(crate) use transfer::host_zeros;
+
 use crate::backend::{Block, Buffer, View};
 use crate::error::fail;
 use crate::expr::{Lazy, Term};

@@ -1,0 +1,71 @@
+//! Fourier transforms: a pass for each group of neighbouring axes that fits the device, and several for an axis
+//! that does not.
+
+mod long;
+mod mirror;
+mod steps;
+
+use super::engine::{AnySink, Host};
+use super::{Runner, Sink, Source};
+use crate::error::fail;
+use crate::fft::Options;
+use crate::health::operation;
+use crate::layout::{AxisSet, Dims};
+use crate::{Axes, Axis, Float, RealFloat, Result};
+use steps::{Kind, Transform};
+
+/// Defines transforms that differ only in their arguments and in what they hand to [`call`].
+macro_rules! transforms {
+    ($(
+        fn $name:ident<T: $bound:ident>($($argument:ident: $type:ty),*) -> $out:ident = $kind:expr, $axes:expr, $options:expr;
+    )*) => {$(
+        #[doc = concat!("[`fft::", stringify!($name), "`](crate::fft::", stringify!($name), "), in tiles.")]
+        pub fn $name<T: $bound>(
+            device: impl Into<Runner>,
+            x: &impl Source<Element = T>,
+            out: &mut impl Sink<Element = T::$out>,
+            $($argument: $type),*
+        ) -> Result<()> {
+            operation(concat!("tiled::", stringify!($name)), &[x.shape()], || {
+                call(&device.into(), &Host::of(x)?, out, $kind, &AxisSet::of($axes), $options)
+            })
+        }
+    )*};
+}
+
+transforms! {
+    fn fft<T: Float>(axis: impl Axis) -> Complex = Kind::Forward, axis, &Options::default();
+    fn ifft<T: Float>(axis: impl Axis) -> Complex = Kind::Inverse, axis, &Options::default();
+    fn fftn<T: Float>(axes: impl Axes) -> Complex = Kind::Forward, axes, &Options::default();
+    fn ifftn<T: Float>(axes: impl Axes) -> Complex = Kind::Inverse, axes, &Options::default();
+    fn fftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = Kind::Forward, axes, options;
+    fn ifftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = Kind::Inverse, axes, options;
+    fn rfft<T: RealFloat>(axis: impl Axis) -> Complex = Kind::FromReal, axis, &Options::default();
+    fn rfftn<T: RealFloat>(axes: impl Axes) -> Complex = Kind::FromReal, axes, &Options::default();
+    fn rfftn_with<T: RealFloat>(axes: impl Axes, options: &Options) -> Complex = Kind::FromReal, axes, options;
+    fn irfft<T: Float>(n: usize, axis: impl Axis) -> Real = Kind::ToReal(Some(n)), axis, &Options::default();
+    fn irfftn<T: Float>(n: usize, axes: impl Axes) -> Real = Kind::ToReal(Some(n)), axes, &Options::default();
+    fn irfftn_with<T: Float>(axes: impl Axes, options: &Options) -> Real = Kind::ToReal(None), axes, options;
+}
+
+fn call(runner: &Runner, x: &Host, out: &mut dyn AnySink, kind: Kind, axes: &AxisSet, options: &Options) -> Result<()> {
+    let axes = axes.resolve(x.shape.len())?;
+    let transform = Transform { lengths: lengths(&x.shape, kind, &axes, options)?, kind, axes, options };
+    let shape = transform.shape_after(&x.shape);
+    runner.run(steps::least_room(x.dtype), &mut [(out, &shape)], |run, out| transform.run(run, x, &out[0]))
+}
+
+/// The number of points along each of `axes`.
+fn lengths(shape: &[usize], kind: Kind, axes: &[usize], options: &Options) -> Result<Dims> {
+    let mut own: Dims = axes.iter().map(|&axis| shape[axis]).collect();
+    match (kind, own.last_mut()) {
+        (Kind::FromReal | Kind::ToReal(_), None) => fail!(Axis, "a real transform needs at least one axis"),
+        (Kind::ToReal(n), Some(bins)) => *bins = n.unwrap_or(bins.saturating_sub(1) * 2),
+        _ => {}
+    }
+    let lengths = options.lengths.clone().unwrap_or(own);
+    if lengths.len() != axes.len() || lengths.contains(&0) {
+        fail!(InvalidArgument, "each of {} axes needs at least one point, but the lengths are {lengths:?}", axes.len());
+    }
+    Ok(lengths)
+}

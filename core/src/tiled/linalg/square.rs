@@ -1,0 +1,93 @@
+//! Batches of square matrices, each of which fits the device.
+
+use super::batch::{Batch, Resident, matrix_size};
+use super::{as_columns, typed};
+use crate::error::fail;
+use crate::health::operation;
+use crate::tensor::Tensor;
+use crate::tiled::engine::{AnySink, Host, Output};
+use crate::tiled::{Runner, Sink, Source};
+use crate::{Array, Float, Result, linalg};
+
+/// Elimination and iteration work on a copy or two, with pivots, rotations and statuses beside it.
+const COPIES: f64 = 6.0;
+
+/// [`linalg::solve`], for a batch that is larger than the device.
+pub fn solve<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    b: &impl Source<Element = T>,
+    x: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    operation("tiled::solve", &[a.shape(), b.shape()], || {
+        let (a, b) = (Host::of(a)?, Host::of(b)?);
+        square_size(&a)?;
+        let (b, solution) = as_columns(&a, &b)?;
+        let run = &|it: &[Tensor]| Ok(vec![linalg::solve::<T>(&typed(&it[0]), &typed(&it[1]))?.tensor]);
+        Batch::new(&[&a, &b])?.call(&device.into(), vec![(x, &solution)], Resident { copies: COPIES, run }, None)
+    })
+}
+
+/// [`linalg::inv`], for a batch that is larger than the device.
+pub fn inv<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    call("tiled::inv", &device.into(), a, vec![(out, 2)], |a| Ok(vec![linalg::inv(a)?.tensor]))
+}
+
+/// [`linalg::cholesky`], for a batch that is larger than the device.
+pub fn cholesky<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    lower: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    call("tiled::cholesky", &device.into(), a, vec![(lower, 2)], |a| Ok(vec![linalg::cholesky(a)?.tensor]))
+}
+
+/// [`linalg::det`], for a batch that is larger than the device.
+pub fn det<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    call("tiled::det", &device.into(), a, vec![(out, 0)], |a| Ok(vec![linalg::det(a)?.tensor]))
+}
+
+/// [`linalg::eigh`], for a batch that is larger than the device.
+pub fn eigh<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    values: &mut impl Sink<Element = T::Real>,
+    vectors: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    call("tiled::eigh", &device.into(), a, vec![(values, 1), (vectors, 2)], |a| {
+        linalg::eigh(a).map(|eigh| vec![eigh.values.tensor, eigh.vectors.tensor])
+    })
+}
+
+/// Runs a call of one operand. Each sink comes with the number of axes that it has for one matrix.
+fn call<T: Float>(
+    name: &'static str,
+    runner: &Runner,
+    a: &impl Source<Element = T>,
+    sinks: Vec<(&mut dyn AnySink, usize)>,
+    resident: impl Fn(&Array<T>) -> Result<Vec<Tensor>>,
+) -> Result<()> {
+    operation(name, &[a.shape()], || {
+        let a = Host::of(a)?;
+        let square = [square_size(&a)?; 2];
+        let results = sinks.into_iter().map(|(sink, rank)| -> Output { (sink, &square[..rank]) }).collect();
+        let resident = Resident { copies: COPIES, run: &|it| resident(&typed(&it[0])) };
+        Batch::new(&[&a])?.call(runner, results, resident, None)
+    })
+}
+
+fn square_size(a: &Host) -> Result<usize> {
+    let [rows, columns] = matrix_size(a)?;
+    if rows != columns {
+        fail!(Shape, "the matrix must be square, but it is {rows} by {columns}");
+    }
+    Ok(rows)
+}

@@ -1,0 +1,228 @@
+//! Factorizations of matrices with any number of rows, or of batches of any size. All start from a [`Tree`].
+
+use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
+use super::tree::Tree;
+use super::{as_columns, typed};
+use crate::backend::job::Fold;
+use crate::error::fail;
+use crate::expr::Term;
+use crate::health::operation;
+use crate::linalg::{self, Factors, Sketch};
+use crate::random::normal_tensor;
+use crate::tensor::Tensor;
+use crate::tiled::engine::{Host, Output, Run};
+use crate::tiled::{Runner, Sink, Source};
+use crate::{DType, Error, ErrorKind, Float, Result};
+
+/// The temporaries of a resident factorization, as a multiple of its operands.
+const COPIES: f64 = 8.0;
+
+/// [`linalg::qr`](fn@linalg::qr), in blocks of rows. A block has at least twice as many rows as columns.
+pub fn qr<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    q: &mut impl Sink<Element = T>,
+    r: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    operation("tiled::qr", &[a.shape()], || {
+        let a = Tall::new(Host::of(a)?)?;
+        let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.tensor, qr.r.tensor]);
+        a.call(&device.into(), vec![(q, &[a.m, a.rank]), (r, &[a.rank, a.n])], &resident, &|run, member, out| {
+            let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
+            run.store(&out[1], &factored.top[0])?;
+            factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
+        })
+    })
+}
+
+/// [`linalg::svd`](fn@linalg::svd), in blocks of rows. A block has at least twice as many rows as columns.
+pub fn svd<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    u: &mut impl Sink<Element = T>,
+    s: &mut impl Sink<Element = T::Real>,
+    vh: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    operation("tiled::svd", &[a.shape()], || {
+        let a = Tall::new(Host::of(a)?)?;
+        let shapes = a.svd_shapes(a.rank);
+        let resident = |a: &Tensor| Ok(decompose(a)?.into());
+        a.call(
+            &device.into(),
+            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            &resident,
+            &|run, member, out| {
+                let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
+                let u = store_leading(run, &factored.top[0], out)?;
+                factored.write_q_times(run, u, &out[0])
+            },
+        )
+    })
+}
+
+/// The singular values of [`svd`] alone, in one pass.
+pub fn svdvals<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    s: &mut impl Sink<Element = T::Real>,
+) -> Result<()> {
+    operation("tiled::svdvals", &[a.shape()], || {
+        let a = Tall::new(Host::of(a)?)?;
+        let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.tensor]);
+        a.call(&device.into(), vec![(s, &[a.rank])], &resident, &|run, member, out| {
+            run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0])
+        })
+    })
+}
+
+/// [`linalg::svd_truncated`], in blocks of rows. With `q` iterations it reads `a` only `q + 1` times.
+pub fn svd_truncated<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    k: usize,
+    u: &mut impl Sink<Element = T>,
+    s: &mut impl Sink<Element = T::Real>,
+    vh: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    svd_truncated_with(device, a, k, Sketch::default(), u, s, vh)
+}
+
+/// [`svd_truncated`], with other settings.
+pub fn svd_truncated_with<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    k: usize,
+    sketch: Sketch,
+    u: &mut impl Sink<Element = T>,
+    s: &mut impl Sink<Element = T::Real>,
+    vh: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    operation("tiled::svd_truncated", &[a.shape()], || {
+        let mut a = Tall::new(Host::of(a)?)?;
+        if k > a.rank {
+            fail!(InvalidArgument, "k is {k}, but the matrix has only {} singular values", a.rank);
+        }
+        a.tree = Tree { width: k.saturating_add(sketch.oversampling).min(a.rank), carried: a.n, ..a.tree };
+        let shapes = a.svd_shapes(k);
+        let resident = |a: &Tensor| {
+            let svd = linalg::svd_truncated_with::<T>(&typed(a), k, sketch)?;
+            Ok(vec![svd.u.tensor, svd.s.tensor, svd.vh.tensor])
+        };
+        a.call(
+            &device.into(),
+            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            &resident,
+            &|run, member, out| iterate_subspace(run, a.tree, sketch, member, out),
+        )
+    })
+}
+
+/// [`linalg::lstsq`], in one pass over blocks of rows. All three results have the leading axes of `x`.
+pub fn lstsq<T: Float>(
+    device: impl Into<Runner>,
+    a: &impl Source<Element = T>,
+    b: &impl Source<Element = T>,
+    x: &mut impl Sink<Element = T>,
+    rank: &mut impl Sink<Element = i64>,
+    singular_values: &mut impl Sink<Element = T::Real>,
+) -> Result<()> {
+    operation("tiled::lstsq", &[a.shape(), b.shape()], || {
+        let a = Tall::new(Host::of(a)?)?;
+        let (b, solution) = as_columns(&a.host, &Host::of(b)?)?;
+        let tree = Tree { carried: matrix_size(&b)?[1], ..a.tree };
+        let resident = |it: &[Tensor]| {
+            let fit = linalg::lstsq::<T>(&typed(&it[0]), &typed(&it[1]))?;
+            Ok(vec![fit.x.tensor, fit.rank.tensor, fit.singular_values.tensor])
+        };
+        let large = Large { least_room: tree.least_room(), run: &|run, member, out| minimise(run, tree, member, out) };
+        let values = [a.rank];
+        let results: Vec<Output> = vec![(x, &solution), (rank, &[]), (singular_values, &values)];
+        Batch::new(&[&a.host, &b])?.call(
+            &device.into(),
+            results,
+            Resident { copies: COPIES, run: &resident },
+            Some(large),
+        )
+    })
+}
+
+/// A batch of `m` × `n` matrices.
+struct Tall<'a> {
+    host: Host<'a>,
+    m: usize,
+    n: usize,
+    /// The lesser of the two.
+    rank: usize,
+    tree: Tree,
+}
+
+impl<'a> Tall<'a> {
+    fn new(host: Host<'a>) -> Result<Self> {
+        let [m, n] = matrix_size(&host)?;
+        Ok(Self { m, n, rank: m.min(n), tree: Tree { dtype: host.dtype, width: n, carried: 0 }, host })
+    }
+
+    /// Those of `u`, `s` and `vh`, for `k` singular values.
+    fn svd_shapes(&self, k: usize) -> [Vec<usize>; 3] {
+        [vec![self.m, k], vec![k], vec![k, self.n]]
+    }
+
+    fn call(
+        &self,
+        runner: &Runner,
+        results: Vec<Output>,
+        resident: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>,
+        large: &LargeRun,
+    ) -> Result<()> {
+        let resident = Resident { copies: COPIES, run: &|it| resident(&it[0]) };
+        let large = Large { least_room: self.tree.least_room(), run: large };
+        Batch::new(&[&self.host])?.call(runner, results, resident, Some(large))
+    }
+}
+
+fn decompose(a: &Tensor) -> Result<[Tensor; 3]> {
+    linalg::svd::decompose(a, Factors::Reduced)?.checked()
+}
+
+/// Decomposes `small`, stores as much of `s` and `vh` as the outputs `[u, s, vh]` take, and returns that much of `u`.
+fn store_leading(run: &Run, small: &Tensor, out: &[Host]) -> Result<Tensor> {
+    let ([u, s, vh], k) = (decompose(small)?, out[1].size());
+    run.store(&out[1], &s.narrow(0, 0, k))?;
+    run.store(&out[2], &vh.narrow(0, 0, k))?;
+    Ok(u.narrow(1, 0, k))
+}
+
+/// The resident algorithm, but with both products of an iteration in one pass: the tree that finds the basis `q` of
+/// `a v` carries `a` along, and so gives `qᴴ a`.
+fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Host]) -> Result<()> {
+    let project =
+        |v: &Tensor, output| tree.factor(run, a, &|rows| Ok(vec![rows[0].matmul(v)?, rows[0].clone()]), output);
+    let mut v = normal_tensor(run.device(), tree.dtype, &[tree.carried, tree.width], sketch.seed)?;
+    for _ in 0..sketch.iterations {
+        [v, _] = linalg::qr::factor(&project(&v, None)?.top[1].adjoint()?, Factors::Reduced)?.checked()?;
+    }
+    let factored = project(&{ v }, Some(&out[0]))?;
+    let u = store_leading(run, &factored.top[1], out)?;
+    factored.write_q_times(run, u, &out[0])
+}
+
+/// Solves `r x = qᴴ b`, with the bound for small singular values that the whole of `a` has.
+fn minimise(run: &Run, tree: Tree, operands: &[Host], out: &[Host]) -> Result<()> {
+    let top = tree.factor(run, operands, &Ok, None)?.top;
+    let svd = linalg::svd::decompose(&top[0], Factors::Reduced)?;
+    linalg::svd::fail_overflowed(&svd.value[1], &svd.status)?;
+    let [u, s, vh] = svd.checked()?;
+    let ratio = (tree.dtype.epsilon() * operands[0].shape[0].max(tree.width) as f64).min(0.5);
+    let bound = s.narrow(0, 0, s.size().min(1)).term() * Term::parameter(s.dtype(), ratio);
+    if let Some(reduced) = top.get(1) {
+        if reduced.map(|b| !b.is_finite()).any(&[0, 1])?.item()? {
+            let error = Error::new(ErrorKind::NonFinite, "b holds NaN or infinity, or its norm overflows");
+            return Err(error.at_batch_index(0));
+        }
+        let (coefficients, divisor) = (u.adjoint()?.matmul(reduced)?, s.insert_axis(1).term());
+        coefficients.modify(|c| divisor.greater(&bound).select(c.map_parts(|part| part / &divisor), 0.0))?;
+        run.store(&out[0], &vh.adjoint()?.matmul(&coefficients)?)?;
+    }
+    run.store(&out[1], &s.map(|s| s.greater(&bound).cast(DType::I64)).fold_all(Fold::Sum)?)?;
+    run.store(&out[2], &s)
+}

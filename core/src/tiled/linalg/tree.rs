@@ -1,0 +1,126 @@
+//! Tall-and-skinny QR: factor each block of rows, then their stacked triangles, until one block is left. It is as
+//! stable as factoring the whole, and each level has about half the rows of the last at most.
+//!
+//! Beside `a = q r`, a second matrix `b` may be reduced to `qᴴ b` on the way, so that `q` is not needed for that.
+
+use std::ops::Range;
+
+use crate::linalg::{Factors, qr};
+use crate::tensor::Tensor;
+use crate::tiled::engine::{Host, Run, bytes, footprint};
+use crate::{DType, Result};
+
+/// The sizes of a factorization.
+#[derive(Clone, Copy)]
+pub(super) struct Tree {
+    pub dtype: DType,
+    /// The columns of `a`.
+    pub width: usize,
+    /// The columns of `b`, or 0.
+    pub carried: usize,
+}
+
+/// A factorization whose `q` is still a product of its levels.
+pub(super) struct Factored<'a> {
+    /// `r`, and then `qᴴ b` if there is a `b`.
+    pub top: Vec<Tensor>,
+    /// From the leaves up, each level's own `q`, with its number of blocks.
+    levels: Vec<(Host<'a>, usize)>,
+}
+
+/// Makes a block of `a`, and of `b` if any, from the same rows of the sources.
+pub(super) type Leaf<'a> = &'a dyn Fn(Vec<Tensor>) -> Result<Vec<Tensor>>;
+
+impl Tree {
+    /// The memory of a pass: for the triangles and what becomes of the last, and for each row of a block.
+    fn cost(&self) -> (f64, f64) {
+        let (own, carried) = (bytes(self.dtype, &[self.width]), bytes(self.dtype, &[self.carried]));
+        (6.0 * (own + carried) * self.width as f64, footprint(own + carried, 4.0 * own, own))
+    }
+
+    fn lowest_block(&self) -> usize {
+        self.width.saturating_mul(2).max(2)
+    }
+
+    pub fn least_room(&self) -> f64 {
+        let (fixed, each) = self.cost();
+        fixed + each * self.lowest_block() as f64
+    }
+
+    /// One pass over the sources. If anything is to be made of `q`, give the `output` that is for; it may hold `q`
+    /// meanwhile.
+    pub fn factor<'a>(
+        &self,
+        run: &Run,
+        sources: &[Host],
+        leaf: Leaf,
+        output: Option<&Host<'a>>,
+    ) -> Result<Factored<'a>> {
+        let (fixed, each) = self.cost();
+        let height = run.tile_len(fixed, each).max(self.lowest_block());
+        let (mut sources, mut leaf, mut stage, mut levels) = (sources.to_vec(), leaf, "qr", Vec::new());
+        loop {
+            let rows = sources[0].shape[0];
+            // Where there are several, even blocks have at least `width` rows each.
+            let (blocks, rank) = (rows.div_ceil(height).max(1), rows.min(self.width));
+            let place_q = |output| match levels.is_empty() {
+                true => run.scratch_in(output, self.dtype, &[rows, rank]),
+                false => run.scratch(self.dtype, &[rows, rank]),
+            };
+            let q = output.map(place_q).transpose()?;
+            let widths = std::iter::once(self.width).chain((self.carried > 0).then_some(self.carried));
+            let stacks = widths.map(|width| run.scratch(self.dtype, &[blocks * rank, width]));
+            let stacks = stacks.collect::<Result<Vec<_>>>()?;
+
+            let fetch = |block| sources.iter().map(|it| it.fetch_rows(&block_rows(rows, blocks, block))).collect();
+            run.pass_fixed(stage, blocks, fetch, |block, tiles| {
+                let operands = leaf(tiles)?;
+                let [block_q, r] = qr::factor(&operands[0], Factors::Reduced)?.checked()?;
+                let mut parcels = vec![stacks[0].parcel_rows(block * rank, &r)?];
+                for (b, stack) in operands.iter().zip(&stacks).skip(1) {
+                    parcels.push(stack.parcel_rows(block * rank, &block_q.adjoint()?.matmul(b)?)?);
+                }
+                let first_row = block_rows(rows, blocks, block).start;
+                parcels.extend(q.as_ref().map(|q| q.parcel_rows(first_row, &block_q)).transpose()?);
+                Ok(parcels)
+            })?;
+            levels.extend(q.map(|q| (q, blocks)));
+            if blocks == 1 {
+                let top = stacks.iter().map(|stack| run.load(&stack.fetch_all())).collect::<Result<_>>()?;
+                return Ok(Factored { top, levels });
+            }
+            (sources, leaf, stage) = (stacks, &Ok, "qr of triangles");
+        }
+    }
+}
+
+impl Factored<'_> {
+    /// Writes `q` times `right`, from the root down to the leaves.
+    pub fn write_q_times(mut self, run: &Run, right: Tensor, out: &Host) -> Result<()> {
+        let mut above = run.scratch(right.dtype(), right.shape())?;
+        run.store(&above, &right)?;
+        drop((right, self.top));
+        while let Some((q, blocks)) = self.levels.pop() {
+            let (rows, rank) = (q.shape[0], q.shape[1]);
+            let below =
+                if self.levels.is_empty() { out.clone() } else { run.scratch(out.dtype, &[rows, out.shape[1]])? };
+            let fetch = |block: usize| {
+                vec![
+                    q.fetch_rows(&block_rows(rows, blocks, block)),
+                    above.fetch_rows(&(block * rank..(block + 1) * rank)),
+                ]
+            };
+            run.pass_fixed("form q", blocks, fetch, |block, tiles| {
+                Ok(vec![below.parcel_rows(block_rows(rows, blocks, block).start, &tiles[0].matmul(&tiles[1])?)?])
+            })?;
+            above = below;
+        }
+        Ok(())
+    }
+}
+
+/// One of `blocks` even parts of `rows`.
+fn block_rows(rows: usize, blocks: usize, block: usize) -> Range<usize> {
+    let start = |block: usize| block * (rows / blocks) + block.min(rows % blocks);
+    start(block)..start(block + 1)
+}

@@ -1,0 +1,51 @@
+//! Arrays larger than the device: calls that stream their data through it in tiles, under any memory budget.
+//!
+//! Each call reads like its resident twin. It takes the device (or a [`Runner`]) first, then a [`Source`] for each
+//! array, and a [`Sink`] for each part of the result. ndarray arrays and views of any strides are both;
+//! [`npy::Reader`](crate::npy::Reader) and [`npy::Writer`](crate::npy::Writer) do the same for files.
+//!
+//! Tile sizes follow from the budget, and shrink if an allocation fails. Uploads, computing and downloads overlap.
+//!
+//! # Failures
+//!
+//! Besides those of its twin, each call returns `Shape` for a sink that does not suit the result, `Cancelled` if the
+//! progress callback asks for it, and whatever a source or sink returns. A budget too small for any tile gives
+//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then the least that would do. After a failure,
+//! no file has been replaced, and sinks in memory hold unspecified values.
+
+mod data;
+mod engine;
+mod fft;
+mod knn;
+mod linalg;
+mod order;
+mod rows;
+mod runner;
+mod views;
+
+pub(crate) use data::check_run;
+pub use data::{Sink, Source};
+pub use fft::{fft, fftn, fftn_with, ifft, ifftn, ifftn_with, irfft, irfftn, irfftn_with, rfft, rfftn, rfftn_with};
+pub use knn::{knn, knn_with};
+pub use linalg::{cholesky, det, eigh, inv, lstsq, matmul, qr, solve, svd, svd_truncated, svd_truncated_with, svdvals};
+pub use order::{argsort, argsort_with, sort, sort_with, top_k, unique_values};
+pub use rows::{Sinks, Sources, fold_rows, map_rows};
+pub use runner::{Progress, Runner};
+
+/// What to use where the resident call of this name runs out of memory.
+pub(crate) fn counterpart(resident: &str) -> Option<String> {
+    let name = match resident {
+        "fft" | "ifft" | "fftn" | "ifftn" | "rfft" | "irfft" | "rfftn" | "irfftn" => resident,
+        "sort" | "argsort" | "top_k" | "unique_values" | "knn" | "matmul" => resident,
+        "qr" | "svd" | "svdvals" | "svd_truncated" | "lstsq" | "solve" | "inv" | "cholesky" | "det" | "eigh" => {
+            resident
+        }
+        "eval" | "eigvalsh" | "slogdet" | "cond" => "map_rows",
+        _ if resident.ends_with("_each") => "map_rows",
+        "sum" | "prod" | "mean" | "max" | "min" => "fold_rows",
+        "from_slice" | "from_ndarray" => return Some("ndkeel::tiled".into()),
+        "npy::load" | "npy::load_as" => return Some("npy::Reader".into()),
+        _ => return None,
+    };
+    Some(format!("tiled::{name}"))
+}

@@ -1,0 +1,126 @@
+//! Sorting, selection and distinct values: the resident call for lanes that fit the device, and a merge sort for
+//! those that do not.
+
+mod cuts;
+mod merge;
+
+use super::engine::{AnySink, Host, Lanes, Output, Run};
+use super::{Runner, Sink, Source};
+use crate::error::fail;
+use crate::health::operation;
+use crate::layout::resolve_axis;
+use crate::{Axis, Order, Ordered, Result};
+use merge::{Keep, Sorting};
+
+/// [`Array::sort`](crate::Array::sort), in tiles.
+pub fn sort<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = T>,
+    axis: impl Axis,
+) -> Result<()> {
+    sort_with(device, x, out, axis, Order::Ascending)
+}
+
+/// [`sort`], in either order.
+pub fn sort_with<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = T>,
+    axis: impl Axis,
+    order: Order,
+) -> Result<()> {
+    call("tiled::sort", &device.into(), x, axis, order, None, [Some(out), None])
+}
+
+/// [`Array::argsort`](crate::Array::argsort), in tiles.
+pub fn argsort<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = i64>,
+    axis: impl Axis,
+) -> Result<()> {
+    argsort_with(device, x, out, axis, Order::Ascending)
+}
+
+/// [`argsort`], in either order.
+pub fn argsort_with<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = i64>,
+    axis: impl Axis,
+    order: Order,
+) -> Result<()> {
+    call("tiled::argsort", &device.into(), x, axis, order, None, [None, Some(out)])
+}
+
+/// [`Array::top_k`](crate::Array::top_k), in tiles. Not even `k` elements need to fit the device.
+pub fn top_k<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    k: usize,
+    axis: impl Axis,
+    order: Order,
+    values: &mut impl Sink<Element = T>,
+    indices: &mut impl Sink<Element = i64>,
+) -> Result<()> {
+    call("tiled::top_k", &device.into(), x, axis, order, Some(k), [Some(values), Some(indices)])
+}
+
+/// [`Array::unique_values`](crate::Array::unique_values), in tiles. The sink learns its length only at the end, which
+/// suits a `Vec` or an [`npy::Writer`](crate::npy::Writer).
+pub fn unique_values<T: Ordered>(
+    device: impl Into<Runner>,
+    x: &impl Source<Element = T>,
+    out: &mut impl Sink<Element = T>,
+) -> Result<()> {
+    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, out))
+}
+
+fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()> {
+    let sorting = Sorting { dtype: x.dtype, descending: false, keep: Keep::Distinct, with_indices: false };
+    let all = Lanes::new(x, [1, x.size(), 1]);
+    let found = runner.run(sorting.least_room(), &mut [], |run, _| sorting.distinct(run, &all))?;
+    runner.run(0.0, &mut [(out, &found.shape)], |run, out| run.copy(&found, &out[0]))
+}
+
+/// Sorts along an axis into the sinks that are there for the values and for their indices, keeping the first `k`.
+fn call(
+    name: &'static str,
+    runner: &Runner,
+    x: &impl Source,
+    axis: impl Axis,
+    order: Order,
+    k: Option<usize>,
+    sinks: [Option<&mut dyn AnySink>; 2],
+) -> Result<()> {
+    operation(name, &[x.shape()], || {
+        let (x, axis) = (Host::of(x)?, resolve_axis(axis, x.shape().len())?);
+        let (len, mut shape) = (x.shape[axis], x.shape.clone());
+        shape[axis] = k.unwrap_or(len);
+        if shape[axis] > len {
+            fail!(InvalidArgument, "k is {}, but the axis has only {len} elements", shape[axis]);
+        }
+        let (descending, keep) = (order == Order::Descending, Keep::First(shape[axis]));
+        let sorting = Sorting { dtype: x.dtype, descending, keep, with_indices: sinks[1].is_some() };
+        let mut outputs: Vec<_> = sinks.into_iter().flatten().map(|sink| -> Output { (sink, &shape) }).collect();
+        runner.run(sorting.least_room(), &mut outputs, |run, outputs| along(run, sorting, &x, outputs, axis))
+    })
+}
+
+fn along(run: &Run, sorting: Sorting, x: &Host, outputs: &[Host], axis: usize) -> Result<()> {
+    if outputs[0].size() == 0 {
+        return Ok(());
+    }
+    let x = Lanes::along(x, axis..axis + 1);
+    let outputs: Vec<_> = outputs.iter().map(|out| Lanes::along(out, axis..axis + 1)).collect();
+    let each = sorting.cost(x.len);
+    if each > run.room {
+        return (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, &x, lane, &outputs));
+    }
+    run.map_lanes("sort", (0.0, each), &x, &outputs, |_, lanes| {
+        let mut columns = sorting.resident(&lanes)?;
+        // Where only the indices are wanted, the values go.
+        Ok(columns.split_off(columns.len() - outputs.len()))
+    })
+}

@@ -1,0 +1,93 @@
+//! A device, with the settings that all tiled calls share.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::Device;
+
+type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
+
+/// A device with settings for tiled calls, each of which takes `&runner` in the place of `&device`.
+#[derive(Clone)]
+pub struct Runner {
+    pub(super) device: Device,
+    pub(super) on_progress: Option<Arc<Callback>>,
+    pub(super) tile_memory: u64,
+    pub(super) scratch_memory: u64,
+    pub(super) scratch_folder: Option<PathBuf>,
+}
+
+impl Runner {
+    /// The default settings.
+    pub fn new(device: &Device) -> Self {
+        let device = device.clone();
+        Self { device, on_progress: None, tile_memory: u64::MAX, scratch_memory: 2 << 30, scratch_folder: None }
+    }
+
+    /// The device that computes.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Calls `callback`, on the thread of the tiled call, as each pass over the data starts, advances and ends.
+    /// If it returns `Break`, the call stops with `Cancelled`.
+    #[must_use]
+    pub fn on_progress(self, callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(callback)), ..self }
+    }
+
+    /// Sizes tiles for at most this much device memory, or for the least that a call can do with. By default they
+    /// are sized for all the room in the budget; calls that share a device do better to share that out.
+    #[must_use]
+    pub fn tile_memory(self, bytes: u64) -> Self {
+        Self { tile_memory: bytes, ..self }
+    }
+
+    /// How much host memory a call's scratch may take, before the rest goes to files. The default is 2 GiB.
+    #[must_use]
+    pub fn scratch_memory(self, bytes: u64) -> Self {
+        Self { scratch_memory: bytes, ..self }
+    }
+
+    /// Where those files go. They have no names, and vanish with the call. The default is [`std::env::temp_dir`].
+    #[must_use]
+    pub fn scratch_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { scratch_folder: Some(folder.into()), ..self }
+    }
+}
+
+impl From<&Device> for Runner {
+    fn from(device: &Device) -> Self {
+        Self::new(device)
+    }
+}
+
+impl From<&Runner> for Runner {
+    fn from(runner: &Runner) -> Self {
+        runner.clone()
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").field("device", &self.device).finish_non_exhaustive()
+    }
+}
+
+/// How far a tiled call has come. Each pass reports `done == 0` first and `done == total` last, once each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How many passes this call has made before this one.
+    pub pass: usize,
+    /// What this pass does, in a word or two for people to read.
+    pub stage: &'static str,
+    /// The part of this pass that is done, in rows, tiles or another unit of its own.
+    pub done: usize,
+    /// The whole of this pass in that unit, which is never 0.
+    pub total: usize,
+    /// The bytes of the tiles that this pass has computed on.
+    pub bytes_read: u64,
+}

@@ -1,0 +1,109 @@
+//! ndarray arrays and views of any strides, as sources and sinks.
+
+use std::ops::Range;
+
+use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, AxisDescription, Data, DataMut, Dimension, Slice};
+
+use super::{Sink, Source, check_run};
+use crate::error::fail;
+use crate::layout::Dims;
+use crate::{Element, Result};
+
+/// Fewer elements are not worth another thread.
+const PARALLEL_FROM: usize = 1 << 16;
+
+impl<T: Element, S: Data<Elem = T> + Sync, D: Dimension> Source for ArrayBase<S, D> {
+    type Element = T;
+
+    fn shape(&self) -> &[usize] {
+        (**self).shape()
+    }
+
+    fn read_at(&self, first: usize, out: &mut [T]) -> Result<()> {
+        check_run(first, out.len(), self.len())?;
+        for (block, span) in blocks(Source::shape(self), first, out.len()) {
+            let from = self.slice_each_axis(|axis| block.along(axis));
+            let to = ArrayViewMut::from_shape(from.raw_dim(), &mut out[span]);
+            to.or_else(|error| fail!(Shape, "{error}"))?.assign(&from);
+        }
+        Ok(())
+    }
+
+    fn lend(&self) -> Option<&[T]> {
+        self.as_slice()
+    }
+}
+
+/// It must have the shape of the result already.
+impl<T: Element, S: DataMut<Elem = T> + Send, D: Dimension> Sink for ArrayBase<S, D> {
+    type Element = T;
+
+    fn begin(&mut self, shape: &[usize]) -> Result<()> {
+        let own = (**self).shape();
+        if own != shape {
+            fail!(Shape, "a result has shape {shape:?}, but the array that is to take it has {own:?}");
+        }
+        Ok(())
+    }
+
+    fn write_at(&mut self, first: usize, values: &[T]) -> Result<()> {
+        check_run(first, values.len(), self.len())?;
+        let shape = Dims::from_slice((**self).shape());
+        for (block, span) in blocks(&shape, first, values.len()) {
+            let to = self.slice_each_axis_mut(|axis| block.along(axis));
+            let from = ArrayView::from_shape(to.raw_dim(), &values[span]).or_else(|error| fail!(Shape, "{error}"))?;
+            assign_in_parallel(to, from);
+        }
+        Ok(())
+    }
+
+    fn lend_mut(&mut self) -> Option<&mut [T]> {
+        self.as_slice_mut()
+    }
+}
+
+/// A box: a range of each axis.
+struct Block {
+    corner: Dims,
+    shape: Dims,
+}
+
+impl Block {
+    fn along(&self, axis: AxisDescription) -> Slice {
+        let (start, len) = (self.corner[axis.axis.index()], self.shape[axis.axis.index()]);
+        (start..start + len).into()
+    }
+}
+
+/// The few boxes that make up `len` row-major positions from `first` on, each with its place among those.
+fn blocks(shape: &[usize], first: usize, len: usize) -> impl Iterator<Item = (Block, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        if done == len {
+            return None;
+        }
+        let mut block = Block { corner: shape.into(), shape: shape.into() };
+        // The box grows from the last axis outwards, for as long as it takes in whole axes.
+        let (mut position, mut size, mut grows) = (first + done, 1, true);
+        for (axis, &whole) in shape.iter().enumerate().rev() {
+            let start = position % whole;
+            let taken = if grows { (whole - start).min((len - done) / size) } else { 1 };
+            (block.corner[axis], block.shape[axis]) = (start, taken);
+            (position, size, grows) = (position / whole, size * taken, grows && taken == whole);
+        }
+        done += size;
+        Some((block, done - size..done))
+    })
+}
+
+/// A sink has one writer at a time, so it finds its own threads. A source is read by many.
+fn assign_in_parallel<T: Element, D: Dimension>(mut to: ArrayViewMut<T, D>, from: ArrayView<T, D>) {
+    match (0..to.ndim()).map(Axis).find(|&axis| to.len() >= PARALLEL_FROM && to.len_of(axis) > 1) {
+        Some(axis) => {
+            let middle = to.len_of(axis) / 2;
+            let (to, from) = (to.split_at(axis, middle), from.split_at(axis, middle));
+            rayon::join(|| assign_in_parallel(to.0, from.0), || assign_in_parallel(to.1, from.1));
+        }
+        None => to.assign(&from),
+    }
+}
