@@ -6,6 +6,7 @@ mod expressions;
 mod extremes;
 mod generic;
 mod mathematics;
+mod tiled;
 mod writing;
 
 use ndkeel::{Array, Device, Element, Float, RealFloat};

@@ -5,6 +5,7 @@ mod large_matrices;
 mod memory;
 mod overflow;
 mod threads;
+mod tiled;
 mod values;
 mod wide;
 
@@ -51,7 +52,16 @@ impl Check for Scenario {
 }
 
 pub fn all() -> impl Iterator<Item = Scenario> {
-    let groups = [values::all, overflow::all, errors::all, memory::all, threads::all, wide::all, large_matrices::all];
+    let groups = [
+        values::all,
+        overflow::all,
+        errors::all,
+        memory::all,
+        threads::all,
+        wide::all,
+        large_matrices::all,
+        tiled::all,
+    ];
     groups.into_iter().flat_map(|group| group())
 }
 

@@ -1,5 +1,6 @@
 //! `.npy` files. Those that are read here are built byte by byte, as the format's specification describes them.
 
+mod blocks;
 mod malformed;
 mod reading;
 mod writing;

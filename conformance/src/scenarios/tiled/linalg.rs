@@ -1,0 +1,198 @@
+//! Products, tall factorizations and batches. Vectors have arbitrary signs, so factors are judged by what defines them.
+
+use ndkeel::linalg::{self, Sketch};
+use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
+use ndkeel::{Array, Complex32, Complex64, ErrorKind, Float, Result, tiled};
+
+use super::{Scenario, Storage, Tight, case, expect_close, expect_same};
+use crate::case::Tier::{Full, Quick};
+use crate::verdict::{Verdict, ensure, expect_error};
+
+const EPSILONS: f64 = 64.0;
+
+pub fn all() -> Vec<Scenario> {
+    let mut cases = vec![
+        case::<f32>(Quick, "matmul/blocks", 16, |it| matmul::<f32>(it, &[40, 50], &[50, 30])),
+        case::<f32>(Quick, "qr/tall", 16, |it| qr(it, &it.normal::<f32>(&[200, 4], 1)?)),
+        case::<f32>(Quick, "solve/batch", 16, |it| solve::<f32>(it, &[90, 3, 3], &[90, 3, 1])),
+        case::<i32>(Full, "matmul/wrapping", 16, integer_matmul),
+        case::<f64>(Full, "svd/rank_deficient", 24, |it| svd(it, &rank_deficient(it)?)),
+        case::<f64>(Full, "qr/rank_deficient", 24, |it| qr(it, &rank_deficient(it)?)),
+        case::<f64>(Full, "lstsq/rank_deficient", 24, |it| lstsq(it, &rank_deficient(it)?, &[900])),
+        case::<f64>(Full, "failing_matrix", 16, failing_matrix),
+    ];
+    cases.extend([of_type::<f64>(), of_type::<Complex32>(), of_type::<Complex64>()].into_iter().flatten());
+    cases
+}
+
+fn of_type<T: Float>() -> Vec<Scenario> {
+    let products: [(_, &[_], &[_]); 6] = [
+        ("blocks", &[37, 51], &[51, 43]),
+        ("tall", &[700, 5], &[5, 3]),
+        ("long_sum", &[3000], &[3000]),
+        ("vector", &[60, 70], &[70]),
+        ("broadcast", &[7, 1, 3, 4], &[9, 4, 2]),
+        ("large_members", &[2, 30, 40], &[40, 20]),
+    ];
+    let products =
+        products.map(|(name, a, b)| case::<T>(Full, format!("matmul/{name}"), 24, move |it| matmul::<T>(it, a, b)));
+    let shapes: [(_, &[_]); 3] = [("tall", &[1201, 5]), ("tall_members", &[2, 150, 4]), ("batch", &[70, 3, 4])];
+    let factorizations = shapes.into_iter().flat_map(|(name, shape)| {
+        let b = [&shape[..shape.len() - 1], &[2]].concat();
+        [
+            case::<T>(Full, format!("qr/{name}"), 32, move |it| qr(it, &it.normal::<T>(shape, 1)?)),
+            case::<T>(Full, format!("svd/{name}"), 32, move |it| svd(it, &it.normal::<T>(shape, 1)?)),
+            case::<T>(Full, format!("lstsq/{name}"), 32, move |it| lstsq(it, &it.normal::<T>(shape, 1)?, &b)),
+        ]
+    });
+    let others = [
+        case::<T>(Full, "svd_truncated", 64, truncated::<T>),
+        case::<T>(Full, "solve/shared_matrix", 24, |it| solve::<T>(it, &[3, 3], &[150, 3, 2])),
+        case::<T>(Full, "solve/vector", 24, |it| solve::<T>(it, &[5, 30, 3, 3], &[3])),
+        case::<T>(Full, "square/batch", 24, square::<T>),
+    ];
+    products.into_iter().chain(factorizations).chain(others).collect()
+}
+
+fn matmul<T: Float>(it: &Tight, a: &[usize], b: &[usize]) -> Verdict {
+    let (a, b) = (it.normal::<T>(a, 1)?, it.normal::<T>(b, 2)?);
+    let wanted = it.resident(&a)?.matmul(&it.resident(&b)?)?.to_ndarray()?;
+    Storage::BOTH.into_iter().try_for_each(|storage| {
+        let mut out = storage.blank(wanted.shape());
+        it.run(|runner| tiled::matmul(runner, &storage.copy(&a), &b, &mut out))?;
+        expect_close("the product", &out, &wanted, EPSILONS)
+    })
+}
+
+fn integer_matmul(it: &Tight) -> Verdict {
+    let (a, b) = (random_bits(it, &[40, 70])?, random_bits(it, &[70, 30])?);
+    let mut out = Storage::Dense.blank(&[40, 30]);
+    it.run(|runner| tiled::matmul(runner, &a, &b, &mut out))?;
+    expect_same(&out, &it.resident(&a)?.matmul(&it.resident(&b)?)?.to_ndarray()?)
+}
+
+fn random_bits(it: &Tight, shape: &[usize]) -> Result<ArrayD<i32>> {
+    Ok(it.normal::<f32>(shape, 1)?.mapv(|x| x.to_bits().cast_signed()))
+}
+
+/// One column is zero, another repeats the first, and whole blocks of rows are zero.
+fn rank_deficient(it: &Tight) -> Result<ArrayD<f64>> {
+    let mut a = it.normal::<f64>(&[900, 5], 1)?;
+    a.rows_mut().into_iter().for_each(|mut row| (row[2], row[4]) = (0.0, row[0]));
+    a.slice_axis_mut(Axis(0), (200..500).into()).fill(0.0);
+    Ok(a)
+}
+
+fn adjoint<T: Float>(a: &Array<T>) -> Result<Array<T>> {
+    a.conj().eval()?.matrix_transpose()
+}
+
+fn expect_orthonormal<T: Float>(what: &str, columns: &Array<T>) -> Verdict {
+    let gram = adjoint(columns)?.matmul(columns)?;
+    let identity = Array::eye(gram.device(), gram.shape()[gram.ndim() - 1])?.broadcast_to(gram.shape())?;
+    expect_close(what, &gram.to_ndarray()?, &identity.to_ndarray()?, EPSILONS)
+}
+
+fn qr<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
+    let twin = linalg::qr(&it.judged(a)?)?;
+    Storage::BOTH.into_iter().try_for_each(|storage| {
+        let (mut q, mut r) = (storage.blank(twin.q.shape()), storage.blank(twin.r.shape()));
+        it.run(|runner| tiled::qr(runner, &storage.copy(a), &mut q, &mut r))?;
+        let is_below = |index: &IxDyn| index[a.ndim() - 2] > index[a.ndim() - 1];
+        ensure!(r.indexed_iter().all(|(index, &x)| !is_below(&index) || x == T::default()), "r is not triangular");
+        expect_orthonormal("qᴴq", &it.judged(&q)?)?;
+        expect_close("q r", &it.judged(&q)?.matmul(&it.judged(&r)?)?.to_ndarray()?, a, EPSILONS)
+    })
+}
+
+/// `u diag(s) vh`, once the vectors are known to be orthonormal.
+fn recomposed<T: Float>(u: &Array<T>, s: &Array<T::Real>, vh: &Array<T>) -> Verdict<ArrayD<T>> {
+    expect_orthonormal("uᴴu", u)?;
+    expect_orthonormal("vᴴv", &adjoint(vh)?)?;
+    Ok((u * s.expand_dims(-2)?).eval()?.matmul(vh)?.to_ndarray()?)
+}
+
+fn blanks<T: Float>(storage: Storage, twin: &linalg::Svd<T>) -> (ArrayD<T>, ArrayD<T::Real>, ArrayD<T>) {
+    (storage.blank(twin.u.shape()), storage.blank(twin.s.shape()), storage.blank(twin.vh.shape()))
+}
+
+fn svd<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
+    let twin = linalg::svd(&it.resident(a)?)?;
+    let (mut u, mut s, mut vh) = blanks(Storage::Dense, &twin);
+    it.run(|runner| tiled::svd(runner, a, &mut u, &mut s, &mut vh))?;
+    expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
+    expect_close("u s vh", &recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?, a, EPSILONS)?;
+    let mut values = Storage::Strided.blank(s.shape());
+    it.run(|runner| tiled::svdvals(runner, a, &mut values))?;
+    expect_close("svdvals", &values, &s, EPSILONS)
+}
+
+/// The sketch is too poor to converge, so only the very same iteration gives the twin's answer.
+fn truncated<T: Float>(it: &Tight) -> Verdict {
+    let mut a = it.normal::<T>(&[400, 24], 1)?;
+    a.indexed_iter_mut().for_each(|(index, x)| *x /= T::from_f64(1.0 + index[1] as f64));
+    let sketch = Sketch::default().oversampling(2).iterations(2).seed(5);
+    let twin = linalg::svd_truncated_with(&it.resident(&a)?, 3, sketch)?;
+    let (mut u, mut s, mut vh) = blanks(Storage::Strided, &twin);
+    it.run(|runner| tiled::svd_truncated_with(runner, &a, 3, sketch, &mut u, &mut s, &mut vh))?;
+    expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
+    let product = recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?;
+    expect_close("u s vh", &product, &recomposed(&twin.u, &twin.s, &twin.vh)?, EPSILONS)
+}
+
+fn lstsq<T: Float>(it: &Tight, a: &ArrayD<T>, b: &[usize]) -> Verdict {
+    let b = it.normal::<T>(b, 2)?;
+    let twin = linalg::lstsq(&it.resident(a)?, &it.resident(&b)?)?;
+    let (mut x, mut rank) = (Storage::Strided.blank(twin.x.shape()), Storage::Dense.blank(twin.rank.shape()));
+    let mut s = Storage::Dense.blank(twin.singular_values.shape());
+    it.run(|runner| tiled::lstsq(runner, a, &b, &mut x, &mut rank, &mut s))?;
+    expect_same(&rank, &twin.rank.to_ndarray()?)?;
+    expect_close("the singular values", &s, &twin.singular_values.to_ndarray()?, EPSILONS)?;
+    expect_close("x", &x, &twin.x.to_ndarray()?, EPSILONS)
+}
+
+/// Hermitian, positive definite and well conditioned.
+fn definite<T: Float>(it: &Tight, shape: &[usize]) -> Result<ArrayD<T>> {
+    let a = it.judged(&it.normal::<T>(shape, 1)?)?;
+    (adjoint(&a)?.matmul(&a)? + T::from_f64(4.0) * Array::<T>::eye(it.reference, 3)?).eval()?.to_ndarray()
+}
+
+fn solve<T: Float>(it: &Tight, a: &[usize], b: &[usize]) -> Verdict {
+    let (a, b) = (definite::<T>(it, a)?, it.normal::<T>(b, 2)?);
+    let wanted = linalg::solve(&it.resident(&a)?, &it.resident(&b)?)?.to_ndarray()?;
+    let mut x = Storage::Strided.blank(wanted.shape());
+    it.run(|runner| tiled::solve(runner, &a, &b, &mut x))?;
+    expect_close("x", &x, &wanted, EPSILONS)
+}
+
+fn square<T: Float>(it: &Tight) -> Verdict {
+    let a = definite::<T>(it, &[4, 25, 3, 3])?;
+    let (resident, mut out) = (it.resident(&a)?, Storage::Dense.blank(a.shape()));
+    it.run(|runner| tiled::inv(runner, &a, &mut out))?;
+    expect_close("inv", &out, &linalg::inv(&resident)?.to_ndarray()?, EPSILONS)?;
+    it.run(|runner| tiled::cholesky(runner, &a, &mut out))?;
+    expect_close("cholesky", &out, &linalg::cholesky(&resident)?.to_ndarray()?, EPSILONS)?;
+    let mut det = Storage::Strided.blank(&[4, 25]);
+    it.run(|runner| tiled::det(runner, &a, &mut det))?;
+    expect_close("det", &det, &linalg::det(&resident)?.to_ndarray()?, EPSILONS)?;
+    let mut values = Storage::Dense.blank(&[4, 25, 3]);
+    it.run(|runner| tiled::eigh(runner, &a, &mut values, &mut out))?;
+    let vectors = it.judged(&out)?;
+    expect_close("v w vᴴ", &recomposed(&vectors, &it.judged(&values)?, &adjoint(&vectors)?)?, &a, EPSILONS)
+}
+
+/// Errors count matrices from the start of the batch, not of the tile.
+fn failing_matrix(it: &Tight) -> Verdict {
+    let mut a = definite::<f64>(it, &[200, 3, 3])?;
+    [150, 180].into_iter().for_each(|member| a.index_axis_mut(Axis(0), member).fill(0.0));
+    let error = expect_error(it.outcome(|runner| tiled::inv(runner, &a, &mut Vec::new()))?, ErrorKind::Singular)?;
+    ensure!(error.batch_index() == Some(150) && error.to_string().contains("matrix 150 "), "{error}");
+
+    let (a, mut b) = (it.normal::<f64>(&[2, 300, 3], 1)?, it.normal::<f64>(&[2, 300, 1], 2)?);
+    b[[1, 222, 0]] = f64::INFINITY;
+    let fit = it.outcome(|runner| tiled::lstsq(runner, &a, &b, &mut Vec::new(), &mut Vec::new(), &mut Vec::new()))?;
+    ensure!(expect_error(fit, ErrorKind::NonFinite)?.batch_index() == Some(1), "the wrong system is blamed");
+    let values = it.outcome(|runner| tiled::svdvals(runner, &b, &mut Vec::new()))?;
+    ensure!(expect_error(values, ErrorKind::NonFinite)?.batch_index() == Some(1), "the wrong matrix is blamed");
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Sorts, selections and distinct values, which must equal the resident ones bit for bit.
+
+use ndkeel::ndarray::{Array1, ArrayD};
+use ndkeel::{Order, Ordered, Result, tiled};
+
+use super::{Scenario, Storage, Tight, case, expect_same};
+use crate::case::Tier::{self, Full, Quick};
+use crate::data::{Stored, Value};
+use crate::verdict::Verdict;
+
+#[derive(Clone, Copy, Debug)]
+enum Keys {
+    /// Nearly all different.
+    Spread,
+    /// A few values, with both zeros, both infinities and NaNs of both signs.
+    Tied,
+    /// Each run lies wholly beyond the last.
+    Sorted,
+    Equal,
+}
+
+pub fn all() -> Vec<Scenario> {
+    let mut cases = vec![order::<f32>(Quick, "long", &[500], 0, Keys::Tied)];
+    for keys in [Keys::Spread, Keys::Tied, Keys::Sorted, Keys::Equal] {
+        cases.push(order::<f64>(Full, "merged_twice", &[3000], 0, keys));
+    }
+    cases.extend([
+        order::<f32>(Full, "rows", &[90, 11], 1, Keys::Tied),
+        order::<f32>(Full, "middle", &[5, 11, 31], 1, Keys::Spread),
+        order::<f32>(Full, "long_middle", &[2, 400, 3], 1, Keys::Tied),
+        order::<bool>(Full, "long", &[1500], 0, Keys::Tied),
+        order::<u8>(Full, "long", &[1500], 0, Keys::Spread),
+        order::<i32>(Full, "long", &[1500], 0, Keys::Spread),
+        order::<u32>(Full, "long", &[1500], 0, Keys::Tied),
+        order::<i64>(Full, "long", &[1500], 0, Keys::Tied),
+        order::<u64>(Full, "long", &[1500], 0, Keys::Spread),
+    ]);
+    cases
+}
+
+fn generate<T: Stored>(it: &Tight, shape: &[usize], keys: Keys) -> Result<ArrayD<T>> {
+    const TIED: [f64; 9] = [0.0, -0.0, 1.0, -1.0, 2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -f64::NAN];
+    let (mut tied, mut count) = (TIED.iter().cycle(), 0.0);
+    let mut next = |random: f64| match keys {
+        Keys::Spread => random * 1000.0,
+        // The last bits of a random number are as good as any.
+        Keys::Tied => *tied.nth((random.to_bits() % 7) as usize).unwrap_or(&0.0),
+        Keys::Sorted => {
+            count += 0.5;
+            f64::floor(count)
+        }
+        Keys::Equal => 7.0,
+    };
+    Ok(it.normal::<f64>(shape, 1)?.mapv(|random| T::from_value(Value::Real(next(random)))))
+}
+
+fn order<T: Stored + Ordered>(tier: Tier, name: &str, shape: &'static [usize], axis: usize, keys: Keys) -> Scenario {
+    case::<T>(tier, format!("order/{name}/{keys:?}"), 24, move |it| {
+        let x = generate::<T>(it, shape, keys)?;
+        for (storage, order) in Storage::BOTH.into_iter().zip([Order::Ascending, Order::Descending]) {
+            sorts(it, &storage.copy(&x), storage, axis, order)?;
+        }
+        let mut distinct = Vec::new();
+        it.run(|runner| tiled::unique_values(runner, &x, &mut distinct))?;
+        expect_same(&Array1::from(distinct).into_dyn(), &it.resident(&x)?.unique_values()?.to_ndarray()?)
+    })
+}
+
+fn sorts<T: Stored + Ordered>(it: &Tight, x: &ArrayD<T>, storage: Storage, axis: usize, order: Order) -> Verdict {
+    let resident = it.resident(x)?;
+    let (mut values, mut indices) = (storage.blank(x.shape()), storage.blank(x.shape()));
+    it.run(|runner| tiled::sort_with(runner, x, &mut values, axis, order))?;
+    expect_same(&values, &resident.sort_with(axis, order)?.to_ndarray()?)?;
+    it.run(|runner| tiled::argsort_with(runner, x, &mut indices, axis, order))?;
+    expect_same(&indices, &resident.argsort_with(axis, order)?.to_ndarray()?)?;
+
+    // Along a long axis, the larger is more than a tile.
+    for k in [3, x.shape()[axis] * 2 / 3] {
+        let wanted = resident.top_k(k, axis, order)?;
+        let (mut values, mut indices) = (storage.blank(wanted.values.shape()), storage.blank(wanted.values.shape()));
+        it.run(|runner| tiled::top_k(runner, x, k, axis, order, &mut values, &mut indices))?;
+        expect_same(&values, &wanted.values.to_ndarray()?)?;
+        expect_same(&indices, &wanted.indices.to_ndarray()?)?;
+    }
+    Ok(())
+}
