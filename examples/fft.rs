@@ -1,16 +1,17 @@
 //! One very large inverse FFT, and then many small ones that each have a new length.
 //!
 //! Elsewhere a cache keeps a plan for every length until memory runs out. Here plans count against the device's
-//! budget, and give way when room is needed.
+//! budget, and give way when room is needed. With `--budget`, the large one streams through the device in tiles.
 
 pub mod common;
 
 use std::f64::consts::TAU;
 use std::path::PathBuf;
 
-use ndkeel::{Array, Complex64, Device, Result, fft, random, s};
+use ndkeel::{Array, Complex64, Device, Result, fft, random, s, tiled};
+use rayon::prelude::*;
 
-use crate::common::{Outcome, Report, Scenario, list, load_matrix, relative, size, spread};
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size, spread};
 
 /// Each band costs a pair of transforms.
 const BANDS: i64 = 30;
@@ -45,14 +46,18 @@ impl Scenario for Fft {
             None => random::normal(device, &[self.rows, self.columns], 1)?,
         };
         transform_matrix(x, report)?;
+        self.filter_tracks_in_little_room(device, report)
+    }
 
-        // Room for the plans and scratch of a few tracks, and far from that for all of them.
-        let whole = device.memory().budget;
-        device.trim();
-        device.set_memory_budget(whole.min((4 << 20) + 1024 * (self.samples + self.tracks) as u64))?;
-        let outcome = self.filter_tracks(device, report);
-        device.set_memory_budget(whole)?;
-        outcome
+    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+        let x = match &self.input {
+            Some(path) => HostMatrix::load(path)?,
+            None => HostMatrix::generate(self.rows, self.columns, |number, row| {
+                row.iter_mut().zip(noise(number)).for_each(|(value, noise)| *value = noise);
+            })?,
+        };
+        self.filter_tracks_in_little_room(tiles.device(), report)?;
+        transform_in_tiles(tiles, &x, report)
     }
 }
 
@@ -71,7 +76,66 @@ fn transform_matrix(x: Array<f64>, report: &mut Report) -> Outcome {
     })
 }
 
+fn transform_in_tiles(tiles: &Tiles, x: &HostMatrix<f64>, report: &mut Report) -> Outcome {
+    let [rows, columns] = x.shape();
+    report.job(format!("fft: ifftn of {rows}×{columns} f64, from host memory to host memory"), |report| {
+        let mut transform = |what| {
+            let mut spectrum = HostMatrix::zeros(rows, columns)?;
+            report.timed(what, || tiled::ifftn(&tiles.runner, &x.view(), &mut spectrum.view_mut(), [0, 1]))?;
+            tiles.show_passes(x.view().len(), report);
+            Outcome::Ok(spectrum)
+        };
+        transform("the first call, which compiles and plans")?;
+        let spectrum = transform("the second call, also into fresh memory")?;
+
+        // One column of bins, each of which depends on all of x.
+        let (bin, size) = (columns * 2 / 3, (rows * columns) as f64);
+        let sums: Vec<_> = row_sums(x, bin, 1.0).into_iter().map(|sum| sum / size).collect();
+        let error = distance_from_inverse_dft(&spectrum.view().column(bin).to_vec(), &sums);
+        report.within("a column of bins is the defining sum, on the host", error, 1e-11)?;
+        // The other way round, every bin counts: undoing the transform of the rows leaves that of a column.
+        let column: Vec<_> = x.view().column(columns / 3).iter().map(|x| (x / rows as f64).into()).collect();
+        let error = distance_from_inverse_dft(&row_sums(&spectrum, columns / 3, -1.0), &column);
+        report.within("all bins together give back a column, on the host", error, 1e-11)
+    })
+}
+
+/// `exp(2πi sign j k / n)`
+fn phase(j: usize, k: usize, n: usize, sign: f64) -> Complex64 {
+    Complex64::cis(sign * TAU * (j as u128 * k as u128 % n as u128) as f64 / n as f64)
+}
+
+/// Bin `k` of the unscaled transform of each row.
+fn row_sums<T>(matrix: &HostMatrix<T>, k: usize, sign: f64) -> Vec<Complex64>
+where
+    T: bytemuck::Pod + Send + Sync + std::ops::Mul<Complex64, Output = Complex64>,
+{
+    let n = matrix.shape()[1];
+    let phases: Vec<_> = (0..n).into_par_iter().map(|j| phase(j, k, n, sign)).collect();
+    matrix.rows().map(|row| row.iter().zip(&phases).map(|(&x, &phase)| x * phase).sum()).collect()
+}
+
+/// The relative error of up to a thousand of `found`, as bins of the unscaled inverse transform of `values`.
+fn distance_from_inverse_dft(found: &[Complex64], values: &[Complex64]) -> f64 {
+    let n = values.len();
+    let (error, size) = spread(n, 1000).fold((0.0, f64::MIN_POSITIVE), |(error, size), k| {
+        let expected: Complex64 = values.iter().enumerate().map(|(j, value)| value * phase(j, k, n, 1.0)).sum();
+        (error + (found[k] - expected).norm(), size + expected.norm())
+    });
+    error / size
+}
+
 impl Fft {
+    /// There is room for the plans and scratch of a few tracks, and far from that for all of them.
+    fn filter_tracks_in_little_room(&self, device: &Device, report: &mut Report) -> Outcome {
+        let whole = device.memory().budget;
+        device.trim();
+        device.set_memory_budget(whole.min((4 << 20) + 1024 * (self.samples + self.tracks) as u64))?;
+        let outcome = self.filter_tracks(device, report);
+        device.set_memory_budget(whole)?;
+        outcome
+    }
+
     fn filter_tracks(&self, device: &Device, report: &mut Report) -> Outcome {
         let Self { tracks, samples, .. } = *self;
         report.job(format!("fft: {BANDS} pairs for each of {tracks} f32 tracks, from {samples} samples up"), |report| {

@@ -1,21 +1,23 @@
 //! The exact nearest neighbours of rows among themselves.
 //!
 //! Elsewhere two million rows overflow a 32-bit offset. Here sizes have 64 bits, and queries run in tiles that fit.
+//! With `--budget`, so does the data if it must.
 
 pub mod common;
 
 use std::path::{Path, PathBuf};
 
+use ndkeel::ndarray::{Axis, CowArray};
 use ndkeel::neighbors::{self, Metric, Options};
-use ndkeel::{Array, Device, Result, npy, random, s};
+use ndkeel::{Array, Device, Float, Result, npy, random, s, tiled};
 use rayon::prelude::*;
 
-use crate::common::{Outcome, Report, Scenario, list, load_matrix, size, spread};
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size, spread};
 
 /// The exact Euclidean neighbours of f32 rows among themselves
 #[derive(clap::Parser)]
 pub struct Knn {
-    /// The scenario's own size: 2,156,337×384 with k = 100, for 4096 of the rows unless --queries says more
+    /// The scenario's own size: 2,156,337×384 with k = 100, for 4096 of the rows, or all with --budget
     #[arg(long)]
     pub full: bool,
     /// Points
@@ -28,7 +30,7 @@ pub struct Knn {
     #[arg(short, long, value_parser = size, default_value = "6", default_value_if("full", "true", "100"))]
     k: usize,
     /// How many rows, evenly spread, are queries [default: all]
-    #[arg(long, value_name = "N", value_parser = size, default_value_if("full", "true", "4096"))]
+    #[arg(long, value_name = "N", value_parser = size)]
     queries: Option<usize>,
     /// A matrix with a point in each row, instead of random ones
     #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["full", "rows", "features"])]
@@ -46,7 +48,8 @@ impl Scenario for Knn {
         };
         let (rows, features, k) = (data.shape()[0], data.shape()[1], self.k);
         let labels = self.labels.as_ref().map(|path| load_labels(device, path, rows)).transpose()?;
-        let chosen: Vec<_> = spread(rows, self.queries.unwrap_or(rows)).map(|row| row as i64).collect();
+        let count = self.queries.unwrap_or(if self.full { 4096 } else { rows });
+        let chosen: Vec<_> = spread(rows, count).map(|row| row as i64).collect();
         let count = chosen.len();
 
         report.job(format!("knn: the {k} nearest of {rows}×{features} f32, for {count} of the rows"), |report| {
@@ -71,6 +74,51 @@ impl Scenario for Knn {
             Ok(())
         })
     }
+
+    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+        let data = match &self.input {
+            Some(path) => HostMatrix::<f32>::load(path)?,
+            None => HostMatrix::generate(self.rows, self.features, |number, row| {
+                row.iter_mut().zip(noise(number)).for_each(|(value, noise)| *value = f32::from_f64(noise));
+            })?,
+        };
+        let ([rows, features], k, points) = (data.shape(), self.k, data.view());
+        let labels = self.labels.as_ref().map(|path| load_labels(&ndkeel::open("cpu")?, path, rows)).transpose()?;
+        let queries: CowArray<_, _> = match self.queries {
+            Some(count) => points.select(Axis(0), &spread(rows, count).collect::<Vec<_>>()).into(),
+            None => points.into(),
+        };
+        let (count, runner, metric) = (queries.nrows(), &tiles.runner, Metric::Euclidean);
+
+        report.job(
+            format!("knn: the {k} nearest of {rows}×{features} f32, for {count} of the rows, in tiles"),
+            |report| {
+                let (mut distances, mut indices) = (HostMatrix::zeros(count, k)?, HostMatrix::zeros(count, k)?);
+                report.timed("the call, from host memory to host memory", || {
+                    tiled::knn(runner, &points, &queries, k, metric, &mut distances.view_mut(), &mut indices.view_mut())
+                })?;
+                report.note("the nearest rows to row 0", list(indices.view().row(0).iter().take(10)));
+
+                let finds_itself = distances.rows().all(|row| row[0] == 0.0 && row.is_sorted());
+                report.ensure("every query finds itself at distance 0", finds_itself)?;
+                let agrees = spread(count, 8).all(|query| {
+                    let point = queries.row(query).to_vec();
+                    let distances: Vec<_> = data.rows().map(|row| squared_distance(row, &point)).collect();
+                    are_nearest(&indices.view().row(query).to_vec(), &distances)
+                });
+                report.ensure("a sample agrees with brute force on the host", agrees)?;
+
+                if let Some(labels) = labels.as_ref().map(Array::to_vec).transpose()? {
+                    let (options, mut nearest) = (Options::default().exclude_self(), Vec::new());
+                    tiled::knn_with(runner, &points, &points, 1, metric, options, &mut Vec::new(), &mut nearest)?;
+                    let label_of = |row: &i64| labels.get(usize::try_from(*row).ok()?);
+                    let same = nearest.iter().zip(&labels).filter(|&(other, own)| label_of(other) == Some(own)).count();
+                    report.note("rows whose nearest other row has the same label", format!("{same} of {rows}"));
+                }
+                Ok(())
+            },
+        )
+    }
 }
 
 fn load_labels(device: &Device, path: &Path, rows: usize) -> Outcome<Array<f64>> {
@@ -81,15 +129,17 @@ fn load_labels(device: &Device, path: &Path, rows: usize) -> Outcome<Array<f64>>
     Ok(labels)
 }
 
+fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum()
+}
+
 /// The squared distance from `point` to every row.
 fn distances_on_host(data: &Array<f32>, point: &[f32]) -> Result<Vec<f64>> {
     const BLOCK_ROWS: usize = 1 << 17;
-    let to_point =
-        |row: &[f32]| row.iter().zip(point).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>();
     let mut distances = Vec::new();
     for start in (0..data.shape()[0]).step_by(BLOCK_ROWS) {
         let block = data.slice(s![start..start + BLOCK_ROWS])?.to_vec()?;
-        distances.par_extend(block.par_chunks(point.len()).map(to_point));
+        distances.par_extend(block.par_chunks(point.len()).map(|row| squared_distance(row, point)));
     }
     Ok(distances)
 }

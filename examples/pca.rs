@@ -1,15 +1,17 @@
 //! Principal components in two ways: exactly, from the covariance, and by a randomized truncated SVD.
 //!
 //! Elsewhere an `int` offset overflows past 2³¹ elements. The largest matrix here has five billion and takes 40 GB,
-//! so it is never copied: it is centred in place, and transposed as a view.
+//! so it is never copied: it is centred in place, and transposed as a view. With `--budget` it stays on the host, and
+//! each product with it is a pass over its rows.
 
 pub mod common;
 
 use std::path::PathBuf;
 
-use ndkeel::{Array, Device, Result, linalg, random, s};
+use ndkeel::{Array, Device, Result, linalg, random, s, tiled};
+use rayon::prelude::*;
 
-use crate::common::{Outcome, Report, Scenario, list, load_matrix, relative, size};
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size};
 
 /// PCA and truncated SVD of an f64 matrix with a sample in each row
 #[derive(clap::Parser)]
@@ -39,6 +41,16 @@ impl Scenario for Pca {
         }
         self.features.iter().try_for_each(|&features| self.analyse(generate(device, self.rows, features)?, report))
     }
+
+    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+        if let Some(path) = &self.input {
+            return self.analyse_in_tiles(tiles, HostMatrix::load(path)?, report);
+        }
+        // A short job first, so that compiling kernels and loading libraries is no part of the long ones' speed.
+        let rehearsal = self.full.then_some((20_000, self.features[0]));
+        let mut jobs = rehearsal.into_iter().chain(self.features.iter().map(|&features| (self.rows, features)));
+        jobs.try_for_each(|(rows, features)| self.analyse_in_tiles(tiles, generate_on_host(rows, features)?, report))
+    }
 }
 
 /// Samples away from the origin, whose `j`th principal axis has length `1 / j`.
@@ -49,6 +61,12 @@ fn generate(device: &Device, rows: usize, features: usize) -> Result<Array<f64>>
     Ok(x)
 }
 
+fn generate_on_host(rows: usize, features: usize) -> Outcome<HostMatrix<f64>> {
+    HostMatrix::generate(rows, features, |number, row| {
+        row.iter_mut().zip(1..).zip(noise(number)).for_each(|((x, j), noise)| *x = noise / f64::from(j) + 3.0);
+    })
+}
+
 impl Pca {
     fn analyse(&self, mut x: Array<f64>, report: &mut Report) -> Outcome {
         let (rows, features) = (x.shape()[0], x.shape()[1]);
@@ -56,35 +74,65 @@ impl Pca {
         report.job(format!("pca: {k} components of {rows}×{features} f64"), |report| {
             let mean = x.mean(0)?;
             x.update(|x| x - &mean)?;
-            let total = x.square().sum(..)?.item()?;
-            if total == 0.0 {
-                return Err("the rows do not vary, so they have no principal components".into());
-            }
-
-            // The eigenvalues of xᵀx are the squared singular values of x, each good to ε times the largest.
-            let xt = x.matrix_transpose()?;
-            let eigh = linalg::eigh(&xt.matmul(&x)?)?;
-            let spectrum = eigh.values.flip(0)?.maximum(0.0).eval()?;
-            let (squares, axes) = (spectrum.slice(s![..k])?, eigh.vectors.flip(1)?.slice(s![.., ..k])?);
-
-            let spectrum = spectrum.to_vec()?;
-            let noise = spectrum[0] * f64::EPSILON * rows.max(features) as f64;
-            report.note("largest singular values", decimals(spectrum[..k].iter().map(|square| square.sqrt())));
-            report.note("explained-variance ratios", decimals(spectrum[..k].iter().map(|square| square / total)));
-            report.note("rank", spectrum.iter().filter(|&&square| square > noise).count());
-            let residual = xt.matmul(&x.matmul(&axes)?)? - &axes * &squares;
-            report.within("xᵀx v = σ² v for each component", relative(residual, &squares)?, 1e-11)?;
-            report.within(
-                "the ratios of all add up to 1",
-                (spectrum.iter().sum::<f64>() / total - 1.0).abs(),
-                1e-11,
-            )?;
-
-            let truncated = linalg::svd_truncated(&x, k)?;
-            let error = relative(truncated.s.square() - &squares, &squares)?;
-            report.within("the truncated SVD finds the same values", error, truncation_limit(&spectrum, k))
+            decompose([rows, features], k, &|term| term(&x), &|| Ok(linalg::svd_truncated(&x, k)?.s), report)
         })
     }
+
+    fn analyse_in_tiles(&self, tiles: &Tiles, mut x: HostMatrix<f64>, report: &mut Report) -> Outcome {
+        let ([rows, features], runner) = (x.shape(), &tiles.runner);
+        let k = self.components.min(rows).min(features);
+        let sum_over_rows = |x: &HostMatrix<f64>, term: Term| {
+            let zero = Array::<f64>::zeros(tiles.device(), &[])?;
+            tiled::fold_rows(runner, &x.view(), zero, |sum, _, block| (sum + term(&block)?).eval())
+        };
+        report.job(format!("pca: {k} components of {rows}×{features} f64, in tiles"), |report| {
+            let mean = (sum_over_rows(&x, &|block| block.sum(0))? / rows as f64).eval()?.to_vec()?;
+            x.rows_mut().for_each(|row| row.iter_mut().zip(&mean).for_each(|(x, mean)| *x -= mean));
+            let truncated = || {
+                let (mut u, mut s, mut vh) = (Vec::new(), Vec::new(), Vec::new());
+                tiled::svd_truncated(runner, &x.view(), k, &mut u, &mut s, &mut vh)?;
+                Array::from_slice(tiles.device(), &s, &[k])
+            };
+            decompose([rows, features], k, &|term| sum_over_rows(&x, term), &truncated, report)?;
+            tiles.show_passes(rows * features * size_of::<f64>(), report);
+            Ok(())
+        })
+    }
+}
+
+/// What a block of rows adds to a sum over all of them.
+type Term<'a> = &'a dyn Fn(&Array<f64>) -> Result<Array<f64>>;
+
+/// Finds and checks `k` components of a centred matrix, given a way to sum over its rows and its truncated SVD's values.
+fn decompose(
+    [rows, features]: [usize; 2],
+    k: usize,
+    sum_over_rows: &dyn Fn(Term) -> Result<Array<f64>>,
+    truncated: &dyn Fn() -> Result<Array<f64>>,
+    report: &mut Report,
+) -> Outcome {
+    let total = sum_over_rows(&|x| x.square().sum(..))?.item()?;
+    if total == 0.0 {
+        return Err("the rows do not vary, so they have no principal components".into());
+    }
+
+    // The eigenvalues of xᵀx are the squared singular values of x, each good to ε times the largest.
+    let eigh = linalg::eigh(&sum_over_rows(&|x| x.matrix_transpose()?.matmul(x))?)?;
+    let spectrum = eigh.values.flip(0)?.maximum(0.0).eval()?;
+    let (squares, axes) = (spectrum.slice(s![..k])?, eigh.vectors.flip(1)?.slice(s![.., ..k])?.copy()?);
+    drop(eigh);
+
+    let spectrum = spectrum.to_vec()?;
+    let noise = spectrum[0] * f64::EPSILON * rows.max(features) as f64;
+    report.note("largest singular values", decimals(spectrum[..k].iter().map(|square| square.sqrt())));
+    report.note("explained-variance ratios", decimals(spectrum[..k].iter().map(|square| square / total)));
+    report.note("rank", spectrum.iter().filter(|&&square| square > noise).count());
+    let residual = sum_over_rows(&|x| x.matrix_transpose()?.matmul(&x.matmul(&axes)?))? - &axes * &squares;
+    report.within("xᵀx v = σ² v for each component", relative(residual, &squares)?, 1e-11)?;
+    report.within("the ratios of all add up to 1", (spectrum.iter().sum::<f64>() / total - 1.0).abs(), 1e-11)?;
+
+    let error = relative(truncated()?.square() - &squares, &squares)?;
+    report.within("the truncated SVD finds the same values", error, truncation_limit(&spectrum, k))
 }
 
 /// The accuracy that `svd_truncated` documents, which depends on how fast the squared singular values fall.

@@ -18,16 +18,16 @@ pub mod svd;
 
 use std::process::ExitCode;
 
+use bytesize::ByteSize;
 use clap::Parser;
-use common::{Outcome, Report, Scenario};
+use common::{Outcome, Place, Report, Scenario, say};
 use ndkeel::Device;
 
 /// Runs every scenario at a small size, and checks its answers
 #[derive(Parser)]
 struct Tour {
-    /// cpu, cuda, cuda:N, or auto for the best one present
-    #[arg(long, default_value = "auto")]
-    device: String,
+    #[command(flatten)]
+    place: Place,
 }
 
 /// From `data/README.md`, which also has the credit.
@@ -40,47 +40,46 @@ const NUMPY_ON_DIGITS: [(&str, &str); 5] = [
 ];
 
 fn main() -> ExitCode {
-    common::exit_code(common::open(&Tour::parse().device).and_then(|device| tour(&device)))
+    let Place { device, budget } = Tour::parse().place;
+    common::exit_code(common::open(&device).and_then(|device| tour(&device, budget)))
 }
 
-fn tour(device: &Device) -> Outcome {
+fn tour(device: &Device, budget: Option<ByteSize>) -> Outcome {
     let report = &mut Report::default();
     // One failure does not hide the stops after it.
     let outcomes = [
-        run::<svd::Svd>(&[], device, report),
-        run::<solve::Solve>(&[], device, report),
-        run::<knn::Knn>(&[], device, report),
-        run::<pca::Pca>(&["--components", "3"], device, report),
-        run::<logistic::Logistic>(&[], device, report),
-        run::<fft::Fft>(&[], device, report),
-        digits(device, report),
+        run::<svd::Svd>(&[], device, budget, report),
+        run::<solve::Solve>(&[], device, budget, report),
+        run::<knn::Knn>(&[], device, budget, report),
+        run::<pca::Pca>(&["--components", "3"], device, budget, report),
+        run::<logistic::Logistic>(&[], device, budget, report),
+        run::<fft::Fft>(&[], device, budget, report),
+        digits(device, budget, report),
     ];
     let failures: Vec<_> = outcomes.iter().filter_map(|outcome| Some(outcome.as_ref().err()?.to_string())).collect();
     if !failures.is_empty() {
         return Err(failures.join("\nerror: ").into());
     }
-    println!("\nEvery check passed on {device}.");
+    say(format_args!("\nEvery check passed on {device}."));
     Ok(())
 }
 
 /// Runs a scenario as its own program would, given these arguments.
-fn run<S: Scenario>(arguments: &[&str], device: &Device, report: &mut Report) -> Outcome {
-    S::try_parse_from([&["tour"], arguments].concat())?.run(device, report)
+fn run<S: Scenario>(arguments: &[&str], device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
+    common::perform(&S::try_parse_from([&["tour"], arguments].concat())?, device, budget, report)
 }
 
-fn digits(device: &Device, report: &mut Report) -> Outcome {
+fn digits(device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
     // The files travel inside the binary, so that it runs anywhere.
     let folder = tempfile::tempdir()?;
     let [images, labels] = ["images.npy", "labels.npy"].map(|name| folder.path().join(name).display().to_string());
     std::fs::write(&images, include_bytes!("data/digits.npy"))?;
     std::fs::write(&labels, include_bytes!("data/digits-labels.npy"))?;
 
-    println!(
-        "\nNow on 1797 handwritten digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0)."
-    );
-    run::<pca::Pca>(&["--input", &images, "--components", "3"], device, report)?;
-    run::<knn::Knn>(&["--input", &images, "--labels", &labels], device, report)?;
-    println!("\ndigits: beside NumPy's answers, to every digit shown");
+    say("\nNow on 1797 handwritten digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0).");
+    run::<pca::Pca>(&["--input", &images, "--components", "3"], device, budget, report)?;
+    run::<knn::Knn>(&["--input", &images, "--labels", &labels], device, budget, report)?;
+    say("\ndigits: beside NumPy's answers, to every digit shown");
     NUMPY_ON_DIGITS.iter().try_for_each(|&(what, expected)| report.ensure(what, report.finding(what) == Some(expected)))
 }
 
@@ -91,13 +90,17 @@ mod tests {
     use super::*;
 
     fn on_cpu<S: Scenario>(arguments: &str) -> Outcome {
-        run::<S>(&arguments.split(' ').collect::<Vec<_>>(), &ndkeel::open("cpu")?, &mut Report::default())
+        under::<S>(None, arguments)
+    }
+
+    fn under<S: Scenario>(budget: Option<ByteSize>, arguments: &str) -> Outcome {
+        run::<S>(&arguments.split(' ').collect::<Vec<_>>(), &ndkeel::open("cpu")?, budget, &mut Report::default())
     }
 
     fn with_input<S: Scenario>(values: &[f64], shape: &[usize]) -> Outcome {
         let (device, path) = (ndkeel::open("cpu")?, tempfile::NamedTempFile::new()?.into_temp_path());
         npy::save(&path, &Array::from_slice(&device, values, shape)?)?;
-        run::<S>(&["--input", &path.display().to_string()], &device, &mut Report::default())
+        run::<S>(&["--input", &path.display().to_string()], &device, None, &mut Report::default())
     }
 
     #[track_caller]
@@ -108,18 +111,31 @@ mod tests {
 
     #[test]
     fn every_scenario_passes_its_checks_and_the_digits_give_numpys_answers() -> Outcome {
-        tour(&ndkeel::open("cpu")?)
+        tour(&ndkeel::open("cpu")?, None)
+    }
+
+    #[test]
+    fn the_large_scenarios_pass_their_checks_in_tiles() -> Outcome {
+        let budget = Some(ByteSize::kib(512));
+        under::<knn::Knn>(budget, "--rows 3000 --queries 100")?;
+        under::<pca::Pca>(budget, "--rows 3000 --features 50")?;
+        under::<logistic::Logistic>(budget, "--rows 5000 --features 20")?;
+        under::<fft::Fft>(budget, "--rows 151 --columns 500 --tracks 3 --samples 500")?;
+        digits(&ndkeel::open("cpu")?, Some(ByteSize::mib(1)), &mut Report::default())
     }
 
     #[test]
     fn awkward_sizes_pass_too() -> Outcome {
-        on_cpu::<svd::Svd>("--rows 103 --columns 40 --block-rows 25")?;
-        on_cpu::<svd::Svd>("--rows 7 --columns 40 --block-rows 3 --threads 1")?;
-        on_cpu::<solve::Solve>("--batch 1 --steps 1")?;
-        on_cpu::<knn::Knn>("--rows 9 --features 1 -k 9 --queries 1")?;
-        on_cpu::<pca::Pca>("--rows 5 --features 1,3,90")?;
-        on_cpu::<logistic::Logistic>("--rows 20 --features 1,60")?;
-        on_cpu::<fft::Fft>("--rows 1 --columns 1 --tracks 3 --samples 1")
+        for budget in [None, Some(ByteSize::mib(4))] {
+            under::<svd::Svd>(budget, "--rows 103 --columns 40 --block-rows 25")?;
+            under::<svd::Svd>(budget, "--rows 7 --columns 40 --block-rows 3 --threads 1")?;
+            under::<solve::Solve>(budget, "--batch 1 --steps 1")?;
+            under::<knn::Knn>(budget, "--rows 9 --features 1 -k 9 --queries 1")?;
+            under::<pca::Pca>(budget, "--rows 5 --features 1,3,90")?;
+            under::<logistic::Logistic>(budget, "--rows 20 --features 1,60")?;
+            under::<fft::Fft>(budget, "--rows 1 --columns 1 --tracks 3 --samples 1")?;
+        }
+        Ok(())
     }
 
     #[test]
@@ -127,6 +143,11 @@ mod tests {
         assert_refused(on_cpu::<svd::Svd>("--block-rows 0"), "from 1 to");
         assert_refused(on_cpu::<knn::Knn>("--rows 5 -k 6"), "only 5 rows");
         assert_refused(on_cpu::<pca::Pca>("--rows 1000000000000 --features 1000000000000"), "2^63 bytes");
+        assert_refused(under::<knn::Knn>(Some(ByteSize::b(100)), "--rows 9"), "need a memory budget of");
+        assert_refused(
+            under::<pca::Pca>(Some(ByteSize::mib(1)), "--rows 1000000000000 --features 1000000000"),
+            "no room",
+        );
     }
 
     #[test]

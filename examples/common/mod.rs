@@ -1,13 +1,20 @@
 //! What the examples share: the command line, the table of results, and a few checks.
 
+mod host;
+mod tiles;
+
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use bytesize::ByteSize;
 use clap::Parser;
+pub use host::{HostMatrix, noise};
 use ndkeel::{Array, Device, Expr, Float, RealFloat, npy};
+pub use tiles::Tiles;
 
 /// An error from ndkeel, unsuitable input, or a failed check.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -16,21 +23,55 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 pub trait Scenario: Parser + clap::Args {
     /// Does the job and checks the answer.
     fn run(&self, device: &Device, report: &mut Report) -> Outcome;
+
+    /// Does the job from host memory, under a budget. One that is small anyway just runs under that.
+    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+        self.run(tiles.device(), report)
+    }
+}
+
+/// Where a scenario runs.
+#[derive(clap::Args)]
+pub struct Place {
+    /// cpu, cuda, cuda:N, or auto for the best one present
+    #[arg(long, default_value = "auto")]
+    pub device: String,
+    /// The most device memory to use, such as 6GiB. The data then stays on the host, and streams through in tiles
+    #[arg(long, value_name = "SIZE")]
+    pub budget: Option<ByteSize>,
 }
 
 #[derive(Parser)]
 struct CommandLine<S: Scenario> {
-    /// cpu, cuda, cuda:N, or auto for the best one present
-    #[arg(long, default_value = "auto")]
-    device: String,
+    #[command(flatten)]
+    place: Place,
     #[command(flatten)]
     scenario: S,
 }
 
 /// The whole of an example's `main`.
 pub fn main<S: Scenario>() -> ExitCode {
-    let CommandLine { device, scenario } = CommandLine::<S>::parse();
-    exit_code(open(&device).and_then(|device| scenario.run(&device, &mut Report::default())))
+    let CommandLine { place, scenario } = CommandLine::<S>::parse();
+    exit_code(open(&place.device).and_then(|device| perform(&scenario, &device, place.budget, &mut Report::default())))
+}
+
+/// Runs a scenario on the device, or in tiles if there is a budget.
+pub fn perform(scenario: &impl Scenario, device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
+    let Some(budget) = budget else { return scenario.run(device, report) };
+    let (tiles, free_before) = (Tiles::new(device, budget)?, device.free_memory());
+    device.reset_peak_memory();
+    scenario.run_tiled(&tiles, report)?;
+    tiles.check_memory(free_before, report)
+}
+
+/// Prints a line. If the reader has left, as `head` does, the program ends quietly.
+pub fn say(line: impl Display) {
+    if cfg!(test) {
+        // A test harness captures only this.
+        println!("{line}");
+    } else if writeln!(std::io::stdout(), "{line}").is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        std::process::exit(0);
+    }
 }
 
 /// Prints an error plainly.
@@ -47,7 +88,7 @@ pub fn open(name: &str) -> Outcome<Device> {
     } else {
         (ndkeel::open(name)?, "as asked".to_owned())
     };
-    println!("device: {device}, {reason}");
+    say(format_args!("device: {device}, {reason}"));
     Ok(device)
 }
 
@@ -60,16 +101,24 @@ pub struct Report {
 impl Report {
     /// Runs a job under a heading, and times it with its checks.
     pub fn job(&mut self, heading: impl Display, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        println!("\n{heading}");
+        say(format_args!("\n{heading}"));
         let start = Instant::now();
         body(self)?;
         self.note("time", format!("{:.3} s", start.elapsed().as_secs_f64()));
         Ok(())
     }
 
+    /// Times one call, without any checks.
+    pub fn timed(&mut self, what: &'static str, call: impl FnOnce() -> ndkeel::Result<()>) -> Outcome {
+        let start = Instant::now();
+        call()?;
+        self.note(what, format!("{:.3} s", start.elapsed().as_secs_f64()));
+        Ok(())
+    }
+
     /// Shows a finding.
     pub fn note(&mut self, what: &'static str, value: impl Display) {
-        println!("  {what:<54}{value}");
+        say(format_args!("  {what:<54}{value}"));
         self.findings.insert(what, value.to_string());
     }
 
