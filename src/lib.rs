@@ -6,6 +6,10 @@ mod open;
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tiled.md")]
+struct Tiled;
+
 pub use ndkeel_core::*;
 pub use open::{Choice, choose, open};
 
