@@ -47,7 +47,7 @@ impl Scenario for Pca {
             return self.analyse_in_tiles(tiles, HostMatrix::load(path)?, report);
         }
         // A short job first, so that compiling kernels and loading libraries is no part of the long ones' speed.
-        let rehearsal = self.full.then_some((20_000, self.features[0]));
+        let rehearsal = self.full.then_some((60_000, self.features[0]));
         let mut jobs = rehearsal.into_iter().chain(self.features.iter().map(|&features| (self.rows, features)));
         jobs.try_for_each(|(rows, features)| self.analyse_in_tiles(tiles, generate_on_host(rows, features)?, report))
     }
@@ -103,7 +103,7 @@ impl Pca {
 /// What a block of rows adds to a sum over all of them.
 type Term<'a> = &'a dyn Fn(&Array<f64>) -> Result<Array<f64>>;
 
-/// Finds and checks `k` components of a centred matrix, given a way to sum over its rows and its truncated SVD's values.
+/// Finds and checks `k` components of a centred matrix, given sums over its rows and its truncated SVD's values.
 fn decompose(
     [rows, features]: [usize; 2],
     k: usize,

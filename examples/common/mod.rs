@@ -36,7 +36,7 @@ pub struct Place {
     /// cpu, cuda, cuda:N, or auto for the best one present
     #[arg(long, default_value = "auto")]
     pub device: String,
-    /// The most device memory to use, such as 6GiB. The data then stays on the host, and streams through in tiles
+    /// The most device memory to use, such as 6GiB. The large jobs then keep their data on the host, and run in tiles
     #[arg(long, value_name = "SIZE")]
     pub budget: Option<ByteSize>,
 }

@@ -77,6 +77,16 @@ fn the_budget_that_an_error_names_is_the_least_that_does() {
 }
 
 #[test]
+fn a_closure_that_needs_more_than_was_planned_is_told_a_budget_that_does() -> Result<()> {
+    let x = normal(&[40, 3]);
+    let call = |dev: &Device| tiled::fold_rows(dev, &x, 0, |_, _, _| Ok(Array::<u8>::ones(dev, &[100_000])?.size()));
+    let named = call(&small(50_000)).unwrap_err().bytes_needed().unwrap();
+    assert!((100_000..110_000).contains(&named), "{named}");
+    assert_eq!(call(&small(named))?, 100_000);
+    Ok(())
+}
+
+#[test]
 fn empty_and_enormous_arguments_are_answered_at_once() {
     let dev = small(1 << 20);
     for shape in [&[][..], &[0], &[0, 3], &[3, 0], &[0, 0], &[1, 1], &[0, 1 << 40, 2], &[1; 32], &[1; 33]] {

@@ -1,7 +1,7 @@
 //! Factorizations by cuSOLVER, of matrices too large for our own kernels.
 
-use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::backend::{Status, in_shrinking_runs};
+use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::{DType, ErrorKind, Result};
 
 use super::staging::{Form, Output, Staged};

@@ -147,10 +147,13 @@ struct Rows<'a> {
 type Map<'a> = &'a mut dyn FnMut(Range<usize>, Vec<Tensor>) -> Result<Vec<Tensor>>;
 
 impl<'a> Rows<'a> {
+    fn row_bytes(&self) -> f64 {
+        self.hosts.iter().map(|host| bytes(host.dtype, &host.shape[1..])).sum()
+    }
+
     /// The memory for each row. A closure is guessed to need three copies of its data; it shows if it needs more.
     fn cost(&self, outputs: f64) -> f64 {
-        let inputs = self.hosts.iter().map(|host| bytes(host.dtype, &host.shape[1..])).sum();
-        footprint(inputs, 3.0 * f64::max(inputs, outputs), outputs)
+        footprint(self.row_bytes(), 3.0 * self.row_bytes().max(outputs), outputs)
     }
 
     fn plan(&self, rows: Range<usize>) -> (usize, Vec<Fetch<'a>>) {
@@ -158,7 +161,8 @@ impl<'a> Rows<'a> {
     }
 
     fn map(&self, runner: &Runner, sinks: Vec<&mut dyn AnySink>, map: Map) -> Result<()> {
-        let (shapes, row_bytes) = runner.run(self.cost(0.0), &mut [], |run, _| self.probe(run, map))?;
+        // Until the results are known, they are taken to be as large as the sources.
+        let (shapes, row_bytes) = runner.run(self.cost(self.row_bytes()), &mut [], |run, _| self.probe(run, map))?;
         let each = self.cost(row_bytes);
         let mut outputs: Vec<_> =
             sinks.into_iter().zip(&shapes).map(|(sink, shape)| -> Output { (sink, shape) }).collect();

@@ -1,9 +1,14 @@
 //! Transforms in one pass, in several, and along axes that do not fit.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use ndkeel::fft::{self, Norm, Options};
+use ndkeel::tiled::Runner;
 use ndkeel::{Complex32, Complex64, Float, RealFloat, tiled};
 
-use super::{Scenario, Storage, Tight, case, expect_close};
+use super::{Scenario, Storage, Tight, case, expect_below, expect_close};
 use crate::case::Tier::{self, Full, Quick};
 use crate::verdict::Verdict;
 
@@ -39,6 +44,7 @@ pub fn all() -> Vec<Scenario> {
     }
     cases.extend([complex::<Complex32>(Full, PRIME), real::<f32>(Full, LONG)]);
     cases.push(case::<f64>(Full, "fft/resized", 32, resized));
+    cases.push(case::<f32>(Full, "fft/large_tiles", 192 << 10, large_tiles).alone());
     cases
 }
 
@@ -100,4 +106,29 @@ fn resized(it: &Tight) -> Verdict {
         expect_close("irfftn", &out, &fft::irfftn_with(&it.resident(&z)?, [0, 1], options)?.to_ndarray()?, EPSILONS)?;
     }
     Ok(())
+}
+
+/// Tiles that are large enough for a GPU's own threads and streams to copy them, both ways at once.
+fn large_tiles(it: &Tight) -> Verdict {
+    /// A driver rounds each allocation up, and keeps a little for each plan.
+    const DRIVER_SLACK: u64 = 32 << 20;
+    let x = it.normal::<f32>(&[1024, 16384], 1)?;
+    let mut out = Storage::Dense.blank(x.shape());
+    it.run(|runner| tiled::ifftn(runner, &x, &mut out, [0, 1]))?;
+    expect_close("ifftn", &out, &fft::ifftn(&it.resident(&x)?, [0, 1])?.to_ndarray()?, EPSILONS)?;
+
+    // With the libraries now loaded, the driver should lose no more than the budget.
+    it.device.trim();
+    let Some(before) = it.device.free_memory() else { return Ok(()) };
+    let (least_free, device) = (Arc::new(AtomicU64::new(before)), it.device.clone());
+    let record = least_free.clone();
+    let watched = Runner::new(it.device).on_progress(move |_| {
+        record.fetch_min(device.free_memory().unwrap_or(0), Ordering::Relaxed);
+        ControlFlow::Continue(())
+    });
+    it.device.set_block_caching(true);
+    it.device.set_memory_budget(it.bytes)?;
+    tiled::ifftn(watched, &x, &mut out, [0, 1])?;
+    let lost = before - least_free.load(Ordering::Relaxed);
+    expect_below("what the driver lost", lost as f64, (it.bytes + DRIVER_SLACK) as f64)
 }

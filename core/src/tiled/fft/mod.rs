@@ -17,7 +17,8 @@ use steps::{Kind, Transform};
 /// Defines transforms that differ only in their arguments and in what they hand to [`call`].
 macro_rules! transforms {
     ($(
-        fn $name:ident<T: $bound:ident>($($argument:ident: $type:ty),*) -> $out:ident = $kind:expr, $axes:expr, $options:expr;
+        fn $name:ident<T: $bound:ident>($($argument:ident: $type:ty),*) -> $out:ident
+            = $kind:expr, $axes:expr, $options:expr;
     )*) => {$(
         #[doc = concat!("[`fft::", stringify!($name), "`](crate::fft::", stringify!($name), "), in tiles.")]
         pub fn $name<T: $bound>(
