@@ -42,8 +42,15 @@ pub trait Folder {
             let (groups, rest) = values.as_chunks::<LANES>();
             Self::absorb(&mut lanes, rest, 0);
             for group in groups {
-                Self::absorb(&mut lanes, group, 0);
+                // In two loops, because the compiler leaves one that both widens and adds unvectorised.
+                let mut lifted = [Self::identity(); LANES];
+                for lane in 0..LANES {
+                    lifted[lane] = Self::lift(group[lane], 0);
+                }
+                Self::merge_each(&mut lanes, &lifted);
             }
+            // Otherwise the narrow vectors of the halving spread to the loop above.
+            std::hint::black_box(&mut lanes);
             for half in [16, 8, 4, 2, 1] {
                 for lane in 0..half {
                     lanes[lane] = Self::merge(lanes[lane], lanes[lane + half]);
