@@ -13,8 +13,8 @@ use crate::dispatch::{vectorised, with_type};
 use crate::parallel::{self, nth};
 use crate::raw::{Region, Scratch};
 
-/// The elements that are dismissed together.
-const GROUP: usize = 32;
+/// The elements that are dismissed together, with a bit each in a mask.
+const GROUP: usize = u32::BITS as usize;
 /// A row is shared among threads in segments of this length,
 const SEGMENT: usize = 1 << 18;
 /// if `k` is at most this, so that little is left to do afterwards.
@@ -54,27 +54,32 @@ fn top_k_as<T: Sortable>(job: &job::TopK) -> Result<()> {
 
 /// Fills `room` with candidates that include the best `k` of `values`, whose positions start at `first`.
 fn select<T: Sortable>(values: &[T], first: usize, k: usize, descending: bool, room: &mut [Candidate]) {
-    let rank = |value: &T| value.key(descending).rank();
-    let candidate = |value, index| Candidate::from(rank(value)) << 64 | (first + index) as Candidate;
+    let rank = move |value: &T| value.key(descending).rank();
+    let candidate = move |value, index| Candidate::from(rank(value)) << 64 | (first + index) as Candidate;
 
-    let mut len = room.len().min(values.len());
-    (0..len).for_each(|index| room[index] = candidate(&values[index], index));
-    let (start, mut bar) = (len, u64::MAX);
-    vectorised(
+    let start = room.len().min(values.len());
+    (0..start).for_each(|index| room[index] = candidate(&values[index], index));
+    let len = vectorised(
         #[inline(always)]
         || {
+            let (rank, candidate, room, mut len, mut bar) = (rank, candidate, &mut *room, start, u64::MAX);
             for (group_index, group) in values[start..].chunks(GROUP).enumerate() {
                 if len + GROUP > room.len() {
                     bar = halves(*room[..len].select_nth_unstable(k - 1).1).0;
                     len = k;
                 }
-                if group.iter().fold(false, |any, value| any | (rank(value) < bar)) {
-                    for (index, value) in (start + group_index * GROUP..).zip(group) {
-                        room[len] = candidate(value, index);
-                        len += usize::from(rank(value) < bar);
-                    }
+                let mut beaters = 0u32;
+                for (lane, value) in group.iter().enumerate() {
+                    beaters |= u32::from(rank(value) < bar) << lane;
+                }
+                while beaters != 0 {
+                    let index = start + group_index * GROUP + beaters.trailing_zeros() as usize;
+                    room[len] = candidate(&values[index], index);
+                    len += 1;
+                    beaters &= beaters - 1;
                 }
             }
+            len
         },
     );
     room[len..].fill(Candidate::MAX);
