@@ -144,11 +144,16 @@ impl Workspace {
 
 /// Transposes a dense `n` × `n` matrix in place: faer works by columns, and outputs are stored by rows.
 pub fn transpose<T>(matrix: &mut [T], n: usize) {
+    for_each_mirrored_pair(n, |upper, lower| matrix.swap(upper, lower));
+}
+
+/// Visits the position of each element above the diagonal, by columns, with that of its mirror image.
+pub fn for_each_mirrored_pair(n: usize, mut visit: impl FnMut(usize, usize)) {
     for rows in pieces(0..n, SQUARE) {
         for columns in pieces(0..rows.end, SQUARE) {
             for row in rows.clone() {
                 for column in columns.start..columns.end.min(row) {
-                    matrix.swap(row * n + column, column * n + row);
+                    visit(row * n + column, column * n + row);
                 }
             }
         }

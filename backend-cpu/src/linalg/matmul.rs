@@ -3,7 +3,8 @@
 use std::num::Wrapping;
 
 use bytemuck::Pod;
-use faer::Accum;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::{Accum, MatMut, MatRef, Par};
 use ndarray::{ArrayView2, ArrayViewMut1, LinalgScalar, ShapeBuilder};
 use ndkeel_core::backend::{View, job};
 use ndkeel_core::{Error, ErrorKind, Result};
@@ -13,6 +14,9 @@ use super::field::Field;
 use crate::dispatch::with_type;
 use crate::parallel::{self, nth};
 use crate::raw::Region;
+
+/// From these dimensions on, computing half of a symmetric product repays copying it to the other half.
+const SYMMETRIC_FROM: usize = 128;
 
 pub fn matmul(job: &job::Matmul) -> Result<()> {
     let dtype = job.out.dtype();
@@ -32,10 +36,39 @@ fn multiply_floats<T: Field>(job: &job::Matmul) -> Result<()> {
     batch::share(count, [m, n_or_more, k], &|indices, par| {
         for index in indices {
             let (a, b) = (a.matrix::<T>(index), b.matrix::<T>(index));
-            faer::linalg::matmul::matmul(out.matrix_mut::<T>(index), Accum::Replace, a, b, T::one(), par);
+            if n.min(k) >= SYMMETRIC_FROM && is_transpose(a, b) {
+                multiply_symmetric(out.member(index), a, par);
+            } else {
+                faer::linalg::matmul::matmul(out.matrix_mut::<T>(index), Accum::Replace, a, b, T::one(), par);
+            }
         }
         Ok(())
     })
+}
+
+/// Whether they are two views of the same elements.
+fn is_transpose<T>(a: MatRef<T>, b: MatRef<T>) -> bool {
+    let geometry = |x: MatRef<T>| (x.as_ptr(), x.shape(), x.row_stride(), x.col_stride());
+    geometry(a.transpose()) == geometry(b)
+}
+
+/// `a aᵀ`, for half the work.
+fn multiply_symmetric<T: Field>(out: &mut [T], a: MatRef<T>, par: Par) {
+    use BlockStructure::{Rectangular, TriangularLower};
+    let n = a.nrows();
+    let lower = MatMut::from_column_major_slice_mut(out, n, n);
+    triangular::matmul(
+        lower,
+        TriangularLower,
+        Accum::Replace,
+        a,
+        Rectangular,
+        a.transpose(),
+        Rectangular,
+        T::one(),
+        par,
+    );
+    batch::for_each_mirrored_pair(n, |upper, lower| out[upper] = out[lower]);
 }
 
 fn multiply_integers<T: LinalgScalar + Pod>(job: &job::Matmul) -> Result<()> {

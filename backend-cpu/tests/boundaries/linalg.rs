@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use ndarray::Array2;
-use ndkeel_core::{Array, Complex32, Complex64, Device, ErrorKind, Float, Result, linalg};
+use ndkeel_core::{Array, Complex32, Complex64, Device, ErrorKind, Float, Result, linalg, s};
 
 use crate::{assert_same, cpu, filled, hash, noise, small_integer};
 
@@ -231,6 +231,25 @@ fn integer_products_wrap_in_either_layout() -> Result<()> {
         };
         for b in [b, by_columns.matrix_transpose()?] {
             assert_same(a.matmul(&b)?.to_vec()?, (0..count * m * n).map(entry), shape);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn products_with_a_transpose_are_right_whether_or_not_it_is_their_own() -> Result<()> {
+    let device = cpu();
+    for shape @ [count, n, k] in [[2, 127, 128], [2, 128, 127], [2, 128, 128], [1, 161, 400]] {
+        // Small integers, so that any order of summation is exact.
+        let (x, host) = filled(&device, &[count, n + 1, k], |i| small_integer(i) as f64)?;
+        let a = x.slice(s![.., ..n])?;
+        for (first, columns) in [(0, n), (1, n), (0, n + 1)] {
+            let b = x.slice(s![.., first..first + columns])?.matrix_transpose()?;
+            let entry = |p: usize| {
+                let row = |row: usize| &host[(p / (n * columns) * (n + 1) + row) * k..][..k];
+                row(p / columns % n).iter().zip(row(first + p % columns)).map(|(a, b)| a * b).sum::<f64>()
+            };
+            assert_same(a.matmul(&b)?.to_vec()?, (0..count * n * columns).map(entry), (shape, first, columns));
         }
     }
     Ok(())
