@@ -1,8 +1,8 @@
 //! Batched linear algebra, on faer's kernels.
 //!
-//! Three of faer's drivers are not used as they are. Its LU multiplies by the reciprocals of pivots, which turns exactly
-//! singular matrices into nearly singular ones. Its QR drops a column whose new part is below `16 m ε` of its norm,
-//! which in `f32` is every column once there are half a million rows. Its SVD starts tall matrices with that QR.
+//! Three of faer's drivers are not used as they are. Its LU multiplies by the reciprocals of pivots, which turns
+//! exactly singular matrices into nearly singular ones. Its QR drops a column whose new part is below `16 m ε` of its
+//! norm, which in `f32` is every column once there are half a million rows. Its SVD starts tall matrices with that QR.
 
 mod batch;
 mod cholesky;

@@ -1,4 +1,4 @@
-//! Quicksort of bare keys, in place and a vector at a time. Equal keys cannot be told apart, so it is as good as stable.
+//! Quicksort of bare keys, in place and a vector at a time. Equal keys are alike, so it is as good as stable.
 
 mod lanes;
 mod network;
