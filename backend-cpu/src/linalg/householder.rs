@@ -9,9 +9,10 @@ use faer::linalg::householder::{
 };
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, MatRef, Par};
+use faer::{ColRef, Conj, MatMut, MatRef, Par};
 use ndkeel_core::Result;
 use ndkeel_core::backend::Memory;
+use num_traits::Float;
 
 use super::field::Field;
 use crate::parallel::pieces;
@@ -19,6 +20,8 @@ use crate::raw::Scratch;
 
 /// The multiplications from which threads share the application of a block.
 const SHAREABLE: usize = 1 << 21;
+/// Up to this many elements, setting up matrix products costs more than applying the reflectors one at a time.
+const SMALL: usize = 512;
 
 /// An `m` × `n` matrix, and after [`factor`](Self::factor) its R with the reflectors below.
 pub struct Householder<T> {
@@ -33,7 +36,8 @@ pub struct Householder<T> {
 
 impl<T: Field> Householder<T> {
     pub fn new(memory: &Memory, m: usize, n: usize) -> Result<Self> {
-        let (elements, block) = (Scratch::new(memory, m * n)?, recommended_block_size::<T>(m, n));
+        let block = if m * n <= SMALL { 1 } else { recommended_block_size::<T>(m, n) };
+        let elements = Scratch::new(memory, m * n)?;
         Ok(Self { elements, triangles: Scratch::new(memory, block * m.min(n))?, m, n, block })
     }
 
@@ -47,7 +51,7 @@ impl<T: Field> Householder<T> {
     }
 
     pub fn factor(&mut self, par: Par, stack: &mut MemStack) {
-        let size = self.m.min(self.n);
+        let (size, is_small) = (self.m.min(self.n), self.is_small());
         self.triangles.fill(T::zero());
         let mut matrix = MatMut::from_column_major_slice_mut(&mut self.elements, self.m, self.n);
         let mut triangles = MatMut::from_column_major_slice_mut(&mut self.triangles, self.block, size);
@@ -55,7 +59,11 @@ impl<T: Field> Householder<T> {
             let (mut panel, rest) = matrix.rb_mut().get_mut(block.start.., block.start..).split_at_col_mut(block.len());
             let mut triangle = triangles.rb_mut().get_mut(..block.len(), block);
             factor_panel(panel.rb_mut(), triangle.rb_mut(), par, stack);
-            reflect(panel.rb(), triangle.rb(), rest, par, stack);
+            if is_small {
+                reflect_once(panel.rb().col(0), triangle[(0, 0)], rest);
+            } else {
+                reflect(panel.rb(), triangle.rb(), rest, par, stack);
+            }
         }
     }
 
@@ -78,9 +86,17 @@ impl<T: Field> Householder<T> {
         for block in pieces(0..size, self.block).rev() {
             let x = x.rb_mut().get_mut(block.start.., if is_identity { block.start } else { 0 }..);
             let panel = self.matrix().get(block.start.., block.clone());
-            let par = if_shareable(par, panel, x.ncols());
-            apply(panel, triangles.get(..block.len(), block), Conj::No, x, par, stack);
+            if self.is_small() {
+                reflect_once(panel.col(0), triangles[(0, block.start)], x);
+            } else {
+                let par = if_shareable(par, panel, x.ncols());
+                apply(panel, triangles.get(..block.len(), block), Conj::No, x, par, stack);
+            }
         }
+    }
+
+    fn is_small(&self) -> bool {
+        self.elements.len() <= SMALL
     }
 }
 
@@ -106,6 +122,18 @@ fn reflect<T: Field>(panel: MatRef<T>, triangle: MatRef<T>, x: MatMut<T>, par: P
     if x.ncols() > 0 {
         let par = if_shareable(par, panel, x.ncols());
         apply_transpose(panel, triangle, Conj::Yes, x, par, stack);
+    }
+}
+
+/// Multiplies `x` by `I − v vᴴ / tau`, which is its own adjoint. The first element of `v` counts as 1.
+fn reflect_once<T: Field>(v: ColRef<T>, tau: T, x: MatMut<T>) {
+    let (tail, weight) = (v.get(1..), Float::recip(tau.real_part()));
+    for column in x.col_iter_mut() {
+        let (mut head, mut rest) = column.split_at_row_mut(1);
+        let overlap = (0..tail.nrows()).fold(head[0], |sum, row| sum + T::conj_impl(&tail[row]) * rest[row]);
+        let factor = T::mul_real_impl(&overlap, &weight);
+        head[0] -= factor;
+        (0..tail.nrows()).for_each(|row| rest[row] -= tail[row] * factor);
     }
 }
 

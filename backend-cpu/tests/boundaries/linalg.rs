@@ -107,9 +107,23 @@ fn assert_orthonormal<T: Tested>(q: &Matrix, case: &str) {
 
 /// Around the fast path, whole elimination, faer's switch to divide and conquer, and threads within a matrix.
 const ORDERS: [usize; 9] = [1, 2, 16, 17, 48, 49, 127, 130, 300];
-/// Also around the point at which the SVD goes by way of QR. Divide and conquer fails on the larger "blocks".
-const SHAPES: [[usize; 2]; 11] =
-    [[1, 1], [5, 1], [3, 5], [19, 10], [20, 10], [40, 90], [127, 127], [128, 128], [225, 205], [292, 142], [3000, 9]];
+/// Also around blocked reflections, and the point at which the SVD goes by way of QR. Divide and conquer fails on the
+/// larger "blocks".
+const SHAPES: [[usize; 2]; 13] = [
+    [1, 1],
+    [5, 1],
+    [3, 5],
+    [19, 10],
+    [20, 10],
+    [32, 16],
+    [57, 9],
+    [40, 90],
+    [127, 127],
+    [128, 128],
+    [225, 205],
+    [292, 142],
+    [3000, 9],
+];
 
 fn systems_are_solved<T: Tested>() -> Result<()> {
     for n in ORDERS {
