@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use ndarray::Array2;
-use ndkeel_core::{Array, Complex32, Complex64, Device, ErrorKind, Float, Result, linalg};
+use ndkeel_core::{Array, Complex32, Complex64, Device, ErrorKind, Float, Result, linalg, s};
 
 use crate::{assert_same, cpu, filled, hash, noise, small_integer};
 
@@ -107,9 +107,23 @@ fn assert_orthonormal<T: Tested>(q: &Matrix, case: &str) {
 
 /// Around the fast path, whole elimination, faer's switch to divide and conquer, and threads within a matrix.
 const ORDERS: [usize; 9] = [1, 2, 16, 17, 48, 49, 127, 130, 300];
-/// Also around the point at which the SVD goes by way of QR. Divide and conquer fails on the larger "blocks".
-const SHAPES: [[usize; 2]; 11] =
-    [[1, 1], [5, 1], [3, 5], [19, 10], [20, 10], [40, 90], [127, 127], [128, 128], [225, 205], [292, 142], [3000, 9]];
+/// Also around blocked reflections, and the point at which the SVD goes by way of QR. Divide and conquer fails on the
+/// larger "blocks".
+const SHAPES: [[usize; 2]; 13] = [
+    [1, 1],
+    [5, 1],
+    [3, 5],
+    [19, 10],
+    [20, 10],
+    [32, 16],
+    [57, 9],
+    [40, 90],
+    [127, 127],
+    [128, 128],
+    [225, 205],
+    [292, 142],
+    [3000, 9],
+];
 
 fn systems_are_solved<T: Tested>() -> Result<()> {
     for n in ORDERS {
@@ -231,6 +245,25 @@ fn integer_products_wrap_in_either_layout() -> Result<()> {
         };
         for b in [b, by_columns.matrix_transpose()?] {
             assert_same(a.matmul(&b)?.to_vec()?, (0..count * m * n).map(entry), shape);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn products_with_a_transpose_are_right_whether_or_not_it_is_their_own() -> Result<()> {
+    let device = cpu();
+    for shape @ [count, n, k] in [[2, 127, 128], [2, 128, 127], [2, 128, 128], [1, 161, 400]] {
+        // Small integers, so that any order of summation is exact.
+        let (x, host) = filled(&device, &[count, n + 1, k], |i| small_integer(i) as f64)?;
+        let a = x.slice(s![.., ..n])?;
+        for (first, columns) in [(0, n), (1, n), (0, n + 1)] {
+            let b = x.slice(s![.., first..first + columns])?.matrix_transpose()?;
+            let entry = |p: usize| {
+                let row = |row: usize| &host[(p / (n * columns) * (n + 1) + row) * k..][..k];
+                row(p / columns % n).iter().zip(row(first + p % columns)).map(|(a, b)| a * b).sum::<f64>()
+            };
+            assert_same(a.matmul(&b)?.to_vec()?, (0..count * n * columns).map(entry), (shape, first, columns));
         }
     }
     Ok(())
