@@ -114,11 +114,8 @@ fn lost(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::DeviceLost, format!("wgpu reports: {cause}"))
 }
 
-/// As `OutOfMemory`, this makes a `tiled` call shrink its tiles.
+/// As `OutOfMemory`, this makes a `tiled` call shrink its tiles, and any other call name its `tiled` twin.
 pub fn past_limit(what: &str, bytes: u64, name: &str, limit: u64) -> Error {
-    let message = format!(
-        "{what} of {bytes} bytes is past this wgpu adapter's limit of {limit} ({name}), which the calls in \
-         `ndkeel::tiled` keep within"
-    );
+    let message = format!("{what} of {bytes} bytes is past this wgpu adapter's limit of {limit} ({name})");
     Error::new(ErrorKind::OutOfMemory, message)
 }

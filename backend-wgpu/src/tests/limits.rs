@@ -1,7 +1,8 @@
 //! Work past one binding and past one row of the grid. Most tests shrink those limits, so that small arrays are cut
 //! into many tiles.
 
-use ndkeel_core::{Array, Complex32, Device, Element, ErrorKind, Result, fft, linalg, random, s};
+use ndkeel_core::ndarray::Array1;
+use ndkeel_core::{Array, Complex32, Device, Element, ErrorKind, Result, fft, linalg, random, s, tiled};
 
 use super::{cpu, generate, hash, restricted};
 use crate::WgpuBackend;
@@ -97,14 +98,35 @@ fn batches_span_bindings() {
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
-fn what_cannot_be_cut_names_the_limit() -> Result<()> {
+fn what_cannot_be_cut_names_the_limit_and_its_tiled_call() -> Result<()> {
     let device = cramped()?;
     let (row, matrix) = (whole(&device, &[200_000])?, whole(&device, &[400, 400])?);
-    for outcome in [row.sort(0).map(drop), fft::fft(&row, 0).map(drop), linalg::qr(&matrix).map(drop)] {
-        let error = outcome.unwrap_err();
-        let names_limit = error.to_string().contains(&format!("{BINDING} (max_storage_buffer_binding_size)"));
-        assert!(error.kind() == ErrorKind::OutOfMemory && names_limit, "{error:?}");
+    let calls = [
+        ("tiled::sort", row.sort(0).map(drop)),
+        ("tiled::fft", fft::fft(&row, 0).map(drop)),
+        ("tiled::qr", linalg::qr(&matrix).map(drop)),
+    ];
+    for (remedy, outcome) in calls {
+        let (error, limit) = (outcome.unwrap_err(), format!("{BINDING} (max_storage_buffer_binding_size)"));
+        let is_helpful = error.to_string().contains(&limit) && error.to_string().contains(remedy);
+        assert!(error.kind() == ErrorKind::OutOfMemory && is_helpful, "{error:?}");
     }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
+fn tiled_calls_shrink_to_the_binding() -> Result<()> {
+    const LEN: usize = 200_000;
+    let (device, row) = (cramped()?, whole(&cpu(), &[LEN])?);
+    let (host, mut sorted, mut spectrum) = (row.to_ndarray()?, Array1::zeros(LEN), Array1::zeros(LEN));
+    tiled::sort(&device, &host, &mut sorted, 0)?;
+    assert!(sorted.to_vec() == row.sort(0)?.to_vec()?);
+    tiled::fft(&device, &host, &mut spectrum, 0)?;
+    let errors = (Array::from_ndarray(row.device(), &spectrum)? - fft::fft(&row, 0)?).abs();
+    // The signal's elements, and so the spectrum's over √n, are of size 2.
+    let tolerance = 2.0 * (LEN as f32).sqrt() * (LEN as f32).log2() * f32::EPSILON;
+    assert!(errors.max(..)?.item()? < tolerance);
     Ok(())
 }
 
