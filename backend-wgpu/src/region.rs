@@ -122,6 +122,12 @@ impl Region {
         Ok(Self { element: Element::number(view.dtype()), ..Self::bits(view)? })
     }
 
+    /// [`Self::numbers`] of each.
+    pub fn all<const N: usize>(views: [&View; N]) -> Result<[Self; N]> {
+        let regions = views.into_iter().map(Self::numbers).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|index| regions[index].clone()))
+    }
+
     /// Dense and uninitialised.
     pub fn scratch(memory: &Memory, element: Element, shape: &[usize]) -> Result<Self> {
         let bytes = shape.iter().try_fold(element.size, |bytes, &len| bytes.checked_mul(len));

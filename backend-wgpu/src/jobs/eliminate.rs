@@ -33,15 +33,15 @@ fn halves_of(range: &Range<usize>, leaf: usize) -> [Range<usize>; 2] {
 
 impl Planner<'_> {
     pub fn lu(&self, job: &Lu) -> Result<()> {
-        let [a, factors, rows, status] = [&job.a, &job.factors, &job.rows, &job.status].map(Region::numbers);
-        self.in_batches([&a?, &factors?, &rows?, &status?], 0, |[a, matrices, rows, status]| {
+        let operands = Region::all([&job.a, &job.factors, &job.rows, &job.status])?;
+        self.in_batches(&operands, 0, |[a, matrices, rows, status]| {
             self.factor(&a, &Factors { dtype: job.a.dtype(), matrices, status, rows: Some(rows) })
         })
     }
 
     pub fn cholesky(&self, job: &Cholesky) -> Result<()> {
-        let [a, lower, status] = [&job.a, &job.lower, &job.status].map(Region::numbers);
-        self.in_batches([&a?, &lower?, &status?], 0, |[a, matrices, status]| {
+        let operands = Region::all([&job.a, &job.lower, &job.status])?;
+        self.in_batches(&operands, 0, |[a, matrices, status]| {
             self.factor(&a, &Factors { dtype: job.a.dtype(), matrices, status, rows: None })
         })
     }
@@ -132,8 +132,8 @@ impl Planner<'_> {
         if n > LEAF || sides > if fits_registers { LEAF } else { 4 } {
             return declined();
         }
-        let [a, b, x, status] = [&job.a, &job.b, &job.x, &job.status].map(Region::numbers);
-        self.in_batches([&a?, &b?, &x?, &status?], 0, |[a, b, x, status]| {
+        let operands = Region::all([&job.a, &job.b, &job.x, &job.status])?;
+        self.in_batches(&operands, 0, |[a, b, x, status]| {
             let count = a.shape()[0];
             let solver = |file, entry| {
                 let kernel = Kernel::new(&[file, "linalg/panel", "team"], entry, dtype).read("a", &a).read("b", &b);

@@ -49,7 +49,7 @@ impl Planner<'_> {
                 |region: &Region| region.reshaped(&[region.layout.size() / region.shape()[last], region.shape()[last]]);
             let n = job.lengths[job.lengths.len() - 1];
             let scratch_bytes = if n.is_multiple_of(2) { n / 2 } else { n } * transform.dtype.size();
-            self.in_batches([&rows(&input), &rows(&out)], scratch_bytes, |[input, out]| match job.kind {
+            self.in_batches(&[rows(&input), rows(&out)], scratch_bytes, |[input, out]| match job.kind {
                 FftKind::RealForward => transform.of_real_rows(&input, &out),
                 FftKind::RealInverse => transform.to_real_rows(&input, &out),
                 other => Err(Error::new(ErrorKind::Unsupported, format!("the wgpu backend has no FFT {other:?}"))),
@@ -121,17 +121,17 @@ impl Transform<'_> {
         let [_, n, inner] = out.dims();
         let len = padded_length(n);
         let roots = self.table("fill_roots", len, len)?;
-        let scratch_bytes = len * inner * self.dtype.size();
+        let (operands, scratch_bytes) = ([source.clone(), out.clone()], len * inner * self.dtype.size());
         if len == n {
             return self
                 .planner
-                .in_batches([source, out], scratch_bytes, |[source, out]| self.smooth(&roots, &source, &out));
+                .in_batches(&operands, scratch_bytes, |[source, out]| self.smooth(&roots, &source, &out));
         }
         // Bluestein: jk = (j² + k² − (k − j)²) / 2 makes the transform a convolution with a chirp.
         let (forward, inverse) = (Self { is_inverse: false, ..self }, Self { is_inverse: true, ..self });
         let (chirp, response) = (self.table("fill_chirp", n, len)?, self.scratch(&[1, len, 1])?);
         forward.smooth(&roots, &chirp, &response)?;
-        self.planner.in_batches([source, out], scratch_bytes, |[source, out]| {
+        self.planner.in_batches(&operands, scratch_bytes, |[source, out]| {
             let padded = self.scratch(&[out.shape()[0], len, inner])?;
             let modulate = |source, factors, [turns_source, turns_out]: [bool; 2], is_response: bool| {
                 (self.kernel("fft/pointwise", "modulate").read("source", source).read("factors", factors))

@@ -31,14 +31,11 @@ impl Planner<'_> {
         bind: fn(Kernel, &Region, &Region) -> Kernel,
     ) -> Result<()> {
         let (dtype, axis) = (plain.dtype(), plain.shape().len());
-        let walk = Walk::new(
-            plain.shape(),
-            [&indexed.base, &indexed.indices, plain].map(Region::bits).into_iter().collect::<Result<_>>()?,
-        );
+        let operands = vec![Region::bits(&indexed.base)?, Region::bits(&indexed.indices)?, Region::bits(plain)?];
+        let walk = Walk::new(plain.shape(), operands);
         // An indexed axis that takes more than half a binding is seen a window at a time.
-        let window = (self.gpu.span_limit() / 2 / dtype.size() / indexed.stride.unsigned_abs().max(1))
-            .clamp(1, MAX_ELEMENTS)
-            .min(indexed.len);
+        let window =
+            (self.gpu.span_limit() / 2 / dtype.size() / indexed.stride.unsigned_abs().max(1)).clamp(1, MAX_ELEMENTS);
         let with_window = |base: &Region, first: usize| {
             base.changed(|layout| {
                 layout.insert_axis(axis, indexed.len, indexed.stride);
@@ -62,8 +59,6 @@ impl Planner<'_> {
                 .argument("stride", halves(indexed.stride)[0]);
             self.for_items(part.in_packs(1).describe(kernel, axis), part.positions.size())
         };
-        tiling
-            .tiles()
-            .try_for_each(|tile| (0..indexed.len).step_by(window.max(1)).try_for_each(|first| run(&tile, first)))
+        tiling.tiles().try_for_each(|tile| (0..indexed.len).step_by(window).try_for_each(|first| run(&tile, first)))
     }
 }

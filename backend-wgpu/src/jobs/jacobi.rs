@@ -47,69 +47,62 @@ impl Iteration {
 
 impl Planner<'_> {
     pub fn eigh(&self, job: &Eigh) -> Result<()> {
-        let (dtype, [_, n]) = (job.a.dtype(), job.a.dims());
-        let (pairs, has_vectors) = (n.div_ceil(2), job.vectors.is_some());
+        let (dtype, [_, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
         let views = [&job.a, &job.values, job.vectors.as_ref().unwrap_or(&job.a), &job.status];
-        let [a, values, vectors, status] = views.map(Region::numbers);
-        self.in_batches(
-            [&a?, &values?, &vectors?, &status?],
-            n * (n + 1) * dtype.size(),
-            |[a, values, vectors, status]| {
-                let (count, state) = (a.shape()[0], self.begin(dtype, &a, true, has_vectors, &status)?);
-                if state.staged.has_work {
-                    let rotations = self.scratch(a.element, &[count, pairs, 2])?;
-                    let kernel = |entry| state.kernel("linalg/eigh", entry).write("rotations", &rotations);
-                    let (choose, apply) = (kernel("choose_rotations"), kernel("apply_rotations"));
-                    let round = [(choose, count * pairs, 1), (apply, count * pairs * (pairs + state.basis_len()), 1)];
-                    self.iterate(&state, kernel("sweep_alone"), &round)?;
+        self.in_batches(&Region::all(views)?, n * (n + 1) * dtype.size(), |[a, values, vectors, status]| {
+            let state = self.begin(dtype, &a, true, has_vectors, &status)?;
+            if state.staged.has_work {
+                self.diagonalise(&state, &values, &vectors)?;
+            }
+            self.spoil_failures(dtype.real(), &status, &[&values])?;
+            self.spoil_failures(dtype, &status, &[&vectors][..has_vectors.into()])
+        })
+    }
 
-                    let diagonal =
-                        state.work.narrowed(1, 0..1).changed(|layout| layout.strides[2] = n.cast_signed() + 1);
-                    let order = self.rank_values(&state, &diagonal.leading_parts(values.element), &values, false)?;
-                    if let Some(basis) = &state.basis {
-                        self.arrange(dtype, basis, &order, &vectors.transposed(), false)?;
-                    }
-                }
-                self.spoil_failures(dtype.real(), &status, &[&values])?;
-                self.spoil_failures(dtype, &status, &[&vectors][..has_vectors.into()])
-            },
-        )
+    fn diagonalise(&self, state: &Iteration, values: &Region, vectors: &Region) -> Result<()> {
+        let [count, n] = state.work.dims();
+        let pairs = n.div_ceil(2);
+        let rotations = self.scratch(state.work.element, &[count, pairs, 2])?;
+        let kernel = |entry| state.kernel("linalg/eigh", entry).write("rotations", &rotations);
+        let (choose, apply) = (kernel("choose_rotations"), kernel("apply_rotations"));
+        let round = [(choose, count * pairs, 1), (apply, count * pairs * (pairs + state.basis_len()), 1)];
+        self.iterate(state, kernel("sweep_alone"), &round)?;
+
+        let diagonal = state.work.narrowed(1, 0..1).changed(|layout| layout.strides[2] = n.cast_signed() + 1);
+        let order = self.rank_values(state, &diagonal.leading_parts(values.element), values, false)?;
+        let Some(basis) = &state.basis else { return Ok(()) };
+        self.arrange(state.dtype, basis, &order, &vectors.transposed(), false)
     }
 
     pub fn svd(&self, job: &Svd) -> Result<()> {
-        let (dtype, [_, m, n]) = (job.a.dtype(), job.a.dims());
-        let (has_vectors, [u, vh]) =
-            (job.vectors.is_some(), job.vectors.as_ref().map_or([&job.a; 2], <[_; 2]>::each_ref));
-        let [a, values, u, vh, status] = [&job.a, &job.values, u, vh, &job.status].map(Region::numbers);
-        self.in_batches(
-            [&a?, &values?, &u?, &vh?, &status?],
-            m.max(3) * n * dtype.size(),
-            |[a, values, u, vh, status]| {
-                let (count, state) = (a.shape()[0], self.begin(dtype, &a.transposed(), false, has_vectors, &status)?);
-                if state.staged.has_work {
-                    let (kernel, team) = (|entry| state.kernel("linalg/svd", entry), team_for(m));
-                    self.iterate(
-                        &state,
-                        kernel("sweep_alone"),
-                        &[(kernel("rotate_pairs"), count * n.div_ceil(2), team)],
-                    )?;
+        let (dtype, [_, m, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
+        let [u, vh] = job.vectors.as_ref().map_or([&job.a; 2], <[_; 2]>::each_ref);
+        let operands = Region::all([&job.a, &job.values, u, vh, &job.status])?;
+        self.in_batches(&operands, m.max(3) * n * dtype.size(), |[a, values, u, vh, status]| {
+            let state = self.begin(dtype, &a.transposed(), false, has_vectors, &status)?;
+            if state.staged.has_work {
+                self.orthogonalise(state, &values, &u, &vh)?;
+            }
+            self.spoil_failures(dtype.real(), &status, &[&values])?;
+            self.spoil_failures(dtype, &status, &[&u, &vh][..2 * usize::from(has_vectors)])
+        })
+    }
 
-                    let lengths = self.scratch(values.element, &[count, 1, n])?;
-                    self.for_teams(kernel("normalise_columns").write("lengths", &lengths), count * n, team)?;
-                    let order = self.rank_values(&state, &lengths, &values, true)?;
-                    if let Some(basis) = &state.basis {
-                        self.arrange(dtype, basis, &order, &vh, true)?;
-                        // QR keeps the columns that are orthonormal already, and replaces the zeros that follow them.
-                        let sorted = self.scratch(a.element, state.work.shape())?;
-                        self.arrange(dtype, &state.work, &order, &sorted, false)?;
-                        drop(state);
-                        self.form_q(&self.triangularise(dtype, sorted)?, &u, true)?;
-                    }
-                }
-                self.spoil_failures(dtype.real(), &status, &[&values])?;
-                self.spoil_failures(dtype, &status, &[&u, &vh][..2 * usize::from(has_vectors)])
-            },
-        )
+    fn orthogonalise(&self, state: Iteration, values: &Region, u: &Region, vh: &Region) -> Result<()> {
+        let (dtype, [count, n, m]) = (state.dtype, state.work.dims());
+        let (kernel, team) = (|entry| state.kernel("linalg/svd", entry), team_for(m));
+        self.iterate(&state, kernel("sweep_alone"), &[(kernel("rotate_pairs"), count * n.div_ceil(2), team)])?;
+
+        let lengths = self.scratch(values.element, &[count, 1, n])?;
+        self.for_teams(kernel("normalise_columns").write("lengths", &lengths), count * n, team)?;
+        let order = self.rank_values(&state, &lengths, values, true)?;
+        let Some(basis) = &state.basis else { return Ok(()) };
+        self.arrange(dtype, basis, &order, vh, true)?;
+        // QR keeps the columns that are orthonormal already, and replaces the zeros that follow them.
+        let sorted = self.scratch(u.element, state.work.shape())?;
+        self.arrange(dtype, &state.work, &order, &sorted, false)?;
+        drop(state);
+        self.form_q(&self.triangularise(dtype, sorted)?, u, true)
     }
 
     fn begin(

@@ -34,8 +34,8 @@ impl Planner<'_> {
         if m.min(n) == 1 && k >= LONG_SUM && job.out.dtype().is_float() {
             return declined();
         }
-        let [a, b, out] = [&job.a, &job.b, &job.out].map(Region::numbers);
-        self.multiply(job.out.dtype(), &a?, &b?, &out?, Update::Assign)
+        let [a, b, out] = Region::all([&job.a, &job.b, &job.out])?;
+        self.multiply(job.out.dtype(), &a, &b, &out, Update::Assign)
     }
 
     pub(super) fn multiply(&self, dtype: DType, a: &Region, b: &Region, out: &Region, update: Update) -> Result<()> {

@@ -58,7 +58,7 @@ impl Planner<'_> {
     /// before it changes an input.
     fn in_batches<const N: usize>(
         &self,
-        operands: [&Region; N],
+        operands: &[Region; N],
         scratch_bytes: usize,
         work: impl Fn([Region; N]) -> Result<()>,
     ) -> Result<()> {
@@ -66,7 +66,9 @@ impl Planner<'_> {
         if scratch_bytes > limit {
             return Err(self.gpu.past_binding(scratch_bytes));
         }
-        let longest = self.gpu.tiling(&[batch], &operands, limit / scratch_bytes.max(1))?.tile[0];
-        in_shrinking_runs(batch, longest, |first, count| work(operands.map(|it| it.narrowed(0, first..first + count))))
+        let longest = self.gpu.tiling(&[batch], &operands.each_ref(), limit / scratch_bytes.max(1))?.tile[0];
+        in_shrinking_runs(batch, longest, |first, count| {
+            work(operands.each_ref().map(|it| it.narrowed(0, first..first + count)))
+        })
     }
 }

@@ -24,8 +24,8 @@ impl Reflections {
 impl Planner<'_> {
     pub fn qr(&self, job: &Qr) -> Result<()> {
         let (dtype, [_, m, n]) = (job.a.dtype(), job.a.dims());
-        let [a, q, r, status] = [&job.a, &job.q, &job.r, &job.status].map(Region::numbers);
-        self.in_batches([&a?, &q?, &r?, &status?], m.max(3) * n * dtype.size(), |[a, q, r, status]| {
+        let operands = Region::all([&job.a, &job.q, &job.r, &job.status])?;
+        self.in_batches(&operands, m.max(3) * n * dtype.size(), |[a, q, r, status]| {
             let columns = self.scratch(a.element, &[a.shape()[0], n, m])?;
             let how = Staging { is_hermitian: false, scales: true };
             let staged = self.stage(dtype, how, [&a.transposed(), &columns, &status])?;

@@ -36,7 +36,7 @@ impl Planner<'_> {
     pub fn sort(&self, job: &Sort) -> Result<()> {
         let views = [&job.keys, job.values.as_ref().unwrap_or(&job.keys), job.indices.as_ref().unwrap_or(&job.keys)];
         let [keys, values, indices] = views.map(Region::bits);
-        self.in_batches([&keys?, &values?, &indices?], 0, |[keys, values, indices]| {
+        self.in_batches(&[keys?, values?, indices?], 0, |[keys, values, indices]| {
             let (values, indices) = (job.values.is_some().then_some(values), job.indices.is_some().then_some(indices));
             let rows = Rows { dtype: job.keys.dtype(), descends: job.descending, keys, values, indices };
             if rows.keys.shape()[1] <= BITONIC_TILE { self.sort_short(&rows) } else { self.sort_long(&rows) }
