@@ -18,7 +18,8 @@ KERNEL(THREADS) compress(const Expression keep, const Operand<1> values, const i
     u64 kept = 0;
     _Pragma("unroll 1") for (int start = 0; start < OWN; start += DEPTH) {
         Loaded loaded[DEPTH];
-        UNROLLED for (int k = 0; k < DEPTH; ++k) loaded[k] = keep.load({first + 32 * (start + k)}, 32 * (start + k) < left);
+        UNROLLED for (int k = 0; k < DEPTH; ++k)
+            loaded[k] = keep.load({first + 32 * (start + k)}, 32 * (start + k) < left);
         u32 bits = 0;
         UNROLLED for (int k = 0; k < DEPTH; ++k)
             if (32 * (start + k) < left && keep.compute(loaded[k], {first + 32 * (start + k)}).at[0]) bits |= 1 << k;

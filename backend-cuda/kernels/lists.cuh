@@ -19,7 +19,8 @@ struct Lists {
     Entries entries;
 
     // Appends those of `scores` that are below `threshold`. `row_at` gives the row for each.
-    template <int N, class RowAt> DEVICE void offer(i64 query, const f32 (&scores)[N], f32 threshold, RowAt row_at) const {
+    template <int N, class RowAt>
+    DEVICE void offer(i64 query, const f32 (&scores)[N], f32 threshold, RowAt row_at) const {
         f32 best = threshold;
         UNROLLED for (const f32 score : scores) best = fmin(best, score);
         if (!(best < threshold)) return;

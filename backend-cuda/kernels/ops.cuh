@@ -109,7 +109,9 @@ template <class T> DEVICE T Power(T base, T exponent) {
     }
 }
 
-template <class T> DEVICE T ShiftLeft(T x, T count) { return u64(count) < 8 * sizeof(T) ? T(Wrapping<T>(x) << count) : T(0); }
+template <class T> DEVICE T ShiftLeft(T x, T count) {
+    return u64(count) < 8 * sizeof(T) ? T(Wrapping<T>(x) << count) : T(0);
+}
 
 template <class T> DEVICE T ShiftRight(T x, T count) {
     if (u64(count) < 8 * sizeof(T)) return x >> count;

@@ -70,7 +70,8 @@ struct Row {
             UNROLLED for (int i = 0; i < OWN_DIGITS; ++i) own_total += own(i);
             u32 below = sum_before(own_total);
             UNROLLED for (int i = 0; i < OWN_DIGITS; below += own(i++))
-                if (below < cut.ties && cut.ties <= below + own(i)) found = {threadIdx.x * OWN_DIGITS + i, below, own(i)};
+                if (below < cut.ties && cut.ties <= below + own(i))
+                    found = {threadIdx.x * OWN_DIGITS + i, below, own(i)};
             __syncthreads();
             cut.low += Key(found.digit) << unknown;
             cut.high = cut.low + ((Key(1) << unknown) - 1);

@@ -53,7 +53,8 @@ KERNEL(THREADS) prune(const Lists lists, const Entries kept, const i64 wanted, i
     const u32 count = has_overflowed ? 0 : lists.counts[query], kept_count = smaller<u32>(count, wanted);
     const Row list = {lists.entries.scores + start, int(count), false};
     f32 worst = lowest<f32>();
-    list.collect(count > wanted ? list.narrow(wanted) : Cut{0, LAST_KEY, count}, kept_count, [&](u32 number, int place) {
+    const Cut best = count > wanted ? list.narrow(wanted) : Cut{0, LAST_KEY, count};
+    list.collect(best, kept_count, [&](u32 number, int place) {
         worst = fmax(worst, kept.scores[start + number] = list.values[place]);
         kept.rows[start + number] = lists.entries.rows[start + place];
         if (indices) indices[query * wanted + number] = lists.entries.rows[start + place];

@@ -53,7 +53,8 @@ KERNEL(THREADS) sketch(const T* points, const f64* divisors, const f64* centre, 
     _Pragma("unroll 1") for (int first = 0; first < words; first += span) {
         if (words > span) read(first);
         UNROLLED for (int k = 0; k < PAIRS; ++k) {
-            const u32 word = first + member + k * lanes, halves = two_halves(own[2 * k] * scale, own[2 * k + 1] * scale);
+            const u32 word = first + member + k * lanes;
+            const u32 halves = two_halves(own[2 * k] * scale, own[2 * k + 1] * scale);
             if (word < words) directions[is_tiled ? word / 4 * 32 + word % 4 : word] = has_direction ? halves : 0;
         }
     }

@@ -75,13 +75,13 @@ DEVICE Real noise(i64 row, i64 column) {
     return i32((bits ^ bits >> 13) * 0xc2b2ae35u) * Real(0x1p-31);
 }
 
-// `dithered` moves every element by about its last bit, and none by less than NEGLIGIBLE. That is within the routine's own
-// error, and leaves no exact structure from which columns could dwindle until their squares underflow.
+// `dithered` moves every element by about its last bit, and none by less than NEGLIGIBLE. That is within the routine's
+// own error, and leaves no exact structure from which columns could dwindle until their squares underflow.
 KERNEL(THREADS) stage(const Tiling tiling, const Matrices<const T> a, const Matrices<T> work, const i64 hermitian,
                       const i64 scaled, const i64 dithered, const f64* peaks) {
     const Square square(tiling);
     const f64 peak = peaks[square.member];
-    // Zeros have no scale to divide by. They go through as the identity, whose scaled results `publish` multiplies by 0.
+    // Zeros have no scale to divide by. They go through as the identity, and `publish` multiplies its results by 0.
     const bool is_replaced = !isfinite(peak) || (scaled && peak == 0);
     const int exponent = scaled && !is_replaced ? exponent_of(peak) : 0;
     square.copy(a, work, nullptr, [&](T x, i64 row, i64 column) {
@@ -100,7 +100,8 @@ KERNEL(THREADS) spread(const Matrices<const T> v, const i64 rows, const i64 colu
     const int along = threadIdx.x % TILE, line = threadIdx.x / TILE;
     const i64 row = tiles.split(member) * TILE + along;
     T sum = from_real<T>(0);
-    if (row < rows) _Pragma("unroll 8") for (i64 j = line; j < columns; j += LINES) sum = sum + v(member, row, j) * noise(j, 0);
+    if (row < rows)
+        _Pragma("unroll 8") for (i64 j = line; j < columns; j += LINES) sum = sum + v(member, row, j) * noise(j, 0);
     sums[line][along] = sum;
     __syncthreads();
     if (line > 0 || row >= rows) return;

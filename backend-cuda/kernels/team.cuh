@@ -46,7 +46,9 @@ struct Team {
     DEVICE static Complex<Real> sum(Complex<Real> z) { return {sum(z.re), sum(z.im)}; }
 
     DEVICE static Real broadcast(Real x, int from) { return __shfl_sync(mask(), x, from, TEAM); }
-    DEVICE static Complex<Real> broadcast(Complex<Real> z, int from) { return {broadcast(z.re, from), broadcast(z.im, from)}; }
+    DEVICE static Complex<Real> broadcast(Complex<Real> z, int from) {
+        return {broadcast(z.re, from), broadcast(z.im, from)};
+    }
 
     // Among the lanes that count, the first whose size is the largest to 15 bits, which is all that a pivot needs.
     // Size and lane then fit one word. Nothing but zero is taken for zero.

@@ -50,5 +50,6 @@ KERNEL(THREADS) form_q(const Matrices<T> work, const i64 m, const i64 n, const R
     if (member >= batch) return;
     const Columns a(work, member, m, n), q(bases, member, m, columns.value);
     SHARE(i, 0, q.rows) q(i, column) = identity_at(i, column);
-    for (int k = smaller(column, count - 1); k >= 0; --k) Reflector(reflectors[member * count + k]).apply(a, k, q, column);
+    for (int k = smaller(column, count - 1); k >= 0; --k)
+        Reflector(reflectors[member * count + k]).apply(a, k, q, column);
 }

@@ -6,7 +6,8 @@
 constexpr int WARPS = THREADS / TEAM;
 
 // `work` becomes U. Neither it nor the values are in order. `v` may be null.
-KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real* values, const Matrices<T> v, i32* codes) {
+KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real* values, const Matrices<T> v,
+                          i32* codes) {
     const i64 member = blockIdx.x;
     const Columns a(work, member, m, n), right(v, member, v.data ? n : 0, n);
     Real* lengths = values + member * n;

@@ -31,9 +31,9 @@ struct Block {
 
     // Calls `place(member, row, column, element)` for each element of this block's matrices.
     template <int ROWS, int COLUMNS, class Place> DEVICE void load(const Matrices<const T>& from, Place place) const {
-        load_members<ROWS, COLUMNS, MEMBERS, THREADS>(from, first, count, [&](int member, int row, int column, T element) {
-            place(member, row, column, element);
-            if (!is_finite(element)) atomicMax(&status[member], u32(NonFinite));
+        load_members<ROWS, COLUMNS, MEMBERS, THREADS>(from, first, count, [&](int member, int row, int column, T x) {
+            place(member, row, column, x);
+            if (!is_finite(x)) atomicMax(&status[member], u32(NonFinite));
         });
     }
 

@@ -25,5 +25,7 @@ KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, 
     const Block block(batch);
     block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
     block.run(status, [](int member) { return decompose(matrices[member]); });
-    block.store<N, N>(lower, [](int member, int i, int j) { return j <= i ? matrices[member](i, j) : from_real<T>(0); });
+    block.store<N, N>(lower, [](int member, int i, int j) {
+        return j <= i ? matrices[member](i, j) : from_real<T>(0);
+    });
 }

@@ -39,7 +39,9 @@ KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, 
     const Block block(batch);
     block.load<N, N>(a, [](int member, int i, int j, T element) { matrices[member](i, j) = element; });
     block.run(status, [](int member) { return decompose(matrices[member], bases[member], spectra[member]); });
-    block.store<1, N>(values, [](int member, int, int j) { return spectra[member].values(spectra[member].columns(j)); });
+    block.store<1, N>(values, [](int member, int, int j) {
+        return spectra[member].values(spectra[member].columns(j));
+    });
     if (!vectors) return;
     block.store<N, N>(vectors, [](int member, int i, int j) { return bases[member](i, spectra[member].columns(j)); });
 }

@@ -28,7 +28,8 @@ struct Spectrum {
         Team::sync();
         SHARE(j, 0, N) {
             int place = 0;
-            STEPS for (int k = 0; k < N; ++k) place += values(k) == values(j) ? k < j : (values(k) > values(j)) == descending;
+            STEPS for (int k = 0; k < N; ++k)
+                place += values(k) == values(j) ? k < j : (values(k) > values(j)) == descending;
             columns(place) = j;
         }
         Team::sync();

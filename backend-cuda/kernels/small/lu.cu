@@ -92,7 +92,8 @@ DEVICE int place_of(Order& order, int i) { return order(i); }
 #endif
 
 // With right-hand sides, `out` gets the solutions and `rows` is null. Without, `b` is not read.
-KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, const Matrices<const T> b, T* out, i64* rows) {
+KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, const Matrices<const T> b, T* out,
+                       i64* rows) {
     __shared__ Matrix<N, N> matrices[MEMBERS];
     __shared__ Matrix<N, SIDES> sides[MEMBERS];
     __shared__ Order orders[MEMBERS];

@@ -7,7 +7,8 @@
 
 using Sum = Wrapping<T>;
 constexpr int DOWN = (M + 7) / 8, ACROSS = (N + 7) / 8;
-constexpr int ROW_STEP = (M + DOWN - 1) / DOWN, COLUMN_STEP = (N + ACROSS - 1) / ACROSS, OWNERS = ROW_STEP * COLUMN_STEP;
+constexpr int ROW_STEP = (M + DOWN - 1) / DOWN, COLUMN_STEP = (N + ACROSS - 1) / ACROSS;
+constexpr int OWNERS = ROW_STEP * COLUMN_STEP;
 // Keeps the rows that a warp reads at once on different banks.
 constexpr int A_STRIDE = K % 16 == 0 ? K + 1 : K;
 
@@ -15,8 +16,8 @@ KERNEL(THREADS) matmul(const i64 batch, const Matrices<const T> a, const Matrice
     __shared__ T lefts[MEMBERS][M][A_STRIDE], rights[MEMBERS][K][N];
     const i64 first = i64(blockIdx.x) * MEMBERS;
     const int count = smaller<i64>(MEMBERS, batch - first);
-    load_members<M, K, MEMBERS, THREADS>(a, first, count, [](int member, int i, int k, T x) { lefts[member][i][k] = x; });
-    load_members<K, N, MEMBERS, THREADS>(b, first, count, [](int member, int k, int j, T x) { rights[member][k][j] = x; });
+    load_members<M, K, MEMBERS, THREADS>(a, first, count, [](int own, int i, int k, T x) { lefts[own][i][k] = x; });
+    load_members<K, N, MEMBERS, THREADS>(b, first, count, [](int own, int k, int j, T x) { rights[own][k][j] = x; });
     __syncthreads();
 
     out += first * (M * N);

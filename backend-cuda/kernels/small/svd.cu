@@ -24,7 +24,9 @@ KERNEL(THREADS) factor(const i64 batch, u32* status, const Matrices<const T> a, 
     const Block block(batch);
     block.load<M, N>(a, [](int member, int i, int j, T element) { lefts[member](i, j) = element; });
     block.run(status, [](int member) { return decompose(lefts[member], rights[member], spectra[member]); });
-    block.store<1, N>(values, [](int member, int, int j) { return spectra[member].values(spectra[member].columns(j)); });
+    block.store<1, N>(values, [](int member, int, int j) {
+        return spectra[member].values(spectra[member].columns(j));
+    });
     if (!u) return;
     block.store<M, N>(u, [](int member, int i, int j) { return lefts[member](i, spectra[member].columns(j)); });
     block.store<N, N>(vh, [](int member, int i, int j) { return conj(rights[member](j, spectra[member].columns(i))); });

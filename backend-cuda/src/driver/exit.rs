@@ -10,9 +10,12 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ndkeel_core::{Error, ErrorKind, Result};
+
+/// A hung card must not keep a process from ending.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 static OPEN_PASSES: AtomicUsize = AtomicUsize::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
@@ -51,15 +54,19 @@ impl Drop for Pass {
 
 /// Puts the wait ahead of all the destructors that are registered so far.
 pub fn go_first() {
-    PROCESS.store(std::process::id(), Relaxed);
+    let _ = PROCESS.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
     // SAFETY: the handler takes no arguments and does not unwind.
     unsafe { libc::atexit(wait_for_passes) };
 }
 
 extern "C" fn wait_for_passes() {
-    IS_EXITING_THREAD.set(true);
+    // It is registered many times.
+    if IS_EXITING_THREAD.replace(true) {
+        return;
+    }
     IS_EXITING.store(true, SeqCst);
-    while PROCESS.load(Relaxed) == std::process::id() && OPEN_PASSES.load(SeqCst) > OWN_PASSES.get() {
+    let (is_own_count, begun) = (PROCESS.load(Relaxed) == std::process::id(), Instant::now());
+    while is_own_count && OPEN_PASSES.load(SeqCst) > OWN_PASSES.get() && begun.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_micros(100));
     }
 }

@@ -26,10 +26,18 @@ impl CudaBackend {
         filling.min(length / SHORTEST_PART.max(k.saturating_mul(KEYS_PER_SURVIVOR))).max(1)
     }
 
+    /// The keys that one block looks at in each round, in all.
+    fn longest_path(&self, rows: usize, length: usize, k: usize) -> usize {
+        match self.parts_of(rows, length, k) {
+            1 => length,
+            parts => length / parts + self.longest_path(rows, parts * k, k),
+        }
+    }
+
     pub(crate) fn run_top_k(&self, job: &TopK) -> Result<()> {
         let ([rows, mut length], [_, k], dtype) = (job.keys.dims(), job.indices.dims(), job.keys.dtype());
-        let parts = self.parts_of(rows, length, k);
-        let is_starved = rows * parts < BLOCKS_TO_BEAT_SORTING && length / parts > LONE_BLOCK_LENGTH;
+        let is_starved =
+            self.longest_path(rows, length, k) > LONE_BLOCK_LENGTH.max(rows * length / BLOCKS_TO_BEAT_SORTING);
         if length <= WARP_LENGTH || is_starved || length.min(k.saturating_mul(2 * KEYS_PER_SURVIVOR)) > LONGEST_PART {
             return declined();
         }

@@ -157,7 +157,7 @@ fn signed_fraction(k: usize, len: usize) -> f64 {
     (k as f64 - if 2 * k > len { len as f64 } else { 0.0 }) / len as f64
 }
 
-/// The defining sum, split by the length's smallest factor. `roots` are all those of unity for a multiple of the length.
+/// The defining sum, split by the length's smallest factor. `roots` are those of unity for a multiple of the length.
 fn dft(x: &[Complex64], roots: &[Complex64]) -> Vec<Complex64> {
     let (len, spacing) = (x.len(), roots.len() / x.len());
     let factor = (2..len).find(|&factor| len.is_multiple_of(factor)).unwrap_or(len);

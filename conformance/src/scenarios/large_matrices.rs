@@ -26,7 +26,11 @@ pub fn all() -> Vec<Scenario> {
         ("eigh", eigh, &[(Full, [600, 600]), (Huge, [8192, 8192])]),
         ("solve", solve, &[(Full, [600, 600]), (Huge, [46_400, 46_400])]),
         ("cholesky", cholesky, &[(Full, [600, 600]), (Huge, [46_400, 46_400])]),
-        ("eigh_batch", eigh_batch, &[(Quick, [100, 4]), (Huge, [2_100_000, 4]), (Huge, [70_000, 33])]),
+        (
+            "eigh_batch",
+            eigh_batch,
+            &[(Quick, [100, 4]), (Huge, [2_100_000, 4]), (Huge, [70_000, 33]), (Huge, [33_000, 65])],
+        ),
         ("prime_fft", prime_fft, &[(Quick, [1, 1009]), (Full, [1, 1_000_003]), (Huge, [1, 100_000_007])]),
     ];
     let scenario = |tier, name: &str, body: Body, shape @ [m, n]: [usize; 2]| {

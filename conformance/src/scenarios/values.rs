@@ -66,7 +66,7 @@ fn usable_after_errors(device: &Device) -> Verdict {
     expect_all(&values.sum(..)?, 190)
 }
 
-/// A status that is only written on failure would pass on fresh memory, and so would one that is only written on success.
+/// A status that is only written on failure would pass on fresh memory, as would one only written on success.
 fn recycled_memory(device: &Device) -> Verdict {
     device.set_block_caching(true);
     for n in [3, 40] {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use ndkeel::neighbors::Metric;
 use ndkeel::{Array, DType, Device, Expr, Order, Result, fft, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
@@ -26,11 +27,13 @@ pub fn all() -> Vec<Scenario> {
         ("reduce", reduce),
         ("many_axes", many_axes),
     ];
-    let past_32_bits: [(_, Body); 6] = [
+    let past_32_bits: [(_, Body); 8] = [
         ("cumulative_sum", cumulative_sum),
         ("scatter", scatter),
         ("sort_u8", sort::<u8>),
         ("rows", rows),
+        ("select", select),
+        ("knn", knn),
         ("matmul", matmul),
         ("rfft", rfft),
     ];
@@ -207,12 +210,33 @@ fn neighbours<T: Stored>(vector: &Array<T>) -> Result<[Array<T>; 2]> {
 }
 
 fn rows(device: &Device, len: usize) -> Verdict {
-    for width in [61, 4099] {
+    for width in [61, 701, 4099] {
         let bytes = byte_rows(device, len, width)?;
         expect_same_by_parts(&bytes, |x| x.sort(1))?;
         expect_same_by_parts(&bytes, |x| x.cumulative_sum(1))?;
     }
     expect_same_by_parts(&byte_rows(device, len, 4099)?, |x| Ok(x.top_k(5, 1, Order::Descending)?.indices))
+}
+
+/// The only values above 127 are the last two.
+fn select(device: &Device, len: usize) -> Verdict {
+    let mut bytes = (keys::<u8>(device, len)? >> 1).eval()?;
+    bytes.assign_slice(s![-2..], Array::from_slice(device, &[200u8, 201], &[2])?)?;
+    let first_127 = bytes.equal(127).argmax(0)?.item()?;
+    let wanted = Array::from_slice(device, &[len as i64 - 1, len as i64 - 2, first_127], &[3])?;
+    expect_equal(&bytes.top_k(3, 0, Order::Descending)?.indices, &wanted, 0)?;
+    let distinct: Vec<u8> = (0..128).chain([200, 201]).collect();
+    expect_equal(&bytes.unique_values()?, &Array::from_slice(device, &distinct, &[130])?, 0)
+}
+
+/// Rows from all over the data, the last too, are their own nearest.
+fn knn(device: &Device, len: usize) -> Verdict {
+    let data = byte_rows(device, len, 96)?.cast::<f32>().eval()?;
+    let rows = data.shape()[0] as i64;
+    let own = Array::arange(device, rows - 1, -1, -rows / 50)?;
+    let found = ndkeel::neighbors::knn(&data, &data.take(&own, 0)?, 2, Metric::Euclidean)?;
+    expect_equal(&found.indices.slice(s![.., 0])?, &own, 0)?;
+    expect_all(&found.distances.slice(s![.., 0])?, 0.0)
 }
 
 /// Small whole numbers, so that every order of summation gives the same bits.

@@ -458,8 +458,8 @@ impl Sketch<'_> {
 ///
 /// The score of a pair is `offset − row_length × query_length × cosine`, with the true cosine between the vectors that
 /// were [sketched](Sketch). The bound must allow for the backend's own approximations. It need not allow for rounding
-/// in `f32`, within `2⁻²¹ (|offset| + row_length × query_length) + 2⁻¹²⁰`. Rows come in an order in which the first are a
-/// fair sample of all. All views are dense and row-major.
+/// in `f32`, within `2⁻²¹ (|offset| + row_length × query_length) + 2⁻¹²⁰`. Rows come in an order in which the first
+/// are a fair sample of all. All views are dense and row-major.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Shortlist<'a> {

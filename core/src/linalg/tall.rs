@@ -3,8 +3,8 @@
 //! With `aᴴa = rᴴr` and `x = r⁻¹`, the columns of `q = a x` are orthonormal up to about `ε κ²`, and a second round on
 //! `q` removes that. Nothing is assumed about `κ`. Instead, both properties of the result are checked:
 //!
-//! - **Residual.** Rounding in column `j` of `a x` comes back multiplied by row `j` of `r`. The size of that, relative to
-//!   `ε` and to each column of `a`, is the *growth*.
+//! - **Residual.** Rounding in column `j` of `a x` comes back multiplied by row `j` of `r`. The size of that, relative
+//!   to `ε` and to each column of `a`, is the *growth*.
 //! - **Orthogonality.** `qᴴq − I` is measured. Below ½, `q` is so well conditioned that the second round cannot fail.
 //!
 //! Overflow, NaN and a failed Cholesky factorization all fail these checks too.

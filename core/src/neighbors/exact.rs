@@ -53,16 +53,25 @@ impl Points {
     }
 
     /// A point amid these in `f64`, from which they are short; the origin for inner products. Any point would be
-    /// right, so a sample does.
+    /// right, so it is the median of a sample, which outliers do not move.
     pub fn centre(&self) -> Result<Tensor> {
-        const SAMPLE: usize = 2048;
+        const SAMPLE: usize = 512;
         let device = self.coordinates.device();
         if self.metric == Metric::InnerProduct {
             return Tensor::filled(device, DType::F64, &self.coordinates.shape()[1..], 0.0);
         }
         let count = self.count().min(SAMPLE);
         let rows = Lazy::new(device, &[count], Term::position() * Term::count(self.count() / count)).eval()?;
-        self.take(&rows)?.exact().map(|x| x.is_finite().select(x, 0.0)).mean(&[0])
+        let sample = self.take(&rows)?.exact().map(|x| x.is_finite().select(x, 0.0)).eval()?;
+        sample.sort(0, false)?.at(0, count / 2).lazy().eval()
+    }
+
+    /// Makes a squared norm NaN where the point's keys are all infinite or NaN, so that any bound holds for it.
+    pub fn void_if_infinite(&self, squared_norm: Term) -> Term {
+        match self.metric {
+            Metric::InnerProduct => squared_norm,
+            Metric::Euclidean | Metric::Cosine => squared_norm.is_finite().select(squared_norm, f64::NAN),
+        }
     }
 
     /// The keys between these `[queries, features]` and `others`: either `[rows, features]` for all of them, or

@@ -50,7 +50,8 @@ impl Product {
         let frame = Frame { dtype, centre: data.centre()?, slack };
         let rows = frame.side(data, false)?;
         // A NaN row scores NaN and ranks last, as it should; but an overflowed score would mean nothing.
-        let overflows: bool = rows.squared_norms.map(|norm| frame.is_too_large(&norm)).any(&[0, 1])?.item()?;
+        let overflows: bool =
+            rows.squared_norms.map(|norm| frame.is_too_large(&data.void_if_infinite(norm))).any(&[0, 1])?.item()?;
         Ok((!overflows).then_some(Self { frame, rows: rows.matrix }))
     }
 }

@@ -35,8 +35,13 @@ impl Searcher {
         if !has_room(&plain.data, candidates_for(1)) {
             return Ok(plain);
         }
-        if let Some(sketched) = if_memory_allows(Sketched::new(&plain.data))?.flatten() {
-            return Ok(Self { filter: Some(Box::new(sketched)), is_worth_repeating: true, ..plain });
+        match if_memory_allows(Sketched::new(&plain.data))? {
+            Some(Some(sketched)) => {
+                return Ok(Self { filter: Some(Box::new(sketched)), is_worth_repeating: true, ..plain });
+            }
+            Some(None) => {}
+            // A copy in full precision would fit even less.
+            None => return Ok(plain),
         }
         let product = if_memory_allows(Product::new(&plain.data, data.dtype()))?.flatten();
         Ok(Self { filter: product.map(|product| Box::new(product) as _), ..plain })
@@ -66,7 +71,7 @@ fn has_room(data: &Points, candidates: usize) -> bool {
     data.count() / 4 >= candidates && data.coordinates.shape()[1] > 0
 }
 
-/// Every later method needs less memory.
+/// A filter only saves time, so a search goes on without one that does not fit.
 fn if_memory_allows<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),

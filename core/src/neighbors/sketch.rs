@@ -57,6 +57,8 @@ fn sketch(points: &Points, centre: &Tensor, step: usize) -> Result<Option<[Tenso
 
 /// A step near the golden section that visits all of `0..count`.
 fn scattering_step(count: usize) -> usize {
+    /// In units of 2⁻³².
+    const GOLDEN_SECTION: u64 = 0x9e37_79b9;
     let is_coprime = |&step: &usize| {
         let (mut a, mut b) = (count, step);
         while b != 0 {
@@ -64,7 +66,7 @@ fn scattering_step(count: usize) -> usize {
         }
         a == 1
     };
-    (count * 987 / 1597..count).find(is_coprime).unwrap_or(1)
+    (((count as u64 * GOLDEN_SECTION) >> 32).try_into().unwrap_or(1)..count).find(is_coprime).unwrap_or(1)
 }
 
 fn real(value: f64) -> Term {
@@ -79,7 +81,8 @@ impl Sketched {
         }
         let (metric, centre, step) = (data.metric, data.centre()?, scattering_step(data.count()));
         let Some([directions, norms]) = sketch(data, &centre, step)? else { return Ok(None) };
-        // A NaN row scores NaN and ranks last, as it should; but an infinite one has no direction.
+        // A NaN row scores NaN and ranks last, as it should; but an infinite inner product may rank first.
+        norms.modify(|norm| data.void_if_infinite(norm))?;
         let squared_unit = norms.map(|norm| (!norm.is_nan()).select(norm, 0.0)).fold_all(Fold::Max)?.item()?;
         if !(UNITS[0]..UNITS[1]).contains(&squared_unit) {
             return Ok(None);
