@@ -4,10 +4,10 @@
 // of a round are disjoint, so a thread can own the 2 × 2 block where two pairs cross, and rotate it from both sides.
 #include "rotation.cuh"
 
-// Column-major, and padded so that rows are spread over the banks too.
+// Neighbouring threads walk along diagonals, both ways, and along rows. An even pitch spreads all those over the banks.
 struct Square {
-    T cells[CAPACITY][CAPACITY + 1];
-    DEVICE T& operator()(int row, int column) { return cells[column][row]; }
+    T cells[CAPACITY][CAPACITY + 2];
+    DEVICE T& operator()(int row, int column) { return cells[row][column]; }
 };
 
 struct Pair {

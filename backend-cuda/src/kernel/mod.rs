@@ -141,7 +141,7 @@ impl Kernel {
     pub fn shared_bytes(&self) -> usize {
         match self {
             Self::HopperSift(sift) => sift.shared_bytes(),
-            Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 1) * dtype.size(),
+            Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 2) * dtype.size(),
             _ => 0,
         }
     }

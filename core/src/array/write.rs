@@ -2,7 +2,7 @@
 
 use super::Array;
 use crate::error::fail;
-use crate::expr::{Lazy, Piece};
+use crate::expr::{Compiled, Lazy, Piece};
 use crate::health::operation;
 use crate::layout::{Dims, Layout, resolve_axis};
 use crate::tensor::{Tensor, check_same_device};
@@ -64,8 +64,13 @@ fn assign_slice(tensor: &mut Tensor, items: &[SliceItem], values: Piece) -> Resu
 }
 
 fn update(tensor: &mut Tensor, values: Piece) -> Result<()> {
-    // The terms are dropped here, so that `compiled` holds the only copies of the array that this call made.
-    let compiled = values.into_values_for(tensor.device(), tensor.shape())?.cast(tensor.dtype()).compile();
+    // The terms are dropped here, so that `inputs` holds the only copies of the array that this call made.
+    let (program, inputs, scalars) = {
+        let term = values.into_values_for(tensor.device(), tensor.shape())?.cast(tensor.dtype());
+        let Compiled { program, inputs, scalars } = term.compile();
+        (program, inputs.into_iter().cloned().collect::<Vec<_>>(), scalars)
+    };
+    let compiled = Compiled { program, inputs: inputs.iter().collect(), scalars };
     let own_copies = compiled.inputs.iter().filter(|input| input.is_same_view(tensor)).count();
     if tensor.is_writable(own_copies) {
         return compiled.write_to(tensor);

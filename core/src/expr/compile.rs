@@ -6,34 +6,34 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::term::{Kind, Node, Term};
-use crate::Result;
 use crate::backend::job::{Expression, Map};
 use crate::backend::{Instruction, Program, Step};
 use crate::dtype::Scalar;
-use crate::layout::{Dims, Layout, coalesce};
+use crate::layout::{Dims, Layout, coalesce, copied};
 use crate::tensor::Tensor;
+use crate::{Device, Result};
 
 /// A leading layout that carries the shape, then one for each input.
 pub(super) type Layouts = SmallVec<[Layout; 4]>;
 
 /// A program with its arguments.
-pub(crate) struct Compiled {
+pub(crate) struct Compiled<'a> {
     pub program: Program,
-    pub inputs: SmallVec<[Tensor; 3]>,
+    pub inputs: SmallVec<[&'a Tensor; 3]>,
     pub scalars: SmallVec<[Scalar; 2]>,
 }
 
 #[derive(Default)]
-struct Flattener {
+struct Flattener<'a> {
     steps: Vec<Step>,
-    inputs: SmallVec<[Tensor; 3]>,
+    inputs: SmallVec<[&'a Tensor; 3]>,
     scalars: SmallVec<[Scalar; 2]>,
     /// Programs are short, so scanning this beats hashing.
     visited: SmallVec<[(*const Node, usize); 16]>,
 }
 
-impl Flattener {
-    fn visit(&mut self, term: &Term) -> usize {
+impl<'a> Flattener<'a> {
+    fn visit(&mut self, term: &'a Term) -> usize {
         let node = Arc::as_ptr(&term.0);
         if let Some(&(_, index)) = self.visited.iter().find(|&&(seen, _)| seen == node) {
             return index;
@@ -42,7 +42,7 @@ impl Flattener {
             Kind::Input(tensor) => {
                 let known = self.inputs.iter().position(|input| input.is_same_view(tensor));
                 Instruction::Input(known.unwrap_or_else(|| {
-                    self.inputs.push(tensor.clone());
+                    self.inputs.push(tensor);
                     self.inputs.len() - 1
                 }))
             }
@@ -68,14 +68,21 @@ impl Flattener {
 }
 
 impl Term {
-    pub fn compile(&self) -> Compiled {
+    /// The values, in a new dense tensor.
+    pub fn eval(&self, device: &Device, shape: &[usize]) -> Result<Tensor> {
+        let out = Tensor::uninit(device, self.dtype(), shape)?;
+        self.compile().write_to(&out)?;
+        Ok(out)
+    }
+
+    pub fn compile(&self) -> Compiled<'_> {
         let mut flat = Flattener::default();
         flat.visit(self);
         Compiled { program: Program::new(flat.steps), inputs: flat.inputs, scalars: flat.scalars }
     }
 }
 
-impl Compiled {
+impl Compiled<'_> {
     pub(super) fn layouts(&self, lead: Layout) -> Result<Layouts> {
         let mut layouts = Layouts::from_iter([lead]);
         for input in &self.inputs {
@@ -94,6 +101,10 @@ impl Compiled {
     }
 
     pub fn write_to(&self, out: &Tensor) -> Result<()> {
+        let is_dense = |tensor: &Tensor| tensor.layout().is_contiguous() && tensor.shape().iter().eq(out.shape());
+        if out.size() > 0 && is_dense(out) && self.inputs.iter().all(|input| is_dense(input)) {
+            return self.write_dense(out);
+        }
         let mut layouts = self.layouts(out.layout().clone())?;
         if out.size() == 0 {
             return Ok(());
@@ -106,6 +117,19 @@ impl Compiled {
             let target = out.view_as(layouts[0].clone())?;
             out.device().submit(|backend, memory| backend.map(&Map { values, out: target, memory }))
         })
+    }
+
+    /// The commonest case, which has nothing to broadcast or merge: every array is one run.
+    fn write_dense(&self, out: &Tensor) -> Result<()> {
+        let (shape, mut inputs) = (&[out.size()], SmallVec::<[_; 3]>::new());
+        let run =
+            |tensor: &Tensor| Layout { shape: copied(shape), strides: copied(&[1]), offset: tensor.layout().offset };
+        for input in &self.inputs {
+            inputs.push(input.view_as(run(input))?);
+        }
+        let values = Expression { program: &self.program, shape, inputs: &inputs, scalars: &self.scalars };
+        let target = out.view_as(run(out))?;
+        out.device().submit(|backend, memory| backend.map(&Map { values, out: target, memory }))
     }
 }
 

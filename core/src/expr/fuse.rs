@@ -4,7 +4,7 @@ use super::lazy::Lazy;
 use super::term::Term;
 use crate::backend::Program;
 use crate::error::fail;
-use crate::layout::{Dims, broadcast_shapes, check_shape};
+use crate::layout::{Dims, broadcast_shapes, check_shape, copied};
 use crate::tensor::{Tensor, check_same_device};
 use crate::{DType, Device, Result};
 
@@ -48,13 +48,21 @@ impl Piece {
     }
 
     pub(crate) fn array(tensor: Tensor) -> Self {
-        let (device, shape) = (Some(tensor.device().clone()), Dims::from_slice(tensor.shape()));
+        let (device, shape) = (Some(tensor.device().clone()), copied(tensor.shape()));
         Self { device, shape, term: Term::input(tensor), cost: Cost { steps: 1, inputs: 1, scalars: 0 } }
     }
 
     pub(crate) fn into_lazy(self) -> Result<Lazy> {
-        match self.device {
-            Some(device) => Ok(Lazy { device, shape: self.shape, term: self.term }),
+        Ok(Lazy { device: self.device()?.clone(), shape: self.shape, term: self.term })
+    }
+
+    pub(crate) fn eval(&self) -> Result<Tensor> {
+        self.term.eval(self.device()?, &self.shape)
+    }
+
+    fn device(&self) -> Result<&Device> {
+        match &self.device {
+            Some(device) => Ok(device),
             None => fail!(InvalidArgument, "an expression needs at least one array"),
         }
     }
@@ -70,10 +78,10 @@ impl Piece {
 
     /// Applies `formula` to the operands, broadcast together.
     pub(crate) fn fuse<const N: usize>(mut operands: [Self; N], formula: &dyn Fn([&Term; N]) -> Term) -> Result<Self> {
-        let device = operands.iter().find_map(|operand| operand.device.clone());
+        let device = operands.iter().find_map(|operand| operand.device.as_ref());
         let mut shape = Dims::new();
         for operand in &operands {
-            if let (Some(first), Some(own)) = (&device, &operand.device) {
+            if let (Some(first), Some(own)) = (device, &operand.device) {
                 check_same_device(first, own)?;
             }
             shape = broadcast_shapes(&shape, &operand.shape)?;
@@ -87,8 +95,11 @@ impl Piece {
             }
             let evaluable = operands.iter_mut().filter(|operand| operand.cost.steps > 1);
             match evaluable.max_by_key(|operand| operand.cost.steps) {
-                Some(largest) if !cost.fits() => *largest = Self::array(largest.clone().into_lazy()?.eval()?),
-                _ => return Ok(Self { device, shape, term, cost }),
+                Some(largest) if !cost.fits() => *largest = Self::array(largest.eval()?),
+                _ => {
+                    let device = operands.iter_mut().find_map(|operand| operand.device.take());
+                    return Ok(Self { device, shape, term, cost });
+                }
             }
         }
     }

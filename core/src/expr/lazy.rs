@@ -31,9 +31,7 @@ impl Lazy {
 
     /// Always into fresh, dense, row-major storage.
     pub fn eval(&self) -> Result<Tensor> {
-        let out = Tensor::uninit(&self.device, self.term.dtype(), &self.shape)?;
-        self.term.compile().write_to(&out)?;
-        Ok(out)
+        self.term.eval(&self.device, &self.shape)
     }
 
     /// How many elements go into each result of a fold over `axes`.

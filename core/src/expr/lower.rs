@@ -89,6 +89,9 @@ impl Term {
     }
 
     fn zip_parts(&self, other: &Self, op: BinaryOp) -> Self {
+        if !self.is_complex() && !other.is_complex() {
+            return self.binary(op, other);
+        }
         let real = self.real().binary(op, other.real());
         if self.is_complex() { real.with_imag(self.imag().binary(op, other.imag())) } else { real }
     }

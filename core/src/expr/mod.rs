@@ -10,6 +10,7 @@ mod operators;
 mod reductions;
 mod term;
 
+pub(crate) use compile::Compiled;
 pub(crate) use fuse::Piece;
 pub(crate) use lazy::Lazy;
 pub use operators::ScalarOps;
@@ -75,8 +76,8 @@ impl<T: Element> Expr<T> {
     /// `Shape` if the operands do not broadcast, `DeviceMismatch` if they are on different devices, and
     /// `OutOfMemory`.
     pub fn eval(&self) -> Result<Array<T>> {
-        let lazy = operation("eval", &[], || self.piece.clone()?.into_lazy())?;
-        operation("eval", &[&lazy.shape], || lazy.eval().map(Array::wrap))
+        let piece = operation("eval", &[], || self.piece.as_ref().map_err(Clone::clone))?;
+        operation("eval", &[&piece.shape], || piece.eval().map(Array::wrap))
     }
 
     fn fuse<const N: usize>(operands: [Result<Piece>; N], formula: &dyn Fn([&Term; N]) -> Term) -> Self {
@@ -94,6 +95,9 @@ impl<T: Element> Expr<T> {
     /// A real operand beside a complex one becomes complex first.
     fn binary(left: impl Operand, right: impl Operand, formula: fn(&Term, &Term) -> Term) -> Self {
         Self::fuse([left.into_piece(), right.into_piece()], &|[a, b]| {
+            if a.dtype() == b.dtype() {
+                return formula(a, b);
+            }
             let dtype = if b.dtype().is_complex() { b.dtype() } else { a.dtype() };
             formula(&a.cast(dtype), &b.cast(dtype))
         })

@@ -31,14 +31,6 @@ pub(crate) struct Layout {
     pub offset: usize,
 }
 
-/// A small call clones a dozen layouts, and `SmallVec`'s own `clone` pushes elements one by one.
-impl Clone for Layout {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { shape: Dims::from_slice(&self.shape), strides: Strides::from_slice(&self.strides), offset: self.offset }
-    }
-}
-
 /// Accepts a shape whose axes, leaving out the empty ones, span a number of bytes that fits an `isize`.
 pub(crate) fn check_shape(shape: &[usize], dtype: DType) -> Result<()> {
     if shape.len() > MAX_RANK {
@@ -54,7 +46,7 @@ pub(crate) fn check_shape(shape: &[usize], dtype: DType) -> Result<()> {
 /// The shape that both broadcast to.
 pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Dims::from_slice(long);
+    let mut shape = copied(long);
     for (len, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *len == 1 {
             *len = other;
@@ -70,6 +62,22 @@ pub(crate) fn join(leading: &[usize], trailing: &[usize]) -> Dims {
     leading.iter().chain(trailing).copied().collect()
 }
 
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+    }
+}
+
+/// `SmallVec` clones by way of an iterator, and copies a slice by a call. For a few axes, either costs far more.
+#[inline]
+pub(crate) fn copied<T: Copy + Default>(values: &[T]) -> SmallVec<[T; 4]> {
+    if values.len() > 4 {
+        return SmallVec::from_slice(values);
+    }
+    SmallVec::from_buf_and_len(std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default()), values.len())
+}
+
 impl Layout {
     /// Dense and row-major. The shape must have passed [`check_shape`].
     pub fn contiguous(shape: &[usize]) -> Self {
@@ -77,7 +85,7 @@ impl Layout {
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis] * shape[axis].max(1).cast_signed();
         }
-        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+        Self { shape: copied(shape), strides, offset: 0 }
     }
 
     pub fn rank(&self) -> usize {
