@@ -37,7 +37,8 @@ impl Operand {
                 && self.strides.iter().enumerate().all(keeps_alignment)
         };
         match self.strides[axis] {
-            0 if width > 1 => Access::Broadcast,
+            _ if width == 1 => Access::Strided,
+            0 => Access::Broadcast,
             1 if is_aligned() => Access::Packed,
             1 => Access::Adjacent,
             _ => Access::Strided,

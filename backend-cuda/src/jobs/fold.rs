@@ -54,8 +54,8 @@ impl CudaBackend {
         let mut reading = source.reading(pack_axis, width, 4);
         let packs = source.packs(&reading);
         let (slots, steps): (usize, usize) = (packs[..kept].iter().product(), packs[kept..].iter().product());
-        // Without registers for loads that never happen, twice the threads fit.
-        if steps <= 2 {
+        // Without registers for loads that never happen, twice the threads fit. The results are the same.
+        if steps == 1 && slots >= self.resident_threads {
             reading.depth = 1;
         }
         // Twice the depth, so that a team's final merge is a small share of its work.

@@ -28,6 +28,16 @@ fn cosine_slack(features: usize) -> f64 {
     3.0 * 2f64.powi(-11) + (features + 64) as f64 * 2f64.powi(-21)
 }
 
+/// Where products are made.
+enum Sift {
+    InRegisters(HopperSift),
+    /// By cuBLAS, for at most `longest` rows at a time.
+    ThroughMemory {
+        products: Scratch,
+        longest: usize,
+    },
+}
+
 impl CudaBackend {
     fn hopper_sift(&self, words: usize) -> Option<HopperSift> {
         HopperSift::new(self.kernels.architecture(), words)
@@ -58,14 +68,20 @@ impl CudaBackend {
         let terms = [address_of(&job.offsets)?, address_of(&job.row_lengths)?, address_of(&job.query_lengths)?];
         let scoring = parameters![terms[..], queries, cosine_slack(2 * words).to_bits()];
 
+        let sift = match self.hopper_sift(words) {
+            Some(sift) => Sift::InRegisters(sift),
+            None => self.room_for_products(job)?,
+        };
         let kernel = self.kernels.get(&Kernel::Shortlist, job.memory)?;
         kernel.launch(c"start", [queries.div_ceil(THREADS), 1], &parameters![books, entries[0][..], queries])?;
         let mut seen = 0;
         while seen < rows {
             let (end, lists) = ((GROWTH * seen).max(capacity).min(rows), parameters![books, entries[0][..]]);
-            match self.hopper_sift(words) {
-                Some(sift) => self.sift_in_registers(job, sift, seen..end, &parameters![scoring, lists])?,
-                None => self.sift_through_memory(job, seen..end, &parameters![scoring, lists])?,
+            let rest = parameters![scoring, lists];
+            match &sift {
+                Sift::InRegisters(sift) => self.sift_in_registers(job, *sift, seen..end, &rest)?,
+                Sift::ThroughMemory { products, longest } => limits::runs(end - seen, *longest)
+                    .try_for_each(|(offset, count)| self.sift_block(job, [seen + offset, count], products, &rest))?,
             }
             let indices = if end == rows { address_of(&job.indices)? } else { NULL };
             kernel.launch(c"prune", [queries, 1], &parameters![lists, entries[1][..], wanted, indices])?;
@@ -88,18 +104,22 @@ impl CudaBackend {
         self.kernels.get(&Kernel::HopperSift(sift), job.memory)?.launch(c"sift", [across, parts], &words)
     }
 
-    fn sift_through_memory(&self, job: &Shortlist, rows: Range<usize>, rest: &Words) -> Result<()> {
-        let ([queries, _], [_, words], memory) = (job.indices.dims(), job.rows.dims(), job.memory.stats());
-        let longest = (memory.room() / 2).min(MAX_PRODUCT_BYTES) / (2 * queries);
-        let longest = longest.clamp(1, rows.len()).next_multiple_of(Sketch::PLACES);
-        let products = Scratch::new(job.memory, queries * longest * 2)?;
-        let kernel = self.kernels.get(&Kernel::Shortlist, job.memory)?;
-        limits::runs(rows.len(), longest).try_for_each(|(offset, count)| {
-            let (first, packs) = (rows.start + offset, count / SIFT_WIDTH);
-            let directions = [address_of(&job.queries)?, address_of(&job.rows)? + (first * words * 4) as u64];
-            self.blas(job.memory)?.half_products([queries, count, 2 * words], directions, products.address)?;
-            let grid = [packs.div_ceil(THREADS), queries.div_ceil(SIFT_QUERIES)];
-            kernel.launch(c"sift", grid, &parameters![products.address, packs, first, *rest])
-        })
+    fn room_for_products(&self, job: &Shortlist) -> Result<Sift> {
+        let (bytes_per_row, room) = (2 * job.indices.shape()[0], job.memory.stats().room() / 2);
+        let fitting = room.min(MAX_PRODUCT_BYTES) / bytes_per_row;
+        let longest = fitting.clamp(1, job.rows.shape()[0]).next_multiple_of(Sketch::PLACES);
+        let products = Scratch::new(job.memory, longest * bytes_per_row)?;
+        // cuBLAS writes it all, but initcheck misses some of those writes, and would blame the kernel that reads them.
+        self.context.zero(products.address, longest * bytes_per_row)?;
+        Ok(Sift::ThroughMemory { products, longest })
+    }
+
+    fn sift_block(&self, job: &Shortlist, [first, count]: [usize; 2], products: &Scratch, rest: &Words) -> Result<()> {
+        let ([queries, _], [_, words], packs) = (job.indices.dims(), job.rows.dims(), count / SIFT_WIDTH);
+        let directions = [address_of(&job.queries)?, address_of(&job.rows)? + (first * words * 4) as u64];
+        self.blas(job.memory)?.half_products([queries, count, 2 * words], directions, products.address)?;
+        let grid = [packs.div_ceil(THREADS), queries.div_ceil(SIFT_QUERIES)];
+        let words = parameters![products.address, packs, first, *rest];
+        self.kernels.get(&Kernel::Shortlist, job.memory)?.launch(c"sift", grid, &words)
     }
 }

@@ -39,6 +39,7 @@ pub const REDUCTIONS: Table<[usize; 2]> = Table(&[
     (Full, &[[1, 33], [5, 255], [5, 256], [5, 257], [2, 1023], [33, 1024], [1, 4095], [3, 4096]]),
     (Full, &[[70, 8], [70, 9], [3, 8193], [2, 16_385]]),
     (Rare, &[[3, 100_000], [40, 20_001], [1100, 1025], [65_537, 3], [262_144, 2], [1, 1_000_003], [2, 1 << 20]]),
+    (Rare, &[[300_000, 2]]),
 ]);
 
 /// `[outer, length, inner]` of scans. From a tile of 2048 to 8192, rows are chained in a tree with 32 children
