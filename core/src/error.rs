@@ -76,9 +76,6 @@ struct Shortage {
     in_budget: bool,
 }
 
-/// The ledger's name for the limit that it enforces.
-const BUDGET: &str = "the device's memory budget";
-
 impl Error {
     /// An error of the given kind. For running out of memory, prefer [`Error::out_of_memory`].
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -94,7 +91,14 @@ impl Error {
             Bytes(free)
         );
         let mut error = Self::new(ErrorKind::OutOfMemory, message);
-        error.0.shortage = Some(Shortage { needed, free, in_budget: place == BUDGET });
+        error.0.shortage = Some(Shortage { needed, free, in_budget: false });
+        error
+    }
+
+    /// A request that the ledger refused, which a larger budget would meet.
+    pub(crate) fn over_budget(needed: u64, free: u64) -> Self {
+        let mut error = Self::out_of_memory("the device's memory budget", needed, free);
+        error.0.shortage = Some(Shortage { needed, free, in_budget: true });
         error
     }
 

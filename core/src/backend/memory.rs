@@ -135,7 +135,7 @@ impl Memory {
             let free = |stats: &MemoryStats| stats.budget - stats.in_use - stats.cached;
             ledger.evict_while(|stats| stats.cached > cache_limit || bytes > free(stats));
             if bytes > free(&ledger.stats) {
-                return Err(Error::out_of_memory("the device's memory budget", bytes, free(&ledger.stats)));
+                return Err(Error::over_budget(bytes, free(&ledger.stats)));
             }
             *ledger.counter(cached) += bytes;
             ledger.note_peaks();

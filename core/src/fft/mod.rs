@@ -109,7 +109,7 @@ pub fn irfftn_with<T: Float>(spectrum: &Array<T>, axes: impl Axes, options: &Opt
 
 pub(crate) fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, inverse: bool) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
-    let lengths = options.checked_lengths(x, &axes, None)?;
+    let lengths = options.checked_lengths(x.shape(), &axes, None)?;
     let (x, scale) = (resized(x, &axes, &lengths)?, options.scale(&lengths, inverse));
     if real::is_worth_mirroring(&x, &axes) {
         real::mirrored(&x, &axes, inverse, scale)
@@ -121,21 +121,26 @@ pub(crate) fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, 
 pub(crate) fn real_to_complex(x: &Tensor, axes: &AxisSet, options: &Options) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let (halved, others) = split_halved(&axes)?;
-    let lengths = options.checked_lengths(x, &axes, None)?;
+    let lengths = options.checked_lengths(x.shape(), &axes, None)?;
     real::forward(&resized(x, &axes, &lengths)?, halved, others, options.scale(&lengths, false))
 }
 
 pub(crate) fn complex_to_real(x: &Tensor, axes: &AxisSet, n: Option<usize>, options: &Options) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let (halved, others) = split_halved(&axes)?;
-    let n = n.unwrap_or(x.shape()[halved].saturating_sub(1) * 2);
-    let lengths = options.checked_lengths(x, &axes, Some(n))?;
+    let n = real_length(n, x.shape()[halved]);
+    let lengths = options.checked_lengths(x.shape(), &axes, Some(n))?;
     let (n, mut bins) = (lengths[others.len()], lengths.clone());
     bins[others.len()] = n / 2 + 1;
     real::inverse(resized(x, &axes, &bins)?, n, halved, others, options.scale(&lengths, true))
 }
 
-fn split_halved(axes: &[usize]) -> Result<(usize, &[usize])> {
+/// The length asked for, or else the even one that has so many `bins`.
+pub(crate) fn real_length(n: Option<usize>, bins: usize) -> usize {
+    n.unwrap_or(bins.saturating_sub(1).saturating_mul(2))
+}
+
+pub(crate) fn split_halved(axes: &[usize]) -> Result<(usize, &[usize])> {
     match axes.split_last() {
         Some((&halved, others)) => Ok((halved, others)),
         None => fail!(Axis, "a real transform needs at least one axis"),
@@ -143,9 +148,9 @@ fn split_halved(axes: &[usize]) -> Result<(usize, &[usize])> {
 }
 
 impl Options {
-    /// The lengths asked for, or else those of `x`, with `last` for the last.
-    fn checked_lengths(&self, x: &Tensor, axes: &[usize], last: Option<usize>) -> Result<Dims> {
-        let own = axes[..axes.len() - usize::from(last.is_some())].iter().map(|&axis| x.shape()[axis]);
+    /// The lengths asked for, or else those in `shape`, with `last` for the last.
+    pub(crate) fn checked_lengths(&self, shape: &[usize], axes: &[usize], last: Option<usize>) -> Result<Dims> {
+        let own = axes[..axes.len() - usize::from(last.is_some())].iter().map(|&axis| shape[axis]);
         let lengths = self.lengths.clone().unwrap_or_else(|| own.chain(last).collect());
         if lengths.len() != axes.len() {
             fail!(InvalidArgument, "there are {} lengths for {} axes", lengths.len(), axes.len());

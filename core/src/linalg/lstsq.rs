@@ -3,7 +3,7 @@
 use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
 use super::qr::Factors;
 use super::solve::{as_columns, shaped_like};
-use super::svd;
+use super::{Kept, svd};
 use crate::backend::job::Fold;
 use crate::expr::Term;
 use crate::tensor::Tensor;
@@ -38,13 +38,27 @@ fn typed<T: Float>([x, rank, s]: [Tensor; 3]) -> Lstsq<T> {
 }
 
 fn minimise(a: &Tensor, b: &Tensor) -> Result<Outcome<[Tensor; 3]>> {
+    minimise_with(a, b, None, &mut Kept::default())
+}
+
+/// `[x, rank, s]`, by the factors that are `kept` for `a`, or leaving them there. If `a` is the triangle of a taller
+/// matrix, that one's `height` sets the bound for small singular values.
+pub(crate) fn minimise_with(
+    a: &Tensor,
+    b: &Tensor,
+    height: Option<usize>,
+    kept: &mut Kept,
+) -> Result<Outcome<[Tensor; 3]>> {
     let (columns, (batch, m, n)) = (as_columns(a, b)?, a.as_matrices()?);
     Batch::of_both(a, &columns)?;
-    let Outcome { value: [u, s, vh], status } = svd::decompose(a, Factors::Reduced)?;
-    svd::fail_overflowed(&s, &status)?;
+    let [u, s, vh, status] = kept.get_or(|| {
+        let Outcome { value: [u, s, vh], status } = svd::decompose(a, Factors::Reduced)?;
+        svd::fail_overflowed(&s, &status)?;
+        Ok([u, s, vh, status])
+    })?;
     let axis = batch.len();
     // Past 1/ε rows NumPy's rule would discard even the largest value.
-    let ratio = (a.dtype().epsilon() * m.max(n) as f64).min(0.5);
+    let ratio = (a.dtype().epsilon() * height.unwrap_or(m).max(n) as f64).min(0.5);
     let largest = s.narrow(axis, 0, m.min(n).min(1));
     let counts = s.map(|s| s.greater(largest.term() * Term::parameter(s.dtype(), ratio))).eval()?;
     let rank = counts.map(|counts| counts.cast(DType::I64)).fold(Fold::Sum, &[axis])?;

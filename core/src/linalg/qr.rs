@@ -1,5 +1,7 @@
 //! QR factorization, in blocks of rows where a matrix is very tall.
 
+use std::ops::Range;
+
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::tall;
 use crate::backend::job;
@@ -60,9 +62,9 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
         return batch.trivially([q, batch.output(a.dtype(), &[m, 0])?]);
     }
     if a.size() > 0 && inner == n {
-        let block_rows = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
-        if m > block_rows {
-            return factor_in_blocks(a, batch.output(a.dtype(), &[m, n])?, m.div_ceil(block_rows));
+        let height = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
+        if m > height {
+            return factor_in_blocks(a, batch.output(a.dtype(), &[m, n])?, m.div_ceil(height));
         }
         if tall::suits(m, n)
             && let Some(factors) = tall::factor(a)?
@@ -83,8 +85,10 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
 /// Factors each block, then their stacked triangles: as stable as factoring the whole.
 fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Outcome<[Tensor; 2]>> {
     let ((_, m, n), row_axis) = (a.as_matrices()?, a.rank() - 2);
-    let start = |block: usize| block * (m / blocks) + block.min(m % blocks);
-    let rows_of = |whole: &Tensor, block| whole.narrow(row_axis, start(block), start(block + 1) - start(block));
+    let rows_of = |whole: &Tensor, block| {
+        let rows = block_rows(m, blocks, block);
+        whole.narrow(row_axis, rows.start, rows.len())
+    };
     let mut triangles = Vec::new();
     for block in 0..blocks {
         // A block that fails leaves NaN in its triangle, which fails the last step.
@@ -98,4 +102,10 @@ fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Outcome<[Ten
         rows.write(rows.matmul(&mixing.narrow(row_axis, block * n, n))?.term())?;
     }
     Ok(Outcome { value: [q, r], status })
+}
+
+/// One of `blocks` even parts of `rows`.
+pub(crate) fn block_rows(rows: usize, blocks: usize, block: usize) -> Range<usize> {
+    let start = |block: usize| block * (rows / blocks) + block.min(rows % blocks);
+    start(block)..start(block + 1)
 }

@@ -1,5 +1,6 @@
 //! Square systems and inverses.
 
+use super::Kept;
 use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
 use crate::backend::Status;
 use crate::backend::job::{Lu, Solve, Triangle, TriangularSolve};
@@ -46,11 +47,15 @@ fn invert(a: &Tensor) -> Result<Outcome<Tensor>> {
 /// Right-hand sides as matrices that suit `a`.
 pub(super) fn as_columns(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let columns = if b.rank() == 1 { b.insert_axis(1) } else { b.clone() };
-    let (rows, given) = (a.as_matrices()?.1, columns.as_matrices()?.1);
+    check_rows(a.as_matrices()?.1, columns.as_matrices()?.1).map(|()| columns)
+}
+
+/// Accepts right-hand sides of `given` rows for a matrix of `rows`.
+pub(crate) fn check_rows(rows: usize, given: usize) -> Result<()> {
     if rows != given {
         fail!(Shape, "a has {rows} rows, but b has {given}; a batch of vectors needs a last axis of length 1");
     }
-    Ok(columns)
+    Ok(())
 }
 
 /// Solutions in the form that `b` was given in.
@@ -59,6 +64,11 @@ pub(super) fn shaped_like(x: Tensor, b: &Tensor) -> Tensor {
 }
 
 fn solve_any(a: &Tensor, b: &Tensor) -> Result<Outcome<Tensor>> {
+    solve_with(a, b, &mut Kept::default())
+}
+
+/// Solves by the factors that are `kept` for `a`, or leaves them there.
+pub(crate) fn solve_with(a: &Tensor, b: &Tensor, kept: &mut Kept) -> Result<Outcome<Tensor>> {
     let n = a.square_size()?;
     let columns = as_columns(a, b)?;
     let batch = Batch::of_both(a, &columns)?;
@@ -68,7 +78,7 @@ fn solve_any(a: &Tensor, b: &Tensor) -> Result<Outcome<Tensor>> {
     } else if let Some(status) = solve_directly(&batch, a, &columns, &x)? {
         Outcome { value: x, status }
     } else {
-        solve_by_lu(&batch, a, &columns, x)?
+        solve_by_lu(&batch, a, &columns, x, kept)?
     };
     Ok(outcome.map(|x| shaped_like(x, b)))
 }
@@ -84,9 +94,9 @@ fn solve_directly(batch: &Batch, a: &Tensor, b: &Tensor, x: &Tensor) -> Result<O
     Ok(done.then_some(verdicts))
 }
 
-fn solve_by_lu(batch: &Batch, a: &Tensor, b: &Tensor, x: Tensor) -> Result<Outcome<Tensor>> {
+fn solve_by_lu(batch: &Batch, a: &Tensor, b: &Tensor, x: Tensor, kept: &mut Kept) -> Result<Outcome<Tensor>> {
     // A matrix that several systems share is factored once.
-    let Outcome { value: (factors, rows), status } = lu(a)?;
+    let [factors, rows, status] = kept.get_or(|| lu(a).map(|lu| [lu.value.0, lu.value.1, lu.status]))?;
     if x.size() > 0 {
         let rows = rows.insert_axis(rows.rank());
         b.gather_into(&rows, b.rank() - 2, &x)?;

@@ -7,8 +7,7 @@ mod steps;
 
 use super::engine::{AnySink, Host};
 use super::{Runner, Sink, Source};
-use crate::error::fail;
-use crate::fft::Options;
+use crate::fft::{Options, real_length, split_halved};
 use crate::health::operation;
 use crate::layout::{AxisSet, Dims};
 use crate::{Axes, Axis, Float, RealFloat, Result};
@@ -58,15 +57,10 @@ fn call(runner: &Runner, x: &Host, out: &mut dyn AnySink, kind: Kind, axes: &Axi
 
 /// The number of points along each of `axes`.
 fn lengths(shape: &[usize], kind: Kind, axes: &[usize], options: &Options) -> Result<Dims> {
-    let mut own: Dims = axes.iter().map(|&axis| shape[axis]).collect();
-    match (kind, own.last_mut()) {
-        (Kind::FromReal | Kind::ToReal(_), None) => fail!(Axis, "a real transform needs at least one axis"),
-        (Kind::ToReal(n), Some(bins)) => *bins = n.unwrap_or(bins.saturating_sub(1) * 2),
-        _ => {}
-    }
-    let lengths = options.lengths.clone().unwrap_or(own);
-    if lengths.len() != axes.len() || lengths.contains(&0) {
-        fail!(InvalidArgument, "each of {} axes needs at least one point, but the lengths are {lengths:?}", axes.len());
-    }
-    Ok(lengths)
+    let last = match kind {
+        Kind::Forward | Kind::Inverse => None,
+        Kind::FromReal => Some(shape[split_halved(axes)?.0]),
+        Kind::ToReal(n) => Some(real_length(n, shape[split_halved(axes)?.0])),
+    };
+    options.checked_lengths(shape, axes, last)
 }

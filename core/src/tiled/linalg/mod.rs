@@ -11,8 +11,8 @@ pub use square::{cholesky, det, eigh, inv, solve};
 pub use tall::{lstsq, qr, svd, svd_truncated, svd_truncated_with, svdvals};
 
 use super::engine::Host;
-use crate::error::fail;
 use crate::layout::{Dims, join};
+use crate::linalg::check_rows;
 use crate::tensor::Tensor;
 use crate::{Array, Element, Result};
 
@@ -25,8 +25,6 @@ fn as_columns<'a>(a: &Host, b: &Host<'a>) -> Result<(Host<'a>, Dims)> {
     let is_vector = b.shape.len() == 1;
     let columns = if is_vector { b.window(0, &[b.size(), 1]) } else { b.clone() };
     let ([rows, unknowns], [given, count]) = (batch::matrix_size(a)?, batch::matrix_size(&columns)?);
-    if rows != given {
-        fail!(Shape, "a has {rows} rows, but b has {given}; a batch of vectors needs a last axis of length 1");
-    }
+    check_rows(rows, given)?;
     Ok((columns, join(&[unknowns], (!is_vector).then_some(count).as_slice())))
 }

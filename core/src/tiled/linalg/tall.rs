@@ -3,16 +3,14 @@
 use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
 use super::tree::Tree;
 use super::{as_columns, typed};
-use crate::backend::job::Fold;
 use crate::error::fail;
-use crate::expr::Term;
 use crate::health::operation;
-use crate::linalg::{self, Factors, Sketch};
+use crate::linalg::{self, Factors, Kept, Sketch};
 use crate::random::normal_tensor;
 use crate::tensor::Tensor;
 use crate::tiled::engine::{Host, Output, Run};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{DType, Error, ErrorKind, Float, Result};
+use crate::{Float, Result};
 
 /// The temporaries of a resident factorization, as a multiple of its operands.
 const COPIES: f64 = 8.0;
@@ -209,20 +207,8 @@ fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Ho
 /// Solves `r x = qᴴ b`, with the bound for small singular values that the whole of `a` has.
 fn minimise(run: &Run, tree: Tree, operands: &[Host], out: &[Host]) -> Result<()> {
     let top = tree.factor(run, operands, &Ok, None)?.top;
-    let svd = linalg::svd::decompose(&top[0], Factors::Reduced)?;
-    linalg::svd::fail_overflowed(&svd.value[1], &svd.status)?;
-    let [u, s, vh] = svd.checked()?;
-    let ratio = (tree.dtype.epsilon() * operands[0].shape[0].max(tree.width) as f64).min(0.5);
-    let bound = s.narrow(0, 0, s.size().min(1)).term() * Term::parameter(s.dtype(), ratio);
-    if let Some(reduced) = top.get(1) {
-        if reduced.map(|b| !b.is_finite()).any(&[0, 1])?.item()? {
-            let error = Error::new(ErrorKind::NonFinite, "b holds NaN or infinity, or its norm overflows");
-            return Err(error.at_batch_index(0));
-        }
-        let (coefficients, divisor) = (u.adjoint()?.matmul(reduced)?, s.insert_axis(1).term());
-        coefficients.modify(|c| divisor.greater(&bound).select(c.map_parts(|part| part / &divisor), 0.0))?;
-        run.store(&out[0], &vh.adjoint()?.matmul(&coefficients)?)?;
-    }
-    run.store(&out[1], &s.map(|s| s.greater(&bound).cast(DType::I64)).fold_all(Fold::Sum)?)?;
-    run.store(&out[2], &s)
+    let no_columns = || Tensor::uninit(run.device(), tree.dtype, &[top[0].shape()[0], 0]);
+    let reduced = top.get(1).cloned().map_or_else(no_columns, Ok)?;
+    let fit = linalg::minimise_with(&top[0], &reduced, Some(operands[0].shape[0]), &mut Kept::default())?.checked()?;
+    out.iter().zip(&fit).try_for_each(|(to, values)| run.store(to, values))
 }

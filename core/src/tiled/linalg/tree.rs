@@ -3,9 +3,8 @@
 //!
 //! Beside `a = q r`, a second matrix `b` may be reduced to `qᴴ b` on the way, so that `q` is not needed for that.
 
-use std::ops::Range;
-
-use crate::linalg::{Factors, qr};
+use crate::linalg::Factors;
+use crate::linalg::qr::{self, block_rows};
 use crate::tensor::Tensor;
 use crate::tiled::engine::{Host, Run, bytes, footprint};
 use crate::{DType, Result};
@@ -117,10 +116,4 @@ impl Factored<'_> {
         }
         Ok(())
     }
-}
-
-/// One of `blocks` even parts of `rows`.
-fn block_rows(rows: usize, blocks: usize, block: usize) -> Range<usize> {
-    let start = |block: usize| block * (rows / blocks) + block.min(rows % blocks);
-    start(block)..start(block + 1)
 }
