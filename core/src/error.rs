@@ -124,7 +124,8 @@ impl Error {
         self.0.batch_index
     }
 
-    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the least budget that would do.
+    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the budget to try next:
+    /// the least that it accepts, or a larger one if temporaries did not fit.
     pub fn bytes_needed(&self) -> Option<u64> {
         self.0.shortage.map(|shortage| shortage.needed)
     }
@@ -156,8 +157,8 @@ impl Error {
     pub(crate) fn during(mut self, operation: &str, shapes: &[&[usize]]) -> Self {
         let shapes: Vec<_> = shapes.iter().map(|shape| format!("{shape:?}")).collect();
         self.0.call = format!("{operation}({}): ", shapes.join(", "));
-        let remedy = crate::tiled::counterpart(operation).filter(|_| self.kind() == ErrorKind::OutOfMemory);
-        self.0.advice = remedy.map(|name| format!(". For data that does not fit, use `{name}`")).unwrap_or_default();
+        let remedy = crate::tiled::advice(operation).filter(|_| self.kind() == ErrorKind::OutOfMemory);
+        self.0.advice = remedy.map(|advice| format!(". {advice}")).unwrap_or_default();
         self
     }
 

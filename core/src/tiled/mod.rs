@@ -10,8 +10,12 @@
 //!
 //! Besides those of its twin, each call returns `Shape` for a sink that does not suit the result, `Cancelled` if the
 //! progress callback asks for it, and whatever a source or sink returns. A budget too small for any tile gives
-//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then the least that would do. After a failure,
-//! no file has been replaced, and sinks in memory hold unspecified values.
+//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then the least that the call accepts. Where a
+//! matrix must fit as a whole, that counts operands and results; if its temporaries then do not fit, the error names
+//! a larger budget.
+//!
+//! After a failure, sinks in memory hold unspecified values, and no file has been replaced, unless a later sink failed
+//! in its very last step, [`Sink::commit`].
 
 mod data;
 mod engine;
@@ -32,20 +36,22 @@ pub use order::{argsort, argsort_with, sort, sort_with, top_k, unique_values};
 pub use rows::{Sinks, Sources, fold_rows, map_rows};
 pub use runner::{Progress, Runner};
 
-/// What to use where the resident call of this name runs out of memory.
-pub(crate) fn counterpart(resident: &str) -> Option<String> {
-    let name = match resident {
-        "fft" | "ifft" | "fftn" | "ifftn" | "rfft" | "irfft" | "rfftn" | "irfftn" => resident,
-        "sort" | "argsort" | "top_k" | "unique_values" | "knn" | "matmul" => resident,
-        "qr" | "svd" | "svdvals" | "svd_truncated" | "lstsq" | "solve" | "inv" | "cholesky" | "det" | "eigh" => {
-            resident
-        }
-        "eval" | "eigvalsh" | "slogdet" | "cond" => "map_rows",
-        _ if resident.ends_with("_each") => "map_rows",
-        "sum" | "prod" | "mean" | "max" | "min" => "fold_rows",
-        "from_slice" | "from_ndarray" => return Some("ndkeel::tiled".into()),
-        "npy::load" | "npy::load_as" => return Some("npy::Reader".into()),
+/// What to do where the resident call of this name runs out of memory.
+pub(crate) fn advice(resident: &str) -> Option<String> {
+    const ANY: &str = "data that does not fit";
+    const BATCH: &str = "a batch whose matrices fit one at a time";
+    let (data, name) = match resident {
+        "fft" | "ifft" | "fftn" | "ifftn" | "rfft" | "irfft" | "rfftn" | "irfftn" => (ANY, resident),
+        "sort" | "argsort" | "top_k" | "unique_values" | "knn" | "matmul" | "svd_truncated" => (ANY, resident),
+        "qr" | "svd" | "svdvals" | "lstsq" => ("a batch, or a matrix with far more rows than columns", resident),
+        "solve" | "inv" | "cholesky" | "det" | "eigh" => (BATCH, resident),
+        "eigvalsh" | "slogdet" | "cond" => (BATCH, "map_rows"),
+        _ if resident.ends_with("_each") => (BATCH, "map_rows"),
+        "eval" => (ANY, "map_rows"),
+        "sum" | "prod" | "mean" | "max" | "min" => (ANY, "fold_rows"),
+        "from_slice" | "from_ndarray" => return Some(format!("For {ANY}, use `ndkeel::tiled`")),
+        "npy::load" | "npy::load_as" => return Some(format!("For {ANY}, use `npy::Reader`")),
         _ => return None,
     };
-    Some(format!("tiled::{name}"))
+    Some(format!("For {data}, use `tiled::{name}`"))
 }

@@ -76,7 +76,10 @@ impl fmt::Debug for Runner {
     }
 }
 
-/// How far a tiled call has come. Each pass reports `done == 0` first and `done == total` last, once each.
+/// How far a tiled call has come.
+///
+/// Each pass reports `done == 0` first and, if it is finished, `done == total` last, once each. A pass that fails
+/// just stops reporting. If it ran out of memory, the call may start over with smaller tiles, in further passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {

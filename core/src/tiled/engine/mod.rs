@@ -46,6 +46,12 @@ pub fn footprint(inputs: f64, temporaries: f64, outputs: f64) -> f64 {
     2.0 * inputs + temporaries + 3.0 * outputs
 }
 
+/// The room to ask for where `bytes` are certain to be needed, so that no budget which holds them is refused. Below a
+/// few KiB, small blocks weigh more than the arrays do.
+pub fn least_room_for(bytes: f64) -> f64 {
+    ((bytes - RESERVE) * USABLE).floor().max(RESERVE)
+}
+
 /// How many things of `each` bytes fit in `room`, but at least one.
 pub fn how_many(room: f64, each: f64) -> usize {
     (room / each.max(1.0)).max(1.0).to_usize().unwrap_or(usize::MAX)

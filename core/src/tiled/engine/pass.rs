@@ -21,16 +21,32 @@ pub type Compute<'c, 'a> = &'c mut dyn FnMut(Range<usize>, Vec<Tensor>) -> Resul
 type Loaded = (Range<usize>, Result<Vec<Tensor>>);
 
 impl Run<'_> {
-    /// Covers `total` units in tiles of at most `longest`. A tile that runs out of memory is halved, as are all after.
+    /// Covers `total` units in tiles of at most `longest`. Each time that a tile runs out of memory, that bound is
+    /// halved; at last, single units go through one at a time, with no neighbours on the device.
     pub fn pass(&self, stage: &'static str, total: usize, longest: usize, plan: Plan, compute: Compute) -> Result<()> {
+        self.cover(stage, total, Some(longest), plan, compute)
+    }
+
+    /// Without a `longest`, units are tiles, and none is computed twice.
+    fn cover(
+        &self,
+        stage: &'static str,
+        total: usize,
+        longest: Option<usize>,
+        plan: Plan,
+        compute: Compute,
+    ) -> Result<()> {
         if total == 0 {
             return Ok(());
         }
         let progress =
             Progress { pass: self.passes.replace(self.passes.get() + 1), stage, done: 0, total, bytes_read: 0 };
+        let may_retry = longest.is_some();
         // Equal tiles share blocks and plans.
-        let longest = total.div_ceil(total.div_ceil(longest.max(1)));
-        let mut pass = Pass { run: self, progress, longest, compute };
+        let longest = total.div_ceil(total.div_ceil(longest.unwrap_or(1).max(1)));
+        // A worker of a pool must not wait for helpers, which may in turn be waiting for that pool.
+        let overlaps = total > 1 && rayon::current_thread_index().is_none();
+        let mut pass = Pass { run: self, progress, longest, may_retry, overlaps, compute };
         pass.report()?;
         while pass.progress.done < total {
             pass.stream(plan)?;
@@ -46,7 +62,7 @@ impl Run<'_> {
         fetch: impl Fn(usize) -> Vec<Fetch<'a>> + Sync,
         mut compute: impl FnMut(usize, Vec<Tensor>) -> Result<Vec<Parcel<'b>>>,
     ) -> Result<()> {
-        self.pass(stage, count, 1, &|tile| (1, fetch(tile.start)), &mut |tile, inputs| compute(tile.start, inputs))
+        self.cover(stage, count, None, &|tile| (1, fetch(tile.start)), &mut |tile, inputs| compute(tile.start, inputs))
     }
 }
 
@@ -54,6 +70,9 @@ struct Pass<'r, 'c, 'a> {
     run: &'r Run<'r>,
     progress: Progress,
     longest: usize,
+    may_retry: bool,
+    /// Whether helpers move the neighbours of the tile that is computed on.
+    overlaps: bool,
     compute: Compute<'c, 'a>,
 }
 
@@ -70,8 +89,7 @@ impl<'a> Pass<'_, '_, 'a> {
             Some((next - len..next, tensors))
         });
         let store = |parcels: Vec<Parcel>| parcels.into_iter().try_for_each(|it| downloads.lock().download(it));
-        // A worker of a pool must not wait for helpers, which may in turn be waiting for that pool.
-        if is_one_tile || rayon::current_thread_index().is_some() {
+        if is_one_tile || !self.overlaps {
             return self.compute_each(tiles, store);
         }
         thread::scope(|scope| {
@@ -97,10 +115,7 @@ impl<'a> Pass<'_, '_, 'a> {
         for (units, inputs) in tiles {
             let bytes: usize = inputs.iter().flatten().map(|input| input.size() * input.dtype().size()).sum();
             match inputs.and_then(|inputs| (self.compute)(units.clone(), inputs)) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && units.len() > 1 => {
-                    self.longest = units.len() / 2;
-                    break;
-                }
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && self.shrink() => break,
                 parcels => store(parcels?)?,
             }
             self.progress.done = units.end;
@@ -110,6 +125,16 @@ impl<'a> Pass<'_, '_, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// Makes the rest of the pass need less memory, if it can. The tile that failed may have been a short tail, so
+    /// its length says nothing of those to come.
+    fn shrink(&mut self) -> bool {
+        if self.longest > 1 {
+            self.longest /= 2;
+            return true;
+        }
+        self.may_retry && std::mem::take(&mut self.overlaps)
     }
 
     fn report(&self) -> Result<()> {

@@ -5,9 +5,10 @@ use std::ops::Range;
 use crate::Result;
 use crate::error::fail;
 use crate::layout::{Dims, broadcast_shapes, join};
+use crate::linalg::Kept;
 use crate::tensor::Tensor;
 use crate::tiled::Runner;
-use crate::tiled::engine::{AnySink, Fetch, Host, Output, Region, Run, bytes, footprint};
+use crate::tiled::engine::{AnySink, Fetch, Host, Output, Region, Run, bytes, footprint, least_room_for};
 
 /// Bounds the host's list of regions for a tile of an operand that broadcasts.
 const MAX_MEMBERS: usize = 1 << 22;
@@ -16,12 +17,17 @@ const MAX_MEMBERS: usize = 1 << 22;
 pub(super) struct Resident<'a> {
     /// Its temporaries, as a multiple of its operands.
     pub copies: f64,
-    pub run: &'a dyn Fn(&[Tensor]) -> Result<Vec<Tensor>>,
+    pub run: &'a ResidentRun<'a>,
 }
+
+/// It may keep the factors of the first operand, and finds them again if that is the same for the next tile.
+type ResidentRun<'a> = dyn Fn(&[Tensor], &mut Kept) -> Result<Vec<Tensor>> + 'a;
 
 /// What a call does with one member of the batch that does not fit: operands and outputs, with no leading axes.
 pub(super) struct Large<'a> {
     pub least_room: f64,
+    /// Whether rows of the first operand are independent, so that members which share the second count as one.
+    pub stacks_rows: bool,
     pub run: &'a LargeRun<'a>,
 }
 
@@ -63,24 +69,37 @@ impl<'a> Batch<'a> {
             sinks.into_iter().zip(&shapes).map(|(sink, shape)| -> Output { (sink, shape) }).collect();
 
         let dtype = self.operands[0].dtype;
-        let given: f64 = self.operands.iter().map(|operand| bytes(dtype, split(operand).1)).sum();
+        let size = |shared: bool| -> f64 {
+            let operands = self.operands.iter().filter(|operand| self.is_shared(operand) == shared);
+            operands.map(|operand| bytes(dtype, split(operand).1)).sum()
+        };
+        let (shared, own) = (size(true), size(false));
         let made: f64 = members.iter().map(|member| bytes(dtype, member)).sum();
-        let each = footprint(given, resident.copies * given, made);
-        let is_empty = self.shape.contains(&0) || given + made == 0.0;
-        let least = if is_empty { 0.0 } else { large.as_ref().map_or(each, |large| large.least_room.min(each)) };
+        let (fixed, each) = ((1.0 + resident.copies) * shared, footprint(own, resident.copies * own, made));
+        let is_empty = self.shape.contains(&0) || shared + own + made == 0.0;
+        // Temporaries are only estimated, so it is for the ledger to say whether a single member fits.
+        let whole = least_room_for(shared + own + made).min(fixed + each);
+        let least = if is_empty { 0.0 } else { large.as_ref().map_or(whole, |large| large.least_room.min(whole)) };
         runner.run(least, &mut outputs, |run, outputs| match &large {
             _ if is_empty => Ok(()),
-            Some(large) if each > run.room => self.one_by_one(run, outputs, large),
-            _ => self.in_tiles(run, each, outputs, &resident),
+            Some(large) if (large.least_room..fixed + each).contains(&run.room) => self.one_by_one(run, outputs, large),
+            _ => self.in_tiles(run, run.tile_len(fixed, each).min(MAX_MEMBERS), outputs, &resident),
         })
     }
 
-    fn in_tiles(&self, run: &Run, each: f64, outputs: &[Host], resident: &Resident) -> Result<()> {
+    fn in_tiles(&self, run: &Run, longest: usize, outputs: &[Host], resident: &Resident) -> Result<()> {
+        let load = |operand| self.is_shared(operand).then(|| run.load(&self.fetch(operand, &(0..1)))).transpose();
+        let shared = self.operands.iter().map(load).collect::<Result<Vec<_>>>()?;
         let plan = |members: Range<usize>| {
-            (members.len(), self.operands.iter().map(|operand| self.fetch(operand, &members)).collect())
+            let own = self.operands.iter().filter(|operand| !self.is_shared(operand));
+            (members.len(), own.map(|operand| self.fetch(operand, &members)).collect())
         };
-        run.pass("matrices", self.count(), run.tile_len(0.0, each).min(MAX_MEMBERS), &plan, &mut |members, operands| {
-            let results = (resident.run)(&operands).map_err(|error| error.in_batch_from(members.start))?;
+        let mut kept = shared[0].as_ref().map(|_| Kept::default());
+        run.pass("matrices", self.count(), longest, &plan, &mut |members, own| {
+            let mut own = own.into_iter();
+            let operands: Vec<_> = shared.iter().filter_map(|shared| shared.clone().or_else(|| own.next())).collect();
+            let results = (resident.run)(&operands, kept.as_mut().unwrap_or(&mut Kept::default()))
+                .map_err(|error| error.in_batch_from(members.start))?;
             let parcels = results.iter().zip(outputs).map(|(result, out)| {
                 let len = out.size() / self.count();
                 // A result that depends only on an operand that all members share is there once.
@@ -96,12 +115,28 @@ impl<'a> Batch<'a> {
         fn member<'h>(all: &Host<'h>, number: usize, shape: &[usize]) -> Host<'h> {
             all.window(number * shape.iter().product::<usize>(), shape)
         }
+        if let [a, b] = &self.operands[..]
+            && large.stacks_rows
+            && self.is_shared(b)
+        {
+            let [rows, columns] = matrix_size(a)?;
+            return (large.run)(
+                run,
+                &[a.window(0, &[self.count() * rows, columns]), member(b, 0, split(b).1)],
+                outputs,
+            );
+        }
         (0..self.count()).try_for_each(|number| {
             let operands = self.operands.iter().map(|it| member(it, self.own_number(it, number), split(it).1));
             let outputs = outputs.iter().map(|it| member(it, number, &it.shape[self.shape.len()..]));
             (large.run)(run, &operands.collect::<Vec<_>>(), &outputs.collect::<Vec<_>>())
                 .map_err(|error| error.in_batch_from(number))
         })
+    }
+
+    /// Whether there are several members, and this operand has one matrix for them all.
+    fn is_shared(&self, operand: &Host) -> bool {
+        self.shape.iter().any(|&len| len > 1) && split(operand).0.iter().all(|&len| len == 1)
     }
 
     /// Ask only once an output has begun, which proves that it does not overflow.

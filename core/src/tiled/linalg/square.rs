@@ -4,6 +4,7 @@ use super::batch::{Batch, Resident, matrix_size};
 use super::{as_columns, typed};
 use crate::error::fail;
 use crate::health::operation;
+use crate::linalg::Kept;
 use crate::tensor::Tensor;
 use crate::tiled::engine::{AnySink, Host, Output};
 use crate::tiled::{Runner, Sink, Source};
@@ -23,7 +24,7 @@ pub fn solve<T: Float>(
         let (a, b) = (Host::of(a)?, Host::of(b)?);
         square_size(&a)?;
         let (b, solution) = as_columns(&a, &b)?;
-        let run = &|it: &[Tensor]| Ok(vec![linalg::solve::<T>(&typed(&it[0]), &typed(&it[1]))?.tensor]);
+        let run = &|it: &[Tensor], kept: &mut Kept| Ok(vec![linalg::solve_with(&it[0], &it[1], kept)?.checked()?]);
         Batch::new(&[&a, &b])?.call(&device.into(), vec![(x, &solution)], Resident { copies: COPIES, run }, None)
     })
 }
@@ -79,7 +80,7 @@ fn call<T: Float>(
         let a = Host::of(a)?;
         let square = [square_size(&a)?; 2];
         let results = sinks.into_iter().map(|(sink, rank)| -> Output { (sink, &square[..rank]) }).collect();
-        let resident = Resident { copies: COPIES, run: &|it| resident(&typed(&it[0])) };
+        let resident = Resident { copies: COPIES, run: &|it, _| resident(&typed(&it[0])) };
         Batch::new(&[&a])?.call(runner, results, resident, None)
     })
 }

@@ -128,11 +128,13 @@ pub fn lstsq<T: Float>(
         let a = Tall::new(Host::of(a)?)?;
         let (b, solution) = as_columns(&a.host, &Host::of(b)?)?;
         let tree = Tree { carried: matrix_size(&b)?[1], ..a.tree };
-        let resident = |it: &[Tensor]| {
-            let fit = linalg::lstsq::<T>(&typed(&it[0]), &typed(&it[1]))?;
-            Ok(vec![fit.x.tensor, fit.rank.tensor, fit.singular_values.tensor])
+        let resident =
+            |it: &[Tensor], kept: &mut Kept| Ok(linalg::minimise_with(&it[0], &it[1], None, kept)?.checked()?.into());
+        let large = Large {
+            least_room: tree.least_room(),
+            stacks_rows: false,
+            run: &|run, member, out| minimise(run, tree, member, out),
         };
-        let large = Large { least_room: tree.least_room(), run: &|run, member, out| minimise(run, tree, member, out) };
         let values = [a.rank];
         let results: Vec<Output> = vec![(x, &solution), (rank, &[]), (singular_values, &values)];
         Batch::new(&[&a.host, &b])?.call(
@@ -172,8 +174,8 @@ impl<'a> Tall<'a> {
         resident: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>,
         large: &LargeRun,
     ) -> Result<()> {
-        let resident = Resident { copies: COPIES, run: &|it| resident(&it[0]) };
-        let large = Large { least_room: self.tree.least_room(), run: large };
+        let resident = Resident { copies: COPIES, run: &|it, _| resident(&it[0]) };
+        let large = Large { least_room: self.tree.least_room(), stacks_rows: false, run: large };
         Batch::new(&[&self.host])?.call(runner, results, resident, Some(large))
     }
 }
