@@ -15,8 +15,8 @@ use crate::{DType, RealFloat, Result};
 /// [`neighbors::knn`](crate::neighbors::knn), in tiles. Neither the data nor the queries need to fit the device.
 pub fn knn<T: RealFloat>(
     device: impl Into<Runner>,
-    data: &impl Source<Element = T>,
-    queries: &impl Source<Element = T>,
+    data: &(impl Source<Element = T> + ?Sized),
+    queries: &(impl Source<Element = T> + ?Sized),
     k: usize,
     metric: Metric,
     distances: &mut impl Sink<Element = T>,
@@ -29,8 +29,8 @@ pub fn knn<T: RealFloat>(
 #[expect(clippy::too_many_arguments, reason = "those of its twin, a device, and a sink for each result")]
 pub fn knn_with<T: RealFloat>(
     device: impl Into<Runner>,
-    data: &impl Source<Element = T>,
-    queries: &impl Source<Element = T>,
+    data: &(impl Source<Element = T> + ?Sized),
+    queries: &(impl Source<Element = T> + ?Sized),
     k: usize,
     metric: Metric,
     options: Options,

@@ -23,6 +23,7 @@ mod fft;
 mod knn;
 mod linalg;
 mod order;
+mod pointers;
 mod rows;
 mod runner;
 mod views;

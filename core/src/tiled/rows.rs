@@ -46,10 +46,10 @@ macro_rules! in_step {
     ($($member:ident $value:ident $place:literal),+) => {
         #[allow(unused_parens, reason = "a list of one")]
         const _: () = {
-            impl<$($member: Source),+> Sources for ($(&$member),+) {
+            impl<$($member: Source + ?Sized),+> Sources for ($(&$member),+) {
                 type Blocks = ($(Array<$member::Element>),+);
             }
-            impl<$($member: Source),+> sealed::Sources<($(Array<$member::Element>),+)> for ($(&$member),+) {
+            impl<$($member: Source + ?Sized),+> sealed::Sources<($(Array<$member::Element>),+)> for ($(&$member),+) {
                 fn hosts(&self) -> Result<Hosts<'_>> {
                     let ($($value),+) = *self;
                     Ok(Hosts(vec![$(Host::of($value)?),+]))

@@ -1,7 +1,7 @@
 //! A device, with the settings that all tiled calls share.
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -67,6 +67,25 @@ impl From<&Device> for Runner {
 impl From<&Runner> for Runner {
     fn from(runner: &Runner) -> Self {
         runner.clone()
+    }
+}
+
+/// For `&dev`, where `dev` is itself a reference, an `Arc` or the like.
+impl<P: Deref<Target = Device>> From<&P> for Runner {
+    fn from(device: &P) -> Self {
+        Self::new(device)
+    }
+}
+
+impl From<&&Runner> for Runner {
+    fn from(runner: &&Runner) -> Self {
+        Self::clone(runner)
+    }
+}
+
+impl From<&Arc<Runner>> for Runner {
+    fn from(runner: &Arc<Runner>) -> Self {
+        Self::clone(runner)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, AxisDescription, Data, DataMut, Dimension, Slice};
+use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Axis, AxisDescription, Dimension, Slice};
 
 use super::{Sink, Source, check_run};
 use crate::error::fail;
@@ -12,7 +12,7 @@ use crate::{Element, Result};
 /// Fewer elements are not worth another thread.
 const PARALLEL_FROM: usize = 1 << 16;
 
-impl<T: Element, S: Data<Elem = T> + Sync, D: Dimension> Source for ArrayBase<S, D> {
+impl<T: Element, D: Dimension> Source for ArrayRef<T, D> {
     type Element = T;
 
     fn shape(&self) -> &[usize] {
@@ -35,7 +35,7 @@ impl<T: Element, S: Data<Elem = T> + Sync, D: Dimension> Source for ArrayBase<S,
 }
 
 /// It must have the shape of the result already.
-impl<T: Element, S: DataMut<Elem = T> + Send, D: Dimension> Sink for ArrayBase<S, D> {
+impl<T: Element, D: Dimension> Sink for ArrayRef<T, D> {
     type Element = T;
 
     fn begin(&mut self, shape: &[usize]) -> Result<()> {

@@ -87,7 +87,7 @@ impl<'a> Host<'a> {
         Self { dtype, shape: shape.into(), offset: 0, medium: Arc::new(medium) }
     }
 
-    pub fn of<S: Source>(source: &'a S) -> Result<Self> {
+    pub fn of<S: Source + ?Sized>(source: &'a S) -> Result<Self> {
         let (dtype, shape) = (S::Element::DTYPE, source.shape());
         check_shape(shape, dtype)?;
         let read = move |first: usize, bytes: &mut [u8]| match Stored::to_overwrite(bytes) {

@@ -22,7 +22,7 @@ macro_rules! transforms {
         #[doc = concat!("[`fft::", stringify!($name), "`](crate::fft::", stringify!($name), "), in tiles.")]
         pub fn $name<T: $bound>(
             device: impl Into<Runner>,
-            x: &impl Source<Element = T>,
+            x: &(impl Source<Element = T> + ?Sized),
             out: &mut impl Sink<Element = T::$out>,
             $($argument: $type),*
         ) -> Result<()> {

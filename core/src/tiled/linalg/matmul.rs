@@ -17,8 +17,8 @@ const SMALLEST_BLOCK: usize = 4;
 /// [`Array::matmul`](crate::Array::matmul), in tiles. Neither operand needs to fit the device, nor does the result.
 pub fn matmul<T: Number>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    b: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
+    b: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     operation("tiled::matmul", &[a.shape(), b.shape()], || call(&device.into(), &Host::of(a)?, &Host::of(b)?, out))

@@ -16,8 +16,8 @@ const COPIES: f64 = 6.0;
 /// [`linalg::solve`], for a batch that is larger than the device.
 pub fn solve<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    b: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
+    b: &(impl Source<Element = T> + ?Sized),
     x: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     operation("tiled::solve", &[a.shape(), b.shape()], || {
@@ -32,7 +32,7 @@ pub fn solve<T: Float>(
 /// [`linalg::inv`], for a batch that is larger than the device.
 pub fn inv<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     call("tiled::inv", &device.into(), a, vec![(out, 2)], |a| Ok(vec![linalg::inv(a)?.tensor]))
@@ -41,7 +41,7 @@ pub fn inv<T: Float>(
 /// [`linalg::cholesky`], for a batch that is larger than the device.
 pub fn cholesky<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     lower: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     call("tiled::cholesky", &device.into(), a, vec![(lower, 2)], |a| Ok(vec![linalg::cholesky(a)?.tensor]))
@@ -50,7 +50,7 @@ pub fn cholesky<T: Float>(
 /// [`linalg::det`], for a batch that is larger than the device.
 pub fn det<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     call("tiled::det", &device.into(), a, vec![(out, 0)], |a| Ok(vec![linalg::det(a)?.tensor]))
@@ -59,7 +59,7 @@ pub fn det<T: Float>(
 /// [`linalg::eigh`], for a batch that is larger than the device.
 pub fn eigh<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     values: &mut impl Sink<Element = T::Real>,
     vectors: &mut impl Sink<Element = T>,
 ) -> Result<()> {
@@ -72,7 +72,7 @@ pub fn eigh<T: Float>(
 fn call<T: Float>(
     name: &'static str,
     runner: &Runner,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     sinks: Vec<(&mut dyn AnySink, usize)>,
     resident: impl Fn(&Array<T>) -> Result<Vec<Tensor>>,
 ) -> Result<()> {

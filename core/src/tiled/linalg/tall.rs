@@ -18,7 +18,7 @@ const COPIES: f64 = 8.0;
 /// [`linalg::qr`](fn@linalg::qr), in blocks of rows. A block has at least twice as many rows as columns.
 pub fn qr<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     q: &mut impl Sink<Element = T>,
     r: &mut impl Sink<Element = T>,
 ) -> Result<()> {
@@ -36,7 +36,7 @@ pub fn qr<T: Float>(
 /// [`linalg::svd`](fn@linalg::svd), in blocks of rows. A block has at least twice as many rows as columns.
 pub fn svd<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     u: &mut impl Sink<Element = T>,
     s: &mut impl Sink<Element = T::Real>,
     vh: &mut impl Sink<Element = T>,
@@ -61,7 +61,7 @@ pub fn svd<T: Float>(
 /// The singular values of [`svd`] alone, in one pass.
 pub fn svdvals<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     s: &mut impl Sink<Element = T::Real>,
 ) -> Result<()> {
     operation("tiled::svdvals", &[a.shape()], || {
@@ -76,7 +76,7 @@ pub fn svdvals<T: Float>(
 /// [`linalg::svd_truncated`], in blocks of rows. With `q` iterations it reads `a` only `q + 1` times.
 pub fn svd_truncated<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     k: usize,
     u: &mut impl Sink<Element = T>,
     s: &mut impl Sink<Element = T::Real>,
@@ -88,7 +88,7 @@ pub fn svd_truncated<T: Float>(
 /// [`svd_truncated`], with other settings.
 pub fn svd_truncated_with<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     k: usize,
     sketch: Sketch,
     u: &mut impl Sink<Element = T>,
@@ -118,8 +118,8 @@ pub fn svd_truncated_with<T: Float>(
 /// [`linalg::lstsq`], in one pass over blocks of rows. All three results have the leading axes of `x`.
 pub fn lstsq<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    b: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
+    b: &(impl Source<Element = T> + ?Sized),
     x: &mut impl Sink<Element = T>,
     rank: &mut impl Sink<Element = i64>,
     singular_values: &mut impl Sink<Element = T::Real>,

@@ -15,7 +15,7 @@ use merge::{Keep, Sorting};
 /// [`Array::sort`](crate::Array::sort), in tiles.
 pub fn sort<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
     axis: impl Axis,
 ) -> Result<()> {
@@ -25,7 +25,7 @@ pub fn sort<T: Ordered>(
 /// [`sort`], in either order.
 pub fn sort_with<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
     axis: impl Axis,
     order: Order,
@@ -36,7 +36,7 @@ pub fn sort_with<T: Ordered>(
 /// [`Array::argsort`](crate::Array::argsort), in tiles.
 pub fn argsort<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = i64>,
     axis: impl Axis,
 ) -> Result<()> {
@@ -46,7 +46,7 @@ pub fn argsort<T: Ordered>(
 /// [`argsort`], in either order.
 pub fn argsort_with<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = i64>,
     axis: impl Axis,
     order: Order,
@@ -57,7 +57,7 @@ pub fn argsort_with<T: Ordered>(
 /// [`Array::top_k`](crate::Array::top_k), in tiles. Not even `k` elements need to fit the device.
 pub fn top_k<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     k: usize,
     axis: impl Axis,
     order: Order,
@@ -71,7 +71,7 @@ pub fn top_k<T: Ordered>(
 /// suits a `Vec` or an [`npy::Writer`](crate::npy::Writer).
 pub fn unique_values<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     out: &mut impl Sink<Element = T>,
 ) -> Result<()> {
     operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, out))
@@ -88,7 +88,7 @@ fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()>
 fn call(
     name: &'static str,
     runner: &Runner,
-    x: &impl Source,
+    x: &(impl Source + ?Sized),
     axis: impl Axis,
     order: Order,
     k: Option<usize>,
