@@ -58,6 +58,11 @@ pub(super) struct Draft {
 
 impl Draft {
     fn new(path: &Path, permissions: Option<Permissions>) -> Result<Self> {
+        // A path such as `r/` would fail only at the rename, when other results may have replaced their files.
+        let whole = path.as_os_str().as_encoded_bytes();
+        if !path.file_name().is_some_and(|name| whole.ends_with(name.as_encoded_bytes())) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path does not end in a file's name").into());
+        }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // tempfile's own files are private to their owner; one made this way follows the umask.
         let file = tempfile::Builder::new().prefix(".ndkeel-").make_in(folder, |name| File::create_new(name))?;

@@ -165,7 +165,12 @@ impl<'a> Host<'a> {
 
     /// Whether a region is one slice of memory, which a transfer can use as it is.
     pub(super) fn is_direct(&self, region: Region) -> bool {
-        region.is_one_run() && matches!(*self.medium, Medium::Lent(_) | Medium::Memory { .. })
+        region.is_one_run() && self.is_in_memory()
+    }
+
+    /// If not, each run of a region costs a call, which may be a system call.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(*self.medium, Medium::Lent(_) | Medium::Memory { .. })
     }
 
     /// Visits the runs of a region in memory.

@@ -11,6 +11,7 @@ mod region;
 mod scratch;
 mod shared;
 mod transfer;
+mod transpose;
 
 use std::cell::Cell;
 use std::sync::Arc;
