@@ -20,6 +20,7 @@ pub fn all() -> Vec<Scenario> {
         case::<f64>(Full, "qr/rank_deficient", 24, |it| qr(it, &rank_deficient(it)?)),
         case::<f64>(Full, "lstsq/rank_deficient", 24, |it| lstsq(it, &rank_deficient(it)?, &[900])),
         case::<f64>(Full, "failing_matrix", 16, failing_matrix),
+        case::<f64>(Full, "svd/large_tiles", 16 << 10, large_tiles),
     ];
     cases.extend([of_type::<f64>(), of_type::<Complex32>(), of_type::<Complex64>()].into_iter().flatten());
     cases
@@ -97,7 +98,7 @@ fn qr<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
     let twin = linalg::qr(&it.judged(a)?)?;
     Storage::BOTH.into_iter().try_for_each(|storage| {
         let (mut q, mut r) = (storage.blank(twin.q.shape()), storage.blank(twin.r.shape()));
-        it.run(|runner| tiled::qr(runner, &storage.copy(a), &mut q, &mut r))?;
+        it.with_solver().run(|runner| tiled::qr(runner, &storage.copy(a), &mut q, &mut r))?;
         let is_below = |index: &IxDyn| index[a.ndim() - 2] > index[a.ndim() - 1];
         ensure!(r.indexed_iter().all(|(index, &x)| !is_below(&index) || x == T::default()), "r is not triangular");
         expect_orthonormal("qᴴq", &it.judged(&q)?)?;
@@ -119,12 +120,18 @@ fn blanks<T: Float>(storage: Storage, twin: &linalg::Svd<T>) -> (ArrayD<T>, Arra
 fn svd<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
     let twin = linalg::svd(&it.resident(a)?)?;
     let (mut u, mut s, mut vh) = blanks(Storage::Dense, &twin);
-    it.run(|runner| tiled::svd(runner, a, &mut u, &mut s, &mut vh))?;
+    it.with_solver().run(|runner| tiled::svd(runner, a, &mut u, &mut s, &mut vh))?;
     expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
     expect_close("u s vh", &recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?, a, EPSILONS)?;
     let mut values = Storage::Strided.blank(s.shape());
-    it.run(|runner| tiled::svdvals(runner, a, &mut values))?;
+    it.with_solver().run(|runner| tiled::svdvals(runner, a, &mut values))?;
     expect_close("svdvals", &values, &s, EPSILONS)
+}
+
+/// Blocks of megabytes, which take the routes of large matrices. No step is small enough for a kernel of its own.
+fn large_tiles(it: &Tight) -> Verdict {
+    let a = it.normal::<f64>(&[16_000, 40], 1)?;
+    qr(it, &a).and_then(|()| svd(it, &a))
 }
 
 /// The sketch is too poor to converge, so only the very same iteration gives the twin's answer.
@@ -134,7 +141,7 @@ fn truncated<T: Float>(it: &Tight) -> Verdict {
     let sketch = Sketch::default().oversampling(2).iterations(2).seed(5);
     let twin = linalg::svd_truncated_with(&it.resident(&a)?, 3, sketch)?;
     let (mut u, mut s, mut vh) = blanks(Storage::Strided, &twin);
-    it.run(|runner| tiled::svd_truncated_with(runner, &a, 3, sketch, &mut u, &mut s, &mut vh))?;
+    it.with_solver().run(|runner| tiled::svd_truncated_with(runner, &a, 3, sketch, &mut u, &mut s, &mut vh))?;
     expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
     let product = recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?;
     expect_close("u s vh", &product, &recomposed(&twin.u, &twin.s, &twin.vh)?, EPSILONS)
@@ -145,7 +152,7 @@ fn lstsq<T: Float>(it: &Tight, a: &ArrayD<T>, b: &[usize]) -> Verdict {
     let twin = linalg::lstsq(&it.resident(a)?, &it.resident(&b)?)?;
     let (mut x, mut rank) = (Storage::Strided.blank(twin.x.shape()), Storage::Dense.blank(twin.rank.shape()));
     let mut s = Storage::Dense.blank(twin.singular_values.shape());
-    it.run(|runner| tiled::lstsq(runner, a, &b, &mut x, &mut rank, &mut s))?;
+    it.with_solver().run(|runner| tiled::lstsq(runner, a, &b, &mut x, &mut rank, &mut s))?;
     expect_same(&rank, &twin.rank.to_ndarray()?)?;
     expect_close("the singular values", &s, &twin.singular_values.to_ndarray()?, EPSILONS)?;
     expect_close("x", &x, &twin.x.to_ndarray()?, EPSILONS)
@@ -190,9 +197,11 @@ fn failing_matrix(it: &Tight) -> Verdict {
 
     let (a, mut b) = (it.normal::<f64>(&[2, 300, 3], 1)?, it.normal::<f64>(&[2, 300, 1], 2)?);
     b[[1, 222, 0]] = f64::INFINITY;
-    let fit = it.outcome(|runner| tiled::lstsq(runner, &a, &b, &mut Vec::new(), &mut Vec::new(), &mut Vec::new()))?;
+    let fit = it
+        .with_solver()
+        .outcome(|runner| tiled::lstsq(runner, &a, &b, &mut Vec::new(), &mut Vec::new(), &mut Vec::new()))?;
     ensure!(expect_error(fit, ErrorKind::NonFinite)?.batch_index() == Some(1), "the wrong system is blamed");
-    let values = it.outcome(|runner| tiled::svdvals(runner, &b, &mut Vec::new()))?;
+    let values = it.with_solver().outcome(|runner| tiled::svdvals(runner, &b, &mut Vec::new()))?;
     ensure!(expect_error(values, ErrorKind::NonFinite)?.batch_index() == Some(1), "the wrong matrix is blamed");
     Ok(())
 }

@@ -35,7 +35,8 @@ fn case<T: Element>(
     body: impl Fn(&Tight) -> Verdict + Send + Sync + 'static,
 ) -> Scenario {
     let run = move |context: &Context| {
-        context.with_own_device(|device| body(&Tight { device, reference: &context.reference, bytes: kib * KIB }))
+        let reference = &context.reference;
+        context.with_own_device(|device| body(&Tight { device, reference, bytes: kib * KIB, workspace: 0 }))
     };
     Scenario::new(tier, format!("tiled/{name}/{}/{kib}KiB", T::DTYPE), run).needs(&[T::DTYPE])
 }
@@ -46,9 +47,22 @@ struct Tight<'a> {
     /// For making inputs and judging results.
     reference: &'a Device,
     bytes: u64,
+    /// What the budget has beyond that, for a library.
+    workspace: u64,
 }
 
 impl Tight<'_> {
+    /// The CPU has no library with needs of its own, so it is held to the very budget.
+    fn has_libraries(&self) -> bool {
+        self.device.info().name != "cpu"
+    }
+
+    /// For tall factorizations. With no room for a vendor's solver, blocks would shrink until they suit the kernels
+    /// for small matrices, one of which is compiled for each height, and the solver would never be reached.
+    fn with_solver(&self) -> Self {
+        Self { workspace: if self.has_libraries() { 64 << 20 } else { 0 }, ..*self }
+    }
+
     fn run<R>(&self, call: impl FnMut(&Runner) -> Result<R>) -> Verdict<R> {
         Ok(self.outcome(call)??)
     }
@@ -56,7 +70,7 @@ impl Tight<'_> {
     /// Runs a call under the budget. Where a backend's libraries need more than that for themselves, the budget goes
     /// up to what the error names, but the tiles stay as small.
     fn outcome<R>(&self, mut call: impl FnMut(&Runner) -> Result<R>) -> Verdict<Result<R>> {
-        const MAX_RAISES: usize = 24;
+        let max_raises = if self.has_libraries() { 24 } else { 0 };
         let was_split = Arc::new(AtomicBool::new(false));
         let witness = was_split.clone();
         let runner = Runner::new(self.device).tile_memory(self.bytes).on_progress(move |progress| {
@@ -64,12 +78,12 @@ impl Tight<'_> {
             ControlFlow::Continue(())
         });
         let (whole, in_use) = (self.device.memory().budget, self.device.memory().in_use);
-        let (mut budget, mut raises) = (in_use + self.bytes, 0);
+        let (mut budget, mut raises) = (in_use + self.bytes + self.workspace, 0);
         let result = loop {
             self.device.set_memory_budget(budget)?;
             self.device.reset_peak_memory();
             match call(&runner) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && raises < MAX_RAISES => {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && raises < max_raises => {
                     ensure!(error.bytes_needed() > Some(budget), "no larger budget than {budget} is named: {error}");
                     (budget, raises) = (error.bytes_needed().unwrap_or(budget), raises + 1);
                 }

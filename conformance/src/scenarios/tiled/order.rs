@@ -34,6 +34,7 @@ pub fn all() -> Vec<Scenario> {
         order::<u32>(Full, "long", &[1500], 0, Keys::Tied),
         order::<i64>(Full, "long", &[1500], 0, Keys::Tied),
         order::<u64>(Full, "long", &[1500], 0, Keys::Spread),
+        case::<f32>(Full, "order/large_tiles", 32 << 10, large_tiles),
     ]);
     cases
 }
@@ -64,6 +65,11 @@ fn order<T: Stored + Ordered>(tier: Tier, name: &str, shape: &'static [usize], a
         it.run(|runner| tiled::unique_values(runner, &x, &mut distinct))?;
         expect_same(&Array1::from(distinct).into_dyn(), &it.resident(&x)?.unique_values()?.to_ndarray()?)
     })
+}
+
+/// Runs of a megabyte or more, which take the routes of large arrays.
+fn large_tiles(it: &Tight) -> Verdict {
+    sorts(it, &generate::<f32>(it, &[1_200_000], Keys::Spread)?, Storage::Dense, 0, Order::Ascending)
 }
 
 fn sorts<T: Stored + Ordered>(it: &Tight, x: &ArrayD<T>, storage: Storage, axis: usize, order: Order) -> Verdict {

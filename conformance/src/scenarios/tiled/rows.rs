@@ -59,7 +59,7 @@ fn files(it: &Tight) -> Verdict {
     expect_close("fftn", &spectrum, &fft::fftn(&resident, [0, 1])?.to_ndarray()?, 32.0)?;
 
     let mut r = ArrayD::default(&[3, 3][..]);
-    it.run(|runner| tiled::qr(on_disk(runner), &source, &mut npy::Writer::new(&output), &mut r))?;
+    it.with_solver().run(|runner| tiled::qr(on_disk(runner), &source, &mut npy::Writer::new(&output), &mut r))?;
     expect_close("q r", &npy::load(it.reference, &output)?.matmul(&it.judged(&r)?)?.to_ndarray()?, &x, 64.0)?;
 
     // The input is replaced only once it has been read.
