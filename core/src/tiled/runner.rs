@@ -70,22 +70,30 @@ impl From<&Runner> for Runner {
     }
 }
 
-/// For `&dev`, where `dev` is itself a reference, an `Arc` or the like.
-impl<P: Deref<Target = Device>> From<&P> for Runner {
-    fn from(device: &P) -> Self {
-        Self::new(device)
+/// For `&dev`, where `dev` is itself a reference, an `Arc` or the like, to a device or a runner.
+impl<P: Deref<Target: sealed::ToRunner>> From<&P> for Runner {
+    fn from(pointer: &P) -> Self {
+        sealed::ToRunner::to_runner(&**pointer)
     }
 }
 
-impl From<&&Runner> for Runner {
-    fn from(runner: &&Runner) -> Self {
-        Self::clone(runner)
-    }
-}
+mod sealed {
+    use super::{Device, Runner};
 
-impl From<&Arc<Runner>> for Runner {
-    fn from(runner: &Arc<Runner>) -> Self {
-        Self::clone(runner)
+    pub trait ToRunner {
+        fn to_runner(&self) -> Runner;
+    }
+
+    impl ToRunner for Device {
+        fn to_runner(&self) -> Runner {
+            self.into()
+        }
+    }
+
+    impl ToRunner for Runner {
+        fn to_runner(&self) -> Runner {
+            self.into()
+        }
     }
 }
 
