@@ -415,9 +415,9 @@ fn devices_sources_and_sinks_may_be_behind_pointers() -> Result<()> {
     let [first, second, third, fourth] = &mut outs;
     tiled::sort(&counted, erased, first, 0)?;
     #[expect(clippy::needless_borrows_for_generic_args, reason = "the form under test")]
-    tiled::sort(&borrowed, reference, &mut &mut **second, 0)?;
+    tiled::sort(&borrowed, reference, &mut **second, 0)?;
     #[expect(clippy::needless_borrows_for_generic_args, reason = "the form under test")]
-    tiled::sort(&runner, &Arc::new(x.clone()), &mut (third as &mut dyn Sink<Element = f64>), 0)?;
+    tiled::sort(&runner, &Arc::new(x.clone()), third as &mut dyn Sink<Element = f64>, 0)?;
     tiled::map_rows(&dev, (erased, reference), fourth, |_, (a, b)| (a + b).eval())?;
     assert_eq!(outs.map(|out| out.to_vec()), [[1.0, 2.0], [1.0, 2.0], [1.0, 2.0], [4.0, 2.0]]);
     Ok(())

@@ -19,8 +19,8 @@ pub fn knn<T: RealFloat>(
     queries: &(impl Source<Element = T> + ?Sized),
     k: usize,
     metric: Metric,
-    distances: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    distances: &mut (impl Sink<Element = T> + ?Sized),
+    indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
     knn_with(device, data, queries, k, metric, Options::default(), distances, indices)
 }
@@ -34,14 +34,16 @@ pub fn knn_with<T: RealFloat>(
     k: usize,
     metric: Metric,
     options: Options,
-    distances: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    mut distances: &mut (impl Sink<Element = T> + ?Sized),
+    mut indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
     operation("tiled::knn", &[data.shape(), queries.shape()], || {
         let ranked = options.rows_to_rank(data.shape(), queries.shape(), k)?;
         let search = Search { data: Host::of(data)?, queries: Host::of(queries)?, ranked, metric, options };
         let (shape, least) = ([queries.shape()[0], k], 2.0 * (search.row_cost() + search.query_cost()));
-        device.into().run(least, &mut [(distances, &shape), (indices, &shape)], |run, out| search.run(run, out))
+        device
+            .into()
+            .run(least, &mut [(&mut distances, &shape), (&mut indices, &shape)], |run, out| search.run(run, out))
     })
 }
 

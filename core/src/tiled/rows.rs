@@ -58,13 +58,13 @@ macro_rules! in_step {
                     ($(Array::wrap(tensors.0[$place].clone())),+)
                 }
             }
-            impl<$($member: Sink),+> Sinks for ($(&mut $member),+) {
+            impl<$($member: Sink + ?Sized),+> Sinks for ($(&mut $member),+) {
                 type Blocks = ($(Array<$member::Element>),+);
             }
-            impl<$($member: Sink),+> sealed::Sinks<($(Array<$member::Element>),+)> for ($(&mut $member),+) {
+            impl<$($member: Sink + ?Sized),+> sealed::Sinks<($(Array<$member::Element>),+)> for ($(&mut $member),+) {
                 fn erased(&mut self) -> Erased<'_> {
                     let ($($value),+) = self;
-                    Erased(vec![$(&mut **$value),+])
+                    Erased(vec![$($value),+])
                 }
                 fn untyped(($($value),+): ($(Array<$member::Element>),+)) -> Tensors {
                     Tensors(vec![$($value.tensor),+])

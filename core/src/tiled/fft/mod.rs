@@ -23,11 +23,11 @@ macro_rules! transforms {
         pub fn $name<T: $bound>(
             device: impl Into<Runner>,
             x: &(impl Source<Element = T> + ?Sized),
-            out: &mut impl Sink<Element = T::$out>,
+            mut out: &mut (impl Sink<Element = T::$out> + ?Sized),
             $($argument: $type),*
         ) -> Result<()> {
             operation(concat!("tiled::", stringify!($name)), &[x.shape()], || {
-                call(&device.into(), &Host::of(x)?, out, $kind, &AxisSet::of($axes), $options)
+                call(&device.into(), &Host::of(x)?, &mut out, $kind, &AxisSet::of($axes), $options)
             })
         }
     )*};

@@ -19,9 +19,9 @@ pub fn matmul<T: Number>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
     b: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    operation("tiled::matmul", &[a.shape(), b.shape()], || call(&device.into(), &Host::of(a)?, &Host::of(b)?, out))
+    operation("tiled::matmul", &[a.shape(), b.shape()], || call(&device.into(), &Host::of(a)?, &Host::of(b)?, &mut out))
 }
 
 fn call(runner: &Runner, a: &Host, b: &Host, out: &mut dyn AnySink) -> Result<()> {

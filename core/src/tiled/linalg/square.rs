@@ -18,14 +18,14 @@ pub fn solve<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
     b: &(impl Source<Element = T> + ?Sized),
-    x: &mut impl Sink<Element = T>,
+    mut x: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::solve", &[a.shape(), b.shape()], || {
         let (a, b) = (Host::of(a)?, Host::of(b)?);
         square_size(&a)?;
         let (b, solution) = as_columns(&a, &b)?;
         let run = &|it: &[Tensor], kept: &mut Kept| Ok(vec![linalg::solve_with(&it[0], &it[1], kept)?.checked()?]);
-        Batch::new(&[&a, &b])?.call(&device.into(), vec![(x, &solution)], Resident { copies: COPIES, run }, None)
+        Batch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], Resident { copies: COPIES, run }, None)
     })
 }
 
@@ -33,37 +33,37 @@ pub fn solve<T: Float>(
 pub fn inv<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::inv", &device.into(), a, vec![(out, 2)], |a| Ok(vec![linalg::inv(a)?.tensor]))
+    call("tiled::inv", &device.into(), a, vec![(&mut out, 2)], |a| Ok(vec![linalg::inv(a)?.tensor]))
 }
 
 /// [`linalg::cholesky`], for a batch that is larger than the device.
 pub fn cholesky<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    lower: &mut impl Sink<Element = T>,
+    mut lower: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::cholesky", &device.into(), a, vec![(lower, 2)], |a| Ok(vec![linalg::cholesky(a)?.tensor]))
+    call("tiled::cholesky", &device.into(), a, vec![(&mut lower, 2)], |a| Ok(vec![linalg::cholesky(a)?.tensor]))
 }
 
 /// [`linalg::det`], for a batch that is larger than the device.
 pub fn det<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::det", &device.into(), a, vec![(out, 0)], |a| Ok(vec![linalg::det(a)?.tensor]))
+    call("tiled::det", &device.into(), a, vec![(&mut out, 0)], |a| Ok(vec![linalg::det(a)?.tensor]))
 }
 
 /// [`linalg::eigh`], for a batch that is larger than the device.
 pub fn eigh<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    values: &mut impl Sink<Element = T::Real>,
-    vectors: &mut impl Sink<Element = T>,
+    mut values: &mut (impl Sink<Element = T::Real> + ?Sized),
+    mut vectors: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::eigh", &device.into(), a, vec![(values, 1), (vectors, 2)], |a| {
+    call("tiled::eigh", &device.into(), a, vec![(&mut values, 1), (&mut vectors, 2)], |a| {
         linalg::eigh(a).map(|eigh| vec![eigh.values.tensor, eigh.vectors.tensor])
     })
 }

@@ -19,17 +19,22 @@ const COPIES: f64 = 8.0;
 pub fn qr<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    q: &mut impl Sink<Element = T>,
-    r: &mut impl Sink<Element = T>,
+    mut q: &mut (impl Sink<Element = T> + ?Sized),
+    mut r: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.tensor, qr.r.tensor]);
-        a.call(&device.into(), vec![(q, &[a.m, a.rank]), (r, &[a.rank, a.n])], &resident, &|run, member, out| {
-            let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
-            run.store(&out[1], &factored.top[0])?;
-            factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
-        })
+        a.call(
+            &device.into(),
+            vec![(&mut q, &[a.m, a.rank]), (&mut r, &[a.rank, a.n])],
+            &resident,
+            &|run, member, out| {
+                let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
+                run.store(&out[1], &factored.top[0])?;
+                factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
+            },
+        )
     })
 }
 
@@ -37,9 +42,9 @@ pub fn qr<T: Float>(
 pub fn svd<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    mut u: &mut (impl Sink<Element = T> + ?Sized),
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
@@ -47,7 +52,7 @@ pub fn svd<T: Float>(
         let resident = |a: &Tensor| Ok(decompose(a)?.into());
         a.call(
             &device.into(),
-            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
             &resident,
             &|run, member, out| {
                 let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
@@ -62,12 +67,12 @@ pub fn svd<T: Float>(
 pub fn svdvals<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
-    s: &mut impl Sink<Element = T::Real>,
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svdvals", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.tensor]);
-        a.call(&device.into(), vec![(s, &[a.rank])], &resident, &|run, member, out| {
+        a.call(&device.into(), vec![(&mut s, &[a.rank])], &resident, &|run, member, out| {
             run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0])
         })
     })
@@ -78,9 +83,9 @@ pub fn svd_truncated<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
     k: usize,
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    u: &mut (impl Sink<Element = T> + ?Sized),
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     svd_truncated_with(device, a, k, Sketch::default(), u, s, vh)
 }
@@ -91,9 +96,9 @@ pub fn svd_truncated_with<T: Float>(
     a: &(impl Source<Element = T> + ?Sized),
     k: usize,
     sketch: Sketch,
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    mut u: &mut (impl Sink<Element = T> + ?Sized),
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd_truncated", &[a.shape()], || {
         let mut a = Tall::new(Host::of(a)?)?;
@@ -108,7 +113,7 @@ pub fn svd_truncated_with<T: Float>(
         };
         a.call(
             &device.into(),
-            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
             &resident,
             &|run, member, out| iterate_subspace(run, a.tree, sketch, member, out),
         )
@@ -120,9 +125,9 @@ pub fn lstsq<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),
     b: &(impl Source<Element = T> + ?Sized),
-    x: &mut impl Sink<Element = T>,
-    rank: &mut impl Sink<Element = i64>,
-    singular_values: &mut impl Sink<Element = T::Real>,
+    mut x: &mut (impl Sink<Element = T> + ?Sized),
+    mut rank: &mut (impl Sink<Element = i64> + ?Sized),
+    mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::lstsq", &[a.shape(), b.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
@@ -136,7 +141,7 @@ pub fn lstsq<T: Float>(
             run: &|run, member, out| minimise(run, tree, member, out),
         };
         let values = [a.rank];
-        let results: Vec<Output> = vec![(x, &solution), (rank, &[]), (singular_values, &values)];
+        let results: Vec<Output> = vec![(&mut x, &solution), (&mut rank, &[]), (&mut singular_values, &values)];
         Batch::new(&[&a.host, &b])?.call(
             &device.into(),
             results,

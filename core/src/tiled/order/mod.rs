@@ -19,7 +19,7 @@ const SHORTEST_RUN: usize = 64;
 pub fn sort<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    out: &mut (impl Sink<Element = T> + ?Sized),
     axis: impl Axis,
 ) -> Result<()> {
     sort_with(device, x, out, axis, Order::Ascending)
@@ -29,18 +29,18 @@ pub fn sort<T: Ordered>(
 pub fn sort_with<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
     axis: impl Axis,
     order: Order,
 ) -> Result<()> {
-    call("tiled::sort", &device.into(), x, axis, order, None, [Some(out), None])
+    call("tiled::sort", &device.into(), x, axis, order, None, [Some(&mut out), None])
 }
 
 /// [`Array::argsort`](crate::Array::argsort), in tiles.
 pub fn argsort<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = i64>,
+    out: &mut (impl Sink<Element = i64> + ?Sized),
     axis: impl Axis,
 ) -> Result<()> {
     argsort_with(device, x, out, axis, Order::Ascending)
@@ -50,11 +50,11 @@ pub fn argsort<T: Ordered>(
 pub fn argsort_with<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = i64>,
+    mut out: &mut (impl Sink<Element = i64> + ?Sized),
     axis: impl Axis,
     order: Order,
 ) -> Result<()> {
-    call("tiled::argsort", &device.into(), x, axis, order, None, [None, Some(out)])
+    call("tiled::argsort", &device.into(), x, axis, order, None, [None, Some(&mut out)])
 }
 
 /// [`Array::top_k`](crate::Array::top_k), in tiles. Not even `k` elements need to fit the device.
@@ -64,10 +64,10 @@ pub fn top_k<T: Ordered>(
     k: usize,
     axis: impl Axis,
     order: Order,
-    values: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    mut values: &mut (impl Sink<Element = T> + ?Sized),
+    mut indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
-    call("tiled::top_k", &device.into(), x, axis, order, Some(k), [Some(values), Some(indices)])
+    call("tiled::top_k", &device.into(), x, axis, order, Some(k), [Some(&mut values), Some(&mut indices)])
 }
 
 /// [`Array::unique_values`](crate::Array::unique_values), in tiles. The sink learns its length only at the end, which
@@ -75,9 +75,9 @@ pub fn top_k<T: Ordered>(
 pub fn unique_values<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
-    out: &mut impl Sink<Element = T>,
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, out))
+    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, &mut out))
 }
 
 fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()> {
