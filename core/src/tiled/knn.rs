@@ -15,12 +15,12 @@ use crate::{DType, RealFloat, Result};
 /// [`neighbors::knn`](crate::neighbors::knn), in tiles. Neither the data nor the queries need to fit the device.
 pub fn knn<T: RealFloat>(
     device: impl Into<Runner>,
-    data: &impl Source<Element = T>,
-    queries: &impl Source<Element = T>,
+    data: &(impl Source<Element = T> + ?Sized),
+    queries: &(impl Source<Element = T> + ?Sized),
     k: usize,
     metric: Metric,
-    distances: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    distances: &mut (impl Sink<Element = T> + ?Sized),
+    indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
     knn_with(device, data, queries, k, metric, Options::default(), distances, indices)
 }
@@ -29,19 +29,21 @@ pub fn knn<T: RealFloat>(
 #[expect(clippy::too_many_arguments, reason = "those of its twin, a device, and a sink for each result")]
 pub fn knn_with<T: RealFloat>(
     device: impl Into<Runner>,
-    data: &impl Source<Element = T>,
-    queries: &impl Source<Element = T>,
+    data: &(impl Source<Element = T> + ?Sized),
+    queries: &(impl Source<Element = T> + ?Sized),
     k: usize,
     metric: Metric,
     options: Options,
-    distances: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    mut distances: &mut (impl Sink<Element = T> + ?Sized),
+    mut indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
     operation("tiled::knn", &[data.shape(), queries.shape()], || {
         let ranked = options.rows_to_rank(data.shape(), queries.shape(), k)?;
         let search = Search { data: Host::of(data)?, queries: Host::of(queries)?, ranked, metric, options };
         let (shape, least) = ([queries.shape()[0], k], 2.0 * (search.row_cost() + search.query_cost()));
-        device.into().run(least, &mut [(distances, &shape), (indices, &shape)], |run, out| search.run(run, out))
+        device
+            .into()
+            .run(least, &mut [(&mut distances, &shape), (&mut indices, &shape)], |run, out| search.run(run, out))
     })
 }
 

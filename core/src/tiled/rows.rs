@@ -46,10 +46,10 @@ macro_rules! in_step {
     ($($member:ident $value:ident $place:literal),+) => {
         #[allow(unused_parens, reason = "a list of one")]
         const _: () = {
-            impl<$($member: Source),+> Sources for ($(&$member),+) {
+            impl<$($member: Source + ?Sized),+> Sources for ($(&$member),+) {
                 type Blocks = ($(Array<$member::Element>),+);
             }
-            impl<$($member: Source),+> sealed::Sources<($(Array<$member::Element>),+)> for ($(&$member),+) {
+            impl<$($member: Source + ?Sized),+> sealed::Sources<($(Array<$member::Element>),+)> for ($(&$member),+) {
                 fn hosts(&self) -> Result<Hosts<'_>> {
                     let ($($value),+) = *self;
                     Ok(Hosts(vec![$(Host::of($value)?),+]))
@@ -58,13 +58,13 @@ macro_rules! in_step {
                     ($(Array::wrap(tensors.0[$place].clone())),+)
                 }
             }
-            impl<$($member: Sink),+> Sinks for ($(&mut $member),+) {
+            impl<$($member: Sink + ?Sized),+> Sinks for ($(&mut $member),+) {
                 type Blocks = ($(Array<$member::Element>),+);
             }
-            impl<$($member: Sink),+> sealed::Sinks<($(Array<$member::Element>),+)> for ($(&mut $member),+) {
+            impl<$($member: Sink + ?Sized),+> sealed::Sinks<($(Array<$member::Element>),+)> for ($(&mut $member),+) {
                 fn erased(&mut self) -> Erased<'_> {
                     let ($($value),+) = self;
-                    Erased(vec![$(&mut **$value),+])
+                    Erased(vec![$($value),+])
                 }
                 fn untyped(($($value),+): ($(Array<$member::Element>),+)) -> Tensors {
                     Tensors(vec![$($value.tensor),+])
