@@ -76,9 +76,6 @@ struct Shortage {
     in_budget: bool,
 }
 
-/// The ledger's name for the limit that it enforces.
-const BUDGET: &str = "the device's memory budget";
-
 impl Error {
     /// An error of the given kind. For running out of memory, prefer [`Error::out_of_memory`].
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -94,7 +91,14 @@ impl Error {
             Bytes(free)
         );
         let mut error = Self::new(ErrorKind::OutOfMemory, message);
-        error.0.shortage = Some(Shortage { needed, free, in_budget: place == BUDGET });
+        error.0.shortage = Some(Shortage { needed, free, in_budget: false });
+        error
+    }
+
+    /// A request that the ledger refused, which a larger budget would meet.
+    pub(crate) fn over_budget(needed: u64, free: u64) -> Self {
+        let mut error = Self::out_of_memory("the device's memory budget", needed, free);
+        error.0.shortage = Some(Shortage { needed, free, in_budget: true });
         error
     }
 
@@ -120,7 +124,8 @@ impl Error {
         self.0.batch_index
     }
 
-    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the least budget that would do.
+    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the budget to try next:
+    /// the least that it accepts, or a larger one if temporaries did not fit.
     pub fn bytes_needed(&self) -> Option<u64> {
         self.0.shortage.map(|shortage| shortage.needed)
     }
@@ -152,8 +157,8 @@ impl Error {
     pub(crate) fn during(mut self, operation: &str, shapes: &[&[usize]]) -> Self {
         let shapes: Vec<_> = shapes.iter().map(|shape| format!("{shape:?}")).collect();
         self.0.call = format!("{operation}({}): ", shapes.join(", "));
-        let remedy = crate::tiled::counterpart(operation).filter(|_| self.kind() == ErrorKind::OutOfMemory);
-        self.0.advice = remedy.map(|name| format!(". For data that does not fit, use `{name}`")).unwrap_or_default();
+        let remedy = crate::tiled::advice(operation).filter(|_| self.kind() == ErrorKind::OutOfMemory);
+        self.0.advice = remedy.map(|advice| format!(". {advice}")).unwrap_or_default();
         self
     }
 

@@ -1,7 +1,7 @@
 //! A device, with the settings that all tiled calls share.
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -70,13 +70,43 @@ impl From<&Runner> for Runner {
     }
 }
 
+/// For `&dev`, where `dev` is itself a reference, an `Arc` or the like, to a device or a runner.
+impl<P: Deref<Target: sealed::ToRunner>> From<&P> for Runner {
+    fn from(pointer: &P) -> Self {
+        sealed::ToRunner::to_runner(&**pointer)
+    }
+}
+
+mod sealed {
+    use super::{Device, Runner};
+
+    pub trait ToRunner {
+        fn to_runner(&self) -> Runner;
+    }
+
+    impl ToRunner for Device {
+        fn to_runner(&self) -> Runner {
+            self.into()
+        }
+    }
+
+    impl ToRunner for Runner {
+        fn to_runner(&self) -> Runner {
+            self.into()
+        }
+    }
+}
+
 impl fmt::Debug for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runner").field("device", &self.device).finish_non_exhaustive()
     }
 }
 
-/// How far a tiled call has come. Each pass reports `done == 0` first and `done == total` last, once each.
+/// How far a tiled call has come.
+///
+/// Each pass reports `done == 0` first and, if it is finished, `done == total` last, once each. A pass that fails
+/// just stops reporting. If it ran out of memory, the call may start over with smaller tiles, in further passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {

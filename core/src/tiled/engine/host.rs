@@ -87,7 +87,7 @@ impl<'a> Host<'a> {
         Self { dtype, shape: shape.into(), offset: 0, medium: Arc::new(medium) }
     }
 
-    pub fn of<S: Source>(source: &'a S) -> Result<Self> {
+    pub fn of<S: Source + ?Sized>(source: &'a S) -> Result<Self> {
         let (dtype, shape) = (S::Element::DTYPE, source.shape());
         check_shape(shape, dtype)?;
         let read = move |first: usize, bytes: &mut [u8]| match Stored::to_overwrite(bytes) {
@@ -165,7 +165,12 @@ impl<'a> Host<'a> {
 
     /// Whether a region is one slice of memory, which a transfer can use as it is.
     pub(super) fn is_direct(&self, region: Region) -> bool {
-        region.is_one_run() && matches!(*self.medium, Medium::Lent(_) | Medium::Memory { .. })
+        region.is_one_run() && self.is_in_memory()
+    }
+
+    /// If not, each run of a region costs a call, which may be a system call.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(*self.medium, Medium::Lent(_) | Medium::Memory { .. })
     }
 
     /// Visits the runs of a region in memory.

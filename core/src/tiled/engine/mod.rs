@@ -11,6 +11,7 @@ mod region;
 mod scratch;
 mod shared;
 mod transfer;
+mod transpose;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -44,6 +45,12 @@ pub fn bytes(dtype: DType, shape: &[usize]) -> f64 {
 /// What a pass holds at most: the inputs of two tiles, the temporaries of one, and the outputs of three.
 pub fn footprint(inputs: f64, temporaries: f64, outputs: f64) -> f64 {
     2.0 * inputs + temporaries + 3.0 * outputs
+}
+
+/// The room to ask for where `bytes` are certain to be needed, so that no budget which holds them is refused. Below a
+/// few KiB, small blocks weigh more than the arrays do.
+pub fn least_room_for(bytes: f64) -> f64 {
+    ((bytes - RESERVE) * USABLE).floor().max(RESERVE)
 }
 
 /// How many things of `each` bytes fit in `room`, but at least one.

@@ -3,16 +3,14 @@
 use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
 use super::tree::Tree;
 use super::{as_columns, typed};
-use crate::backend::job::Fold;
 use crate::error::fail;
-use crate::expr::Term;
 use crate::health::operation;
-use crate::linalg::{self, Factors, Sketch};
+use crate::linalg::{self, Factors, Kept, Sketch};
 use crate::random::normal_tensor;
 use crate::tensor::Tensor;
 use crate::tiled::engine::{Host, Output, Run};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{DType, Error, ErrorKind, Float, Result};
+use crate::{Float, Result};
 
 /// The temporaries of a resident factorization, as a multiple of its operands.
 const COPIES: f64 = 8.0;
@@ -20,28 +18,33 @@ const COPIES: f64 = 8.0;
 /// [`linalg::qr`](fn@linalg::qr), in blocks of rows. A block has at least twice as many rows as columns.
 pub fn qr<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    q: &mut impl Sink<Element = T>,
-    r: &mut impl Sink<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
+    mut q: &mut (impl Sink<Element = T> + ?Sized),
+    mut r: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.tensor, qr.r.tensor]);
-        a.call(&device.into(), vec![(q, &[a.m, a.rank]), (r, &[a.rank, a.n])], &resident, &|run, member, out| {
-            let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
-            run.store(&out[1], &factored.top[0])?;
-            factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
-        })
+        a.call(
+            &device.into(),
+            vec![(&mut q, &[a.m, a.rank]), (&mut r, &[a.rank, a.n])],
+            &resident,
+            &|run, member, out| {
+                let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
+                run.store(&out[1], &factored.top[0])?;
+                factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
+            },
+        )
     })
 }
 
 /// [`linalg::svd`](fn@linalg::svd), in blocks of rows. A block has at least twice as many rows as columns.
 pub fn svd<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
+    mut u: &mut (impl Sink<Element = T> + ?Sized),
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
@@ -49,7 +52,7 @@ pub fn svd<T: Float>(
         let resident = |a: &Tensor| Ok(decompose(a)?.into());
         a.call(
             &device.into(),
-            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
             &resident,
             &|run, member, out| {
                 let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
@@ -63,13 +66,13 @@ pub fn svd<T: Float>(
 /// The singular values of [`svd`] alone, in one pass.
 pub fn svdvals<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
+    a: &(impl Source<Element = T> + ?Sized),
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svdvals", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.tensor]);
-        a.call(&device.into(), vec![(s, &[a.rank])], &resident, &|run, member, out| {
+        a.call(&device.into(), vec![(&mut s, &[a.rank])], &resident, &|run, member, out| {
             run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0])
         })
     })
@@ -78,11 +81,11 @@ pub fn svdvals<T: Float>(
 /// [`linalg::svd_truncated`], in blocks of rows. With `q` iterations it reads `a` only `q + 1` times.
 pub fn svd_truncated<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     k: usize,
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    u: &mut (impl Sink<Element = T> + ?Sized),
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     svd_truncated_with(device, a, k, Sketch::default(), u, s, vh)
 }
@@ -90,12 +93,12 @@ pub fn svd_truncated<T: Float>(
 /// [`svd_truncated`], with other settings.
 pub fn svd_truncated_with<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
+    a: &(impl Source<Element = T> + ?Sized),
     k: usize,
     sketch: Sketch,
-    u: &mut impl Sink<Element = T>,
-    s: &mut impl Sink<Element = T::Real>,
-    vh: &mut impl Sink<Element = T>,
+    mut u: &mut (impl Sink<Element = T> + ?Sized),
+    mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd_truncated", &[a.shape()], || {
         let mut a = Tall::new(Host::of(a)?)?;
@@ -110,7 +113,7 @@ pub fn svd_truncated_with<T: Float>(
         };
         a.call(
             &device.into(),
-            vec![(u, &shapes[0]), (s, &shapes[1]), (vh, &shapes[2])],
+            vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
             &resident,
             &|run, member, out| iterate_subspace(run, a.tree, sketch, member, out),
         )
@@ -120,23 +123,25 @@ pub fn svd_truncated_with<T: Float>(
 /// [`linalg::lstsq`], in one pass over blocks of rows. All three results have the leading axes of `x`.
 pub fn lstsq<T: Float>(
     device: impl Into<Runner>,
-    a: &impl Source<Element = T>,
-    b: &impl Source<Element = T>,
-    x: &mut impl Sink<Element = T>,
-    rank: &mut impl Sink<Element = i64>,
-    singular_values: &mut impl Sink<Element = T::Real>,
+    a: &(impl Source<Element = T> + ?Sized),
+    b: &(impl Source<Element = T> + ?Sized),
+    mut x: &mut (impl Sink<Element = T> + ?Sized),
+    mut rank: &mut (impl Sink<Element = i64> + ?Sized),
+    mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::lstsq", &[a.shape(), b.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let (b, solution) = as_columns(&a.host, &Host::of(b)?)?;
         let tree = Tree { carried: matrix_size(&b)?[1], ..a.tree };
-        let resident = |it: &[Tensor]| {
-            let fit = linalg::lstsq::<T>(&typed(&it[0]), &typed(&it[1]))?;
-            Ok(vec![fit.x.tensor, fit.rank.tensor, fit.singular_values.tensor])
+        let resident =
+            |it: &[Tensor], kept: &mut Kept| Ok(linalg::minimise_with(&it[0], &it[1], None, kept)?.checked()?.into());
+        let large = Large {
+            least_room: tree.least_room(),
+            stacks_rows: false,
+            run: &|run, member, out| minimise(run, tree, member, out),
         };
-        let large = Large { least_room: tree.least_room(), run: &|run, member, out| minimise(run, tree, member, out) };
         let values = [a.rank];
-        let results: Vec<Output> = vec![(x, &solution), (rank, &[]), (singular_values, &values)];
+        let results: Vec<Output> = vec![(&mut x, &solution), (&mut rank, &[]), (&mut singular_values, &values)];
         Batch::new(&[&a.host, &b])?.call(
             &device.into(),
             results,
@@ -174,8 +179,8 @@ impl<'a> Tall<'a> {
         resident: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>,
         large: &LargeRun,
     ) -> Result<()> {
-        let resident = Resident { copies: COPIES, run: &|it| resident(&it[0]) };
-        let large = Large { least_room: self.tree.least_room(), run: large };
+        let resident = Resident { copies: COPIES, run: &|it, _| resident(&it[0]) };
+        let large = Large { least_room: self.tree.least_room(), stacks_rows: false, run: large };
         Batch::new(&[&self.host])?.call(runner, results, resident, Some(large))
     }
 }
@@ -209,20 +214,8 @@ fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Ho
 /// Solves `r x = qᴴ b`, with the bound for small singular values that the whole of `a` has.
 fn minimise(run: &Run, tree: Tree, operands: &[Host], out: &[Host]) -> Result<()> {
     let top = tree.factor(run, operands, &Ok, None)?.top;
-    let svd = linalg::svd::decompose(&top[0], Factors::Reduced)?;
-    linalg::svd::fail_overflowed(&svd.value[1], &svd.status)?;
-    let [u, s, vh] = svd.checked()?;
-    let ratio = (tree.dtype.epsilon() * operands[0].shape[0].max(tree.width) as f64).min(0.5);
-    let bound = s.narrow(0, 0, s.size().min(1)).term() * Term::parameter(s.dtype(), ratio);
-    if let Some(reduced) = top.get(1) {
-        if reduced.map(|b| !b.is_finite()).any(&[0, 1])?.item()? {
-            let error = Error::new(ErrorKind::NonFinite, "b holds NaN or infinity, or its norm overflows");
-            return Err(error.at_batch_index(0));
-        }
-        let (coefficients, divisor) = (u.adjoint()?.matmul(reduced)?, s.insert_axis(1).term());
-        coefficients.modify(|c| divisor.greater(&bound).select(c.map_parts(|part| part / &divisor), 0.0))?;
-        run.store(&out[0], &vh.adjoint()?.matmul(&coefficients)?)?;
-    }
-    run.store(&out[1], &s.map(|s| s.greater(&bound).cast(DType::I64)).fold_all(Fold::Sum)?)?;
-    run.store(&out[2], &s)
+    let no_columns = || Tensor::uninit(run.device(), tree.dtype, &[top[0].shape()[0], 0]);
+    let reduced = top.get(1).cloned().map_or_else(no_columns, Ok)?;
+    let fit = linalg::minimise_with(&top[0], &reduced, Some(operands[0].shape[0]), &mut Kept::default())?.checked()?;
+    out.iter().zip(&fit).try_for_each(|(to, values)| run.store(to, values))
 }

@@ -12,11 +12,14 @@ use crate::layout::resolve_axis;
 use crate::{Axis, Order, Ordered, Result};
 use merge::{Keep, Sorting};
 
+/// Calls for fewer elements than this cost more than transposing the array does.
+const SHORTEST_RUN: usize = 64;
+
 /// [`Array::sort`](crate::Array::sort), in tiles.
 pub fn sort<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
-    out: &mut impl Sink<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
+    out: &mut (impl Sink<Element = T> + ?Sized),
     axis: impl Axis,
 ) -> Result<()> {
     sort_with(device, x, out, axis, Order::Ascending)
@@ -25,19 +28,19 @@ pub fn sort<T: Ordered>(
 /// [`sort`], in either order.
 pub fn sort_with<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
-    out: &mut impl Sink<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
     axis: impl Axis,
     order: Order,
 ) -> Result<()> {
-    call("tiled::sort", &device.into(), x, axis, order, None, [Some(out), None])
+    call("tiled::sort", &device.into(), x, axis, order, None, [Some(&mut out), None])
 }
 
 /// [`Array::argsort`](crate::Array::argsort), in tiles.
 pub fn argsort<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
-    out: &mut impl Sink<Element = i64>,
+    x: &(impl Source<Element = T> + ?Sized),
+    out: &mut (impl Sink<Element = i64> + ?Sized),
     axis: impl Axis,
 ) -> Result<()> {
     argsort_with(device, x, out, axis, Order::Ascending)
@@ -46,35 +49,35 @@ pub fn argsort<T: Ordered>(
 /// [`argsort`], in either order.
 pub fn argsort_with<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
-    out: &mut impl Sink<Element = i64>,
+    x: &(impl Source<Element = T> + ?Sized),
+    mut out: &mut (impl Sink<Element = i64> + ?Sized),
     axis: impl Axis,
     order: Order,
 ) -> Result<()> {
-    call("tiled::argsort", &device.into(), x, axis, order, None, [None, Some(out)])
+    call("tiled::argsort", &device.into(), x, axis, order, None, [None, Some(&mut out)])
 }
 
 /// [`Array::top_k`](crate::Array::top_k), in tiles. Not even `k` elements need to fit the device.
 pub fn top_k<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
     k: usize,
     axis: impl Axis,
     order: Order,
-    values: &mut impl Sink<Element = T>,
-    indices: &mut impl Sink<Element = i64>,
+    mut values: &mut (impl Sink<Element = T> + ?Sized),
+    mut indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
-    call("tiled::top_k", &device.into(), x, axis, order, Some(k), [Some(values), Some(indices)])
+    call("tiled::top_k", &device.into(), x, axis, order, Some(k), [Some(&mut values), Some(&mut indices)])
 }
 
 /// [`Array::unique_values`](crate::Array::unique_values), in tiles. The sink learns its length only at the end, which
 /// suits a `Vec` or an [`npy::Writer`](crate::npy::Writer).
 pub fn unique_values<T: Ordered>(
     device: impl Into<Runner>,
-    x: &impl Source<Element = T>,
-    out: &mut impl Sink<Element = T>,
+    x: &(impl Source<Element = T> + ?Sized),
+    mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, out))
+    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, &mut out))
 }
 
 fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()> {
@@ -88,7 +91,7 @@ fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()>
 fn call(
     name: &'static str,
     runner: &Runner,
-    x: &impl Source,
+    x: &(impl Source + ?Sized),
     axis: impl Axis,
     order: Order,
     k: Option<usize>,
@@ -114,11 +117,36 @@ fn along(run: &Run, sorting: Sorting, x: &Host, outputs: &[Host], axis: usize) -
     }
     let x = Lanes::along(x, axis..axis + 1);
     let outputs: Vec<_> = outputs.iter().map(|out| Lanes::along(out, axis..axis + 1)).collect();
+    let width = run.tile_len(0.0, sorting.cost(x.len));
+    if width >= x.inner.min(SHORTEST_RUN) {
+        return sort_lanes(run, sorting, &x, &outputs);
+    }
+    // A tile takes few of the lanes that interleave. Outside memory that is a call for every few elements, so those
+    // arrays go through scratch in which each lane is one run.
+    let (keys, results) = (staged(run, &x)?, outputs.iter().map(|out| staged(run, out)).collect::<Result<Vec<_>>>()?);
+    if !x.host.is_in_memory() {
+        run.transpose(&x.host, &keys.host, [x.outer, x.len, x.inner])?;
+    }
+    sort_lanes(run, sorting, &keys, &results)?;
+    let mut waiting = results.iter().zip(&outputs).filter(|(_, out)| !out.host.is_in_memory());
+    waiting.try_for_each(|(result, out)| run.transpose(&result.host, &out.host, [out.outer, out.inner, out.len]))
+}
+
+/// The lanes themselves if they are in memory, and otherwise room for them end to end.
+fn staged<'a>(run: &Run, lanes: &Lanes<'a>) -> Result<Lanes<'a>> {
+    if lanes.host.is_in_memory() {
+        return Ok(lanes.clone());
+    }
+    let shape = [lanes.count(), lanes.len, 1];
+    Ok(Lanes::new(&run.scratch(lanes.host.dtype, &shape)?, shape))
+}
+
+fn sort_lanes(run: &Run, sorting: Sorting, x: &Lanes, outputs: &[Lanes]) -> Result<()> {
     let each = sorting.cost(x.len);
     if each > run.room {
-        return (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, &x, lane, &outputs));
+        return (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, x, lane, outputs));
     }
-    run.map_lanes("sort", (0.0, each), &x, &outputs, |_, lanes| {
+    run.map_lanes("sort", (0.0, each), x, outputs, |_, lanes| {
         let mut columns = sorting.resident(&lanes)?;
         // Where only the indices are wanted, the values go.
         Ok(columns.split_off(columns.len() - outputs.len()))
