@@ -110,8 +110,7 @@ pub const RECTANGLES: Table<[usize; 2]> = Table(&[
 pub const TALL: Table<&[usize]> =
     Table(&[(Once, &[&[16_384, 4]]), (Rare, &[&[4095, 16], &[4096, 16], &[2, 2500, 33], &[400, 170]])]);
 
-/// Batches past 32. CUDA gives each matrix a block: for Cholesky up to 256, for LU up to 512, and from four matrices
-/// for QR and SVD, up to a size that grows with the batch.
+/// Batches past 32. From four matrices, CUDA gives each a block for QR and SVD, up to a size that grows with the batch.
 pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (Spread, &[[4, 34, 34]]),
     (Once, &[[3, 66, 66]]),
@@ -119,8 +118,11 @@ pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (Full, &[[2, 40, 40], [2, 41, 41], [2, 56, 56], [2, 57, 57], [2, 64, 64]]),
     (Full, &[[4, 47, 33], [5, 33, 40], [4, 100, 1]]),
     (Rare, &[[4, 4096, 3], [4, 4097, 3], [4, 161, 161], [4, 162, 162]]),
-    (Rare, &[[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513]]),
 ]);
+
+/// Likewise for Cholesky up to 256 and for LU up to 512. Past those, cuSOLVER batches Cholesky if there are enough.
+pub const ELIMINATION_BATCHES: [[usize; 3]; 5] =
+    [[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513]];
 
 /// Right-hand sides of a system.
 pub const RIGHT_HAND_SIDES: [usize; 3] = [1, 3, 35];

@@ -123,6 +123,9 @@ impl Signature {
                 family.add(plan, if reach == Spread { Full } else { Rare }, family.matrices(&shape, spectrum), 1);
             }
         }
+        for shape in sizes::ELIMINATION_BATCHES.iter().filter(|_| family.breakdown().is_some()) {
+            family.add(plan, Rare, family.usual(shape), 1);
+        }
         for batch in sizes::LARGE_BATCHES {
             family.add(
                 plan,
