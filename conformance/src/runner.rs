@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::case::{self, Case, Check, Context, Tier};
 use crate::report::{Outcome, Report};
+use crate::support::inner_dtype;
 use crate::verdict::Failure;
 
 /// What to run, and how.
@@ -120,7 +121,8 @@ impl<'a> Run<'a> {
             Err(Failure::Wrong(format!("panicked: {}", message.unwrap_or("no message"))))
         });
         let kind = if let Err(Failure::Call(error)) = &verdict { Some(error.kind()) } else { None };
-        let is_declared = label.dtypes.iter().any(|it| self.context.device.info().unsupported_dtypes.contains(it));
+        let mut needed = label.dtypes.iter().copied().chain(inner_dtype(&label.name));
+        let is_declared = needed.any(|it| self.context.device.info().unsupported_dtypes.contains(&it));
         let outcome = match verdict {
             Ok(()) => Outcome::Passed,
             Err(_) if kind == Some(ErrorKind::Unsupported) && is_declared => Outcome::Unsupported,

@@ -2,11 +2,11 @@
 
 use ndkeel::DType;
 
-use crate::operations::{self, Operation};
+use crate::operations;
 
-/// A type that an operation computes in, whatever its operands are.
-pub(crate) fn inner_dtype(operation: &Operation) -> Option<DType> {
-    operation.name.contains("knn").then_some(DType::F64)
+/// A type that an operation or a case of this name computes in, whatever its operands are.
+pub(crate) fn inner_dtype(name: &str) -> Option<DType> {
+    name.contains("knn").then_some(DType::F64)
 }
 
 /// A Markdown table of the records, with a row for each set of element types that some of them run on, and after
@@ -17,7 +17,7 @@ pub fn support_table() -> String {
 
 fn gaps() -> String {
     let operations = operations::all();
-    let dependent = operations.iter().filter(|it| inner_dtype(it).is_some()).map(|it| format!("`{}`", it.name));
+    let dependent = operations.iter().filter(|it| inner_dtype(it.name).is_some()).map(|it| format!("`{}`", it.name));
     format!(
         "| `Unsupported` without f64 | operations |\n|---|---|\n\
          | f64 Complex64 | all that compute or rearrange; transfers and views work |\n\

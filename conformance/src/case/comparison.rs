@@ -9,7 +9,6 @@ use super::{Check, Context, Label};
 use crate::compare::{Wanted, expect_elements, expect_form, expect_same_bits, unravel};
 use crate::data::{AnyArray, Host, Seed};
 use crate::operations::{Call, Operation, Sample};
-use crate::support::inner_dtype;
 use crate::verdict::{Failure, Verdict, ensure, expect_error};
 
 #[derive(Clone)]
@@ -39,7 +38,7 @@ impl Comparison {
     pub fn all_of(operation: &Arc<Operation>) -> Vec<Self> {
         let case = |(tier, sample): (_, Sample)| {
             let name = format!("{}/{}/{sample}", operation.name, sample.dtype);
-            let dtypes = [Some(sample.dtype), sample.target, inner_dtype(operation)].into_iter().flatten().collect();
+            let dtypes = [Some(sample.dtype), sample.target].into_iter().flatten().collect();
             Self { label: Label { name, tier, dtypes, alone: false }, operation: operation.clone(), sample }
         };
         operation.samples().into_iter().map(case).collect()

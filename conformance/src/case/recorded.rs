@@ -10,7 +10,6 @@ use super::{Check, Context, Label, Tier, Trial};
 use crate::compare::Wanted;
 use crate::data::{Host, Value, epsilon};
 use crate::operations::{Call, Operation, Reach, Sample};
-use crate::support::inner_dtype;
 use crate::verdict::Verdict;
 
 #[derive(Deserialize)]
@@ -66,7 +65,7 @@ impl Recorded {
             let operation = operations.iter().find(|it| it.name == call.operation).expect("a known operation").clone();
             let inputs: Vec<_> = call.inputs.iter().map(|key| file.arrays[key].parse()).collect();
             let name = format!("numpy/{}/{}", call.operation, call.inputs.join("/"));
-            let dtypes = inputs.iter().map(|input| input.dtype).chain(inner_dtype(&operation)).collect();
+            let dtypes = inputs.iter().map(|input| input.dtype).collect();
             Self { label: Label { name, tier: Tier::Quick, dtypes, alone: false }, operation, inputs, call }
         };
         file.calls.into_iter().map(case).collect()
