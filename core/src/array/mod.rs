@@ -1,6 +1,7 @@
 //! The typed array that users hold. Its methods check their arguments and hand over to [`Tensor`].
 
 mod create;
+mod display;
 mod index;
 mod interop;
 mod order;
@@ -10,7 +11,6 @@ mod write;
 pub use interop::{NalgebraMatrix, NdarrayArray};
 pub use order::{Order, TopK};
 
-use std::fmt;
 use std::marker::PhantomData;
 
 use crate::health::operation;
@@ -92,12 +92,5 @@ impl<T: Element> Array<T> {
     /// A dense, row-major copy in storage of its own. Use it to let go of a large array that a small view keeps alive.
     pub fn copy(&self) -> Result<Self> {
         self.derive("copy", |tensor| tensor.lazy().eval())
-    }
-}
-
-/// The type, shape and device, but not the elements: that would wait for the device.
-impl<T: Element> fmt::Debug for Array<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Array<{}>{:?} on {}", T::DTYPE, self.shape(), self.device().info().name)
     }
 }
