@@ -16,7 +16,7 @@ mod parallel;
 mod raw;
 mod walk;
 
-use ndkeel_core::backend::{Buffer, job};
+use ndkeel_core::backend::{Buffer, Sharing, job};
 use ndkeel_core::{Backend, DeviceInfo, Result};
 
 use raw::{Allocation, Region};
@@ -49,6 +49,10 @@ impl Backend for CpuBackend {
 
     fn trim(&self) {
         self.plans.clear();
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
     }
 
     fn alloc(&self, bytes: usize) -> Result<Buffer> {

@@ -1,6 +1,7 @@
-//! Times a program's first result, from the moment that the CUDA context exists.
+//! Times a program's first result.
 //!
-//! Pass `map`, `sort`, `matmul`, `fft` or `qr`, and run it twice: the first run fills the kernel cache.
+//! Pass `map`, `sort`, `matmul`, `fft` or `qr`, and run it twice: the first run fills the kernel cache. `context` only
+//! creates a CUDA context, without ndkeel; what the others take beyond that is ours.
 
 use std::error::Error;
 use std::time::Instant;
@@ -11,9 +12,11 @@ use ndkeel_cuda::CudaBackend;
 fn main() -> Result<(), Box<dyn Error>> {
     let operation = std::env::args().nth(1).unwrap_or_else(|| "map".into());
     let begun = Instant::now();
-    // The backend shares this primary context.
-    let _context = cudarc::driver::CudaContext::new(0)?;
-    let (context_time, opened) = (begun.elapsed(), Instant::now());
+    if operation == "context" {
+        let _context = cudarc::driver::CudaContext::new(0)?;
+        println!("context: {:.0?}", begun.elapsed());
+        return Ok(());
+    }
 
     let device = Device::new(CudaBackend::new(0)?);
     let values: Vec<_> = (0..10_000u16).map(|i| f32::from(i).sin()).collect();
@@ -27,6 +30,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         other => return Err(format!("there is no operation {other:?}").into()),
     };
     result.to_vec()?;
-    println!("{operation}: context {context_time:.0?}, first result {:.0?} later", opened.elapsed());
+    println!("{operation}: {:.0?}", begun.elapsed());
     Ok(())
 }

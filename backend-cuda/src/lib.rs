@@ -1,7 +1,7 @@
 //! The CUDA backend of ndkeel. Programs reach it through the `ndkeel` crate's `cuda` feature.
 //!
-//! It builds without a toolkit. At run time it needs the driver and NVRTC, and loads cuBLAS, cuSOLVER and cuFFT when an
-//! operation first needs each. Its own kernels are compiled on first use and kept on disk: in `NDKEEL_CACHE_DIR` if
+//! It builds without a toolkit. At run time it needs the driver and NVRTC, and cuBLAS, cuSOLVER and cuFFT for the
+//! operations that use them. Its own kernels are compiled on first use and kept on disk: in `NDKEEL_CACHE_DIR` if
 //! that is set (nowhere if it is empty), and otherwise in the user's cache folder.
 
 mod driver;
@@ -13,12 +13,11 @@ mod vendor;
 
 use std::sync::Arc;
 
-use ndkeel_core::backend::{Buffer, Memory, job};
+use ndkeel_core::backend::{Buffer, Memory, Sharing, job};
 use ndkeel_core::{Backend, DeviceInfo, Error, ErrorKind, Result};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use driver::ffi::Library;
-use driver::{Allocation, Context, Transfers};
+use driver::{Allocation, Context, Library, Transfers};
 use jobs::Plans;
 use kernel::Kernels;
 use operand::address_in;
@@ -72,7 +71,14 @@ impl CudaBackend {
     ///
     /// `Unavailable`, naming the first that is missing.
     pub fn load_libraries(&self) -> Result<()> {
-        Library::ALL.into_iter().try_for_each(Library::load)
+        Library::ALL.into_iter().try_for_each(|library| library.load().map(drop))
+    }
+
+    /// Loads the driver and each library, and describes them for a bug report: name, version and file. In place of a
+    /// missing one is an `Unavailable` error that says how to get it.
+    pub fn libraries() -> Vec<Result<String>> {
+        let describe = |it: Library| Ok(format!("{} {} ({})", it.name(), it.version()?, it.load()?.display()));
+        Library::ALL.map(describe).into()
     }
 
     /// Every call from outside goes through here.
@@ -117,6 +123,10 @@ impl Backend for CudaBackend {
 
     fn free_memory(&self) -> Option<u64> {
         self.enter(|| self.context.memory()).ok().map(|(free, _)| free)
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
     }
 
     fn alloc(&self, bytes: usize) -> Result<Buffer> {

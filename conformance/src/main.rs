@@ -1,6 +1,7 @@
 //! The command line of the conformance suite.
 
 mod bench;
+mod devices;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -25,6 +26,8 @@ enum Command {
         #[arg(long)]
         device: String,
     },
+    /// List the devices, their memory and the libraries, or why a backend is unavailable and how to mend that.
+    Devices,
     /// Print the table of operations and element types, in Markdown.
     Support,
     /// Time the workloads of bench/peers.py, and verify their results.
@@ -33,7 +36,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct CheckArguments {
-    /// "cpu", "cuda", "cuda:N" or "auto".
+    /// "cpu", "cuda[:N]", "wgpu[:N]" or "auto".
     #[arg(long, required_unless_present = "list")]
     device: Option<String>,
     #[command(flatten)]
@@ -48,7 +51,7 @@ struct CheckArguments {
 
 #[derive(clap::Args)]
 struct SoakArguments {
-    /// "cpu", "cuda", "cuda:N" or "auto".
+    /// "cpu", "cuda[:N]", "wgpu[:N]" or "auto".
     #[arg(long)]
     device: String,
     /// How long to run, once the expected results are known.
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check(&arguments),
         Command::Soak(arguments) => soak(&arguments),
         Command::ExitBusy { device } => exit_busy(&device),
+        Command::Devices => print(&devices::describe()),
         Command::Support => print(&ndkeel_conformance::support_table()),
         Command::Bench(arguments) => Ok(bench::run(&arguments)),
     };

@@ -102,3 +102,17 @@ fn the_docs_hold_the_current_support_table() {
         assert!(text.contains(table.trim()), "paste what `ndkeel-conformance support` prints into {page}");
     }
 }
+
+#[test]
+fn devices_accounts_for_every_backend() {
+    let text = succeed(&["devices"]);
+    for start in ["cuda", "wgpu", "cpu (", "auto chooses"] {
+        assert!(text.lines().any(|line| line.starts_with(start)), "{start} is not in {text}");
+    }
+    if cfg!(feature = "cuda") {
+        for (name, package) in [("NVRTC", "nvidia-cuda-nvrtc"), ("cuSOLVER", "nvidia-cusolver")] {
+            let tells_how = text.contains(&format!("missing: {name}")) && text.contains(package);
+            assert!(tells_how || text.contains(&format!("    {name} 1")), "{name} is not in {text}");
+        }
+    }
+}

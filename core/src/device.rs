@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats};
+use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Sharing};
+use crate::error::fail;
 use crate::health::{Health, operation};
 use crate::{ErrorKind, Result};
 
@@ -88,6 +89,13 @@ impl Device {
 
     pub(crate) fn allocator(&self) -> &Memory {
         &self.0.memory
+    }
+
+    pub(crate) fn sharing(&self) -> Result<&dyn Sharing> {
+        match self.0.backend.sharing() {
+            Some(sharing) => Ok(sharing),
+            None => fail!(Unsupported, "{} does not share its memory; use `to_device` first", self.info().name),
+        }
     }
 
     /// Runs a step that queues no work, such as an allocation, unless the device is lost.

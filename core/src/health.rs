@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
+use crate::backend::Span;
 use crate::{Error, ErrorKind, Result};
 
 thread_local! {
@@ -12,7 +13,7 @@ thread_local! {
     static CURRENT: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 
-/// Runs the body of a public call, so that its errors and its jobs carry its name.
+/// Runs the body of a public call, so that its errors, its jobs and its span carry its name.
 pub(crate) fn operation<T>(name: &'static str, shapes: &[&[usize]], body: impl FnOnce() -> Result<T>) -> Result<T> {
     struct Restore(Option<&'static str>);
     impl Drop for Restore {
@@ -20,6 +21,7 @@ pub(crate) fn operation<T>(name: &'static str, shapes: &[&[usize]], body: impl F
             CURRENT.set(self.0);
         }
     }
+    let _entered = Span::operation(name, shapes);
     let outer = Restore(CURRENT.get());
     CURRENT.set(outer.0.or(Some(name)));
     body().map_err(|error| error.during(name, shapes))

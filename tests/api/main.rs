@@ -2,6 +2,7 @@
 
 mod arrays;
 mod devices;
+mod dlpack;
 mod expressions;
 mod extremes;
 mod generic;

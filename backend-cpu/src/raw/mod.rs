@@ -4,6 +4,7 @@
 
 mod allocation;
 mod region;
+mod sharing;
 
 pub use allocation::{Allocation, CACHE_LINE};
 pub use region::{Patch, Region, Scratch};

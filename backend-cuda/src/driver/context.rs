@@ -7,6 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use ndkeel_core::{Error, ErrorKind, Result};
 
+use super::Library;
 use super::ffi::call;
 
 /// A place in device memory.
@@ -16,6 +17,7 @@ pub const NULL: Address = 0;
 
 /// A share in a device's primary context, with the one stream that orders all computing.
 pub struct Context {
+    ordinal: i32,
     device: sys::CUdevice,
     context: sys::CUcontext,
     stream: sys::CUstream,
@@ -30,7 +32,7 @@ impl Context {
     pub fn open(ordinal: usize) -> Result<Self> {
         let (mut count, mut device, mut context) = (0, 0, null_mut());
         // SAFETY: each call only writes through the reference that it is given.
-        unsafe {
+        let ordinal = unsafe {
             call!(Driver, cuInit(0))?;
             call!(Driver, cuDeviceGetCount(&raw mut count))?;
             let Some(ordinal) = i32::try_from(ordinal).ok().filter(|&ordinal| ordinal < count) else {
@@ -38,9 +40,11 @@ impl Context {
                 return Err(Error::new(ErrorKind::Unavailable, message));
             };
             call!(Driver, cuDeviceGet(&raw mut device, ordinal))?;
+            Library::start_loading();
             call!(Driver, cuDevicePrimaryCtxRetain(&raw mut context, device))?;
-        }
-        let mut opened = Self { device, context, stream: null_mut() };
+            ordinal
+        };
+        let mut opened = Self { ordinal, device, context, stream: null_mut() };
         opened.bind()?;
         opened.stream = new_stream()?;
         Ok(opened)
@@ -50,6 +54,27 @@ impl Context {
     pub fn bind(&self) -> Result<()> {
         // SAFETY: the context is retained.
         unsafe { call!(Driver, cuCtxSetCurrent(self.context)) }
+    }
+
+    /// Binds for `work` alone. Another library's thread may come here through a deleter, and must keep its own card.
+    pub fn visit<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut previous = null_mut();
+        // SAFETY: the call only writes `previous`.
+        unsafe { call!(Driver, cuCtxGetCurrent(&raw mut previous))? };
+        let outcome = self.bind().and_then(|()| work());
+        if !previous.is_null() && previous != self.context {
+            // SAFETY: it was this thread's context a moment ago.
+            unsafe { call!(Driver, cuCtxSetCurrent(previous))? };
+        }
+        outcome
+    }
+
+    pub fn ordinal(&self) -> i32 {
+        self.ordinal
+    }
+
+    pub(super) fn handle(&self) -> sys::CUcontext {
+        self.context
     }
 
     pub fn stream(&self) -> sys::CUstream {
@@ -150,6 +175,8 @@ pub(super) fn new_stream() -> Result<sys::CUstream> {
 pub struct Allocation {
     address: Address,
     context: Arc<Context>,
+    /// What keeps the memory alive, if it is another library's.
+    lender: Option<Box<dyn Send + Sync>>,
 }
 
 impl Allocation {
@@ -157,12 +184,16 @@ impl Allocation {
         let mut address = NULL;
         // SAFETY: the call only writes `address`.
         match unsafe { call!(Driver, cuMemAlloc_v2(&raw mut address, bytes)) } {
-            Ok(()) => Ok(Self { address, context: context.clone() }),
+            Ok(()) => Ok(Self { address, context: context.clone(), lender: None }),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 Err(Error::out_of_memory("the card", bytes as u64, context.memory()?.0))
             }
             Err(error) => Err(error),
         }
+    }
+
+    pub(super) fn borrowed(context: &Arc<Context>, address: Address, lender: Box<dyn Send + Sync>) -> Self {
+        Self { address, context: context.clone(), lender: Some(lender) }
     }
 
     pub fn address(&self) -> Address {
@@ -172,9 +203,13 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.context.settle() {
+        let freed = self.context.visit(|| match (self.context.sync(), &self.lender) {
             // SAFETY: the memory is ours, and the work that used it is done.
-            let _ = unsafe { call!(Driver, cuMemFree_v2(self.address)) };
+            (Ok(()), None) => unsafe { call!(Driver, cuMemFree_v2(self.address)) },
+            (synced, _) => synced,
+        });
+        if freed.is_err() {
+            std::mem::forget(self.lender.take());
         }
     }
 }

@@ -1,21 +1,20 @@
 //! Calls into NVIDIA's libraries that cannot panic.
 //!
-//! cudarc finds the libraries and declares their functions. Its own entry points panic on a missing library or symbol,
+//! cudarc declares the libraries' functions. Its own entry points panic on a missing library or symbol,
 //! and return statuses as closed enums, for which a code from a newer library is undefined behaviour. So [`call!`]
 //! takes only a function's type from cudarc, looks the symbol up itself, and reads the status as an integer.
 
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;
 
-use cudarc::{cublas, cufft, cusolver, driver, nvrtc};
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::exit;
+use super::{Library, exit};
 
 /// Calls a function of a library and turns its status into a `Result`. As unsafe as the function is.
 macro_rules! call {
     ($library:ident, $function:ident($($argument:expr),* $(,)?)) => {{
-        use $crate::driver::ffi::{Library, Signature};
+        use $crate::driver::{Library, ffi::Signature};
         static SYMBOL: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
         let declared: unsafe fn($(call!(@infer $argument)),*) -> _ = sys::$function;
         Library::$library.call(&SYMBOL, stringify!($function), |address| declared.at(address)($($argument),*))
@@ -36,107 +35,46 @@ pub trait Signature {
 }
 
 macro_rules! signatures {
-    () => {};
+    () => { signatures!(@one); };
     ($first:ident $($rest:ident)*) => {
-        impl<Status, $first, $($rest),*> Signature for unsafe fn($first, $($rest),*) -> Status {
-            type Raw = unsafe extern "C" fn($first, $($rest),*) -> u32;
+        signatures!(@one $first $($rest)*);
+        signatures!($($rest)*);
+    };
+    (@one $($argument:ident)*) => {
+        impl<Status, $($argument),*> Signature for unsafe fn($($argument),*) -> Status {
+            type Raw = unsafe extern "C" fn($($argument),*) -> u32;
             unsafe fn at(self, address: usize) -> Self::Raw {
                 // SAFETY: the caller vouches for the address, and every status type is a 32-bit enum.
                 unsafe { std::mem::transmute::<*const c_void, Self::Raw>(std::ptr::with_exposed_provenance(address)) }
             }
         }
-        signatures!($($rest)*);
     };
 }
 signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Library {
-    Driver,
-    Nvrtc,
-    Blas,
-    Solver,
-    Fft,
-}
-
-/// Evaluates `$body` with `$sys` as the library's module in cudarc.
-macro_rules! with_module {
-    ($library:expr, $sys:ident => $body:expr) => {
-        with_module!($library, $sys => $body; Driver driver, Nvrtc nvrtc, Blas cublas, Solver cusolver, Fft cufft)
-    };
-    ($library:expr, $sys:ident => $body:expr; $($variant:ident $module:ident),*) => {
-        match $library {$(
-            Library::$variant => {
-                use $module::sys as $sys;
-                $body
-            }
-        )*}
-    };
-}
-
 impl Library {
-    pub const ALL: [Self; 5] = [Self::Driver, Self::Nvrtc, Self::Blas, Self::Solver, Self::Fft];
-
-    /// Its name, its file, and its package on PyPI.
-    fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Driver => ("the NVIDIA driver", "libcuda", ""),
-            Self::Nvrtc => ("NVRTC", "libnvrtc", "nvidia-cuda-nvrtc"),
-            Self::Blas => ("cuBLAS", "libcublas", "nvidia-cublas"),
-            Self::Solver => ("cuSOLVER", "libcusolver", "nvidia-cusolver"),
-            Self::Fft => ("cuFFT", "libcufft", "nvidia-cufft"),
-        }
-    }
-
-    /// `problem` continues a sentence that starts with the library's name.
-    pub fn unavailable(self, problem: &str) -> Error {
-        let (name, file, package) = self.names();
-        let remedy = match self {
-            Self::Driver => {
-                "CUDA needs an NVIDIA GPU and its driver, from your distribution or nvidia.com/drivers".into()
-            }
-            _ => format!(
-                "install the CUDA 13 toolkit, or run `pip install {package}` and add its `nvidia/cu13/lib` folder to \
-                 LD_LIBRARY_PATH"
-            ),
-        };
-        Error::new(ErrorKind::Unavailable, format!("{name} ({file}) {problem}; {remedy}"))
-    }
-
-    pub fn load(self) -> Result<()> {
-        static PRESENT: [OnceLock<bool>; Library::ALL.len()] = [const { OnceLock::new() }; _];
-        let _pass = exit::Pass::new()?;
-        // SAFETY: loading NVIDIA's libraries runs their initialisers, which have no preconditions.
-        let present =
-            PRESENT[self as usize].get_or_init(|| unsafe { with_module!(self, sys => sys::is_culib_present()) });
-        if *present { Ok(()) } else { Err(self.unavailable("was not found")) }
-    }
-
     /// Runs `invoke` on the address of the function `name`, which `known` remembers, and checks the status.
     pub fn call(self, known: &OnceLock<usize>, name: &str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
         let (_pass, is_first) = (exit::Pass::new()?, known.get().is_none());
-        let status = invoke(self.symbol(known, name)?);
+        let status = invoke(self.address(known, name)?);
         if is_first {
             exit::go_first();
         }
         if status == 0 { Ok(()) } else { Err(self.explain(status, name)) }
     }
 
-    fn symbol(self, known: &OnceLock<usize>, name: &str) -> Result<usize> {
+    fn address(self, known: &OnceLock<usize>, name: &str) -> Result<usize> {
         if let Some(&address) = known.get() {
             return Ok(address);
         }
-        self.load()?;
-        // SAFETY: the library is present, so `culib` does not panic; the symbol is only taken as an address.
-        let symbol = unsafe { with_module!(self, sys => sys::culib().get::<*const c_void>(name.as_bytes())) };
-        let symbol = symbol.map_err(|_| self.unavailable(&format!("is too old to have {name}")))?;
+        let symbol = self.symbol(name)?;
         exit::go_first();
         Ok(*known.get_or_init(|| symbol.expose_provenance()))
     }
 
     #[cold]
     fn explain(self, status: u32, function: &str) -> Error {
-        let name = self.names().0;
+        let name = self.name();
         let failure = match self {
             Self::Driver => format!("{function} failed: {} (status {status})", driver_message(status)),
             _ => format!("{function} failed with status {status}"),
@@ -168,7 +106,7 @@ impl Library {
 fn driver_message(status: u32) -> String {
     static SYMBOL: OnceLock<usize> = OnceLock::new();
     let mut text: *const std::ffi::c_char = std::ptr::null();
-    if let Ok(address) = Library::Driver.symbol(&SYMBOL, "cuGetErrorString") {
+    if let Ok(address) = Library::Driver.address(&SYMBOL, "cuGetErrorString") {
         // Declared anew, because the status may be one that cudarc's enum lacks.
         let declared: unsafe fn(u32, *mut *const std::ffi::c_char) = |_, _| ();
         // SAFETY: that is the function's signature, and it stores either null or a static string.

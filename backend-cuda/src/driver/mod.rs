@@ -6,9 +6,13 @@
 mod context;
 mod exit;
 pub mod ffi;
+mod library;
 mod module;
+mod search;
+mod sharing;
 mod transfer;
 
 pub use context::{Address, Allocation, Context, NULL};
+pub use library::Library;
 pub use module::Module;
 pub use transfer::Transfers;

@@ -4,6 +4,7 @@ mod errors;
 mod large_matrices;
 mod memory;
 mod overflow;
+mod sharing;
 mod threads;
 mod tiled;
 mod values;
@@ -57,6 +58,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         overflow::all,
         errors::all,
         memory::all,
+        sharing::all,
         threads::all,
         wide::all,
         large_matrices::all,

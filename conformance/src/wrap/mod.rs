@@ -8,7 +8,7 @@ mod wrong;
 
 use std::sync::Arc;
 
-use ndkeel::backend::{Buffer, job};
+use ndkeel::backend::{Buffer, Sharing, job};
 use ndkeel::{Backend, Device, DeviceInfo, Result};
 
 pub use faults::{Fault, Faults, NeverConverges, Refuses};
@@ -76,6 +76,10 @@ macro_rules! jobs {
 
             fn free_memory(&self) -> Option<u64> {
                 self.inner.free_memory()
+            }
+
+            fn sharing(&self) -> Option<&dyn Sharing> {
+                self.inner.sharing()
             }
 
             fn alloc(&self, bytes: usize) -> Result<Buffer> {

@@ -15,7 +15,9 @@ mod memory;
 mod pages;
 mod program;
 mod runs;
+mod sharing;
 mod status;
+mod trace;
 mod view;
 
 pub use crate::dtype::Scalar;
@@ -24,7 +26,10 @@ pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use pages::ask_for_huge_pages;
 pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
 pub use runs::in_shrinking_runs;
+pub use sharing::{Sharing, Stream};
 pub use status::Status;
+pub(crate) use trace::Span;
+pub use trace::using;
 pub use view::View;
 
 use crate::{DType, Error, ErrorKind, Result};
@@ -45,6 +50,10 @@ pub trait Backend: Send + Sync + 'static {
     fn trim(&self) {}
     /// The bytes that the driver reports as free, if there is a driver to ask.
     fn free_memory(&self) -> Option<u64> {
+        None
+    }
+    /// How other libraries reach this device's memory, if they can.
+    fn sharing(&self) -> Option<&dyn Sharing> {
         None
     }
 

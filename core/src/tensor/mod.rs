@@ -26,9 +26,16 @@ pub(crate) struct Tensor {
 }
 
 struct Storage {
-    /// An empty array has none.
-    block: Option<Block>,
+    memory: Held,
     device: Device,
+}
+
+enum Held {
+    /// For an empty array.
+    Nothing,
+    Own(Block),
+    /// Another library's, and so never written.
+    Borrowed(Buffer),
 }
 
 impl Tensor {
@@ -38,7 +45,12 @@ impl Tensor {
         let layout = Layout::contiguous(shape);
         let bytes = layout.size() * dtype.size();
         let block = device.guarded(|| (bytes > 0).then(|| device.allocator().alloc(bytes)).transpose())?;
-        Ok(Self { storage: Arc::new(Storage { block, device: device.clone() }), dtype, layout })
+        let memory = block.map_or(Held::Nothing, Held::Own);
+        Ok(Self { storage: Arc::new(Storage { memory, device: device.clone() }), dtype, layout })
+    }
+
+    pub fn borrowed(device: &Device, dtype: DType, buffer: Buffer, layout: Layout) -> Self {
+        Self { storage: Arc::new(Storage { memory: Held::Borrowed(buffer), device: device.clone() }), dtype, layout }
     }
 
     pub fn filled(device: &Device, dtype: DType, shape: &[usize], value: f64) -> Result<Self> {
@@ -98,7 +110,7 @@ impl Tensor {
         let alone = Arc::strong_count(&self.storage) == 1 + own_copies;
         // Orders the write after all that the threads which dropped their copies did.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        alone && !self.layout.repeats_elements()
+        alone && !matches!(self.storage.memory, Held::Borrowed(_)) && !self.layout.repeats_elements()
     }
 
     /// Moves to storage of its own, unless it can be written where it is.
@@ -110,9 +122,10 @@ impl Tensor {
     }
 
     fn buffer(&self) -> Result<&Buffer> {
-        match &self.storage.block {
-            Some(block) => Ok(block.buffer()),
-            None => fail!(Index, "internal error: an empty array has no buffer"),
+        match &self.storage.memory {
+            Held::Own(block) => Ok(block.buffer()),
+            Held::Borrowed(buffer) => Ok(buffer),
+            Held::Nothing => fail!(Index, "internal error: an empty array has no buffer"),
         }
     }
 

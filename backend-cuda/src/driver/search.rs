@@ -1,0 +1,94 @@
+//! Where NVIDIA's libraries may be: a folder that the user names, the system's path, pip's and conda's, or a toolkit.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// Names folders to search first, separated as in `PATH`.
+pub const NAMED_FOLDERS: &str = "NDKEEL_CUDA_PATH";
+
+/// Where libraries lie under a toolkit, a conda environment, or a plain folder.
+const LIBRARY_FOLDERS: [&str; 7] = ["", "lib64", "lib", "bin", "bin/x64", "bin/x86_64", "Library/bin"];
+
+/// The folders to try, in order. `None` stands for the system's own search.
+pub fn folders() -> Vec<Option<PathBuf>> {
+    folders_in(|name| env::var_os(name))
+}
+
+fn folders_in(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Option<PathBuf>> {
+    // A relative entry would load code from wherever the program happens to run.
+    let list = |name| variable(name).map_or_else(Vec::new, |value| env::split_paths(&value).collect());
+    let absolute = |name| list(name).into_iter().filter(|path: &PathBuf| path.is_absolute());
+    let named = list(NAMED_FOLDERS).into_iter().filter_map(|path| std::path::absolute(path).ok());
+    let has_python = |bin: &PathBuf| bin.join("python3").is_file() || bin.join("python.exe").is_file();
+    let python = absolute("PATH").find(has_python).into_iter().flat_map(|bin| [bin.join(".."), bin]);
+    let usual = absolute("VIRTUAL_ENV")
+        .chain(absolute("CONDA_PREFIX"))
+        .chain(python)
+        .chain(absolute("HOME").map(|home| home.join(".local")))
+        .chain(absolute("CUDA_HOME").chain(absolute("CUDA_PATH")))
+        .chain(["/usr/local", "/usr/local/cuda", "/opt/cuda"].map(PathBuf::from).into_iter().filter(|_| cfg!(unix)));
+    let (named, usual) = (named.flat_map(|root| under(&root)), usual.flat_map(|root| under(&root)));
+    named.map(Some).chain([None]).chain(usual.map(Some)).collect()
+}
+
+/// The folders under `root` that may hold libraries. pip gives each of its packages one, within `nvidia`.
+fn under(root: &Path) -> Vec<PathBuf> {
+    let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
+    let pythons = children(&root.join("lib")).into_iter().filter(is_python).chain([root.join("Lib")]);
+    let sites = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.join(site)));
+    let packages = sites.chain([root.to_owned()]).flat_map(|site| children(&site.join("nvidia")));
+    let homes = [root.to_owned()].into_iter().chain(children(&root.join("targets"))).chain(packages);
+    homes.flat_map(|home| LIBRARY_FOLDERS.map(|folder| home.join(folder))).filter(|folder| folder.is_dir()).collect()
+}
+
+/// In order, so that the choice does not depend on the file system.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut children: Vec<_> = entries.map(|entry| entry.path()).collect();
+    children.sort();
+    children
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Where `folder` comes in the search, and where the system's path does, if `variable` names its root.
+    fn places(variable: &str, folder: &str) -> (Option<usize>, Option<usize>) {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join(folder);
+        std::fs::create_dir_all(&folder).unwrap();
+        let found = folders_in(|name| (name == variable).then(|| root.path().into()));
+        (found.iter().position(|it| it.as_ref() == Some(&folder)), found.iter().position(Option::is_none))
+    }
+
+    #[test]
+    fn installers_are_searched_after_the_system() {
+        for (variable, folder) in [
+            ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/lib"),
+            ("VIRTUAL_ENV", "lib/python3.9/site-packages/nvidia/cublas/lib"),
+            ("VIRTUAL_ENV", "Lib/site-packages/nvidia/cu13/bin/x86_64"),
+            ("HOME", ".local/lib/python3.11/site-packages/nvidia/cu13/lib"),
+            ("CONDA_PREFIX", "lib"),
+            ("CONDA_PREFIX", "targets/x86_64-linux/lib"),
+            ("CUDA_HOME", "lib64"),
+        ] {
+            let (found, system) = places(variable, folder);
+            assert!(system.is_some() && found > system, "{variable}: {folder}");
+        }
+    }
+
+    #[test]
+    fn a_named_folder_comes_first() {
+        for folder in ["", "lib64", "nvidia/cu13/lib"] {
+            let (found, system) = places(NAMED_FOLDERS, folder);
+            assert!(found.is_some() && found < system, "{folder}");
+        }
+    }
+
+    #[test]
+    fn empty_variables_do_not_mean_the_working_folder() {
+        assert!(folders_in(|_| Some("".into())).iter().flatten().all(|folder| folder.is_absolute()));
+    }
+}
