@@ -7,6 +7,7 @@
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;
 
+use ndkeel_core::backend::using;
 use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::{Library, exit};
@@ -54,9 +55,10 @@ signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X);
 
 impl Library {
     /// Runs `invoke` on the address of the function `name`, which `known` remembers, and checks the status.
-    pub fn call(self, known: &OnceLock<usize>, name: &str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
+    pub fn call(self, known: &OnceLock<usize>, name: &'static str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
         let (_pass, is_first) = (exit::Pass::new()?, known.get().is_none());
-        let status = invoke(self.address(known, name)?);
+        let address = self.address(known, name)?;
+        let status = if self == Self::Driver { invoke(address) } else { using(name, || invoke(address)) };
         if is_first {
             exit::go_first();
         }

@@ -5,6 +5,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use cudarc::driver::sys;
+use ndkeel_core::backend::using;
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -14,6 +15,7 @@ use crate::limits;
 
 /// Compiled code on a device.
 pub struct Module {
+    template: &'static str,
     module: sys::CUmodule,
     functions: Mutex<Vec<(&'static CStr, sys::CUfunction)>>,
     threads: u32,
@@ -27,14 +29,20 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    /// `image` is what NVRTC made, of kernels that all have blocks of `threads`, with so many bytes of shared
-    /// memory besides what they declare.
-    pub fn load(context: &Arc<Context>, image: &[u8], threads: usize, shared_bytes: usize) -> Result<Self> {
+    /// `image` is what NVRTC made of `template`, whose kernels all have blocks of `threads`, with so many bytes of
+    /// shared memory besides what they declare.
+    pub fn load(
+        context: &Arc<Context>,
+        template: &'static str,
+        image: &[u8],
+        threads: usize,
+        shared_bytes: usize,
+    ) -> Result<Self> {
         let (mut module, threads) = (null_mut(), limits::narrow(threads, "threads in a block")?);
         let shared_bytes = limits::narrow(shared_bytes, "bytes of shared memory")?;
         // SAFETY: the image is whole, so the driver reads no further than its end.
         unsafe { call!(Driver, cuModuleLoadData(&raw mut module, image.as_ptr().cast()))? };
-        Ok(Self { module, functions: Mutex::default(), threads, shared_bytes, context: context.clone() })
+        Ok(Self { template, module, functions: Mutex::default(), threads, shared_bytes, context: context.clone() })
     }
 
     fn function(&self, name: &'static CStr) -> Result<sys::CUfunction> {
@@ -72,12 +80,12 @@ impl Module {
             null_mut(),
         ];
         // SAFETY: the driver copies `bytes` of parameters before it returns.
-        unsafe {
+        using(self.template, || unsafe {
             call!(
                 Driver,
                 cuLaunchKernel(function, x, y, 1, threads, 1, 1, shared_bytes, stream, null_mut(), extra.as_mut_ptr())
             )
-        }
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reductions, and how they and scans share lines among threads.
 
 use ndkeel_core::Result;
+use ndkeel_core::backend::Memory;
 use ndkeel_core::backend::job::Reduce;
 
 use super::expression::Source;
@@ -9,7 +10,7 @@ use crate::kernel::{Kernel, THREADS};
 use crate::operand::{Scratch, address_of, parameters};
 
 /// The largest running total: a `Complex64` sum and its error.
-pub(super) const TOTAL_BYTES: usize = 32;
+const TOTAL_BYTES: usize = 32;
 /// Kept axes shorter than this cannot give a warp adjacent elements.
 const MIN_COLUMNS: usize = 4;
 
@@ -19,6 +20,13 @@ pub(super) struct Split {
     pub blocks: usize,
     pub parts: usize,
     pub part_steps: usize,
+}
+
+impl Split {
+    /// Room for the parts' totals of so many `outputs`, if there are several parts.
+    pub fn totals(&self, outputs: usize, memory: &Memory) -> Result<Option<Scratch>> {
+        (self.parts > 1).then(|| Scratch::new(memory, outputs * self.parts * TOTAL_BYTES)).transpose()
+    }
 }
 
 impl CudaBackend {
@@ -63,8 +71,7 @@ impl CudaBackend {
 
         let (outputs, out, expression) = (job.out.size(), address_of(&job.out)?, source.arguments(&reading));
         let kernel = self.kernels.get(&Kernel::Reduce { reading, fold: job.fold, kept }, job.memory)?;
-        let totals =
-            (split.parts > 1).then(|| Scratch::new(job.memory, outputs * split.parts * TOTAL_BYTES)).transpose()?;
+        let totals = split.totals(outputs, job.memory)?;
         let totals = Scratch::address_or_null(&totals);
         let words = parameters![expression, slots, steps, split.part_steps, split.lanes, out, totals];
         kernel.launch(c"reduce", [split.blocks, split.parts], &words)?;

@@ -5,7 +5,6 @@ use ndkeel_core::backend::job::{Compress, Scan};
 use ndkeel_core::{DType, Result};
 
 use super::expression::{Operand, Source};
-use super::fold::TOTAL_BYTES;
 use crate::CudaBackend;
 use crate::kernel::{COMPRESS_DEPTH, Kernel, Reading, THREADS};
 use crate::operand::{Divisor, Scratch, address_of, parameters};
@@ -60,8 +59,7 @@ impl CudaBackend {
         }
         let common = parameters![expression, Divisor(inner), count, length, split.part_steps, split.lanes];
         let kernel = self.kernels.get(&Kernel::ScanColumns(reading, job.fold), job.memory)?;
-        let totals =
-            (split.parts > 1).then(|| Scratch::new(job.memory, count * split.parts * TOTAL_BYTES)).transpose()?;
+        let totals = split.totals(count, job.memory)?;
         let (grid, totals) = ([split.blocks, split.parts], Scratch::address_or_null(&totals));
         if split.parts > 1 {
             kernel.launch(c"total_parts", grid, &parameters![common, totals])?;

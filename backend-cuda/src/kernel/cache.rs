@@ -43,8 +43,9 @@ impl Kernels {
         let files = source.files();
         let recipe = format!("{} {:?} {files:?}", target.fingerprint(), source.options);
         let image = self.disk.get_or_make(&recipe, || target.compile(&files, &source.options))?;
-        let module =
-            memory.with_room(|| Module::load(&self.context, &image, kernel.threads(), kernel.shared_bytes()))?;
+        let module = memory.with_room(|| {
+            Module::load(&self.context, source.template.0, &image, kernel.threads(), kernel.shared_bytes())
+        })?;
         Ok(slot.insert(Arc::new(module)).clone())
     }
 }
