@@ -1,0 +1,143 @@
+//! Products, factorizations and solvers, all batched.
+
+use crate::backend::{Memory, View};
+
+/// `out = a b`, for any type but `bool`. Integers wrap; floats keep their full precision.
+///
+/// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
+/// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero
+/// or positive.
+///
+/// A backend may [decline](crate::backend::declined) a product with one row or one column, which then runs as a
+/// [`Reduce`](super::Reduce).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Matmul<'a> {
+    /// `[batch, m, k]`
+    pub a: View<'a>,
+    /// `[batch, k, n]`
+    pub b: View<'a>,
+    /// `[batch, m, n]`
+    pub out: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// The part of a matrix that a [`TriangularSolve`] reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Triangle {
+    /// What is below the diagonal, with ones on it.
+    UnitLower,
+    /// The diagonal and what is above it.
+    Upper,
+}
+
+/// Replaces `x` by `triangle(a)⁻¹ x`. Nothing is checked: a zero on the diagonal gives infinities or NaNs.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TriangularSolve<'a> {
+    /// `[batch, n, n]`. Each matrix is dense and row-major; the batch stride is `n * n` or 0.
+    pub a: View<'a>,
+    /// Which part of `a` counts.
+    pub triangle: Triangle,
+    /// `[batch, n, k]`: the right-hand sides, and then the solutions.
+    pub x: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a[rows] = L U`, with partial pivoting. A pivot that is exactly zero is `Singular`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Lu<'a> {
+    /// `[batch, n, n]`
+    pub a: View<'a>,
+    /// `[batch, n, n]`: U, and below the diagonal L, whose own diagonal is all ones.
+    pub factors: View<'a>,
+    /// `[batch, n]`, `i64`: row `i` of `L U` is row `rows[i]` of `a`. A permutation even for a failed matrix.
+    pub rows: View<'a>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a x = b`, by elimination with partial pivoting. A pivot that is exactly zero is `Singular`, and NaN or infinity
+/// in `b`, or in a pivot through overflow, is `NonFinite` too.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Solve<'a> {
+    /// `[batch, n, n]`
+    pub a: View<'a>,
+    /// `[batch, n, k]`
+    pub b: View<'a>,
+    /// `[batch, n, k]`
+    pub x: View<'a>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a = L Lᴴ`, where `a` is defined by its lower triangle and the real part of its diagonal.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Cholesky<'a> {
+    /// `[batch, n, n]`
+    pub a: View<'a>,
+    /// `[batch, n, n]`, with zeros above the diagonal.
+    pub lower: View<'a>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a = q r`, where `c` below is `min(m, n)` or `m`. The columns of `q` are orthonormal whatever the rank of `a`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Qr<'a> {
+    /// `[batch, m, n]`
+    pub a: View<'a>,
+    /// `[batch, m, c]`
+    pub q: View<'a>,
+    /// `[batch, c, n]`, with zeros below the diagonal.
+    pub r: View<'a>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a = V diag(values) Vᴴ`, where `a` is defined by its lower triangle and the real part of its diagonal.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Eigh<'a> {
+    /// `[batch, n, n]`
+    pub a: View<'a>,
+    /// `[batch, n]`, real and ascending.
+    pub values: View<'a>,
+    /// `[batch, n, n]`, an eigenvector in each column, if they are wanted.
+    pub vectors: Option<View<'a>>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+/// `a = u diag(values) vh`, with `m ≥ n`. The factors are orthonormal whatever the rank of `a`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Svd<'a> {
+    /// `[batch, m, n]`
+    pub a: View<'a>,
+    /// `[batch, n]`, real and descending.
+    pub values: View<'a>,
+    /// `u` (`[batch, m, n]`) and `vh` (`[batch, n, n]`), if they are wanted.
+    pub vectors: Option<[View<'a>; 2]>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}

@@ -1,0 +1,60 @@
+//! The filter for nearest neighbours.
+
+use crate::backend::{Memory, View};
+
+/// Prepares points for [`Shortlist`]. Vector `i` is `points[p] / divisors[p] − centre`, computed in `f64`, where
+/// `p = i * step % count`. All views are dense and row-major, and `count` is below 2³¹.
+///
+/// The outputs have `places` rows, `count` rounded up to a multiple of [`Sketch::PLACES`]. The extra norms are NaN.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Sketch<'a> {
+    /// `[count, features]`, `f32` or `f64`.
+    pub points: View<'a>,
+    /// `[count]`, `f64`, if there are any.
+    pub divisors: Option<View<'a>>,
+    /// `[features]`, `f64`.
+    pub centre: View<'a>,
+    /// At most `count`.
+    pub step: usize,
+    /// `[places, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
+    /// direction, in a format of the backend's choice. It does not matter where the squared norm is not finite, or is
+    /// below 10⁻²⁹⁰.
+    pub directions: View<'a>,
+    /// `[places]`, `f64`.
+    pub squared_norms: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
+impl Sketch<'_> {
+    /// Places come in whole tiles of so many.
+    pub const PLACES: usize = 64;
+}
+
+/// Picks rows that score low for each query, and bounds the scores of all others.
+///
+/// The score of a pair is `offset − row_length × query_length × cosine`, with the true cosine between the vectors that
+/// were [sketched](Sketch). The bound must allow for the backend's own approximations. It need not allow for rounding
+/// in `f32`, within `2⁻²¹ (|offset| + row_length × query_length) + 2⁻¹²⁰`. Rows come in an order in which the first
+/// are a fair sample of all. All views are dense and row-major.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Shortlist<'a> {
+    /// `[rows, words]`: the directions of a whole sketch.
+    pub rows: View<'a>,
+    /// `[rows]`, `f32`. A row whose offset is NaN is never picked, and needs no bound.
+    pub offsets: View<'a>,
+    /// `[rows]`, `f32`.
+    pub row_lengths: View<'a>,
+    /// Likewise, for `queries` points.
+    pub queries: View<'a>,
+    /// `[queries]`, `f32`.
+    pub query_lengths: View<'a>,
+    /// `[queries, count]`, `i64`: rows in any order. Where the query's floor is −∞, row 0 may fill in for any.
+    pub indices: View<'a>,
+    /// `[queries]`, `f32`: at most the score of any row that is not picked.
+    pub floors: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
