@@ -111,6 +111,10 @@ impl Backend for CpuBackend {
         linalg::eigh(job)
     }
 
+    fn eig(&self, job: &job::Eig) -> Result<()> {
+        linalg::eig(job)
+    }
+
     fn svd(&self, job: &job::Svd) -> Result<()> {
         linalg::svd(job)
     }

@@ -176,6 +176,10 @@ impl Backend for CudaBackend {
         self.enter(|| self.run_eigh(job))
     }
 
+    fn eig(&self, job: &job::Eig) -> Result<()> {
+        self.enter(|| self.run_eig(job))
+    }
+
     fn svd(&self, job: &job::Svd) -> Result<()> {
         self.enter(|| self.run_svd(job))
     }

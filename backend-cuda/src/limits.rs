@@ -27,6 +27,10 @@ pub const SVD_ELEMENTS: usize = 18_900 * 18_900;
 /// The largest eigenproblem. cuSOLVER is reported to refuse larger ones, although its signature is 64-bit.
 pub const EIGH_SIZE: usize = 32_768;
 
+/// The largest general eigenproblem: the last whose elements can be counted in 32 bits. cuSOLVER states no limit, but
+/// those of its other 64-bit routines are below what their signatures allow.
+pub const EIG_SIZE: usize = ELEMENTS_32.isqrt();
+
 /// A size as a narrower type, or an error that says `what` it counts.
 pub fn narrow<N: TryFrom<usize>>(size: usize, what: &str) -> Result<N> {
     let too_many = |_| format!("{size} {what} do not fit the {} bits that CUDA has for them", 8 * size_of::<N>());

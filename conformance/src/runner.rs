@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use ndkeel::ErrorKind;
+use ndkeel::backend::Operation;
+use ndkeel::{DeviceInfo, ErrorKind};
 use parking_lot::Mutex;
 
-use crate::case::{self, Case, Check, Context, Tier};
+use crate::case::{self, Case, Check, Context, Label, Tier};
 use crate::report::{Outcome, Report};
 use crate::support::inner_dtype;
 use crate::verdict::Failure;
@@ -77,6 +78,14 @@ pub(crate) fn run(context: &Context, options: &Options) -> Report {
     run.state.into_inner().report.finished(started.elapsed())
 }
 
+/// Whether a case needs a type or an operation that the device says it lacks.
+pub(crate) fn is_declared_gap(label: &Label, device: &DeviceInfo) -> bool {
+    let mut dtypes = label.dtypes.iter().copied().chain(inner_dtype(&label.name));
+    let needs_eig = label.name.split('/').any(|part| matches!(part, "eig" | "eig_each" | "eigvals"));
+    dtypes.any(|dtype| device.unsupported_dtypes.contains(&dtype))
+        || (needs_eig && device.unsupported_operations.contains(&Operation::Eig))
+}
+
 struct Run<'a> {
     context: &'a Context,
     verbose: bool,
@@ -121,8 +130,7 @@ impl<'a> Run<'a> {
             Err(Failure::Wrong(format!("panicked: {}", message.unwrap_or("no message"))))
         });
         let kind = if let Err(Failure::Call(error)) = &verdict { Some(error.kind()) } else { None };
-        let mut needed = label.dtypes.iter().copied().chain(inner_dtype(&label.name));
-        let is_declared = needed.any(|it| self.context.device.info().unsupported_dtypes.contains(&it));
+        let is_declared = is_declared_gap(label, self.context.device.info());
         let outcome = match verdict {
             Ok(()) => Outcome::Passed,
             Err(_) if kind == Some(ErrorKind::Unsupported) && is_declared => Outcome::Unsupported,

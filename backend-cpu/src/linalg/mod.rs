@@ -6,6 +6,7 @@
 
 mod batch;
 mod cholesky;
+mod eig;
 mod eigh;
 mod field;
 mod householder;
@@ -17,6 +18,7 @@ mod svd;
 mod triangular;
 
 pub use cholesky::cholesky;
+pub use eig::eig;
 pub use eigh::eigh;
 pub use lu::lu;
 pub use matmul::matmul;

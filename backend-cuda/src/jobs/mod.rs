@@ -1,5 +1,6 @@
 //! Plans each job: which kernel or routine, on which grid, with what scratch.
 
+mod eig;
 mod expression;
 mod fft;
 mod fold;

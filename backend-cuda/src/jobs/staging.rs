@@ -43,6 +43,7 @@ pub struct Output {
 impl Output {
     pub const ALL: Self = Self { diagonals: [isize::MIN, isize::MAX], scaled: false, conjugated: false, places: NULL };
     pub const LOWER: Self = Self { diagonals: [isize::MIN, 0], ..Self::ALL };
+    pub const SCALED: Self = Self { scaled: true, ..Self::ALL };
     pub const SCALED_UPPER: Self = Self { diagonals: [0, isize::MAX], scaled: true, ..Self::ALL };
 }
 

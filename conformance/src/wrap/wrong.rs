@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndkeel::backend::{Buffer, View};
+use ndkeel::backend::{Buffer, Operation, View};
 use ndkeel::backends::CpuBackend;
 use ndkeel::{Backend, DType, DeviceInfo, Error, ErrorKind, Result};
 use parking_lot::Mutex;
@@ -198,6 +198,30 @@ fn a_gap_must_be_declared_and_is_then_no_pass() {
         (declared.counts.unsupported, declared.counts.passed),
         (undeclared.counts.failed, undeclared.counts.passed)
     );
+}
+
+const REFUSES_EIGENPROBLEMS: Refuses = Refuses(|job| matches!(job, Job::Eig(_) | Job::Eigh(_)));
+
+struct DeclaresNoEig;
+
+impl Layer for DeclaresNoEig {
+    fn info(&self, inner: &dyn Backend) -> DeviceInfo {
+        let mut info = inner.info();
+        info.unsupported_operations.push(Operation::Eig);
+        info
+    }
+
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+        REFUSES_EIGENPROBLEMS.run(inner, job)
+    }
+}
+
+#[test]
+fn a_declared_operation_excuses_no_other() {
+    assert_caught(&check_with(|| REFUSES_EIGENPROBLEMS, "eigvals/f32"), "Unsupported");
+    let declared = check_with(|| DeclaresNoEig, "eigvals/f32");
+    assert!(declared.is_success() && declared.counts.unsupported > 0);
+    assert_caught(&check_with(|| DeclaresNoEig, "eigvalsh/f32"), "Unsupported");
 }
 
 #[test]

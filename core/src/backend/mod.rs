@@ -78,6 +78,11 @@ pub trait Backend: Send + Sync + 'static {
     fn qr(&self, job: &job::Qr) -> Result<()>;
     /// Eigendecomposition of Hermitian matrices.
     fn eigh(&self, job: &job::Eigh) -> Result<()>;
+    /// Eigendecomposition of general matrices. A backend that leaves it out declares [`Operation::Eig`] as a gap.
+    fn eig(&self, _job: &job::Eig) -> Result<()> {
+        let advice = "this device has no general eigensolver; use `eigh` if the matrix is Hermitian, or `to_device`";
+        Err(Error::new(ErrorKind::Unsupported, advice))
+    }
     /// Singular value decomposition.
     fn svd(&self, job: &job::Svd) -> Result<()>;
 
@@ -123,13 +128,30 @@ pub struct DeviceInfo {
     pub description: String,
     /// The device's memory in bytes, and so the initial budget.
     pub total_memory: u64,
-    /// The gaps that the backend declares. Any other `Unsupported` is a conformance failure.
+    /// The element types that it cannot compute in.
     pub unsupported_dtypes: Vec<DType>,
+    /// The operations that it lacks for every type. An `Unsupported` that neither list explains is a conformance
+    /// failure.
+    pub unsupported_operations: Vec<Operation>,
+}
+
+/// A method of [`Backend`] that a device may lack, although nothing can stand in for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Operation {
+    /// [`Backend::eig`], which [`eig`](crate::linalg::eig) and [`eigvals`](crate::linalg::eigvals) need.
+    Eig,
 }
 
 impl DeviceInfo {
     /// A device that supports everything.
     pub fn new(name: impl Into<String>, description: impl Into<String>, total_memory: u64) -> Self {
-        Self { name: name.into(), description: description.into(), total_memory, unsupported_dtypes: Vec::new() }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            total_memory,
+            unsupported_dtypes: Vec::new(),
+            unsupported_operations: Vec::new(),
+        }
     }
 }

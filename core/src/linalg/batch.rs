@@ -101,6 +101,20 @@ impl<V> Outcome<V> {
     }
 }
 
+impl<const N: usize> Outcome<[Tensor; N]> {
+    /// Gives a `failure` to the matrices that are `spoilt` and had none, and makes the results of all failed ones NaN.
+    pub(super) fn fail_where(&self, spoilt: &Tensor, failure: Status) -> Result<()> {
+        let code = Term::parameter(DType::U32, f64::from(failure as u32));
+        self.status.modify(|status| (spoilt.term() & status.equal(0.0)).select(code, status))?;
+        self.value.iter().try_for_each(|result| blank_failed(result, &self.status))
+    }
+}
+
+fn blank_failed(result: &Tensor, status: &Tensor) -> Result<()> {
+    let per_element = (status.rank()..result.rank()).fold(status.clone(), |status, axis| status.insert_axis(axis));
+    result.modify(|x| per_element.term().equal(0.0).select(&x, Term::nan(x.dtype())))
+}
+
 /// Runs a public call that fails if any matrix does.
 pub(super) fn all<V>(name: &'static str, shapes: &[&[usize]], body: impl FnOnce() -> Result<Outcome<V>>) -> Result<V> {
     operation(name, shapes, || body()?.checked())
@@ -124,8 +138,7 @@ pub(super) fn judge_solutions(x: Tensor, status: &Tensor, b: &Tensor) -> Result<
     let non_finite = Term::constant(DType::U32, f64::from(Status::NonFinite as u32));
     let verdict = Batch::of(&x)?.status()?;
     verdict.write(spoilt.term().select(non_finite, status.term()))?;
-    let per_element = verdict.insert_axis(verdict.rank()).insert_axis(verdict.rank());
-    x.modify(|x| per_element.term().equal(0.0).select(&x, Term::nan(x.dtype())))?;
+    blank_failed(&x, &verdict)?;
     Ok(Outcome { value: x, status: verdict })
 }
 

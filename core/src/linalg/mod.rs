@@ -12,6 +12,7 @@
 mod batch;
 mod cholesky;
 mod det;
+mod eig;
 mod eigh;
 mod kept;
 mod lstsq;
@@ -26,6 +27,7 @@ mod vector;
 pub use batch::Each;
 pub use cholesky::{cholesky, cholesky_each};
 pub use det::{Slogdet, det, slogdet};
+pub use eig::{Eig, eig, eig_each, eigvals};
 pub use eigh::{Eigh, eigh, eigh_each, eigvalsh};
 pub(crate) use kept::Kept;
 pub(crate) use lstsq::minimise_with;

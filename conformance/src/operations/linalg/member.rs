@@ -122,6 +122,10 @@ impl Member<'_> {
         Ok(self.part(&self.trial.outputs[place], shape)?.iter().map(|value| value.real()).collect())
     }
 
+    pub fn complexes(&self, place: usize, shape: &[usize]) -> Verdict<Vec<Complex64>> {
+        Ok(self.part(&self.trial.outputs[place], shape)?.iter().map(|value| value.complex()).collect())
+    }
+
     /// Eigenvalues or singular values, which must be those of the CPU, and in order.
     pub fn spectrum(&self, place: usize, len: usize, in_order: fn(&f64, &f64) -> bool) -> Verdict<Vec<f64>> {
         let values = self.reals(place, &[len])?;

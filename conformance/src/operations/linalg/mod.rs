@@ -1,6 +1,7 @@
 //! The records of factorizations and solvers. Signs and phases differ between devices, so factors are judged by their
 //! residuals, on the host and in `f64`.
 
+mod eig;
 mod jacobi;
 mod judges;
 mod member;
@@ -16,8 +17,9 @@ use crate::typed;
 use crate::verdict::Verdict;
 
 pub fn records() -> Vec<Operation> {
-    use Family::{Cholesky, Condition, Determinant, Eigen, Inverse, LeastSquares, Orthogonal, Solve};
+    use Family::{Cholesky, Condition, Determinant, Eigen, GeneralEigen, Inverse, LeastSquares, Orthogonal, Solve};
     let sketched = typed!(FLOATS, |call, a| linalg::svd_truncated(a, call.sample.k));
+    let eig_each = typed!(FLOATS, |call, a| linalg::eig_each(a).map(|it| ((it.value.values, it.value.vectors), it.ok)));
     vec![
         record("solve", Solve, typed!(FLOATS, |call, a, b| linalg::solve(a, b)), solve),
         record("solve_each", Solve, typed!(FLOATS, |call, a, b| linalg::solve_each(a, b)), solve),
@@ -38,6 +40,14 @@ pub fn records() -> Vec<Operation> {
         record("eigh", Eigen, typed!(FLOATS, |call, a| linalg::eigh(a)), eigh),
         record("eigh_each", Eigen, typed!(FLOATS, |call, a| linalg::eigh_each(a)), eigh),
         record("eigvalsh", Eigen, typed!(FLOATS, |call, a| linalg::eigvalsh(a)), eigvalsh),
+        record(
+            "eig",
+            GeneralEigen,
+            typed!(FLOATS, |call, a| linalg::eig(a).map(|it| (it.values, it.vectors))),
+            eig::eig,
+        ),
+        record("eig_each", GeneralEigen, eig_each, eig::eig),
+        record("eigvals", GeneralEigen, typed!(FLOATS, |call, a| linalg::eigvals(a)), eig::eigvals),
         record("svd", Orthogonal, typed!(FLOATS, |call, a| linalg::svd(a)), |it| svd(it, false)),
         record("svd_full", Orthogonal, typed!(FLOATS, |call, a| linalg::svd_with(a, Factors::Full)), |it| {
             svd(it, true)

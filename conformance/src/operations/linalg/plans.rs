@@ -18,6 +18,7 @@ pub enum Family {
     Determinant,
     Cholesky,
     Eigen,
+    GeneralEigen,
     /// QR and SVD.
     Orthogonal,
     Condition,
@@ -44,7 +45,12 @@ impl Family {
     }
 
     fn is_square(self) -> bool {
-        self.breakdown().is_some() || matches!(self, Self::Eigen | Self::Determinant)
+        self.breakdown().is_some() || matches!(self, Self::Eigen | Self::GeneralEigen | Self::Determinant)
+    }
+
+    /// General eigenproblems are slow, and treat views and failures alike at every size.
+    fn is_worth(self, size: usize) -> bool {
+        self != Self::GeneralEigen || size <= 5
     }
 
     fn has_right_side(self) -> bool {
@@ -58,6 +64,7 @@ impl Family {
             Self::Eigen | Self::Orthogonal => &[Random, Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny],
             Self::LeastSquares | Self::Condition => &[Clustered, Zero, Diagonal],
             Self::Determinant => &[Clustered, Random, Zero, Diagonal, Huge, Tiny],
+            Self::GeneralEigen => &[Random],
             Self::Truncated => &[Deficient],
         }
     }
@@ -97,6 +104,9 @@ impl Signature {
 
     fn plan_sizes(self, plan: &mut Plan) {
         let family = self.family;
+        if family == Family::GeneralEigen {
+            return super::eig::plan_sizes(plan);
+        }
         let rectangles = sizes::RECTANGLES.iter().filter(|_| !family.is_square());
         for (reach, [m, n]) in sizes::SQUARES.iter().map(|(reach, n)| (reach, [n, n])).chain(rectangles) {
             family.add(plan, reach, family.usual(&[m, n]), 3);
@@ -167,7 +177,7 @@ impl Signature {
 
     fn plan_views(self, plan: &mut Plan) {
         let family = self.family;
-        for (n, reach) in [(5, Once), (33, Rare)] {
+        for (n, reach) in [(5, Once), (33, Rare)].into_iter().filter(|&(n, _)| family.is_worth(n)) {
             for layout in Layout::STRIDED.into_iter().chain([Layout::Broadcast]) {
                 family.add(plan, reach, family.usual(&[3, n, n]).layout(layout), 3);
             }
@@ -212,7 +222,8 @@ impl Signature {
         let squares =
             [(Spread, 1, 3, 3), (Spread, 5, 5, 5), (Full, 5, 32, 32), (Spread, 1, 33, 33), (Spread, 5, 33, 33)];
         // Past 8192 matrices, the statuses are searched on the device.
-        for (reach, count, m, n) in squares.into_iter().chain([(Rare, 8193, 2, 2)]).chain(rectangles) {
+        let shapes = squares.into_iter().chain([(Rare, 8193, 2, 2)]).chain(rectangles);
+        for (reach, count, m, n) in shapes.filter(|&(_, count, _, n)| family.is_worth(count.max(n))) {
             let (size, last, middle) = (m * n, count - 1, count / 2);
             let a = family.matrices(&[count, m, n], if count > 5 { Diagonal } else { family.spectra()[0] });
             // Above the diagonal too, where the symmetric routines read nothing else.

@@ -126,6 +126,26 @@ pub struct Eigh<'a> {
     pub memory: &'a Memory,
 }
 
+/// `a V = V diag(values)`, for any square `a`.
+///
+/// The values of a real matrix are exactly real, or come in exactly conjugate, adjacent pairs with the positive
+/// imaginary part first. Its vectors are packed as in LAPACK: a pair's two columns hold the real and the imaginary part
+/// of the first one's vector.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Eig<'a> {
+    /// `[batch, n, n]`
+    pub a: View<'a>,
+    /// `[batch, n]`, complex.
+    pub values: View<'a>,
+    /// `[batch, n, n]`, of the type of `a`: an eigenvector of any length in each column, if they are wanted.
+    pub vectors: Option<View<'a>>,
+    /// See the [module](super).
+    pub status: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
 /// `a = u diag(values) vh`, with `m ≥ n`. The factors are orthonormal whatever the rank of `a`.
 #[derive(Debug)]
 #[non_exhaustive]

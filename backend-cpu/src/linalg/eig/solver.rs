@@ -1,0 +1,167 @@
+//! One eigenproblem at a time: balance, iterate, and check.
+
+use bytemuck::cast_slice_mut;
+use faer::diag::DiagMut;
+use faer::linalg::evd::{ComputeEigenvectors, evd_cplx, evd_real, evd_scratch};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use ndkeel_core::Result;
+use ndkeel_core::backend::{Memory, Status};
+use num_complex::Complex64;
+
+use super::balance::Balance;
+use super::repair::{Hessenberg, length, make_unit};
+use crate::linalg::batch::{Outcome, Workspace};
+use crate::linalg::field::all_finite;
+use crate::raw::Scratch;
+
+/// Matrices are dense and column-major.
+pub struct Solver {
+    /// The input, with its largest element near 1.
+    pub matrix: Scratch<Complex64>,
+    pub values: Scratch<Complex64>,
+    /// With `is_real`, only the first vector of a conjugate pair is kept.
+    vectors: Option<Scratch<Complex64>>,
+    work: Scratch<Complex64>,
+    line: Scratch<Complex64>,
+    residuals: Scratch<f64>,
+    balance: Balance,
+    workspace: Workspace,
+    is_real: bool,
+    par: Par,
+}
+
+impl Solver {
+    pub fn new(memory: &Memory, n: usize, is_real: bool, with_vectors: bool, par: Par) -> Result<Self> {
+        let (no, wanted) = (ComputeEigenvectors::No, with_vectors.then_some(ComputeEigenvectors::Yes));
+        let iteration = match is_real {
+            true => evd_scratch::<f64>(n, no, wanted.unwrap_or(no), par, Default::default()),
+            false => evd_scratch::<Complex64>(n, no, wanted.unwrap_or(no), par, Default::default()),
+        };
+        let requirement = if with_vectors { iteration.or(Hessenberg::requirement(n, par)) } else { iteration };
+        Ok(Self {
+            matrix: Scratch::new(memory, n * n)?,
+            values: Scratch::new(memory, n)?,
+            vectors: with_vectors.then(|| Scratch::new(memory, n * n)).transpose()?,
+            work: Scratch::new(memory, n * n)?,
+            line: Scratch::new(memory, n)?,
+            residuals: Scratch::new(memory, n)?,
+            balance: Balance::new(memory, n)?,
+            workspace: Workspace::new(memory, requirement)?,
+            is_real,
+            par,
+        })
+    }
+
+    pub fn solve(&mut self) -> Outcome {
+        // Now and then, scaling costs more accuracy than it gains.
+        self.attempt(true).or_else(|_| self.attempt(false))
+    }
+
+    /// An element of the vectors, in the form that the job asks for.
+    pub fn packed_vector(&self, row: usize, column: usize) -> Complex64 {
+        let vectors = self.vectors.as_deref().unwrap_or_default();
+        let at = |column: usize| vectors[column * self.values.len() + row];
+        if self.is_second_of_pair(column) { at(column - 1).im.into() } else { at(column) }
+    }
+
+    fn is_second_of_pair(&self, column: usize) -> bool {
+        self.is_real && self.values[column].im < 0.0
+    }
+
+    fn attempt(&mut self, scaled: bool) -> Outcome {
+        self.balance.apply(&self.matrix, scaled, &mut self.work);
+        if self.is_real { self.iterate_real() } else { self.iterate_complex() }?;
+        if !all_finite(&self.values) {
+            return Err(Status::NoConvergence);
+        }
+        let unit = f64::EPSILON * length(&self.matrix) * (4.0 + (self.values.len() as f64).sqrt());
+        if !self.measure(2.0 * unit) {
+            self.repair(2.0 * unit);
+            if !self.measure(16.0 * unit) {
+                return Err(Status::NoConvergence);
+            }
+        }
+        Ok(())
+    }
+
+    fn iterate_complex(&mut self) -> Outcome {
+        let n = self.values.len();
+        // An iteration that fails leaves values unwritten.
+        self.values.fill(f64::NAN.into());
+        evd_cplx(
+            MatRef::from_column_major_slice(&self.work, n, n),
+            DiagMut::from_slice_mut(&mut self.values),
+            None,
+            self.vectors.as_mut().map(|vectors| MatMut::from_column_major_slice_mut(vectors, n, n)),
+            self.par,
+            self.workspace.stack(),
+            Default::default(),
+        )
+        .map_err(|_| Status::NoConvergence)?;
+        for vector in self.vectors.iter_mut().flat_map(|vectors| vectors.chunks_exact_mut(n)) {
+            self.line.copy_from_slice(vector);
+            self.balance.restore(self.line.iter().copied(), vector);
+        }
+        Ok(())
+    }
+
+    fn iterate_real(&mut self) -> Outcome {
+        let (n, parts) = (self.values.len(), cast_slice_mut::<_, f64>(&mut self.work));
+        (0..n * n).for_each(|place| parts[place] = parts[2 * place]);
+        let (matrix, packed) = parts.split_at_mut(n * n);
+        let (real, imag) = cast_slice_mut::<_, f64>(&mut self.line).split_at_mut(n);
+        real.fill(f64::NAN);
+        imag.fill(0.0);
+        evd_real(
+            MatRef::from_column_major_slice(matrix, n, n),
+            DiagMut::from_slice_mut(real),
+            DiagMut::from_slice_mut(imag),
+            None,
+            self.vectors.is_some().then(|| MatMut::from_column_major_slice_mut(packed, n, n)),
+            self.par,
+            self.workspace.stack(),
+            Default::default(),
+        )
+        .map_err(|_| Status::NoConvergence)?;
+        for j in 0..n {
+            let before = j.checked_sub(1).map(|before| self.values[before]).filter(|before| before.im > 0.0);
+            self.values[j] = before.map_or(Complex64::new(real[j], imag[j].abs()), |before| before.conj());
+            let starts_pair = self.values[j].im > 0.0;
+            if starts_pair && j + 1 == n {
+                return Err(Status::NoConvergence);
+            }
+            if let Some(vectors) = &mut self.vectors {
+                let imag = |i: usize| if starts_pair { packed[(j + 1) * n + i] } else { 0.0 };
+                let vector = (0..n).map(|i| Complex64::new(packed[j * n + i], imag(i)));
+                self.balance.restore(vector, &mut vectors[j * n..][..n]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the vectors length 1, and says whether each `‖a v − λ v‖` is within `limit`.
+    fn measure(&mut self, limit: f64) -> bool {
+        let (n, Some(vectors)) = (self.values.len(), &mut self.vectors) else { return true };
+        vectors.chunks_exact_mut(n).for_each(make_unit);
+        let [a, v] = [&self.matrix, &*vectors].map(|matrix| MatRef::from_column_major_slice(matrix, n, n));
+        let products = MatMut::from_column_major_slice_mut(&mut self.work, n, n);
+        matmul(products, Accum::Replace, a, v, Complex64::ONE, self.par);
+        for (j, (product, vector)) in self.work.chunks_exact_mut(n).zip(vectors.chunks_exact(n)).enumerate() {
+            product.iter_mut().zip(vector).for_each(|(product, element)| *product -= self.values[j] * element);
+            self.residuals[j] = length(product);
+        }
+        (0..n).all(|j| self.is_second_of_pair(j) || self.residuals[j] <= limit)
+    }
+
+    fn repair(&mut self, limit: f64) {
+        let (n, Some(vectors)) = (self.values.len(), &mut self.vectors) else { return };
+        self.work.copy_from_slice(&self.matrix);
+        let mut form = Hessenberg::of(&mut self.work, n, self.par, self.workspace.stack());
+        for (j, vector) in vectors.chunks_exact_mut(n).enumerate() {
+            if !self.residuals[j].le(&limit) {
+                form.find_vector(self.values[j], j, vector);
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Eigenvalues and eigenvectors of general matrices.
+
+use super::batch::{Batch, Each, Outcome, all, each};
+use crate::backend::{Status, job};
+use crate::expr::Term;
+use crate::tensor::Tensor;
+use crate::{Array, Float, Result};
+
+/// The result of [`eig`]: `a vectors = vectors diag(values)`. Both are complex, whatever `a` is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Eig<T: Float> {
+    /// The eigenvalues, in an order that may differ between devices. Those of a real matrix are exactly real, or come
+    /// in exactly conjugate, adjacent pairs with the positive imaginary part first.
+    pub values: Array<T::Complex>,
+    /// An eigenvector of norm 1 in each column. Its phase may differ between devices. Those of a defective matrix
+    /// are not independent.
+    pub vectors: Array<T::Complex>,
+}
+
+/// The eigenvalues and right eigenvectors of a square matrix. For a Hermitian one, [`eigh`](super::eigh) is much
+/// faster. CUDA takes the matrices of a batch one at a time.
+///
+/// ```
+/// # use ndkeel_core::{Array, Complex64, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let quarter_turn = Array::from_slice(&device, &[0.0, -1.0, 1.0, 0.0], &[2, 2])?;
+/// assert_eq!(linalg::eig(&quarter_turn)?.values.to_vec()?, [Complex64::I, -Complex64::I]);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// `NoConvergence` if the iteration fails, and `Unsupported` on a device that
+/// [declares](crate::DeviceInfo::unsupported_operations) this gap, as wgpu does.
+pub fn eig<T: Float>(a: &Array<T>) -> Result<Eig<T>> {
+    all("eig", &[a.shape()], || Ok(with_vectors(&a.tensor)?.map(typed)))
+}
+
+/// [`eig`], with a verdict for each matrix.
+pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
+    each("eig_each", &[a.shape()], || Ok(with_vectors(&a.tensor)?.map(typed)))
+}
+
+/// The eigenvalues of [`eig`] alone, not always in the same order.
+///
+/// # Errors
+///
+/// As for [`eig`].
+pub fn eigvals<T: Float>(a: &Array<T>) -> Result<Array<T::Complex>> {
+    all("eigvals", &[a.shape()], || Ok(run_job(&a.tensor, None)?.map(Array::wrap)))
+}
+
+fn typed<T: Float>([values, vectors]: [Tensor; 2]) -> Eig<T> {
+    Eig { values: Array::wrap(values), vectors: Array::wrap(vectors) }
+}
+
+fn with_vectors(a: &Tensor) -> Result<Outcome<[Tensor; 2]>> {
+    a.square_size()?;
+    let (packed, row_axis) = (Tensor::uninit(a.device(), a.dtype(), a.shape())?, a.rank() - 2);
+    let Outcome { value: values, status } = run_job(a, Some(&packed))?;
+    let vectors = if a.dtype().is_complex() { packed } else { unpack(&packed, &values.insert_axis(row_axis))? };
+    if a.size() == 0 {
+        return Ok(Outcome { value: [values, vectors], status });
+    }
+    let lengths = vectors.lazy().norm(&[row_axis])?;
+    vectors.modify(|z| z.map_parts(|part| part / lengths.insert_axis(row_axis).term()))?;
+    let outcome = Outcome { value: [values, vectors], status };
+    outcome.fail_where(&lengths.map(|x| !(x.greater(0.0) & x.is_finite())).any(&[row_axis])?, Status::NoConvergence)?;
+    Ok(outcome)
+}
+
+/// The complex vectors of a real matrix, from the form that [`job::Eig`] gives them in. `values` is a row.
+fn unpack(packed: &Tensor, values: &Tensor) -> Result<Tensor> {
+    let vectors = packed.map(|x| x.cast(values.dtype())).eval()?;
+    let axis = packed.rank() - 1;
+    let pairs = packed.shape()[axis].saturating_sub(1);
+    let [real, imag] = [0, 1].map(|first| packed.narrow(axis, first, pairs).term());
+    let starts_pair = values.narrow(axis, 0, pairs).term().imag().greater(0.0);
+    for (first, sign) in [(0, 1.0), (1, -1.0)] {
+        let member = real.with_imag(&imag * Term::parameter(packed.dtype(), sign));
+        vectors.narrow(axis, first, pairs).modify(|vector| starts_pair.select(member, vector))?;
+    }
+    Ok(vectors)
+}
+
+fn run_job(a: &Tensor, vectors: Option<&Tensor>) -> Result<Outcome<Tensor>> {
+    let (batch, n) = (Batch::of(a)?, a.square_size()?);
+    let value = batch.output(a.dtype().complex(), &[n])?;
+    if a.size() == 0 {
+        return batch.trivially(value);
+    }
+    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
+    let (a, values, status) = (a.view()?, batch.view(&value)?, batch.view(&verdicts)?);
+    let vectors = vectors.map(|vectors| batch.view(vectors)).transpose()?;
+    batch.device.submit(|backend, memory| backend.eig(&job::Eig { a, values, vectors, status, memory }))?;
+    Ok(Outcome { value, status: verdicts })
+}
