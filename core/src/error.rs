@@ -102,15 +102,15 @@ impl Error {
         error
     }
 
-    /// A `budget` under which not even the smallest tiles fit, as they would under `least`.
-    pub(crate) fn budget_too_small(least: u64, budget: u64) -> Self {
+    /// A `budget` under which not even the smallest tiles fit, as they would under `enough`.
+    pub(crate) fn budget_too_small(enough: u64, budget: u64) -> Self {
         let message = format!(
-            "the smallest tiles need a memory budget of {least} bytes ({}), but it is {}",
-            Bytes(least),
-            Bytes(budget)
+            "not even the smallest tiles fit the memory budget of {}; raise it to {enough} bytes ({})",
+            Bytes(budget),
+            Bytes(enough)
         );
         let mut error = Self::new(ErrorKind::OutOfMemory, message);
-        error.0.shortage = Some(Shortage { needed: least, free: budget, in_budget: false });
+        error.0.shortage = Some(Shortage { needed: enough, free: budget, in_budget: false });
         error
     }
 
@@ -124,8 +124,8 @@ impl Error {
         self.0.batch_index
     }
 
-    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, the budget to try next:
-    /// the least that it accepts, or a larger one if temporaries did not fit.
+    /// The size of the allocation that failed. From a [`tiled`](crate::tiled) call, a budget under which it succeeds,
+    /// unless a closure of yours needs more.
     pub fn bytes_needed(&self) -> Option<u64> {
         self.0.shortage.map(|shortage| shortage.needed)
     }

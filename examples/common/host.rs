@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
+use ndkeel::backend::ask_for_huge_pages;
 use ndkeel::ndarray::{ArrayView2, ArrayViewMut2};
 use ndkeel::{RealFloat, open};
 use rayon::prelude::*;
@@ -23,8 +24,7 @@ impl<T: Pod + Send + Sync> HostMatrix<T> {
     pub fn zeros(rows: usize, columns: usize) -> Outcome<Self> {
         let pages = MmapMut::map_anon(rows.saturating_mul(columns).saturating_mul(size_of::<T>()))
             .map_err(|error| format!("the host has no room for {rows}×{columns} elements: {error}"))?;
-        #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
+        ask_for_huge_pages(&raw const *pages);
         Ok(Self { pages, shape: [rows, columns], element: PhantomData })
     }
 

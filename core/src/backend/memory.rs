@@ -213,8 +213,7 @@ impl Ledger {
 
     /// Rounds up so that similar requests share blocks, but never turns a request that fits into one that does not.
     fn size_to_allocate(&self, bytes: usize) -> usize {
-        let room = self.stats.budget - self.stats.in_use;
-        Some(size_class(bytes)).filter(|&size| self.caching && size as u64 <= room).unwrap_or(bytes)
+        Some(size_class(bytes)).filter(|&size| self.caching && size <= self.stats.room()).unwrap_or(bytes)
     }
 
     fn reuse(&mut self, bytes: usize) -> Option<Buffer> {

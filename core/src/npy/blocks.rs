@@ -13,7 +13,7 @@ use super::read::check_length;
 use super::write::{Destination, Draft};
 use crate::error::fail;
 use crate::layout::check_shape;
-use crate::tiled::{Sink, Source, check_run};
+use crate::tiled::{ColumnMajor, Sink, Source, check_run};
 use crate::{Element, Result};
 
 /// The elements that are decoded together, while they are in the cache.
@@ -49,7 +49,7 @@ impl<T: Element> Reader<T> {
     }
 
     /// Fills `out` with the elements that follow one another in the file, from its `first` on.
-    fn read_stored(&self, first: usize, out: &mut [T]) -> Result<()> {
+    fn decode(&self, first: usize, out: &mut [T]) -> Result<()> {
         let encoding = self.header.encoding;
         let mut file = Cursor::new_pos(&self.file, self.header.data_offset + (first * encoding.size()) as u64);
         let (mut stored, mut widened) = (vec![0; out.len().min(CHUNK) * encoding.size()], Vec::new());
@@ -69,7 +69,7 @@ impl<T: Element> Reader<T> {
     /// In Fortran order, the elements that follow one another in the file lie a row apart in `out`.
     fn read_transposed(&self, first: usize, out: &mut [T]) -> Result<()> {
         let shape = &self.header.shape;
-        let row_len: usize = shape[1..].iter().product();
+        let row_len: usize = shape.iter().skip_while(|&&len| len == 1).skip(1).product();
         let mut column = Vec::new();
         for start in 0..row_len.min(out.len()) {
             let reverse_digits = |(rest, stored), &len| (rest / len, stored * len + rest % len);
@@ -82,6 +82,12 @@ impl<T: Element> Reader<T> {
     }
 }
 
+impl<T: Element> ColumnMajor<T> for Reader<T> {
+    fn read_stored(&self, first: usize, out: &mut [T]) -> Result<()> {
+        self.decode(first, out).map_err(|error| error.in_file(&self.path))
+    }
+}
+
 impl<T: Element> Source for Reader<T> {
     type Element = T;
 
@@ -91,9 +97,12 @@ impl<T: Element> Source for Reader<T> {
 
     fn read_at(&self, first: usize, out: &mut [T]) -> Result<()> {
         check_run(first, out.len(), self.shape().iter().product())?;
-        let is_transposed = self.header.fortran_order && self.shape().len() > 1;
-        let read = if is_transposed { Self::read_transposed } else { Self::read_stored };
-        read(self, first, out).map_err(|error| error.in_file(&self.path))
+        if self.column_major().is_some() { self.read_transposed(first, out) } else { self.read_stored(first, out) }
+    }
+
+    fn column_major(&self) -> Option<&dyn ColumnMajor<T>> {
+        let long_axes = self.shape().iter().filter(|&&len| len > 1).count();
+        (self.header.fortran_order && long_axes > 1).then_some(self)
     }
 }
 

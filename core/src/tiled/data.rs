@@ -1,5 +1,6 @@
 //! Where a tiled call's arrays come from, and where its results go.
 
+use super::ColumnMajor;
 use crate::error::fail;
 use crate::layout::check_shape;
 use crate::tensor::host_zeros;
@@ -20,6 +21,12 @@ pub trait Source: Sync {
 
     /// All the elements, if they lie in memory in row-major order. They are then uploaded from where they are.
     fn lend(&self) -> Option<&[Self::Element]> {
+        None
+    }
+
+    /// For Fortran-order files. Its type cannot be named outside this crate.
+    #[doc(hidden)]
+    fn column_major(&self) -> Option<&dyn ColumnMajor<Self::Element>> {
         None
     }
 }

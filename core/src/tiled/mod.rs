@@ -10,9 +10,9 @@
 //!
 //! Besides those of its twin, each call returns `Shape` for a sink that does not suit the result, `Cancelled` if the
 //! progress callback asks for it, and whatever a source or sink returns. A budget too small for any tile gives
-//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then the least that the call accepts. Where a
-//! matrix must fit as a whole, that counts operands and results; if its temporaries then do not fit, the error names
-//! a larger budget.
+//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then a budget under which the call succeeds. It
+//! is the least that the call accepts, except for factorizations, whose needs depend on the values: there it allows
+//! for the worst. What a closure of yours allocates cannot be foreseen, and is added once it has failed to fit.
 //!
 //! After a failure, sinks in memory hold unspecified values, and no file has been replaced, unless a later sink failed
 //! in its very last step, [`Sink::commit`].
@@ -30,6 +30,7 @@ mod views;
 
 pub(crate) use data::check_run;
 pub use data::{Sink, Source};
+pub(crate) use engine::ColumnMajor;
 pub use fft::{fft, fftn, fftn_with, ifft, ifftn, ifftn_with, irfft, irfftn, irfftn_with, rfft, rfftn, rfftn_with};
 pub use knn::{knn, knn_with};
 pub use linalg::{cholesky, det, eigh, inv, lstsq, matmul, qr, solve, svd, svd_truncated, svd_truncated_with, svdvals};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ndarray::{ArrayBase, Data, DataMut, Dimension};
 
-use super::{Sink, Source};
+use super::{ColumnMajor, Sink, Source};
 use crate::{Element, Result};
 
 macro_rules! sources {
@@ -22,6 +22,10 @@ macro_rules! sources {
 
             fn lend(&self) -> Option<&[$element]> {
                 Source::lend(&**self)
+            }
+
+            fn column_major(&self) -> Option<&dyn ColumnMajor<$element>> {
+                Source::column_major(&**self)
             }
         }
     )+};

@@ -1,7 +1,9 @@
 //! The tiled calls against their resident twins, in tiles of a few kilobytes.
 
+mod budgets;
 mod failures;
 mod fft;
+mod growth;
 mod linalg;
 mod neighbors;
 mod order;
@@ -23,7 +25,8 @@ use crate::verdict::{Verdict, ensure};
 const KIB: u64 = 1 << 10;
 
 pub fn all() -> Vec<Scenario> {
-    let groups = [fft::all, order::all, neighbors::all, linalg::all, rows::all, failures::all];
+    let groups =
+        [fft::all, order::all, neighbors::all, linalg::all, rows::all, failures::all, budgets::all, growth::all];
     groups.into_iter().flat_map(|group| group()).collect()
 }
 
@@ -68,9 +71,9 @@ impl Tight<'_> {
     }
 
     /// Runs a call under the budget. Where a backend's libraries need more than that for themselves, the budget goes
-    /// up to what the error names, but the tiles stay as small.
+    /// up once, to what the error names, but the tiles stay as small.
     fn outcome<R>(&self, mut call: impl FnMut(&Runner) -> Result<R>) -> Verdict<Result<R>> {
-        let max_raises = if self.has_libraries() { 24 } else { 0 };
+        let max_raises = usize::from(self.has_libraries());
         let was_split = Arc::new(AtomicBool::new(false));
         let witness = was_split.clone();
         let runner = Runner::new(self.device).tile_memory(self.bytes).on_progress(move |progress| {

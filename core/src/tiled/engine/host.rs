@@ -8,6 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use positioned_io::{ReadAt, WriteAt};
 use rayon::prelude::*;
 
+use super::columns::Columns;
 use super::scratch::Lease;
 use super::shared::SharedMemory;
 use super::{Fetch, Parcel, Region};
@@ -37,9 +38,19 @@ type WriteRun<'a> = dyn Fn(usize, &[u8]) -> Result<()> + Send + Sync + 'a;
 pub(super) enum Medium<'a> {
     Lent(&'a [u8]),
     Source(Box<ReadRun<'a>>),
+    Columns(Box<Columns<'a>>),
     Sink(Box<WriteRun<'a>>),
     Memory { bytes: SharedMemory<'a>, _lease: Option<Lease> },
     File(RwLock<File>),
+}
+
+impl<'a> Medium<'a> {
+    fn reading<T: Element>(read: impl Fn(usize, &mut [T]) -> Result<()> + Send + Sync + 'a) -> Self {
+        Self::Source(Box::new(move |first, bytes| match T::to_overwrite(bytes) {
+            Some(out) => read(first / size_of::<T>(), out),
+            None => fail!(Index, "internal error: a buffer is not aligned for {}", T::DTYPE),
+        }))
+    }
 }
 
 /// A [`Sink`] of any element type.
@@ -90,13 +101,25 @@ impl<'a> Host<'a> {
     pub fn of<S: Source + ?Sized>(source: &'a S) -> Result<Self> {
         let (dtype, shape) = (S::Element::DTYPE, source.shape());
         check_shape(shape, dtype)?;
-        let read = move |first: usize, bytes: &mut [u8]| match Stored::to_overwrite(bytes) {
-            Some(out) => source.read_at(first / dtype.size(), out),
-            None => fail!(Index, "internal error: a buffer is not aligned for {dtype}"),
+        let (size, by_rows) = (shape.iter().product(), Medium::reading(|first, out| source.read_at(first, out)));
+        let medium = match (source.lend().filter(|all| all.len() == size), source.column_major()) {
+            (Some(all), _) => Medium::Lent(Stored::as_bytes(all)),
+            (None, Some(columns)) => {
+                let stored = Self::new(dtype, &[size], Medium::reading(|first, out| columns.read_stored(first, out)));
+                Medium::Columns(Box::new(Columns::new(by_rows, stored, shape)))
+            }
+            (None, None) => by_rows,
         };
-        let lent = source.lend().filter(|all| all.len() == shape.iter().product());
-        let medium = lent.map_or_else(|| Medium::Source(Box::new(read)), |all| Medium::Lent(Stored::as_bytes(all)));
         Ok(Self::new(dtype, shape, medium))
+    }
+
+    /// Where to read from.
+    pub(super) fn medium(&self) -> &Medium<'a> {
+        self.columns().map_or(&self.medium, Columns::medium)
+    }
+
+    pub(super) fn columns(&self) -> Option<&Columns<'a>> {
+        if let Medium::Columns(columns) = &*self.medium { Some(columns) } else { None }
     }
 
     pub fn size(&self) -> usize {
@@ -170,7 +193,7 @@ impl<'a> Host<'a> {
 
     /// If not, each run of a region costs a call, which may be a system call.
     pub fn is_in_memory(&self) -> bool {
-        matches!(*self.medium, Medium::Lent(_) | Medium::Memory { .. })
+        matches!(self.medium(), Medium::Lent(_) | Medium::Memory { .. })
     }
 
     /// Visits the runs of a region in memory.
@@ -182,10 +205,15 @@ impl<'a> Host<'a> {
     }
 
     pub(super) fn visit_mut(&self, region: Region, visit: impl FnMut(&mut [u8]) -> Result<()>) -> Result<()> {
-        match &*self.medium {
+        match self.medium() {
             Medium::Memory { bytes, .. } => bytes.visit(self.locate(region)?, visit),
             _ => fail!(InvalidArgument, "internal error: a source was written, or a sink was read"),
         }
+    }
+
+    /// The most elements that one call reads of a region.
+    pub(super) fn read_len(&self, region: Region) -> usize {
+        region.runs().next().map_or(0, |run| run.len()).min(self.share(region).unwrap_or(usize::MAX))
     }
 
     /// The elements that each task copies, if there are enough for several.
@@ -205,7 +233,7 @@ impl<'a> Host<'a> {
     fn read_piece(&self, region: Region, mut out: &mut [u8]) -> Result<()> {
         let mut next = |len: usize| out.split_off_mut(..len).unwrap_or_default();
         let mut runs = self.locate(region)?.runs();
-        match &*self.medium {
+        match self.medium() {
             Medium::Source(read) => runs.try_for_each(|run| read(run.start, next(run.len()))),
             Medium::File(file) => {
                 let file = file.read();

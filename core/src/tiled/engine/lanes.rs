@@ -74,18 +74,21 @@ impl Run<'_> {
         outputs: &[Lanes],
         compute: impl Fn(&Range<usize>, Tensor) -> Result<Vec<Tensor>>,
     ) -> Result<()> {
-        let plan = |most| {
-            let lanes = outputs.iter().fold(input.cut(most), |lanes, output| output.cut(lanes));
-            let (region, shape) = input.tile(&lanes);
-            (lanes.len(), vec![input.host.fetch(region, &shape)])
-        };
-        self.pass(stage, input.count(), self.tile_len(fixed, each), &plan, &mut |lanes, tiles| {
-            let results = compute(&lanes, tiles[0].transposed().reshape(&[lanes.len(), input.len])?)?;
-            let parcels = results.into_iter().zip(outputs).map(|(result, output)| {
-                let (region, [outer, len, inner]) = output.tile(&lanes);
-                output.host.parcel(region, &result.reshape(&[outer, inner, len])?.transposed())
-            });
-            parcels.collect()
+        let width = self.tile_len(fixed, each);
+        self.in_long_runs(width, input, outputs, |input, outputs| {
+            let plan = |most| {
+                let lanes = outputs.iter().fold(input.cut(most), |lanes, output| output.cut(lanes));
+                let (region, shape) = input.tile(&lanes);
+                (lanes.len(), vec![input.host.fetch(region, &shape)])
+            };
+            self.pass(stage, input.count(), width, &plan, &mut |lanes, tiles| {
+                let results = compute(&lanes, tiles[0].transposed().reshape(&[lanes.len(), input.len])?)?;
+                let parcels = results.into_iter().zip(outputs).map(|(result, output)| {
+                    let (region, [outer, len, inner]) = output.tile(&lanes);
+                    output.host.parcel(region, &result.reshape(&[outer, inner, len])?.transposed())
+                });
+                parcels.collect()
+            })
         })
     }
 }

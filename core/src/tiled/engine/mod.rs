@@ -4,6 +4,7 @@
 //! Algorithms size their tiles by estimates of the device memory that they need. Those are in `f64`, which cannot
 //! overflow. The ledger enforces the budget, so a low estimate costs only a retry with smaller tiles.
 
+mod columns;
 mod host;
 mod lanes;
 mod pass;
@@ -20,6 +21,7 @@ use std::sync::atomic::AtomicU64;
 use num_traits::ToPrimitive;
 use parking_lot::Mutex;
 
+pub use columns::ColumnMajor;
 pub use host::{AnySink, Host};
 pub use lanes::Lanes;
 pub use region::Region;
@@ -27,6 +29,7 @@ use transfer::Staging;
 pub use transfer::{Fetch, Parcel};
 
 use super::Runner;
+use crate::backend::MemoryStats;
 use crate::tensor::Tensor;
 use crate::{DType, Device, Error, ErrorKind, Result};
 
@@ -36,6 +39,8 @@ const RESERVE: f64 = 4096.0;
 const USABLE: f64 = 0.875;
 /// Tiles that need more than this stream no faster, and delay the start of a pass.
 const MAX_TILE_MEMORY: f64 = (4u64 << 30) as f64;
+/// Calls to a file for fewer elements than this cost more than transposing the array does.
+const SHORTEST_RUN: usize = 64;
 
 /// The size of an array.
 pub fn bytes(dtype: DType, shape: &[usize]) -> f64 {
@@ -79,18 +84,35 @@ impl Runner {
         &self,
         least: f64,
         outputs: &mut [Output],
+        body: impl FnMut(&Run, &[Host]) -> Result<R>,
+    ) -> Result<R> {
+        self.run_between(least, &|| least, outputs, body)
+    }
+
+    /// Likewise, where the need of the smallest tiles is only known to lie between two bounds. The call is tried
+    /// wherever `least` fits, and if it fails, it names a budget with room for `enough`.
+    pub(super) fn run_between<R>(
+        &self,
+        least: f64,
+        enough: &dyn Fn() -> f64,
+        outputs: &mut [Output],
         mut body: impl FnMut(&Run, &[Host]) -> Result<R>,
     ) -> Result<R> {
         outputs.iter_mut().try_for_each(|(sink, shape)| sink.begin(shape))?;
         let hosts: Vec<_> = outputs.iter_mut().map(|(sink, shape)| sink.host(shape)).collect();
         let (passes, scratch_held, uploads, downloads) = Default::default();
-        let mut run = Run { runner: self, room: self.room(least)?, passes, scratch_held, uploads, downloads };
+        let room = self.room(least).ok_or_else(|| self.refusal(least.max(enough()), 0))?;
+        let mut run = Run { runner: self, room, passes, scratch_held, uploads, downloads };
         let result = loop {
             match body(&run, &hosts) {
+                Ok(result) => break result,
                 Err(error) if error.kind() == ErrorKind::OutOfMemory && run.room > least.max(1.0) => {
                     run.room = least.max(run.room / 2.0);
                 }
-                outcome => break outcome.map_err(|error| self.with_least_budget(error, least))?,
+                Err(error) => {
+                    let shortfall = error.budget_shortfall();
+                    return Err(shortfall.map_or(error, |missing| self.refusal(least.max(enough()), missing)));
+                }
             }
         };
         drop(hosts);
@@ -99,25 +121,21 @@ impl Runner {
         Ok(result)
     }
 
-    fn room(&self, least: f64) -> Result<f64> {
+    /// The memory to plan for, if the budget leaves as much as `least`.
+    fn room(&self, least: f64) -> Option<f64> {
         let memory = self.device.memory();
-        let needed = budget_for(memory.in_use, least);
-        if needed > memory.budget {
-            return Err(Error::budget_too_small(needed, memory.budget));
-        }
         // A few small arrays do not change the tiles, and so not the bits of the result.
         let free = if memory.in_use <= memory.budget / 16 { memory.budget } else { memory.budget - memory.in_use };
-        Ok(((free as f64 - RESERVE) * USABLE).min(self.tile_memory as f64).max(least))
+        let room = ((free as f64 - RESERVE) * USABLE).min(self.tile_memory as f64).max(least);
+        (budget_for(memory.in_use, least) <= memory.budget).then_some(room)
     }
 
-    /// The smallest tiles can still meet the budget's limit, over a need that only the backend or a user's closure
-    /// knows of. That need then comes on top of the estimate.
-    fn with_least_budget(&self, error: Error, least: f64) -> Error {
-        let budget = self.device.memory().budget;
-        match error.budget_shortfall() {
-            Some(missing) => Error::budget_too_small(budget_for(budget.saturating_add(missing), least), budget),
-            None => error,
-        }
+    /// Names the budget with room for `enough`. If there is that much already, the bytes that were `missing` went to
+    /// a user's closure or to another thread, and come on top.
+    fn refusal(&self, enough: f64, missing: u64) -> Error {
+        let MemoryStats { in_use, budget, .. } = self.device.memory();
+        let needed = Some(budget_for(in_use, enough)).filter(|&needed| needed > budget);
+        Error::budget_too_small(needed.unwrap_or_else(|| budget_for(budget.saturating_add(missing), enough)), budget)
     }
 }
 
@@ -138,6 +156,7 @@ impl Run<'_> {
 
     /// Uploads outside any pass.
     pub fn load(&self, fetch: &Fetch) -> Result<Tensor> {
+        self.prepare_for(fetch)?;
         self.uploads.lock().upload(self.device(), fetch)
     }
 

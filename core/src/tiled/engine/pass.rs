@@ -39,11 +39,12 @@ impl Run<'_> {
         if total == 0 {
             return Ok(());
         }
-        let progress =
-            Progress { pass: self.passes.replace(self.passes.get() + 1), stage, done: 0, total, bytes_read: 0 };
         let may_retry = longest.is_some();
         // Equal tiles share blocks and plans.
         let longest = total.div_ceil(total.div_ceil(longest.unwrap_or(1).max(1)));
+        plan(0..longest).1.iter().try_for_each(|fetch| self.prepare_for(fetch))?;
+        let progress =
+            Progress { pass: self.passes.replace(self.passes.get() + 1), stage, done: 0, total, bytes_read: 0 };
         // A worker of a pool must not wait for helpers, which may in turn be waiting for that pool.
         let overlaps = total > 1 && rayon::current_thread_index().is_none();
         let mut pass = Pass { run: self, progress, longest, may_retry, overlaps, compute };

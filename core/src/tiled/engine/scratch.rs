@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use super::host::Medium;
 use super::shared::SharedMemory;
 use super::{Host, Run};
+use crate::backend::ask_for_huge_pages;
 use crate::layout::check_shape;
 use crate::{DType, Error, Result};
 
@@ -52,8 +53,6 @@ impl Run<'_> {
 /// Memory that is aligned for any element, and goes back to the system when dropped.
 pub(super) fn fresh_pages(bytes: usize) -> Result<MmapMut> {
     let pages = MmapMut::map_anon(bytes).map_err(|_| Error::out_of_memory("the host", bytes as u64, 0))?;
-    // Faults on small pages cost more than the copy that causes them. Refusal is harmless.
-    #[cfg(target_os = "linux")]
-    let _ = pages.advise(memmap2::Advice::HugePage);
+    ask_for_huge_pages(&raw const *pages);
     Ok(pages)
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use crate::Result;
+use super::need::Need;
 use crate::error::fail;
 use crate::layout::{Dims, broadcast_shapes, join};
 use crate::linalg::Kept;
 use crate::tensor::Tensor;
 use crate::tiled::Runner;
 use crate::tiled::engine::{AnySink, Fetch, Host, Output, Region, Run, bytes, footprint, least_room_for};
+use crate::{ErrorKind, Result};
 
 /// Bounds the host's list of regions for a tile of an operand that broadcasts.
 const MAX_MEMBERS: usize = 1 << 22;
@@ -17,6 +18,8 @@ const MAX_MEMBERS: usize = 1 << 22;
 pub(super) struct Resident<'a> {
     /// Its temporaries, as a multiple of its operands.
     pub copies: f64,
+    /// The most that it holds beside the operands of one member.
+    pub most: &'a dyn Fn(&Need) -> f64,
     pub run: &'a ResidentRun<'a>,
 }
 
@@ -26,6 +29,8 @@ type ResidentRun<'a> = dyn Fn(&[Tensor], &mut Kept) -> Result<Vec<Tensor>> + 'a;
 /// What a call does with one member of the batch that does not fit: operands and outputs, with no leading axes.
 pub(super) struct Large<'a> {
     pub least_room: f64,
+    /// The most that it holds, when it plans for no more room than that.
+    pub most: &'a dyn Fn(&Need) -> f64,
     /// Whether rows of the first operand are independent, so that members which share the second count as one.
     pub stacks_rows: bool,
     pub run: &'a LargeRun<'a>,
@@ -80,10 +85,29 @@ impl<'a> Batch<'a> {
         // Temporaries are only estimated, so it is for the ledger to say whether a single member fits.
         let whole = least_room_for(shared + own + made).min(fixed + each);
         let least = if is_empty { 0.0 } else { large.as_ref().map_or(whole, |large| large.least_room.min(whole)) };
-        runner.run(least, &mut outputs, |run, outputs| match &large {
-            _ if is_empty => Ok(()),
-            Some(large) if (large.least_room..fixed + each).contains(&run.room) => self.one_by_one(run, outputs, large),
-            _ => self.in_tiles(run, run.tile_len(fixed, each).min(MAX_MEMBERS), outputs, &resident),
+        let need = Need { dtype };
+        // A result may be copied on its way out.
+        let as_whole = || shared + own + (resident.most)(&need).max(2.0 * made);
+        let enough = || match &large {
+            _ if is_empty => 0.0,
+            Some(large) if large.least_room <= whole => (large.most)(&need),
+            Some(large) => (large.most)(&need).min(as_whole()),
+            None => as_whole(),
+        };
+        runner.run_between(least, &enough, &mut outputs, |run, outputs| {
+            let in_tiles = || self.in_tiles(run, run.tile_len(fixed, each).min(MAX_MEMBERS), outputs, &resident);
+            match &large {
+                _ if is_empty => Ok(()),
+                Some(large) if (large.least_room..fixed + each).contains(&run.room) => {
+                    self.one_by_one(run, outputs, large)
+                }
+                // The last attempt tries both ways, so that the lesser of their bounds is enough.
+                Some(large) if run.room <= least => in_tiles().or_else(|error| match error.kind() {
+                    ErrorKind::OutOfMemory => self.one_by_one(run, outputs, large),
+                    _ => Err(error),
+                }),
+                _ => in_tiles(),
+            }
         })
     }
 

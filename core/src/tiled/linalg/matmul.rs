@@ -33,9 +33,12 @@ fn call(runner: &Runner, a: &Host, b: &Host, out: &mut dyn AnySink) -> Result<()
         fail!(Shape, "the left operand has {k} columns, but the right one has {inner} rows");
     }
     let product: Dims = [(!is_row).then_some(m), (!is_column).then_some(n)].into_iter().flatten().collect();
-    let resident = Resident { copies: 1.0, run: &|it, _| Ok(vec![it[0].matmul(&it[1])?]) };
+    let least_room = cost(a.dtype, [SMALLEST_BLOCK; 3]);
+    let resident =
+        Resident { copies: 1.0, most: &|_| bytes(a.dtype, &[m, n]), run: &|it, _| Ok(vec![it[0].matmul(&it[1])?]) };
     let large = Large {
-        least_room: cost(a.dtype, [SMALLEST_BLOCK; 3]),
+        least_room,
+        most: &|_| least_room,
         stacks_rows: true,
         run: &|run, it, out| in_blocks(run, &it[0], &it[1], &out[0].window(0, &[it[0].shape[0], n])),
     };

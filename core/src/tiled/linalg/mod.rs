@@ -2,6 +2,7 @@
 
 mod batch;
 mod matmul;
+mod need;
 mod square;
 mod tall;
 mod tree;

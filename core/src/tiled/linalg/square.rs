@@ -1,6 +1,7 @@
 //! Batches of square matrices, each of which fits the device.
 
 use super::batch::{Batch, Resident, matrix_size};
+use super::need::Need;
 use super::{as_columns, typed};
 use crate::error::fail;
 use crate::health::operation;
@@ -22,10 +23,12 @@ pub fn solve<T: Float>(
 ) -> Result<()> {
     operation("tiled::solve", &[a.shape(), b.shape()], || {
         let (a, b) = (Host::of(a)?, Host::of(b)?);
-        square_size(&a)?;
+        let n = square_size(&a)?;
         let (b, solution) = as_columns(&a, &b)?;
+        let columns = matrix_size(&b)?[1];
         let run = &|it: &[Tensor], kept: &mut Kept| Ok(vec![linalg::solve_with(&it[0], &it[1], kept)?.checked()?]);
-        Batch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], Resident { copies: COPIES, run }, None)
+        let resident = Resident { copies: COPIES, most: &|need| need.solve(n, columns), run };
+        Batch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], resident, None)
     })
 }
 
@@ -35,7 +38,14 @@ pub fn inv<T: Float>(
     a: &(impl Source<Element = T> + ?Sized),
     mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::inv", &device.into(), a, vec![(&mut out, 2)], |a| Ok(vec![linalg::inv(a)?.tensor]))
+    call(
+        "tiled::inv",
+        &device.into(),
+        a,
+        vec![(&mut out, 2)],
+        |need, n| need.inv(n),
+        |a| Ok(vec![linalg::inv(a)?.tensor]),
+    )
 }
 
 /// [`linalg::cholesky`], for a batch that is larger than the device.
@@ -44,7 +54,14 @@ pub fn cholesky<T: Float>(
     a: &(impl Source<Element = T> + ?Sized),
     mut lower: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::cholesky", &device.into(), a, vec![(&mut lower, 2)], |a| Ok(vec![linalg::cholesky(a)?.tensor]))
+    call(
+        "tiled::cholesky",
+        &device.into(),
+        a,
+        vec![(&mut lower, 2)],
+        |need, n| need.cholesky(n),
+        |a| Ok(vec![linalg::cholesky(a)?.tensor]),
+    )
 }
 
 /// [`linalg::det`], for a batch that is larger than the device.
@@ -53,7 +70,14 @@ pub fn det<T: Float>(
     a: &(impl Source<Element = T> + ?Sized),
     mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::det", &device.into(), a, vec![(&mut out, 0)], |a| Ok(vec![linalg::det(a)?.tensor]))
+    call(
+        "tiled::det",
+        &device.into(),
+        a,
+        vec![(&mut out, 0)],
+        |need, n| need.det(n),
+        |a| Ok(vec![linalg::det(a)?.tensor]),
+    )
 }
 
 /// [`linalg::eigh`], for a batch that is larger than the device.
@@ -63,9 +87,14 @@ pub fn eigh<T: Float>(
     mut values: &mut (impl Sink<Element = T::Real> + ?Sized),
     mut vectors: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    call("tiled::eigh", &device.into(), a, vec![(&mut values, 1), (&mut vectors, 2)], |a| {
-        linalg::eigh(a).map(|eigh| vec![eigh.values.tensor, eigh.vectors.tensor])
-    })
+    call(
+        "tiled::eigh",
+        &device.into(),
+        a,
+        vec![(&mut values, 1), (&mut vectors, 2)],
+        |need, n| need.eigh(n),
+        |a| linalg::eigh(a).map(|eigh| vec![eigh.values.tensor, eigh.vectors.tensor]),
+    )
 }
 
 /// Runs a call of one operand. Each sink comes with the number of axes that it has for one matrix.
@@ -74,13 +103,15 @@ fn call<T: Float>(
     runner: &Runner,
     a: &(impl Source<Element = T> + ?Sized),
     sinks: Vec<(&mut dyn AnySink, usize)>,
+    most: fn(&Need, usize) -> f64,
     resident: impl Fn(&Array<T>) -> Result<Vec<Tensor>>,
 ) -> Result<()> {
     operation(name, &[a.shape()], || {
         let a = Host::of(a)?;
         let square = [square_size(&a)?; 2];
         let results = sinks.into_iter().map(|(sink, rank)| -> Output { (sink, &square[..rank]) }).collect();
-        let resident = Resident { copies: COPIES, run: &|it, _| resident(&typed(&it[0])) };
+        let resident =
+            Resident { copies: COPIES, most: &|need| most(need, square[0]), run: &|it, _| resident(&typed(&it[0])) };
         Batch::new(&[&a])?.call(runner, results, resident, None)
     })
 }

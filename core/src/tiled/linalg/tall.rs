@@ -1,6 +1,7 @@
 //! Factorizations of matrices with any number of rows, or of batches of any size. All start from a [`Tree`].
 
 use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
+use super::need::Need;
 use super::tree::Tree;
 use super::{as_columns, typed};
 use crate::error::fail;
@@ -28,6 +29,7 @@ pub fn qr<T: Float>(
         a.call(
             &device.into(),
             vec![(&mut q, &[a.m, a.rank]), (&mut r, &[a.rank, a.n])],
+            &|need, rows| need.qr(rows, a.n),
             &resident,
             &|run, member, out| {
                 let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
@@ -53,6 +55,7 @@ pub fn svd<T: Float>(
         a.call(
             &device.into(),
             vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
+            &|need, rows| need.svd(rows, a.n),
             &resident,
             &|run, member, out| {
                 let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
@@ -72,9 +75,13 @@ pub fn svdvals<T: Float>(
     operation("tiled::svdvals", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
         let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.tensor]);
-        a.call(&device.into(), vec![(&mut s, &[a.rank])], &resident, &|run, member, out| {
-            run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0])
-        })
+        a.call(
+            &device.into(),
+            vec![(&mut s, &[a.rank])],
+            &|need, rows| need.svdvals(rows, a.n),
+            &resident,
+            &|run, member, out| run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0]),
+        )
     })
 }
 
@@ -114,6 +121,7 @@ pub fn svd_truncated_with<T: Float>(
         a.call(
             &device.into(),
             vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
+            &|need, rows| need.svd_truncated(rows, a.n, a.tree.width),
             &resident,
             &|run, member, out| iterate_subspace(run, a.tree, sketch, member, out),
         )
@@ -137,6 +145,7 @@ pub fn lstsq<T: Float>(
             |it: &[Tensor], kept: &mut Kept| Ok(linalg::minimise_with(&it[0], &it[1], None, kept)?.checked()?.into());
         let large = Large {
             least_room: tree.least_room(),
+            most: &|need| tree.most(need, need.lstsq(a.n, a.n, tree.carried)),
             stacks_rows: false,
             run: &|run, member, out| minimise(run, tree, member, out),
         };
@@ -145,7 +154,7 @@ pub fn lstsq<T: Float>(
         Batch::new(&[&a.host, &b])?.call(
             &device.into(),
             results,
-            Resident { copies: COPIES, run: &resident },
+            Resident { copies: COPIES, most: &|need| need.lstsq(a.m, a.n, tree.carried), run: &resident },
             Some(large),
         )
     })
@@ -172,15 +181,18 @@ impl<'a> Tall<'a> {
         [vec![self.m, k], vec![k], vec![k, self.n]]
     }
 
+    /// `most` bounds the resident call on so many rows, which also bounds the step that follows the tree.
     fn call(
         &self,
         runner: &Runner,
         results: Vec<Output>,
+        most: &dyn Fn(&Need, usize) -> f64,
         resident: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>,
         large: &LargeRun,
     ) -> Result<()> {
-        let resident = Resident { copies: COPIES, run: &|it, _| resident(&it[0]) };
-        let large = Large { least_room: self.tree.least_room(), stacks_rows: false, run: large };
+        let resident = Resident { copies: COPIES, most: &|need| most(need, self.m), run: &|it, _| resident(&it[0]) };
+        let most = &|need: &Need| self.tree.most(need, most(need, self.tree.width));
+        let large = Large { least_room: self.tree.least_room(), most, stacks_rows: false, run: large };
         Batch::new(&[&self.host])?.call(runner, results, resident, Some(large))
     }
 }

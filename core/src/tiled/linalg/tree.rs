@@ -3,11 +3,15 @@
 //!
 //! Beside `a = q r`, a second matrix `b` may be reduced to `qᴴ b` on the way, so that `q` is not needed for that.
 
+use super::need::Need;
 use crate::linalg::Factors;
 use crate::linalg::qr::{self, block_rows};
 use crate::tensor::Tensor;
 use crate::tiled::engine::{Host, Run, bytes, footprint};
 use crate::{DType, Result};
+
+/// The usual temporaries of factoring a block, as a multiple of it.
+const COPIES: f64 = 4.0;
 
 /// The sizes of a factorization.
 #[derive(Clone, Copy)]
@@ -34,7 +38,7 @@ impl Tree {
     /// The memory of a pass: for the triangles and what becomes of the last, and for each row of a block.
     fn cost(&self) -> (f64, f64) {
         let (own, carried) = (bytes(self.dtype, &[self.width]), bytes(self.dtype, &[self.carried]));
-        (6.0 * (own + carried) * self.width as f64, footprint(own + carried, 4.0 * own, own))
+        (6.0 * (own + carried) * self.width as f64, footprint(own + carried, COPIES * own, own))
     }
 
     fn lowest_block(&self) -> usize {
@@ -44,6 +48,14 @@ impl Tree {
     pub fn least_room(&self) -> f64 {
         let (fixed, each) = self.cost();
         fixed + each * self.lowest_block() as f64
+    }
+
+    /// The most that the lowest blocks hold, or else the root with what the `last_step` makes of it.
+    pub fn most(&self, need: &Need, last_step: f64) -> f64 {
+        let (height, width) = (self.lowest_block(), self.width);
+        let in_pass = self.least_room() - COPIES * bytes(self.dtype, &[height, width]) + need.qr(height, width);
+        let root = bytes(self.dtype, &[width, width]) + bytes(self.dtype, &[width, self.carried]);
+        in_pass.max(2.0 * root + last_step)
     }
 
     /// One pass over the sources. If anything is to be made of `q`, give the `output` that is for; it may hold `q`

@@ -12,9 +12,6 @@ use crate::layout::resolve_axis;
 use crate::{Axis, Order, Ordered, Result};
 use merge::{Keep, Sorting};
 
-/// Calls for fewer elements than this cost more than transposing the array does.
-const SHORTEST_RUN: usize = 64;
-
 /// [`Array::sort`](crate::Array::sort), in tiles.
 pub fn sort<T: Ordered>(
     device: impl Into<Runner>,
@@ -117,36 +114,13 @@ fn along(run: &Run, sorting: Sorting, x: &Host, outputs: &[Host], axis: usize) -
     }
     let x = Lanes::along(x, axis..axis + 1);
     let outputs: Vec<_> = outputs.iter().map(|out| Lanes::along(out, axis..axis + 1)).collect();
-    let width = run.tile_len(0.0, sorting.cost(x.len));
-    if width >= x.inner.min(SHORTEST_RUN) {
-        return sort_lanes(run, sorting, &x, &outputs);
-    }
-    // A tile takes few of the lanes that interleave. Outside memory that is a call for every few elements, so those
-    // arrays go through scratch in which each lane is one run.
-    let (keys, results) = (staged(run, &x)?, outputs.iter().map(|out| staged(run, out)).collect::<Result<Vec<_>>>()?);
-    if !x.host.is_in_memory() {
-        run.transpose(&x.host, &keys.host, [x.outer, x.len, x.inner])?;
-    }
-    sort_lanes(run, sorting, &keys, &results)?;
-    let mut waiting = results.iter().zip(&outputs).filter(|(_, out)| !out.host.is_in_memory());
-    waiting.try_for_each(|(result, out)| run.transpose(&result.host, &out.host, [out.outer, out.inner, out.len]))
-}
-
-/// The lanes themselves if they are in memory, and otherwise room for them end to end.
-fn staged<'a>(run: &Run, lanes: &Lanes<'a>) -> Result<Lanes<'a>> {
-    if lanes.host.is_in_memory() {
-        return Ok(lanes.clone());
-    }
-    let shape = [lanes.count(), lanes.len, 1];
-    Ok(Lanes::new(&run.scratch(lanes.host.dtype, &shape)?, shape))
-}
-
-fn sort_lanes(run: &Run, sorting: Sorting, x: &Lanes, outputs: &[Lanes]) -> Result<()> {
     let each = sorting.cost(x.len);
     if each > run.room {
-        return (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, x, lane, outputs));
+        return run.in_long_runs(1, &x, &outputs, |x, outputs| {
+            (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, x, lane, outputs))
+        });
     }
-    run.map_lanes("sort", (0.0, each), x, outputs, |_, lanes| {
+    run.map_lanes("sort", (0.0, each), &x, &outputs, |_, lanes| {
         let mut columns = sorting.resident(&lanes)?;
         // Where only the indices are wanted, the values go.
         Ok(columns.split_off(columns.len() - outputs.len()))

@@ -1,0 +1,106 @@
+//! Upper bounds on the memory that the resident linear algebra holds for one matrix, results included.
+//!
+//! They give the budget that `OutOfMemory` names. A trial could not: it would have to exceed the budget that is too
+//! small, and would show only the method that its own values lead to. So each bound takes the worst of the methods
+//! that [`crate::linalg`] may choose, with the backend's scratch on top.
+
+use crate::DType;
+use crate::tiled::engine::bytes;
+
+/// For pivots, scales, singular values and statuses, for each row and each column.
+const BYTES_PER_LINE: f64 = 16.0;
+
+pub(super) struct Need {
+    pub dtype: DType,
+}
+
+impl Need {
+    pub fn det(&self, n: usize) -> f64 {
+        self.matrix(n, n) + self.scratch(Factorization::Lu, n, n)
+    }
+
+    pub fn solve(&self, n: usize, columns: usize) -> f64 {
+        self.det(n) + 2.0 * self.matrix(n, columns)
+    }
+
+    pub fn inv(&self, n: usize) -> f64 {
+        self.matrix(n, n) + self.solve(n, n)
+    }
+
+    pub fn cholesky(&self, n: usize) -> f64 {
+        self.matrix(n, n) + self.scratch(Factorization::Cholesky, n, n)
+    }
+
+    pub fn eigh(&self, n: usize) -> f64 {
+        self.matrix(n, n) + self.scratch(Factorization::Eigh, n, n)
+    }
+
+    pub fn qr(&self, m: usize, n: usize) -> f64 {
+        let by_reflections = self.factors(m, n) + self.scratch(Factorization::Qr, m, n);
+        if m / 2 < n {
+            return by_reflections;
+        }
+        // Two rounds of `q` and the partial Gram matrices, with the triangles of both rounds and their inverses.
+        by_reflections.max(2.25 * self.matrix(m, n) + 6.0 * self.matrix(n, n) + self.cholesky(n))
+    }
+
+    pub fn svd(&self, m: usize, n: usize) -> f64 {
+        let (m, n) = (m.max(n), m.min(n));
+        let directly = |m| self.factors(m, n) + self.scratch(Factorization::Svd, m, n);
+        if m / 2 < n {
+            return directly(m);
+        }
+        directly(m).max(self.qr(m, n)).max(self.factors(m, n) + self.matrix(m, n) + directly(n))
+    }
+
+    pub fn svdvals(&self, m: usize, n: usize) -> f64 {
+        let (m, n) = (m.max(n), m.min(n));
+        let directly = |m| self.scratch(Factorization::SingularValues, m, n);
+        if m / 2 < n {
+            return directly(m);
+        }
+        directly(m).max(self.qr(m, n)).max(self.factors(m, n) + directly(n))
+    }
+
+    /// With a sketch of `width` vectors.
+    pub fn svd_truncated(&self, m: usize, n: usize, width: usize) -> f64 {
+        let bases = 2.0 * (self.matrix(m, width) + self.matrix(n, width));
+        bases + self.qr(m, width).max(self.qr(n, width)).max(self.svd(n, width))
+    }
+
+    pub fn lstsq(&self, m: usize, n: usize, columns: usize) -> f64 {
+        self.svd(m, n).max(2.0 * (self.factors(m, n) + self.matrix(n, columns)))
+    }
+
+    fn matrix(&self, rows: usize, columns: usize) -> f64 {
+        bytes(self.dtype, &[rows, columns])
+    }
+
+    /// The two reduced factors of an `m` × `n` matrix.
+    fn factors(&self, m: usize, n: usize) -> f64 {
+        self.matrix(m, m.min(n)) + self.matrix(m.min(n), n)
+    }
+
+    fn scratch(&self, factorization: Factorization, rows: usize, columns: usize) -> f64 {
+        let lines = BYTES_PER_LINE * (rows as f64 + columns as f64);
+        let (matrix, square) = (self.matrix(rows, columns), self.matrix(columns, columns));
+        lines
+            + match factorization {
+                Factorization::Lu | Factorization::Cholesky => matrix,
+                Factorization::Qr => 2.0 * matrix,
+                Factorization::Eigh => 6.0 * matrix,
+                Factorization::SingularValues => 3.0 * matrix + square,
+                Factorization::Svd => 2.0 * matrix + 9.0 * square,
+            }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Factorization {
+    Lu,
+    Cholesky,
+    Qr,
+    Eigh,
+    SingularValues,
+    Svd,
+}
