@@ -17,7 +17,7 @@ mod tiling;
 
 use std::sync::Arc;
 
-use ndkeel_core::backend::{Buffer, job};
+use ndkeel_core::backend::{Buffer, Operation, job};
 use ndkeel_core::{Backend, DType, DeviceInfo, Result};
 
 use driver::{Gpu, Profile};
@@ -77,6 +77,7 @@ impl Backend for WgpuBackend {
     fn info(&self) -> DeviceInfo {
         let adapter = &self.gpu.adapter;
         let mut info = DeviceInfo::new(format!("wgpu:{}", self.ordinal), &adapter.description, adapter.memory);
+        info.unsupported_operations = vec![Operation::Eig, Operation::Sharing];
         if !adapter.has_f64 {
             info.unsupported_dtypes = vec![DType::F64, DType::Complex64];
         }

@@ -81,9 +81,13 @@ pub(crate) fn run(context: &Context, options: &Options) -> Report {
 /// Whether a case needs a type or an operation that the device says it lacks.
 pub(crate) fn is_declared_gap(label: &Label, device: &DeviceInfo) -> bool {
     let mut dtypes = label.dtypes.iter().copied().chain(inner_dtype(&label.name));
-    let needs_eig = label.name.split('/').any(|part| matches!(part, "eig" | "eig_each" | "eigvals"));
+    let mut operations = label.name.split('/').filter_map(|part| match part {
+        "eig" | "eig_each" | "eigvals" => Some(Operation::Eig),
+        "dlpack" => Some(Operation::Sharing),
+        _ => None,
+    });
     dtypes.any(|dtype| device.unsupported_dtypes.contains(&dtype))
-        || (needs_eig && device.unsupported_operations.contains(&Operation::Eig))
+        || operations.any(|operation| device.unsupported_operations.contains(&operation))
 }
 
 struct Run<'a> {

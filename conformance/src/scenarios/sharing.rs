@@ -1,22 +1,15 @@
 //! Arrays that travel by DLPack between two devices on one card, each with its own stream.
 
-use ndkeel::{Array, Device, ErrorKind, SliceItem, fft, linalg, random, s};
+use ndkeel::{Array, Device, SliceItem, fft, linalg, random, s};
 
 use super::{Scenario, expect_all, expect_equal};
 use crate::case::Context;
 use crate::case::Tier::{Full, Quick};
-use crate::verdict::{Verdict, ensure, expect_error};
+use crate::verdict::{Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     let between = |tier, name, case: fn(&Device, &Device) -> Verdict| {
-        Scenario::new(tier, name, move |it: &Context| {
-            let probe = Array::<f32>::zeros(&it.device, &[1])?;
-            // A backend need not share its memory, but then it must refuse throughout.
-            if probe.as_ptr().is_err() {
-                return expect_error(probe.to_dlpack(None), ErrorKind::Unsupported).map(drop);
-            }
-            it.with_own_device(|other| case(&it.device, other))
-        })
+        Scenario::new(tier, name, move |it: &Context| it.with_own_device(|other| case(&it.device, other)))
     };
     vec![
         between(Quick, "dlpack/views_keep_their_memory", views_keep_their_memory),

@@ -150,6 +150,8 @@ pub struct DeviceInfo {
 pub enum Operation {
     /// [`Backend::eig`], which [`eig`](crate::linalg::eig) and [`eigvals`](crate::linalg::eigvals) need.
     Eig,
+    /// [`Backend::sharing`], which raw pointers and [DLPack](crate::dlpack) need.
+    Sharing,
 }
 
 impl DeviceInfo {
