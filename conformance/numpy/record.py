@@ -15,6 +15,7 @@ import scipy
 import scipy.fft
 import scipy.linalg
 import scipy.spatial
+import scipy.special
 
 Array = np.ndarray[Any, Any]
 
@@ -31,6 +32,7 @@ RUST_NAMES = {
 }
 REAL_FUNCTIONS = "expm1 log1p log2 log10 asin acos atan asinh acosh atanh"
 COMPLEX_FUNCTIONS = "abs sqrt exp log sin cos tan sinh cosh tanh"
+INVERSE_FUNCTIONS = "asin acos atan asinh acosh atanh"
 INF, NAN = float("inf"), float("nan")
 
 
@@ -62,10 +64,11 @@ class Recorder:
         normwise: bool = False,
         axes: Sequence[int] = (),
         k: int = 0,
+        **options: Sequence[object],
     ) -> None:
         result = function(*(self.arrays[key] for key in inputs))
         outputs = [as_text(np.asarray(output)) for output in (result if isinstance(result, tuple) else [result])]
-        arguments = {"operation": operation, "inputs": inputs, "axes": axes, "k": k}
+        arguments = {"operation": operation, "inputs": inputs, "axes": axes, "k": k, **options}
         self.calls.append({**arguments, "epsilons": epsilons, "normwise": normwise, "outputs": outputs})
 
     def write(self, path: Path) -> None:
@@ -91,8 +94,9 @@ def record_arithmetic(recorder: Recorder) -> None:
         for name in ["sign", "round", "abs", "negative"]:
             recorder.call(name, getattr(np, name), [right])
         if is_float:
-            for name in ["pow", "atan2", "hypot"]:
+            for name in ["pow", "atan2", "hypot", "logaddexp"]:
                 recorder.call(name, getattr(np, name), [left, right], 8)
+            recorder.call("nextafter", np.nextafter, [left, right])
             for name in REAL_FUNCTIONS.split():
                 recorder.call(name, getattr(np, name), [right], 8)
 
@@ -107,6 +111,20 @@ def record_complex(recorder: Recorder) -> None:
         grid = recorder.define("edges", [complex(x, y) for x in parts for y in parts] + far, dtype)
         for name in COMPLEX_FUNCTIONS.split():
             recorder.call(name, getattr(np, name), [grid], 20)
+        for name in [*INVERSE_FUNCTIONS.split(), "log2", "log10", "angle"]:
+            recorder.call(name, getattr(np, name), [grid], 20)
+        # Beside the branch points and on both sides of the cuts, and on both sides of where the formulas change.
+        eps = float(limits.eps)
+        near = [(1 + eps, 0.0), (1 - eps, -0.0), (-1, eps / 2), (1, -2 * eps), (-1.5, -1e-20), (0.5, 1e-20)]
+        near += [(1e-9, -2e-9), (0.3, -0.4), (0.9 / eps, -1), (-1.1 / eps, 0.7 / eps), (-3e4, 2e4), (1e25, -0.0)]
+        points = recorder.define("near", [z for x, y in near for z in [complex(x, y), complex(y, x)]], dtype)
+        for name in [*INVERSE_FUNCTIONS.split(), "log2", "log10"]:
+            recorder.call(name, getattr(np, name), [points], 20)
+        # NumPy's own `log1p` loses the real part near 0.
+        small = [1e-9 - 2e-9j, -1e-20 + 3e-30j, 1e-4j, 0.3 - 0.4j, -0.6 + 0.1j, complex(-2, -0.0), -2 + 0j, 3 + 1j]
+        points = recorder.define("small", small, dtype)
+        recorder.call("expm1", np.expm1, [points], 20)
+        recorder.call("log1p", lambda z: scipy.special.log1p(z.astype("complex128")).astype(z.dtype), [points], 20)
 
 
 def record_folds(recorder: Recorder, random: np.random.Generator) -> None:
@@ -121,6 +139,38 @@ def record_folds(recorder: Recorder, random: np.random.Generator) -> None:
         for name in ["sort", "argsort"]:
             recorder.call(name, partial(getattr(np, name), stable=True), [key], axes=[-1])
         recorder.call("unique_values", np.unique, [key])
+
+
+def record_statistics(recorder: Recorder) -> None:
+    """Calls whose conventions a model could misread in the same way as the library."""
+
+    def unique_all(a: Array) -> Any:
+        return np.unique(a, return_index=True, return_inverse=True, return_counts=True)
+
+    def quantiles(a: Array) -> Array:
+        return np.stack([np.quantile(a, fraction, axis=1) for fraction in fractions])
+
+    def histogram(a: Array, weights: Array | None = None, **options: Any) -> Any:
+        return np.histogram(a, weights=weights, **options)
+
+    fractions, ends = [0.0, 0.1, 0.5, 0.6, 0.9, 1.0], [0.1, 0.7]
+    short = recorder.define("short", [[1, 2, 3], [4, 5, 6]], "float32")
+    widths = [(3, 4), (8, 7)]
+    for mode in ["edge", "reflect", "symmetric", "wrap"]:
+        recorder.call(f"pad_{mode}", partial(np.pad, pad_width=widths, mode=mode), [short], widths=widths)
+    mixed = recorder.define("mixed", [[2 - 1j, NAN, 1 + 5j], [2 - 3j, 1 + 5j, NAN]], "complex64")
+    recorder.call("unique_all", unique_all, [mixed])
+    recorder.call("isin", np.isin, [mixed, recorder.define("members", [NAN, 2 - 3j, 1 + 4j, 2], "complex64")])
+    for dtype in ["float32", "float64"]:
+        tenths = recorder.define("tenths", np.arange(-1, 13) / 10, dtype)
+        weights = recorder.define("weights", 2.0 ** np.arange(14), dtype)
+        recorder.call("histogram", partial(histogram, bins=13), [tenths], k=13)
+        within = partial(histogram, bins=10, range=(0, 1))
+        recorder.call("histogram_weighted", within, [tenths, weights], k=10, scalars=[0, 1])
+        recorder.call("linspace", lambda a: np.linspace(*np.array(ends, a.dtype), 14), [tenths], k=14, scalars=ends)
+        lanes = recorder.define("lanes", [[0.7, -0.1, 5, 0.3], [1, NAN, 2, 3], [1, 2, 3, INF], [-INF, 0, 1, 1]], dtype)
+        recorder.call("median", partial(np.median, axis=1), [lanes], axes=[1])
+        recorder.call("quantiles", quantiles, [lanes], axes=[1], scalars=fractions)
 
 
 def record_numerics(recorder: Recorder, random: np.random.Generator, dtype: str) -> None:
@@ -176,6 +226,7 @@ def main() -> None:
         record_arithmetic(recorder)
         record_complex(recorder)
         record_folds(recorder, random)
+        record_statistics(recorder)
     for dtype in ["float32", "complex128"]:
         record_numerics(recorder, random, dtype)
     record_neighbors(recorder, random)

@@ -23,7 +23,10 @@ pub mod random;
 mod tensor;
 pub mod tiled;
 
-pub use array::{Array, NalgebraMatrix, NdarrayArray, Order, TopK};
+pub use array::{
+    Array, Bins, Histogram, Indexing, NalgebraMatrix, NdarrayArray, Order, Padding, Side, TopK, UniqueAll,
+    UniqueCounts, UniqueInverse, broadcast_shapes,
+};
 pub use backend::{Backend, DeviceInfo, MemoryStats};
 pub use device::Device;
 pub use dtype::DType;

@@ -117,7 +117,7 @@ impl Dice {
 
     /// An operation and its arguments, without the first operand. `None` if the one drawn does not suit the array.
     fn step(&mut self, array: &Host) -> Option<(&'static str, Sample)> {
-        const NAMES: [&str; 20] = [
+        const NAMES: [&str; 22] = [
             "slice",
             "slice",
             "permute_dims",
@@ -128,11 +128,13 @@ impl Dice {
             "expand_dims",
             "broadcast_to",
             "broadcast_to",
+            "sliding_window_view",
             "add",
             "concat",
             "assign_slice",
             "take",
             "put",
+            "roll",
             "sum",
             "max",
             "cumulative_sum",
@@ -162,6 +164,8 @@ impl Dice {
             _ if rank == 0 => return None,
             "flip" | "sum" | "max" | "cumulative_sum" => sample.axes(&along),
             "sort" => sample.axes(&along).order(self.roll().pick(&[Order::Ascending, Order::Descending])),
+            "sliding_window_view" if can_grow => sample.axes(&along).k(1 + self.below(shape[axis].min(3))),
+            "roll" => sample.axes(&along).offset(2),
             "concat" if can_grow => sample.axes(&along).with(self.operand(shape)),
             "take" if can_grow => sample.axes(&along).with(indices(1 + self.below(6))),
             "put" => sample.axes(&along).with(input(&[])).with(indices(3)),

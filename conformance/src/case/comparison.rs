@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use ndkeel::ndarray::ArrayD;
+use ndkeel::ndarray::{ArrayD, ArrayViewD};
 use ndkeel::{DType, Device, Result};
 
 use super::{Check, Context, Label};
 use crate::compare::{Wanted, expect_elements, expect_form, expect_same_bits, unravel};
-use crate::data::{AnyArray, Host, Seed};
+use crate::data::{AnyArray, Host, Seed, Value};
 use crate::operations::{Call, Operation, Sample};
 use crate::verdict::{Failure, Verdict, ensure, expect_error};
 
@@ -143,6 +143,13 @@ impl Trial<'_> {
             expect_elements(got, &|at| wanted[at].around(reference[at], dtype), &context)
         };
         check().map_err(|failure| failure.within(format_args!("output {place}")))
+    }
+
+    /// Holds all outputs, of the sample's type, against these very bits.
+    pub fn expect_list(&self, wanted: &[ArrayViewD<Value>]) -> Verdict {
+        ensure!(self.outputs.len() == wanted.len(), "got {} arrays, wanted {}", self.outputs.len(), wanted.len());
+        let expect = |place: usize| self.expect(place, self.dtype(), &wanted[place].mapv(Wanted::Bits));
+        (0..wanted.len()).try_for_each(expect)
     }
 
     /// The operands' elements at an output's position, if they line up with it.

@@ -29,6 +29,10 @@ struct RecordedCall {
     inputs: Vec<String>,
     axes: Vec<isize>,
     k: usize,
+    #[serde(default)]
+    scalars: Vec<f64>,
+    #[serde(default)]
+    widths: Vec<(usize, usize)>,
     outputs: Vec<Text>,
     /// The tolerance of floats.
     epsilons: f64,
@@ -79,7 +83,7 @@ impl Check for Recorded {
 
     fn run(&self, context: &Context) -> Verdict {
         let mut sample = Sample::new(self.inputs[0].dtype, Reach::Always, Vec::new());
-        sample.axes(&self.call.axes).k(self.call.k);
+        sample.axes(&self.call.axes).k(self.call.k).scalars(&self.call.scalars).widths(&self.call.widths);
         let [outputs, reference] = [&context.device, &context.reference].map(|device| {
             let operands: Vec<_> = self.inputs.iter().map(|input| input.upload(device)).collect::<Result<_, _>>()?;
             self.operation.call(&Call { device, operands: &operands, sample: &sample })

@@ -129,6 +129,12 @@ impl<T: Stored> Outputs for Array<T> {
     }
 }
 
+impl<T: Stored> Outputs for Vec<Array<T>> {
+    fn erase(self) -> Vec<AnyArray> {
+        self.into_iter().map(AnyArray::new).collect()
+    }
+}
+
 impl<A: Outputs, B: Outputs> Outputs for (A, B) {
     fn erase(self) -> Vec<AnyArray> {
         self.0.erase().into_iter().chain(self.1.erase()).collect()

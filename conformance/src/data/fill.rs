@@ -67,6 +67,8 @@ pub enum Fill {
     Duplicates(usize),
     /// The last two axes are test matrices.
     Matrices(Structure, Spectrum),
+    /// Those of another rule, ascending, with NaNs last.
+    Sorted(Box<Fill>),
     /// These values, over and over.
     Given(Vec<f64>),
 }
@@ -75,6 +77,11 @@ impl Fill {
     pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> Host {
         if let Self::Matrices(structure, spectrum) = *self {
             return matrices::generate(dtype, shape, structure, spectrum, seed);
+        }
+        if let Self::Sorted(rule) = self {
+            let mut values = rule.generate(dtype, shape, seed).flat().to_vec();
+            values.sort_by(|a, b| a.compare(*b).unwrap_or(a.is_nan().cmp(&b.is_nan())));
+            return Host::new(dtype, shape, values);
         }
         let positions = 0..shape.iter().product();
         if let Self::Specials(place) = *self {

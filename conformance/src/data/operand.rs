@@ -46,7 +46,7 @@ impl Layout {
 pub struct Operand {
     pub shape: Vec<usize>,
     pub fill: Fill,
-    layout: Layout,
+    pub layout: Layout,
     /// The sample's own, unless given.
     dtype: Option<DType>,
     planted: Vec<(Range<usize>, f64)>,

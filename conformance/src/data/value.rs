@@ -30,6 +30,11 @@ impl Value {
         }
     }
 
+    /// A value that is known to be a position or a count.
+    pub fn position(self) -> usize {
+        usize::try_from(self.int()).expect("a position")
+    }
+
     pub fn real(self) -> f64 {
         self.complex().re
     }

@@ -6,12 +6,12 @@ use ndkeel::ErrorKind::{InvalidArgument, Shape, SizeOverflow};
 use ndkeel::backends::CpuBackend;
 use ndkeel::{Array, Complex64, DType, Device, npy, random};
 
-use super::Reach::{Always, Once, Rare, Spread};
+use super::Reach::{Always, Lead, Once, Rare, Spread};
 use super::shapes::array;
-use super::{Operation, Plan, sizes};
+use super::{Operation, Plan, Sample, sizes};
 use crate::case::Trial;
 use crate::compare::Wanted::{self, Bits, Exactly, Near};
-use crate::data::{Fill, Layout, Stored, Value, epsilon, input};
+use crate::data::{Fill, Layout, Stored, Value, epsilon, input, smallest_normal};
 use crate::typed;
 use crate::verdict::Verdict;
 
@@ -26,6 +26,22 @@ pub fn records() -> Vec<Operation> {
     let zeros = typed!(ALL, |call| Array::<T>::zeros(call.device, &call.sample.shape));
     let ones = typed!(ALL, |call| Array::<T>::ones(call.device, &call.sample.shape));
     let eye = typed!(ALL, |call| Array::<T>::eye(call.device, call.sample.k));
+    let eye_with = typed!(ALL, |call| {
+        Array::<T>::eye_with(call.device, call.sample.shape[0], call.sample.shape[1], call.sample.offset)
+    });
+    let like = typed!(ALL, |call, a| {
+        [a.zeros_like(), a.ones_like(), a.full_like(T::from_value(FILLER))]
+            .into_iter()
+            .collect::<ndkeel::Result<Vec<_>>>()
+    });
+    let closed = typed!(FLOATS, |call| {
+        let [start, stop] = ends(call.sample).map(T::from_value);
+        Array::linspace(call.device, start, stop, call.sample.k)
+    });
+    let open = typed!(FLOATS, |call| {
+        let [start, stop] = ends(call.sample).map(T::from_value);
+        Array::linspace_without_endpoint(call.device, start, stop, call.sample.k)
+    });
     let from_slice = typed!(ALL, |call, a| Array::from_slice(call.device, &a.to_vec()?, &call.sample.shape));
     let to_device = typed!(ALL, |call, a| a.to_device(&Device::new(CpuBackend::new()))?.to_device(call.device));
     let item = typed!(ALL, |call, a| Array::full(call.device, a.shape(), a.item()?));
@@ -43,6 +59,16 @@ pub fn records() -> Vec<Operation> {
         Operation::new("ones", ones, plan_filled, |trial| generated(trial, &|_| Exactly(Value::Int(1)))),
         Operation::new("full", full, plan_filled, |trial| generated(trial, &|_| Exactly(FILLER))),
         Operation::new("eye", eye, plan_eye, judge_eye),
+        Operation::new("eye_with", eye_with, plan_eye_with, |trial| {
+            let diagonal = |at: usize, columns: usize| (at % columns).cast_signed() - (at / columns).cast_signed();
+            generated(trial, &|at| Exactly((diagonal(at, trial.sample.shape[1]) == trial.sample.offset).into()))
+        }),
+        Operation::new("filled_like", like, plan_like, |trial| {
+            let filled = |value: Value| trial.inputs[0].values.mapv(|_| value.cast(trial.dtype()));
+            trial.expect_list(&[Value::Int(0), Value::Int(1), FILLER].map(filled).each_ref().map(|it| it.view()))
+        }),
+        Operation::new("linspace", closed, plan_linspace, |trial| judge_linspace(trial, true)).with_same_bits(),
+        Operation::new("linspace_without_endpoint", open, plan_linspace, |trial| judge_linspace(trial, false)),
         Operation::new("arange", arange, plan_arange, judge_arange),
         Operation::new("uniform", uniform, plan_random, |trial| judge_random(trial, uniform_part)).with_same_bits(),
         Operation::new("normal", normal, plan_random, |trial| judge_random(trial, normal_part)).with_same_bits(),
@@ -89,6 +115,54 @@ fn plan_eye(plan: &mut Plan) {
 fn judge_eye(trial: &Trial) -> Verdict {
     let n = trial.sample.k;
     trial.expect(0, trial.dtype(), &array(&[n, n], (0..n * n).map(|at| Exactly((at / n == at % n).into()))))
+}
+
+fn plan_eye_with(plan: &mut Plan) {
+    for offset in [0, 1, -2, 5, -5, isize::MIN, isize::MAX] {
+        for shape in [[3, 6], [6, 3], [0, 2]] {
+            plan.add(Lead, []).shape(&shape).offset(offset);
+        }
+    }
+}
+
+fn plan_like(plan: &mut Plan) {
+    for operand in [input(&[3, 5]).layout(Layout::Broadcast), input(&[]), input(&[2, 0])] {
+        plan.add(Lead, [operand]);
+    }
+}
+
+/// The sample's two scalars. The imaginary parts run the other way.
+fn ends(sample: &Sample) -> [Value; 2] {
+    [0, 1].map(|place| Value::from(Complex64::new(sample.scalars[place], sample.scalars[1 - place])).cast(sample.dtype))
+}
+
+fn plan_linspace(plan: &mut Plan) {
+    for len in [11, 0, 1, 2, 1031] {
+        plan.add(Lead, []).scalars(&[-0.3, 0.9]).k(len);
+    }
+    // No span, one whose step underflows, and one that overflows.
+    let (least, large) = if plan.dtype.real() == DType::F32 { (1.4e-45, 3e38) } else { (5e-324, 1.7e308) };
+    for ends in [[2.5, 2.5], [0.0, 10.0 * least], [large, -large]] {
+        plan.add(Lead, []).scalars(&ends).k(41);
+    }
+    for odd in [f64::INFINITY, f64::NAN] {
+        plan.add(Lead, []).scalars(&[0.0, odd]).k(3).fails(InvalidArgument);
+    }
+    plan.add(Lead, []).scalars(&[0.0, 1.0]).k(usize::MAX).fails(SizeOverflow);
+}
+
+fn judge_linspace(trial: &Trial, has_end: bool) -> Verdict {
+    let ([start, stop], len, dtype) = (ends(trial.sample), trial.sample.k, trial.dtype());
+    let size = start.real().abs().max(stop.real().abs()).max(smallest_normal(dtype));
+    let element = |at: usize| match at {
+        0 => Near(start, 0.0),
+        _ if has_end && at == len - 1 => Exactly(stop),
+        _ => {
+            let share = at as f64 / (len - usize::from(has_end)) as f64;
+            Near((start.complex() * (1.0 - share) + stop.complex() * share).into(), 4.0 * epsilon(dtype) * size)
+        }
+    };
+    trial.expect(0, dtype, &array(&[len], (0..len).map(element)))
 }
 
 fn plan_arange(plan: &mut Plan) {

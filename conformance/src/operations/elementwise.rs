@@ -5,7 +5,7 @@ use std::cmp::Ordering::{self, Greater, Less};
 use ndkeel::{Array, CastTo, Complex32, Complex64, DType, ErrorKind, Expr, Result};
 
 use super::Reach::{Always, Once, Rare, Spread};
-use super::formulas::{self as f, each_part, function, library, truth};
+use super::formulas::{self as f, each_part, function, library, rounded, truth};
 use super::shapes::{array, broadcast, spread};
 use super::{Call, Operation, Plan, Typed, sizes};
 use crate::case::Trial;
@@ -29,18 +29,40 @@ macro_rules! record {
     }};
 }
 
-/// Records of real functions of one argument, each with its counterpart in `libm`.
-macro_rules! library_functions {
-    ($($name:ident),*) => {[$(
-        record(stringify!($name), typed!(REAL_FLOATS, |call, a| a.$name().eval()), 1, SAME, |t, x| {
-            library(t, x, libm::$name(x[0].real()))
-        })
+/// Records of functions of one argument, each with its counterpart in `libm` and its complex formula.
+macro_rules! delicate_functions {
+    ($($name:ident: $real:expr, $complex:expr;)*) => {[$(
+        delicate(stringify!($name), typed!(FLOATS, |call, a| a.$name().eval()), |t, x| f::delicate(t, x, $real, $complex))
     ),*]};
 }
 
 pub fn records() -> Vec<Operation> {
-    let libraries = library_functions!(expm1, log1p, log2, log10, asin, acos, atan, asinh, atanh);
-    [arithmetic(), functions(), libraries.into(), logic(), compound()].into_iter().flatten().collect()
+    let delicate = delicate_functions! {
+        expm1: libm::expm1, |z| z.exp() - 1.0;
+        log1p: libm::log1p, |z| (z + 1.0).ln();
+        log2: libm::log2, Complex64::log2;
+        log10: libm::log10, Complex64::log10;
+        asin: libm::asin, Complex64::asin;
+        acos: libm::acos, Complex64::acos;
+        atan: libm::atan, Complex64::atan;
+        asinh: libm::asinh, Complex64::asinh;
+        // Below −1, `libm` does not give NaN.
+        acosh: |x| libm::acosh(x.clamp(0.0, f64::INFINITY)), Complex64::acosh;
+        atanh: libm::atanh, Complex64::atanh;
+    };
+    [arithmetic(), functions(), delicate.into(), logic(), compound()].into_iter().flatten().collect()
+}
+
+/// The complex kernels are long, so of those `quick` runs only the ones that NumPy's recorded values need.
+fn delicate(name: &'static str, typed: Typed, formula: Formula) -> Operation {
+    let plan = |plan: &mut Plan| {
+        plan_specials(plan, 1);
+        plan_general(plan, 1, &Fill::Wide);
+        if plan.dtype.is_complex() {
+            plan.leave_to_full();
+        }
+    };
+    Operation { plan: Box::new(plan), ..record(name, typed, 1, SAME, formula) }
 }
 
 fn arithmetic() -> Vec<Operation> {
@@ -63,6 +85,11 @@ fn arithmetic() -> Vec<Operation> {
         record!("copysign", REAL_FLOATS, |a, b| a.copysign(b), SAME, |_, x| {
             Exactly(x[0].real().copysign(x[1].real()).into())
         }),
+        record!("nextafter", REAL_FLOATS, |a, b| a.nextafter(b), SAME, f::next_after),
+        record!("signbit", REAL_FLOATS, |a| a.signbit(), BOOL, |_, x| truth(x[0].real().is_sign_negative())),
+        record!("with_imag", REAL_FLOATS, |a, b| a.with_imag(b), DType::complex, |_, x| {
+            Exactly(Complex64::new(x[0].real(), x[1].real()).into())
+        }),
         Operation::new("add", typed!(NUMBERS, |call, a, b| (a + b).eval()), plan_add, |t| judge(t, t.dtype(), &f::add)),
     ];
     exact.map(Operation::with_same_bits).into()
@@ -81,12 +108,8 @@ fn functions() -> Vec<Operation> {
         record!("sinh", FLOATS, |a| a.sinh(), SAME, |t, x| function(t, x, libm::sinh, Complex64::sinh)),
         record!("cosh", FLOATS, |a| a.cosh(), SAME, |t, x| function(t, x, libm::cosh, Complex64::cosh)),
         record!("tanh", FLOATS, |a| a.tanh(), SAME, |t, x| function(t, x, libm::tanh, |z| z.sinh() / z.cosh())),
-        // Below −1, `libm` does not give NaN.
-        record!("acosh", REAL_FLOATS, |a| a.acosh(), SAME, |t, x| library(
-            t,
-            x,
-            libm::acosh(x[0].real().clamp(0.0, f64::INFINITY))
-        )),
+        record!("angle", FLOATS, |a| a.angle(), REAL, |t, x| library(t, x, x[0].complex().arg())),
+        record!("logaddexp", REAL_FLOATS, |a, b| a.logaddexp(b), SAME, f::log_add_exp),
         record!("atan2", REAL_FLOATS, |a, b| a.atan2(b), SAME, |t, x| library(t, x, x[0].real().atan2(x[1].real()))),
         record!("hypot", REAL_FLOATS, |a, b| a.hypot(b), SAME, |t, x| library(t, x, x[0].real().hypot(x[1].real()))),
         Operation::new("pow", typed!(NUMBERS, |call, a, b| a.pow(b).eval()), plan_pow, |t| {
@@ -160,14 +183,6 @@ fn compound() -> Vec<Operation> {
             })
         }),
     ]
-}
-
-/// A step's result, as the next step sees it.
-fn rounded(wanted: Wanted, dtype: DType) -> Value {
-    match wanted {
-        Bits(value) | Exactly(value) | Wanted::Near(value, _) => value.cast(dtype),
-        Wanted::AsOnCpu(_) => unreachable!("chains take moderate values"),
-    }
 }
 
 fn record(name: &'static str, typed: Typed, arity: usize, result: ResultType, formula: Formula) -> Operation {

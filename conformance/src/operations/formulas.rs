@@ -1,12 +1,13 @@
 //! What each elementwise function gives for one element, as NumPy defines it.
 
 use std::cmp::Ordering;
+use std::f64::consts::LN_2;
 
 use ndkeel::{Complex64, DType};
 
 use crate::compare::Wanted::{self, AsOnCpu, Bits, Exactly, Near};
 use crate::data::Value::{self, Complex, Int, Real};
-use crate::data::epsilon;
+use crate::data::{Stored, epsilon, smallest_normal};
 
 /// GPU math libraries are within 4 ULP, and the model's own within 1.
 const LIBRARY_EPSILONS: f64 = 5.0;
@@ -133,6 +134,35 @@ pub fn log(dtype: DType, x: &[Value]) -> Wanted {
     }
 }
 
+/// A function whose textbook complex formula loses digits near 0, near the roots of `z⁴ = 1` and far out, and ignores
+/// the sign of zero on the axes. NumPy's recorded values cover those places.
+pub fn delicate(dtype: DType, x: &[Value], real: fn(f64) -> f64, complex: fn(Complex64) -> Complex64) -> Wanted {
+    match x[0] {
+        Complex(z) if z.re == 0.0 || z.im == 0.0 => AsOnCpu(2.0 * COMPLEX_EPSILONS),
+        Complex(z) => {
+            let loss = 1.0 / complex(z).norm() + 1.0 / (z.powi(4) - 1.0).norm() + z.norm_sqr();
+            complex_result(dtype, x, complex(z), 1.0 + loss * f64::EPSILON / epsilon(dtype))
+        }
+        other => library(dtype, x, real(other.real())),
+    }
+}
+
+pub fn next_after(dtype: DType, x: &[Value]) -> Wanted {
+    let [from, to] = [x[0], x[1]];
+    Exactly(match dtype {
+        DType::F32 => libm::nextafterf(f32::from_value(from), f32::from_value(to)).to_value(),
+        _ => Real(libm::nextafter(from.real(), to.real())),
+    })
+}
+
+pub fn log_add_exp(dtype: DType, x: &[Value]) -> Wanted {
+    let (a, b) = (x[0].real(), x[1].real());
+    let (larger, excess) = (a.max(b), if a == b { LN_2 } else { libm::log1p(libm::exp(-(a - b).abs())) });
+    // The two may cancel, and the rounding of the difference is an error in the exponent.
+    let size = larger.abs() + 2.0 * excess + if excess > 0.0 { excess * (a - b).abs() } else { 0.0 };
+    Near(Real(larger + excess), LIBRARY_EPSILONS * epsilon(dtype) * size.max(smallest_normal(dtype)))
+}
+
 pub fn abs(dtype: DType, x: &[Value]) -> Wanted {
     match x[0] {
         Int(n) => Exactly(Int(n.abs())),
@@ -180,4 +210,12 @@ pub fn comparison(x: &[Value], holds: fn(Ordering) -> bool) -> Wanted {
 /// `a` if it is NaN or lies on the `side` of `b`, or ties; otherwise `b`.
 pub fn extreme(a: Value, b: Value, side: Ordering) -> Value {
     if a.is_nan() || a.compare(b).is_some_and(|order| order != side.reverse()) { a } else { b }
+}
+
+/// A step's result, as the next step sees it.
+pub fn rounded(wanted: Wanted, dtype: DType) -> Value {
+    match wanted {
+        Bits(value) | Exactly(value) | Near(value, _) => value.cast(dtype),
+        AsOnCpu(_) => unreachable!("chains take moderate values"),
+    }
 }

@@ -4,7 +4,8 @@ use ndkeel::ErrorKind::{Axis as BadAxis, Index, Shape};
 use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
 use ndkeel::{Array, DType};
 
-use super::Reach::{Always, Once, Rare, Spread};
+use super::Reach::{Always, Lead, Once, Rare, Spread};
+use super::reductions::sum;
 use super::shapes::{broadcast, resolve};
 use super::{Call, Operation, Plan, sizes};
 use crate::case::Trial;
@@ -20,10 +21,15 @@ pub fn records() -> Vec<Operation> {
         let mut target = a.clone();
         target.put(last_operand(call), call.sample.axis(), values).map(|()| target)
     });
+    let scatter_add = typed!(NUMBERS, |call, a, values| {
+        let mut target = a.clone();
+        target.scatter_add(last_operand(call), call.sample.axis(), values).map(|()| target)
+    });
     vec![
         Operation::new("take", take, plan_take, judge_take),
         Operation::new("take_along_axis", take_along, plan_take_along, judge_take_along),
         Operation::new("put", put, plan_put, judge_put),
+        Operation::new("scatter_add", scatter_add, plan_scatter_add, judge_scatter_add).with_same_bits(),
     ]
 }
 
@@ -125,14 +131,47 @@ fn plan_put(plan: &mut Plan) {
     plan.add(Once, [input(&[4]), input(&[]), indices(&[2, 2], 4)]).axes(&[0]).fails(Shape);
 }
 
-fn judge_put(trial: &Trial) -> Verdict {
-    let (mut target, indices, (axis, len)) =
-        (trial.inputs[0].values.clone(), trial.inputs[2].flat(), indexed_axis(trial));
+/// Calls `write` with each element of `target` that the sample's indices name, in their order, and with its value.
+fn scatter<T>(trial: &Trial, mut target: ArrayD<T>, write: impl Fn(&mut T, &Value)) -> ArrayD<T> {
+    let (indices, (axis, len)) = (trial.inputs[2].flat(), indexed_axis(trial));
     let mut shape = target.shape().to_vec();
     shape[axis] = indices.len();
     let values = trial.inputs[1].values.broadcast(shape).expect("the values broadcast");
     for (&index, slice) in indices.iter().zip(values.axis_iter(Axis(axis))) {
-        target.index_axis_mut(Axis(axis), position(index, len)).assign(&slice);
+        target.index_axis_mut(Axis(axis), position(index, len)).zip_mut_with(&slice, &write);
     }
-    trial.expect(0, trial.dtype(), &target.mapv(Bits))
+    target
+}
+
+fn judge_put(trial: &Trial) -> Verdict {
+    let wanted = scatter(trial, trial.inputs[0].values.mapv(Bits), |old, &new| *old = Bits(new));
+    trial.expect(0, trial.dtype(), &wanted)
+}
+
+fn plan_scatter_add(plan: &mut Plan) {
+    plan.add(Lead, [input(&[4, 33]), input(&[11, 33]), indices(&[11], 4)]).axes(&[0]);
+    for count in [0, 1, 2, 3, 4, 7, 8, 9, 1031] {
+        plan.add(Lead, [input(&[3]), input(&[count]).fill(Fill::Whole(1, 9)), indices(&[count], 3)]).axes(&[0]);
+    }
+    // Neither a huge value, nor one that is not finite, may spoil the sums of other indices.
+    plan.add(Lead, [input(&[900]), input(&[3000]).fill(Fill::Spiked(50)).plant(0, 1e30), indices(&[3000], 900)])
+        .axes(&[0]);
+    plan.add(Lead, [input(&[3, 20, 5]), input(&[]), indices(&[30], 20)]).axes(&[1]);
+    for layout in Layout::VIEWS {
+        let [target, values] = [[6, 20], [6, 45]].map(|shape| input(&shape).layout(layout));
+        plan.add(Rare, [target, values, indices(&[45], 20).layout(layout)]).axes(&[-1]);
+    }
+    // Summed one after another, these would be far outside the tolerance.
+    for (reach, count) in [(Lead, 70_001), (Rare, 1_000_003)] {
+        plan.add(reach, [input(&[1]), input(&[count]).fill(Fill::Given(vec![1.1])), indices(&[count], 1)]).axes(&[0]);
+    }
+    plan.add(Lead, [input(&[4, 0]), input(&[]), indices(&[3], 4)]).axes(&[0]);
+    plan.add(Lead, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, 4.0)]).axes(&[0]).fails(Index);
+    plan.add(Lead, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
+    plan.add(Lead, [input(&[]), input(&[]), indices(&[1], 1)]).axes(&[0]).fails(BadAxis);
+}
+
+fn judge_scatter_add(trial: &Trial) -> Verdict {
+    let terms = scatter(trial, trial.inputs[0].values.mapv(|old| vec![old]), |terms, &new| terms.push(new));
+    trial.expect(0, trial.dtype(), &terms.map(|terms| sum(trial.dtype(), terms)))
 }

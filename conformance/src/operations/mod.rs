@@ -3,17 +3,22 @@
 //! The models are naive host loops in `i128` and `f64`. They share no code with ndkeel, whose backends could agree with
 //! each other and still inherit a bug from its core.
 
+mod arrange;
+mod bins;
 mod creation;
 mod elementwise;
 mod fft;
 mod formulas;
 mod indexing;
 mod linalg;
+mod masks;
 mod matmul;
 mod neighbors;
 mod order;
+mod quantiles;
 mod reductions;
 mod sample;
+mod sets;
 mod shapes;
 mod sizes;
 mod views;
@@ -89,7 +94,10 @@ impl Operation {
             let mut seen = HashSet::new();
             for sample in plan.into_samples() {
                 let description = sample.to_string();
-                let is_its_turn = Seed::of(&format!("{}{description}", self.name)).pick(dtypes) == dtype;
+                let is_its_turn = match sample.reach {
+                    Reach::Lead => dtype == if dtypes.contains(&DType::F32) { DType::F32 } else { DType::I32 },
+                    _ => dtype == Seed::of(&format!("{}{description}", self.name)).pick(dtypes),
+                };
                 let tier = sample.reach.tier(is_its_turn).filter(|_| seen.insert(description));
                 samples.extend(tier.map(|tier| (tier, sample)));
             }
@@ -102,10 +110,15 @@ pub fn all() -> Vec<Arc<Operation>> {
     let groups = [
         creation::records,
         views::records,
+        arrange::records,
         elementwise::records,
         reductions::records,
         indexing::records,
+        masks::records,
         order::records,
+        sets::records,
+        quantiles::records,
+        bins::records,
         matmul::records,
         linalg::records,
         fft::records,

@@ -1,4 +1,4 @@
-//! The records of sorting, selection and distinct values.
+//! The records of sorting and selection.
 
 use std::cmp::Ordering;
 
@@ -6,16 +6,16 @@ use ndkeel::Order::{self, Ascending, Descending};
 use ndkeel::{DType, ErrorKind};
 
 use super::Reach::{Always, Once, Rare, Spread};
-use super::shapes::{array, map_lanes, resolve};
+use super::shapes::{map_lanes, resolve};
 use super::{Operation, Plan, sizes};
 use crate::case::Trial;
-use crate::compare::Wanted::{Bits, Near};
+use crate::compare::Wanted::Bits;
 use crate::data::{Fill, Layout, Value, input};
 use crate::typed;
 use crate::verdict::Verdict;
 
 /// Few distinct keys show an unstable sort, and runs that are in order already take shortcuts.
-const KEYS: [Fill; 6] =
+pub(super) const KEYS: [Fill; 6] =
     [Fill::Whole(-2, 2), Fill::Spiked(2), Fill::Specials(0), Fill::Whole(7, 7), Fill::Ramp(1), Fill::Ramp(-1)];
 
 pub fn records() -> Vec<Operation> {
@@ -28,11 +28,10 @@ pub fn records() -> Vec<Operation> {
         Operation::new("top_k", top_k, plan_top_k, |trial| {
             judge_ranking(trial, Some(trial.sample.k), Some(0), Some(1))
         }),
-        Operation::new("unique_values", typed!(ORDERED, |call, a| a.unique_values()), plan_unique, judge_unique),
     ]
 }
 
-fn precedence(a: Value, b: Value, order: Order) -> Ordering {
+pub(super) fn precedence(a: Value, b: Value, order: Order) -> Ordering {
     match a.compare(b) {
         Some(ordering) if order == Descending => ordering.reverse(),
         Some(ordering) => ordering,
@@ -101,28 +100,4 @@ fn plan_top_k(plan: &mut Plan) {
     plan.add(Once, [input(&[0, 5])]).k(2).axes(&[1]);
     plan.add(Once, [input(&[3, 5])]).k(6).axes(&[1]).fails(ErrorKind::InvalidArgument);
     plan.add(Once, [input(&[3, 5])]).k(1).axes(&[-3]).fails(ErrorKind::Axis);
-}
-
-fn plan_unique(plan: &mut Plan) {
-    plan.add(Always, [input(&[7, 50]).fill(Fill::Whole(-40, 40))]);
-    plan.add(Spread, [input(&[6]).fill(Fill::Given(vec![0.0, f64::NAN, 2.0, f64::NAN, 2.0, 1.0]))]);
-    for keys in KEYS {
-        plan.add(Spread, [input(&[5000]).fill(keys)]);
-    }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[35, 37]).layout(layout).fill(Fill::Whole(0, 500))]);
-    }
-    // CUDA compresses in tiles of 16,384, and links 32 of them under a node.
-    plan.add(Once, [input(&[16_386]).fill(Fill::Ramp(-1))]);
-    plan.add(Rare, [input(&[600_000]).fill(Fill::Bits)]);
-    plan.add(Rare, [input(&[300_000]).fill(Fill::Whole(0, 100_000))]);
-    for shape in [&[][..], &[1], &[2, 0]] {
-        plan.add(Once, [input(shape)]);
-    }
-}
-
-fn judge_unique(trial: &Trial) -> Verdict {
-    let mut distinct = ranked(trial.inputs[0].flat(), Ascending);
-    distinct.dedup_by(|a, b| precedence(a.1, b.1, Ascending).is_eq());
-    trial.expect(0, trial.dtype(), &array(&[distinct.len()], distinct.iter().map(|&(_, key)| Near(key, 0.0))))
 }

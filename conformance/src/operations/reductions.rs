@@ -4,7 +4,7 @@ use std::cmp::Ordering::{self, Greater, Less};
 
 use ndkeel::{Complex64, DType, ErrorKind, KeepDims, linalg};
 
-use super::Reach::{self, Always, Full, Once, Rare, Spread};
+use super::Reach::{self, Always, Full, Lead, Once, Rare, Spread};
 use super::formulas::truth;
 use super::shapes::{array, broadcast, map_lanes, resolve, spread};
 use super::{Operation, Plan, Typed, sizes};
@@ -17,15 +17,19 @@ use crate::verdict::Verdict;
 /// Calls a reduction with the sample's axes, kept or not.
 macro_rules! reduction {
     ($class:ident, |$array:ident, $axes:ident| $body:expr) => {
-        typed!($class, |call, $array| if call.sample.keep_dims {
-            let $axes = KeepDims(&call.sample.axes);
+        reduction!($class, |call, $array, $axes| $body)
+    };
+    ($class:ident, |$call:ident, $array:ident, $axes:ident| $body:expr) => {
+        typed!($class, |$call, $array| if $call.sample.keep_dims {
+            let $axes = KeepDims(&$call.sample.axes);
             $body
         } else {
-            let $axes = &call.sample.axes;
+            let $axes = &$call.sample.axes;
             $body
         })
     };
 }
+pub(super) use reduction;
 
 /// The values that search a fold best, given the length folded. The first goes with every size.
 type Fills = fn(usize) -> Vec<Fill>;
@@ -42,8 +46,15 @@ pub fn records() -> Vec<Operation> {
     let same = |dtype| dtype;
     let (index, boolean) = (|_| DType::I64, |_| DType::Bool);
     let fused = reduction!(REAL_NUMBERS, |a, axes| (a * a - a).sum(axes));
+    let count_nonzero = reduction!(ALL, |a, axes| a.count_nonzero(axes));
+    let corrected = reduction!(FLOATS, |call, a, axes| {
+        let correction = call.sample.scalars[0];
+        a.var_with(axes, correction).and_then(|variance| Ok((variance, a.std_with(axes, correction)?)))
+    });
+    let sum_from_zero = typed!(ALL, |call, a| a.cumulative_sum_with_initial(call.sample.axis()));
+    let product_from_one = typed!(ALL, |call, a| a.cumulative_prod_with_initial(call.sample.axis()));
     vec![
-        fold("sum", reduction!(ALL, |a, axes| a.sum(axes)), TERMS, widened, |t, x| Sum::of(x).wanted(t)),
+        fold("sum", reduction!(ALL, |a, axes| a.sum(axes)), TERMS, widened, sum),
         fold("prod", reduction!(ALL, |a, axes| a.prod(axes)), FACTORS, widened, |t, x| Product::of(x).wanted(t)),
         fold(
             "any",
@@ -67,13 +78,11 @@ pub fn records() -> Vec<Operation> {
             let (mean, slack) = mean(t, x);
             Near(if t.is_complex() { mean.into() } else { mean.re.into() }, slack)
         }),
-        fold("var", reduction!(FLOATS, |a, axes| a.var(axes)), SAMPLES, DType::real, |t, x| {
-            let (variance, slack) = variance(t, x);
-            Near(variance.into(), slack)
-        }),
-        fold("std", reduction!(FLOATS, |a, axes| a.std(axes)), SAMPLES, DType::real, |t, x| {
-            let (variance, slack) = variance(t, x);
-            Near(variance.sqrt().into(), slack / variance.max(slack).max(f64::MIN_POSITIVE).sqrt())
+        fold("var", reduction!(FLOATS, |a, axes| a.var(axes)), SAMPLES, DType::real, |t, x| spreads(t, x, 0.0)[0]),
+        fold("std", reduction!(FLOATS, |a, axes| a.std(axes)), SAMPLES, DType::real, |t, x| spreads(t, x, 0.0)[1]),
+        Operation::new("var_and_std_with", corrected, plan_corrected, judge_corrected),
+        Operation::new("count_nonzero", count_nonzero, plan_count, |trial| {
+            judge_fold(trial, DType::I64, &|_, x| Bits(x.iter().filter(|value| !value.is_zero()).count().into()))
         }),
         fold(
             "vector_norm",
@@ -97,11 +106,19 @@ pub fn records() -> Vec<Operation> {
         ),
         scan::<Sum>("cumulative_sum", typed!(ALL, |call, a| a.cumulative_sum(call.sample.axis())), TERMS),
         scan::<Product>("cumulative_prod", typed!(ALL, |call, a| a.cumulative_prod(call.sample.axis())), FACTORS),
+        Operation::new("cumulative_sum_with_initial", sum_from_zero, plan_initial, |it| judge_scan::<Sum>(it, true)),
+        Operation::new("cumulative_prod_with_initial", product_from_one, plan_initial, |trial| {
+            judge_scan::<Product>(trial, true)
+        }),
         Operation::new("vecdot", typed!(FLOATS, |call, a, b| linalg::vecdot(a, b, -1)), plan_vecdot, judge_vecdot),
     ]
 }
 
-fn widened(dtype: DType) -> DType {
+pub(super) fn sum(dtype: DType, values: &[Value]) -> Wanted {
+    Sum::of(values).wanted(dtype)
+}
+
+pub(super) fn widened(dtype: DType) -> DType {
     match dtype {
         DType::Bool | DType::I32 => DType::I64,
         DType::U8 | DType::U32 => DType::U64,
@@ -212,12 +229,14 @@ fn mean(dtype: DType, values: &[Value]) -> (Complex64, f64) {
     (sum.float().unscale(count), (sum.slack(dtype) + epsilon(dtype) * sum.magnitude) / count)
 }
 
-/// With its tolerance, to which the error of the mean adds only its square.
-fn variance(dtype: DType, values: &[Value]) -> (f64, f64) {
+/// The variance and its root. The error of the mean adds only its square to the tolerance.
+fn spreads(dtype: DType, values: &[Value], correction: f64) -> [Wanted; 2] {
     let (centre, drift) = mean(dtype, values);
     let squares: Vec<_> = values.iter().map(|z| (z.complex() - centre).norm_sqr().into()).collect();
-    let variance = Sum::of(&squares).float().re / values.len() as f64;
-    (variance, (pairwise_epsilons(values.len()) + 4.0) * epsilon(dtype) * variance + drift * drift)
+    let variance = Sum::of(&squares).float().re / (values.len() as f64 - correction).max(0.0);
+    let slack = (pairwise_epsilons(values.len()) + 4.0) * epsilon(dtype) * variance + drift * drift;
+    let root_slack = slack / variance.max(slack).max(f64::MIN_POSITIVE).sqrt();
+    [Near(variance.into(), slack), Near(variance.sqrt().into(), root_slack)]
 }
 
 type Model = fn(DType, &[Value]) -> Wanted;
@@ -227,7 +246,7 @@ fn fold(name: &'static str, typed: Typed, fills: Fills, result: fn(DType) -> DTy
         plan_fold(plan, fills);
         plan.add(Spread, [input(&[3, 0])]).axes(&[1]);
     };
-    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), model))
+    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
 }
 
 fn extremum(name: &'static str, typed: Typed, result: fn(DType) -> DType, model: Model) -> Operation {
@@ -239,7 +258,7 @@ fn extremum(name: &'static str, typed: Typed, result: fn(DType) -> DType, model:
         }
         plan.add(Once, [input(&[3, 0])]).axes(&[1]).fails(ErrorKind::Shape);
     };
-    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), model))
+    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
 }
 
 fn plan_fold(plan: &mut Plan, fills: Fills) {
@@ -283,7 +302,8 @@ fn with_reach(reach: Reach, size: usize, fills: Vec<Fill>) -> impl Iterator<Item
     reaches.zip(fills).take(if size > 1_000_000 { 2 } else { usize::MAX })
 }
 
-fn judge_fold(trial: &Trial, result: DType, model: Model) -> Verdict {
+/// The shape of a reduction's result, and the elements that go into each position.
+pub(super) fn fold_lanes(trial: &Trial) -> (Vec<usize>, Vec<Vec<Value>>) {
     let (values, sample) = (&trial.inputs[0].values, trial.sample);
     let is_folded = |axis: &usize| sample.axes.iter().any(|&named| resolve(named, values.ndim()) == *axis);
     let (folded, kept): (Vec<_>, Vec<_>) = (0..values.ndim()).partition(is_folded);
@@ -294,24 +314,65 @@ fn judge_fold(trial: &Trial, result: DType, model: Model) -> Verdict {
     let flat = moved.as_slice().expect("row-major");
     let result_len = |axis| if is_folded(&axis) { sample.keep_dims.then_some(1) } else { Some(values.shape()[axis]) };
     let shape: Vec<_> = (0..values.ndim()).filter_map(result_len).collect();
-    trial.expect(0, result, &array(&shape, (0..outputs).map(|lane| model(trial.dtype(), &flat[lane * len..][..len]))))
+    (shape, (0..outputs).map(|lane| flat[lane * len..][..len].to_vec()).collect())
+}
+
+pub(super) fn judge_fold(trial: &Trial, result: DType, model: &dyn Fn(DType, &[Value]) -> Wanted) -> Verdict {
+    let (shape, lanes) = fold_lanes(trial);
+    trial.expect(0, result, &array(&shape, lanes.iter().map(|lane| model(trial.dtype(), lane))))
+}
+
+fn plan_count(plan: &mut Plan) {
+    plan.add(Lead, [input(&[5, 37]).fill(Fill::Specials(0))]).axes(&[1]);
+    plan.add(Lead, [input(&[5, 7, 9]).fill(Fill::Whole(0, 1)).layout(Layout::Reversed)]).axes(&[0, 2]).keep_dims(true);
+    plan.add(Lead, [input(&[3, 0])]).axes(&[1]);
+    plan.add(Lead, [input(&[])]).axes(&[]);
+    plan.add(Lead, [input(&[3])]).axes(&[1]).fails(ErrorKind::Axis);
+}
+
+fn plan_corrected(plan: &mut Plan) {
+    for correction in [1.0, 0.5, -2.0, 37.0, 50.0] {
+        plan.add(Lead, [input(&[5, 37]).fill(Fill::Spiked(150))]).axes(&[1]).scalars(&[correction]);
+    }
+    plan.add(Lead, [input(&[5, 37]).layout(Layout::Stepped)]).axes(&[0]).keep_dims(true).scalars(&[1.0]);
+    plan.add(Lead, [input(&[3, 0])]).axes(&[1]).scalars(&[1.0]);
+    plan.add(Lead, [input(&[])]).axes(&[]).scalars(&[1.0]);
+    plan.add(Lead, [input(&[3])]).axes(&[0]).scalars(&[f64::NAN]).fails(ErrorKind::InvalidArgument);
+}
+
+fn judge_corrected(trial: &Trial) -> Verdict {
+    let (dtype, (shape, lanes)) = (trial.dtype(), fold_lanes(trial));
+    let both = array(&shape, lanes.iter().map(|lane| spreads(dtype, lane, trial.sample.scalars[0])));
+    (0..2).try_for_each(|place| trial.expect(place, dtype.real(), &both.map(|both| both[place])))
 }
 
 fn scan<A: Accumulator>(name: &'static str, typed: Typed, fills: Fills) -> Operation {
-    let judge = |trial: &Trial| {
-        let values = trial.inputs[0].values.view();
-        let axis = resolve(trial.sample.axis(), values.ndim());
-        let running = |lane: &[Value]| {
-            let mut accumulator = A::default();
-            let step = |&value| {
-                accumulator.push(value);
-                accumulator.wanted(trial.dtype())
-            };
-            lane.iter().map(step).collect()
+    Operation::new(name, typed, move |plan| plan_scan(plan, fills), |trial| judge_scan::<A>(trial, false))
+}
+
+fn judge_scan<A: Accumulator>(trial: &Trial, with_initial: bool) -> Verdict {
+    let values = trial.inputs[0].values.view();
+    let axis = resolve(trial.sample.axis(), values.ndim());
+    let running = |lane: &[Value]| {
+        let mut accumulator = A::default();
+        let initial = with_initial.then(|| accumulator.wanted(trial.dtype()));
+        let step = |&value| {
+            accumulator.push(value);
+            accumulator.wanted(trial.dtype())
         };
-        trial.expect(0, widened(trial.dtype()), &map_lanes(values.view(), axis, values.shape()[axis], &running))
+        initial.into_iter().chain(lane.iter().map(step)).collect()
     };
-    Operation::new(name, typed, move |plan| plan_scan(plan, fills), judge)
+    let len = values.shape()[axis] + usize::from(with_initial);
+    trial.expect(0, widened(trial.dtype()), &map_lanes(values.view(), axis, len, &running))
+}
+
+fn plan_initial(plan: &mut Plan) {
+    for axis in [0, -1] {
+        plan.add(Lead, [input(&[5, 37]).fill(Fill::Factors)]).axes(&[axis]);
+        plan.add(Rare, [input(&[35, 37]).fill(Fill::Factors).layout(Layout::Transposed)]).axes(&[axis]);
+        plan.add(Lead, [input(&[0, 3])]).axes(&[axis]);
+    }
+    plan.add(Lead, [input(&[])]).axes(&[0]).fails(ErrorKind::Axis);
 }
 
 fn plan_scan(plan: &mut Plan, fills: Fills) {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ndkeel::fft::Norm;
 use ndkeel::neighbors::Metric;
-use ndkeel::{DType, ErrorKind, Order, SliceItem};
+use ndkeel::{DType, ErrorKind, Indexing, Order, Side, SliceItem};
 
 use crate::case::Tier;
 use crate::data::Operand;
@@ -17,6 +17,8 @@ pub enum Reach {
     Always,
     /// One type in `quick`, and the others in `full`.
     Spread,
+    /// Likewise, but always `f32`, or failing that `i32`: for an operation that is composed of many kernels.
+    Lead,
     /// One type in `quick`, and no others.
     Once,
     /// Every type in `full`.
@@ -28,8 +30,8 @@ pub enum Reach {
 impl Reach {
     pub(super) fn tier(self, is_chosen_type: bool) -> Option<Tier> {
         match (self, is_chosen_type) {
-            (Self::Always, _) | (Self::Spread | Self::Once, true) => Some(Tier::Quick),
-            (Self::Full, _) | (Self::Spread, false) | (Self::Rare, true) => Some(Tier::Full),
+            (Self::Always, _) | (Self::Spread | Self::Lead | Self::Once, true) => Some(Tier::Quick),
+            (Self::Full, _) | (Self::Spread | Self::Lead, false) | (Self::Rare, true) => Some(Tier::Full),
             (Self::Once | Self::Rare, false) => None,
         }
     }
@@ -90,6 +92,12 @@ sample! {
     shape: Vec<usize> = &[usize],
     cuts: Vec<Cut> = &[Cut],
     k: usize = usize,
+    /// A shift, or the number of a diagonal.
+    offset: isize = isize,
+    widths: Vec<(usize, usize)> = &[(usize, usize)],
+    destinations: Vec<isize> = &[isize],
+    indexing: Indexing = Indexing,
+    side: Side = Side,
     order: Order = Order,
     scalars: Vec<f64> = &[f64],
     seed: u64 = u64,
@@ -146,6 +154,13 @@ impl Plan {
     pub fn add(&mut self, reach: Reach, operands: impl Into<Vec<Operand>>) -> &mut Sample {
         self.samples.push(Sample::new(self.dtype, reach, operands.into()));
         self.samples.last_mut().expect("just pushed")
+    }
+
+    /// Takes the samples so far out of `quick`.
+    pub fn leave_to_full(&mut self) {
+        for sample in &mut self.samples {
+            sample.reach = if sample.reach == Reach::Once { Reach::Rare } else { sample.reach.max(Reach::Full) };
+        }
     }
 
     pub fn into_samples(self) -> Vec<Sample> {

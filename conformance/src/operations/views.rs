@@ -1,12 +1,12 @@
 //! The records of views, joins and writes. Their model is ndarray.
 
 use ndkeel::ErrorKind::{Axis as BadAxis, Index, InvalidArgument, Shape, SizeOverflow};
-use ndkeel::ndarray::{self, ArrayViewD, ArrayViewMutD, Axis, Slice};
-use ndkeel::{Array, Element};
+use ndkeel::ndarray::{self, ArrayD, ArrayViewD, ArrayViewMutD, Axis, Dimension, IxDyn, Slice};
+use ndkeel::{Array, Element, Indexing};
 
 use super::Cut::{self, At, NewAxis, Rest, Run};
-use super::Reach::{Always, Once, Spread};
-use super::shapes::{array, resolve};
+use super::Reach::{Always, Lead, Once, Rare, Spread};
+use super::shapes::{array, broadcast, resolve};
 use super::{Call, Operation, Plan, Typed};
 use crate::case::Trial;
 use crate::compare::Wanted::Bits;
@@ -42,6 +42,10 @@ pub fn records() -> Vec<Operation> {
     });
     let concat = typed!(ALL, |call| Array::<T>::concat(&parts(call), call.sample.axis()));
     let stack = typed!(ALL, |call| Array::<T>::stack(&parts(call), call.sample.axis()));
+    let moveaxis = typed!(ALL, |call, a| a.moveaxis(&call.sample.axes, &call.sample.destinations));
+    let windows = typed!(ALL, |call, a| a.sliding_window_view(call.sample.k, call.sample.axis()));
+    let broadcast_arrays = typed!(ALL, |call| Array::<T>::broadcast_arrays(&parts(call)));
+    let meshgrid = typed!(ALL, |call| Array::<T>::meshgrid(&parts(call), call.sample.indexing));
     vec![
         view("slice", typed!(ALL, |call, a| a.slice(&call.sample.slice_items())), plan_slice, |trial, a| {
             cut(a, &trial.sample.cuts)
@@ -53,8 +57,10 @@ pub fn records() -> Vec<Operation> {
             a.swap_axes(a.ndim() - 2, a.ndim() - 1);
             a
         }),
-        view("expand_dims", typed!(ALL, |call, a| a.expand_dims(call.sample.axis())), plan_expand, |trial, a| {
-            a.insert_axis(Axis(axes(trial, 1)[0]))
+        view("expand_dims", typed!(ALL, |call, a| a.expand_dims(&call.sample.axes)), plan_expand, |trial, a| {
+            let mut added = axes(trial, trial.sample.axes.len());
+            added.sort_unstable();
+            added.into_iter().fold(a, |a, axis| a.insert_axis(Axis(axis)))
         }),
         view("squeeze", typed!(ALL, |call, a| a.squeeze(&call.sample.axes)), plan_squeeze, |trial, a| {
             axes(trial, 0).into_iter().rev().fold(a, |a, axis| a.remove_axis(Axis(axis)))
@@ -72,6 +78,26 @@ pub fn records() -> Vec<Operation> {
             plan_broadcast,
             |t| expect(t, t.inputs[0].values.broadcast(&t.sample.shape[..]).expect("the shapes broadcast")),
         ),
+        view("moveaxis", moveaxis, plan_moveaxis, |trial, a| {
+            let moved = axes(trial, 0);
+            let mut others = (0..a.ndim()).filter(|axis| !moved.contains(axis));
+            let arriving = |place| trial.sample.destinations.iter().position(|&to| resolve(to, a.ndim()) == place);
+            let source = |place| arriving(place).map(|which| moved[which]).or_else(|| others.next());
+            let order: Vec<_> = (0..a.ndim()).filter_map(source).collect();
+            a.permuted_axes(order)
+        }),
+        Operation::new("flatten", typed!(ALL, |call, a| a.flatten()), plan_flatten, |trial| {
+            expect(trial, ndarray::aview1(trial.inputs[0].flat()).into_dyn())
+        }),
+        Operation::new("sliding_window_view", windows, plan_windows, judge_windows),
+        Operation::new("broadcast_arrays", broadcast_arrays, plan_broadcast_arrays, |trial| {
+            let shape = broadcast(trial.inputs.iter().map(|input| input.shape()));
+            trial.expect_list(&trial.inputs.iter().flat_map(|it| it.values.broadcast(&shape[..])).collect::<Vec<_>>())
+        }),
+        Operation::new("meshgrid", meshgrid, plan_meshgrid, judge_meshgrid),
+        Operation::new("unstack", typed!(ALL, |call, a| a.unstack(call.sample.axis())), plan_unstack, |trial| {
+            trial.expect_list(&trial.inputs[0].values.axis_iter(Axis(axes(trial, 0)[0])).collect::<Vec<_>>())
+        }),
         Operation::new("concat", concat, plan_concat, |trial| {
             let parts: Vec<_> = trial.inputs.iter().map(|input| input.values.view()).collect();
             expect(trial, ndarray::concatenate(Axis(axes(trial, 0)[0]), &parts).expect("they line up").view())
@@ -171,7 +197,9 @@ fn plan_expand(plan: &mut Plan) {
         plan.add(Spread, [input(&[3, 4])]).axes(&[axis]);
     }
     plan.add(Once, [input(&[])]).axes(&[0]);
+    plan.add(Lead, [input(&[3, 4])]).axes(&[-1, 0, 2]);
     plan.add(Once, [input(&[3])]).axes(&[2]).fails(BadAxis);
+    plan.add(Once, [input(&[3])]).axes(&[0, -3]).fails(BadAxis);
 }
 
 fn plan_squeeze(plan: &mut Plan) {
@@ -242,4 +270,85 @@ fn plan_update(plan: &mut Plan) {
     plan.add(Spread, [input(&[1031]), input(&[1031])]);
     plan.add(Once, [input(&[35, 37]).layout(Layout::Transposed), input(&[37])]);
     plan.add(Once, [input(&[37]), input(&[2, 37])]).fails(Shape);
+}
+
+fn plan_moveaxis(plan: &mut Plan) {
+    for (from, to) in [(&[0][..], &[-1][..]), (&[-1], &[1]), (&[3, 0], &[0, 2]), (&[0, 1], &[2, 1]), (&[], &[])] {
+        plan.add(Lead, [input(&[2, 3, 4, 5])]).axes(from).destinations(to);
+    }
+    plan.add(Lead, [input(&[2, 0, 3]).layout(Layout::Reversed)]).axes(&[1]).destinations(&[0]);
+    for to in [&[0][..], &[1, -1], &[0, 2]] {
+        plan.add(Lead, [input(&[2, 3])]).axes(&[0, 1]).destinations(to).fails(BadAxis);
+    }
+}
+
+fn plan_flatten(plan: &mut Plan) {
+    for operand in [input(&[3, 5]), input(&[3, 5]).layout(Layout::Transposed), input(&[]), input(&[2, 0])] {
+        plan.add(Lead, [operand]);
+    }
+}
+
+fn plan_windows(plan: &mut Plan) {
+    for (axis, len) in [(1, 3), (0, 2), (0, 5), (-1, 1), (1, 0)] {
+        plan.add(Lead, [input(&[5, 37])]).axes(&[axis]).k(len);
+    }
+    for layout in Layout::VIEWS {
+        plan.add(Rare, [input(&[3, 70, 37]).layout(layout)]).axes(&[1]).k(33);
+    }
+    plan.add(Lead, [input(&[0, 3])]).axes(&[1]).k(2);
+    plan.add(Lead, [input(&[3])]).axes(&[0]).k(4).fails(Shape);
+    plan.add(Lead, [input(&[1; 32])]).axes(&[0]).k(1).fails(Shape);
+    plan.add(Lead, [input(&[])]).axes(&[0]).k(1).fails(BadAxis);
+}
+
+fn judge_windows(trial: &Trial) -> Verdict {
+    let (values, axis, len) = (&trial.inputs[0].values, axes(trial, 0)[0], trial.sample.k);
+    let mut shape = [values.shape(), &[len]].concat();
+    shape[axis] = shape[axis] + 1 - len;
+    let element = |mut at: IxDyn| {
+        at[axis] += at[values.ndim()];
+        values[&at.slice()[..values.ndim()]]
+    };
+    expect(trial, ArrayD::from_shape_fn(shape, element).view())
+}
+
+fn plan_broadcast_arrays(plan: &mut Plan) {
+    plan.add(Lead, [input(&[3, 1]), input(&[]), input(&[2, 1, 4]).layout(Layout::Reversed)]);
+    plan.add(Lead, [input(&[0, 1]), input(&[3])]);
+    plan.add(Lead, []);
+    plan.add(Lead, [input(&[2]), input(&[1]), input(&[3])]).fails(Shape);
+}
+
+fn plan_meshgrid(plan: &mut Plan) {
+    for indexing in [Indexing::Xy, Indexing::Ij] {
+        for lengths in [&[3, 4][..], &[2, 3, 4], &[3], &[], &[0, 2]] {
+            let vectors: Vec<_> = lengths.iter().map(|&len| input(&[len]).layout(Layout::Stepped)).collect();
+            plan.add(Lead, vectors).indexing(indexing);
+        }
+    }
+    for odd in [&[][..], &[2, 2]] {
+        plan.add(Lead, [input(&[3]), input(odd)]).fails(Shape);
+    }
+}
+
+fn judge_meshgrid(trial: &Trial) -> Verdict {
+    let shape: Vec<_> = trial.inputs.iter().map(|vector| vector.flat().len()).collect();
+    let grid = |axis: usize| {
+        let mut grid = ArrayD::from_shape_fn(&shape[..], |at| trial.inputs[axis].flat()[at[axis]]);
+        if trial.sample.indexing == Indexing::Xy && shape.len() > 1 {
+            grid.swap_axes(0, 1);
+        }
+        grid
+    };
+    let grids: Vec<_> = (0..shape.len()).map(grid).collect();
+    trial.expect_list(&grids.iter().map(|grid| grid.view()).collect::<Vec<_>>())
+}
+
+fn plan_unstack(plan: &mut Plan) {
+    for axis in [0, -1] {
+        for operand in [input(&[3, 4]).layout(Layout::Reversed), input(&[3]), input(&[0, 2])] {
+            plan.add(Lead, [operand]).axes(&[axis]);
+        }
+    }
+    plan.add(Lead, [input(&[])]).axes(&[0]).fails(BadAxis);
 }

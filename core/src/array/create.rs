@@ -1,5 +1,7 @@
 //! Making arrays.
 
+use std::borrow::Borrow;
+
 use num_traits::ToPrimitive;
 
 use super::Array;
@@ -8,9 +10,21 @@ use crate::error::fail;
 use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::check_shape;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Element, Float, Number, Ordered, Result};
+use crate::tensor::{Tensor, check_same_device};
+use crate::{DType, Device, Element, Float, Number, Ordered, RealFloat, Result};
 
+/// Which axes the first two vectors of a [`meshgrid`](Array::meshgrid) run along.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Indexing {
+    /// As in a plot: the first along the columns' axis, 1, and the second along the rows', 0.
+    #[default]
+    Xy,
+    /// As in a matrix: each along the axis of its own number.
+    Ij,
+}
+
+/// Making arrays. Each returns `Shape` for more than [`MAX_RANK`](crate::MAX_RANK) axes.
 impl<T: Element> Array<T> {
     pub(crate) fn create(name: &'static str, shape: &[usize], body: impl FnOnce() -> Result<Tensor>) -> Result<Self> {
         operation(name, &[shape], || body().map(Self::wrap))
@@ -49,9 +63,83 @@ impl<T: Element> Array<T> {
         Self::create("full", shape, || Lazy::new(device, shape, Term::scalar(Scalar::new(value))).eval())
     }
 
+    /// Zeros of this array's shape, on its device.
+    pub fn zeros_like(&self) -> Result<Self> {
+        Self::zeros(self.device(), self.shape())
+    }
+
+    /// Ones of this array's shape, on its device.
+    pub fn ones_like(&self) -> Result<Self> {
+        Self::ones(self.device(), self.shape())
+    }
+
+    /// `value` everywhere in this array's shape, on its device.
+    pub fn full_like(&self, value: T) -> Result<Self> {
+        Self::full(self.device(), self.shape(), value)
+    }
+
     /// The `n` × `n` identity matrix.
     pub fn eye(device: &Device, n: usize) -> Result<Self> {
-        Self::create("eye", &[n, n], || Tensor::identity(device, T::DTYPE, &[], n))
+        Self::eye_with(device, n, n, 0)
+    }
+
+    /// A matrix with ones on one diagonal: the main one for 0, and a higher one for more.
+    pub fn eye_with(device: &Device, rows: usize, columns: usize, diagonal: isize) -> Result<Self> {
+        Self::create("eye", &[rows, columns], || Tensor::eye(device, T::DTYPE, [rows, columns], diagonal))
+    }
+
+    /// The coordinates of every point of a grid, given those along each axis. They are views, and take no memory.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless each vector has one axis.
+    pub fn meshgrid(vectors: &[impl Borrow<Self>], indexing: Indexing) -> Result<Vec<Self>> {
+        operation("meshgrid", &[], || {
+            let vectors: Vec<_> = vectors.iter().map(|vector| &vector.borrow().tensor).collect();
+            if let Some(odd) = vectors.iter().find(|vector| vector.rank() != 1) {
+                fail!(Shape, "each vector must have one axis, but one has shape {:?}", odd.shape());
+            }
+            let mut axes: Vec<_> = (0..vectors.len()).collect();
+            if indexing == Indexing::Xy && axes.len() > 1 {
+                axes.swap(0, 1);
+            }
+            let shape: Vec<_> = axes.iter().map(|&axis| vectors[axis].size()).collect();
+            let spread = |(vector, axis): (&&Tensor, usize)| {
+                check_same_device(vectors[0].device(), vector.device())?;
+                vector.along(axis, shape.len()).broadcast_to(&shape).map(Self::wrap)
+            };
+            vectors.iter().zip(axes).map(spread).collect()
+        })
+    }
+}
+
+/// Evenly spaced values, computed in their own precision.
+impl<T: Float> Array<T> {
+    /// `len` values from `start` to `stop`, both included.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if either is not finite.
+    pub fn linspace(device: &Device, start: T, stop: T, len: usize) -> Result<Self> {
+        Self::spaced(device, [start, stop], len, len.saturating_sub(1))
+    }
+
+    /// `len` values from `start` up to but without `stop`, as for one period of a periodic function.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if either is not finite.
+    pub fn linspace_without_endpoint(device: &Device, start: T, stop: T, len: usize) -> Result<Self> {
+        Self::spaced(device, [start, stop], len, len)
+    }
+
+    fn spaced(device: &Device, ends: [T; 2], len: usize, steps: usize) -> Result<Self> {
+        Self::create("linspace", &[len], || {
+            if ends.iter().flat_map(|end| [end.real(), end.imag()]).any(|part| !part.to_f64().is_finite()) {
+                fail!(InvalidArgument, "the ends must be finite, but are {} and {}", ends[0], ends[1]);
+            }
+            Tensor::linspace(device, ends.map(Scalar::new), len, steps)
+        })
     }
 }
 

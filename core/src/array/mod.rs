@@ -1,15 +1,26 @@
 //! The typed array that users hold. Its methods check their arguments and hand over to [`Tensor`].
 
+mod arrange;
+mod bins;
 mod create;
 mod display;
 mod index;
 mod interop;
 mod order;
+mod quantile;
+mod search;
+mod unique;
 mod views;
 mod write;
 
+pub use arrange::Padding;
+pub use bins::{Bins, Histogram};
+pub use create::Indexing;
 pub use interop::{NalgebraMatrix, NdarrayArray};
 pub use order::{Order, TopK};
+pub use search::Side;
+pub use unique::{UniqueAll, UniqueCounts, UniqueInverse};
+pub use views::broadcast_shapes;
 
 use std::marker::PhantomData;
 

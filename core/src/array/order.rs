@@ -1,4 +1,4 @@
-//! Sorting, selection and distinct values.
+//! Sorting and selection.
 
 use super::Array;
 use crate::health::operation;
@@ -26,7 +26,8 @@ pub struct TopK<T: Element> {
     pub indices: Array<i64>,
 }
 
-/// Ordering. Equal elements keep their order, −0 equals +0, and NaNs of either sign come last.
+/// Ordering. Equal elements keep their order, −0 equals +0, and NaNs of either sign come last. An axis out of
+/// range is an `Axis` error.
 impl<T: Ordered> Array<T> {
     /// Sorted along an axis, ascending.
     pub fn sort(&self, axis: impl Axis) -> Result<Self> {
@@ -59,10 +60,5 @@ impl<T: Ordered> Array<T> {
                 self.tensor.top_k(k, resolve_axis(axis, self.ndim())?, order == Order::Descending)?;
             Ok(TopK { values: Self::wrap(values), indices: Array::wrap(indices) })
         })
-    }
-
-    /// The distinct elements of the whole array, ascending, with at most one NaN. Waits for the device.
-    pub fn unique_values(&self) -> Result<Self> {
-        self.derive("unique_values", |values| values.unique_values())
     }
 }

@@ -5,11 +5,24 @@ use std::borrow::Borrow;
 use super::Array;
 use crate::error::fail;
 use crate::health::operation;
-use crate::layout::{AxisSet, Layout, check_shape, resolve_axis};
+use crate::layout::{self, AxisSet, Dims, Layout, check_shape, resolve_axis};
 use crate::tensor::Tensor;
-use crate::{Axes, Axis, Element, Result, SliceItem};
+use crate::{Axes, Axis, DType, Element, Error, Result, SliceItem};
 
-/// Views. These share storage and cost no device work, unless they say otherwise.
+/// The shape to which arrays of these shapes broadcast together.
+///
+/// # Errors
+///
+/// `Shape` if they do not, and `SizeOverflow` if no array could have the result.
+pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
+    operation("broadcast_shapes", shapes, || {
+        let common = shapes.iter().try_fold(Dims::new(), |common, shape| layout::broadcast_shapes(&common, shape))?;
+        check_shape(&common, DType::U8).map(|()| common.to_vec())
+    })
+}
+
+/// Views. These share storage and cost no device work, unless they say otherwise. An axis out of range is an
+/// `Axis` error.
 impl<T: Element> Array<T> {
     fn rearranged(&self, name: &'static str, layout: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         self.derive(name, |tensor| {
@@ -37,6 +50,11 @@ impl<T: Element> Array<T> {
         self.derive("reshape", |tensor| tensor.reshape(shape))
     }
 
+    /// All elements along one axis, in row-major order. Copies if strides cannot express it.
+    pub fn flatten(&self) -> Result<Self> {
+        self.derive("flatten", Tensor::flatten)
+    }
+
     /// Reorders the axes: axis `i` of the result is `axes[i]`.
     ///
     /// # Errors
@@ -48,6 +66,22 @@ impl<T: Element> Array<T> {
                 fail!(Axis, "{} axes are named, but the array has {}", axes.len(), layout.rank());
             }
             Ok(layout.permute(&AxisSet::of(axes).resolve(layout.rank())?))
+        })
+    }
+
+    /// Moves each of the axes `source` to its place in `destination`. The others keep their order.
+    ///
+    /// # Errors
+    ///
+    /// `Axis` for one that is out of range or repeated, or if their numbers differ.
+    pub fn moveaxis(&self, source: impl Axes, destination: impl Axes) -> Result<Self> {
+        self.derive("moveaxis", |tensor| {
+            let source = AxisSet::of(source).resolve(tensor.rank())?;
+            let destination = AxisSet::of(destination).resolve(tensor.rank())?;
+            if source.len() != destination.len() {
+                fail!(Axis, "{} axes cannot move to {} places", source.len(), destination.len());
+            }
+            Ok(tensor.move_to_end(&source).move_from_end(&destination))
         })
     }
 
@@ -72,9 +106,70 @@ impl<T: Element> Array<T> {
         self.derive("broadcast_to", |tensor| tensor.broadcast_to(shape))
     }
 
-    /// Adds an axis of length 1, which becomes `axis` of the result.
-    pub fn expand_dims(&self, axis: impl Axis) -> Result<Self> {
-        self.rearranged("expand_dims", |layout| Ok(layout.insert_axis(resolve_axis(axis, layout.rank() + 1)?)))
+    /// The arrays, each broadcast to the shape that they have together.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if they do not broadcast.
+    pub fn broadcast_arrays(arrays: &[impl Borrow<Self>]) -> Result<Vec<Self>> {
+        let shapes: Vec<_> = arrays.iter().map(|array| array.borrow().shape()).collect();
+        operation("broadcast_arrays", &shapes, || {
+            let shape = broadcast_shapes(&shapes)?;
+            arrays.iter().map(|array| array.borrow().broadcast_to(&shape)).collect()
+        })
+    }
+
+    /// Adds axes of length 1, which become `axes` of the result.
+    ///
+    /// # Errors
+    ///
+    /// `Axis` for one that is out of range or repeated, and for `..`.
+    pub fn expand_dims(&self, axes: impl Axes) -> Result<Self> {
+        self.rearranged("expand_dims", |layout| {
+            let named = AxisSet::of(axes);
+            let Some(count) = named.count() else { fail!(Axis, "`..` does not say where to add axes; name them") };
+            let mut axes = named.resolve(layout.rank() + count)?;
+            axes.sort_unstable();
+            Ok(axes.iter().fold(layout.clone(), |layout, &axis| layout.insert_axis(axis)))
+        })
+    }
+
+    /// Every run of `len` neighbours along an axis. That axis then counts the runs, and a new last one goes along each.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let a = Array::from_slice(&dev, &[1.0, 3.0, 7.0, 9.0], &[4])?;
+    /// assert_eq!(a.sliding_window_view(2, 0)?.mean(-1)?.to_vec()?, [2.0, 5.0, 8.0]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if the axis is shorter than `len`.
+    pub fn sliding_window_view(&self, len: usize, axis: impl Axis) -> Result<Self> {
+        self.rearranged("sliding_window_view", |layout| {
+            let axis = resolve_axis(axis, layout.rank())?;
+            if len > layout.shape[axis] {
+                fail!(Shape, "a window of {len} is longer than axis {axis}");
+            }
+            let windows = layout.windows(axis, len);
+            // Empty windows are one more than the axis has elements, so their strides would reach too far.
+            check_shape(&windows.shape, T::DTYPE)?;
+            Ok(if len == 0 { Layout::contiguous(&windows.shape) } else { windows })
+        })
+    }
+
+    /// The slices along an axis, each without that axis: the reverse of [`stack`](Self::stack).
+    pub fn unstack(&self, axis: impl Axis) -> Result<Vec<Self>> {
+        operation("unstack", &[self.shape()], || {
+            let axis = resolve_axis(axis, self.ndim())?;
+            let (len, mut slices) = (self.shape()[axis], Vec::new());
+            let needed = (len as u64).saturating_mul(size_of::<Self>() as u64);
+            slices.try_reserve_exact(len).map_err(|_| Error::out_of_memory("the host", needed, 0))?;
+            slices.extend((0..len).map(|position| Self::wrap(self.tensor.at(axis, position))));
+            Ok(slices)
+        })
     }
 
     /// Removes axes of length 1. With `..`, all of them.

@@ -6,7 +6,7 @@ use crate::expr::{Compiled, Lazy, Piece};
 use crate::health::operation;
 use crate::layout::{Dims, Layout, resolve_axis};
 use crate::tensor::{Tensor, check_same_device};
-use crate::{Axis, Combine, Element, Operand, Result, SliceItem};
+use crate::{Axis, Combine, Element, Number, Operand, Result, SliceItem};
 
 /// Writing. Each of these behaves as if the new values were computed first, and leaves the elements as they were if it
 /// returns an error other than `DeviceLost`. Values broadcast to the part written; otherwise the error is `Shape`.
@@ -41,6 +41,56 @@ impl<T: Element> Array<T> {
     {
         self.write("put", |tensor| {
             put(tensor, &indices.tensor, resolve_axis(axis, tensor.rank())?, values.into_piece()?)
+        })
+    }
+
+    /// Like [`put`](Self::put), but adds the values, all of them where an index repeats: NumPy's `add.at`. The sums have
+    /// pairwise accuracy and the same bits on every device, and take no longer if the indices collide.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let mut totals = Array::<f32>::zeros(&dev, &[3])?;
+    /// totals.scatter_add(&Array::from_slice(&dev, &[2, 0, 2], &[3])?, 0, 1.5)?;
+    /// assert_eq!(totals.to_vec()?, [1.5, 0.0, 3.0]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Index` for an index out of range. Checking that waits for the device.
+    pub fn scatter_add<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    where
+        T: Number + Combine<V::Element, Common = T>,
+    {
+        self.write("scatter_add", |tensor| {
+            scatter_add(tensor, &indices.tensor, resolve_axis(axis, tensor.rank())?, values.into_piece()?)
+        })
+    }
+
+    /// The reverse of [`take_masked`](Self::take_masked): NumPy's `a[mask] = values`. It waits for the device only if
+    /// the values have an axis for the chosen elements.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let mut a = Array::from_slice(&dev, &[1.0, f64::NAN, 3.0], &[3])?;
+    /// a.put_masked(a.isnan(), 0.0)?;
+    /// assert_eq!(a.to_vec()?, [1.0, 0.0, 3.0]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Shape` unless the array's shape starts with the mask's.
+    pub fn put_masked<V: Operand>(&mut self, mask: impl Operand<Element = bool>, values: V) -> Result<()>
+    where
+        T: Combine<V::Element, Common = T>,
+    {
+        self.write("put_masked", |tensor| {
+            // Evaluated, the mask no longer shares the storage that it was computed from.
+            let mask = mask.into_piece()?.into_lazy()?.materialize()?;
+            tensor.put_masked(&mask, values.into_piece()?)
         })
     }
 
@@ -81,7 +131,14 @@ fn update(tensor: &mut Tensor, values: Piece) -> Result<()> {
     Ok(())
 }
 
-fn put(tensor: &mut Tensor, indices: &Tensor, axis: usize, values: Piece) -> Result<()> {
+/// Checked indices, and a slice of values for each.
+fn slices_for(
+    tensor: &Tensor,
+    indices: &Tensor,
+    axis: usize,
+    values: Piece,
+    evaluate: fn(&Lazy) -> Result<Tensor>,
+) -> Result<(Tensor, Tensor)> {
     check_same_device(tensor.device(), indices.device())?;
     let &[count] = indices.shape() else {
         fail!(Shape, "the indices must have one axis, but their shape is {:?}", indices.shape());
@@ -90,11 +147,21 @@ fn put(tensor: &mut Tensor, indices: &Tensor, axis: usize, values: Piece) -> Res
     shape[axis] = count;
     let values = values.into_values_for(tensor.device(), &shape)?.cast(tensor.dtype());
     let indices = indices.checked_indices(tensor.shape()[axis])?;
-    let values = Lazy { device: tensor.device().clone(), shape, term: values }.eval()?;
+    Ok((indices, evaluate(&Lazy { device: tensor.device().clone(), shape, term: values })?))
+}
+
+fn put(tensor: &mut Tensor, indices: &Tensor, axis: usize, values: Piece) -> Result<()> {
+    let (indices, values) = slices_for(tensor, indices, axis, values, Lazy::eval)?;
     if values.size() == 0 {
         return Ok(());
     }
-    let indices = (axis + 1..tensor.rank()).fold(indices.without_overwritten()?, |indices, _| indices.insert_axis(1));
+    let indices = indices.without_overwritten()?;
     tensor.make_writable()?;
-    tensor.scatter_along(&indices, axis, &values)
+    tensor.scatter_slices(&indices, axis, &values)
+}
+
+fn scatter_add(tensor: &mut Tensor, indices: &Tensor, axis: usize, values: Piece) -> Result<()> {
+    let (indices, values) = slices_for(tensor, indices, axis, values, Lazy::materialize)?;
+    tensor.make_writable()?;
+    tensor.scatter_add(&indices, axis, &values)
 }

@@ -3,10 +3,9 @@
 //! The formulas avoid overflow and cancellation that the result does not have, and keep the sign of zero on branch
 //! cuts.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LOG2_E, LOG10_E};
 
 use super::term::Term;
-use crate::backend::UnaryOp;
 
 fn parts(z: &Term) -> (Term, Term) {
     (z.real(), z.imag())
@@ -93,7 +92,7 @@ pub(super) fn exp(z: &Term) -> Term {
 pub(super) fn log(z: &Term) -> Term {
     let (x, y) = parts(z);
     let (major, minor) = (x.abs().maximum(y.abs()), x.abs().minimum(y.abs()));
-    let near_one = ((&major - 1.0) * (&major + 1.0) + minor.square()).unary(UnaryOp::Log1p) * 0.5;
+    let near_one = ((&major - 1.0) * (&major + 1.0) + minor.square()).log1p() * 0.5;
     // Powers of two that keep the length from overflowing or being a subnormal.
     let digits = -x.dtype().epsilon().log2();
     let (is_huge, is_tiny) = (major.greater(x.dtype().huge() / 2.0), major.less(x.dtype().tiny()));
@@ -101,6 +100,27 @@ pub(super) fn log(z: &Term) -> Term {
     let scale = choose(0.5, digits.exp2(), 1.0);
     let elsewhere = z.map_parts(|part| part * &scale).abs().log() + choose(LN_2, -digits * LN_2, 0.0);
     (major.greater(0.5) & major.less(2.0)).select(near_one, elsewhere).with_imag(y.atan2(x))
+}
+
+pub(super) fn expm1(z: &Term) -> Term {
+    let ((x, y), (real, imag)) = (parts(z), parts(&exp(z)));
+    let near_zero = x.expm1() * y.cos() - (y * 0.5).sin().square() * 2.0;
+    x.abs().less(1.0).select(near_zero, real - 1.0).with_imag(imag)
+}
+
+pub(super) fn log1p(z: &Term) -> Term {
+    let (x, y) = parts(z);
+    let (real, imag) = parts(&log(&(&x + 1.0).with_imag(&y)));
+    let near_zero = (&x * (&x + 2.0) + y.square()).log1p() * 0.5;
+    x.abs().maximum(y.abs()).less(0.5).select(near_zero, real).with_imag(imag)
+}
+
+pub(super) fn log2(z: &Term) -> Term {
+    log(z).map_parts(|part| part * LOG2_E)
+}
+
+pub(super) fn log10(z: &Term) -> Term {
+    log(z).map_parts(|part| part * LOG10_E)
 }
 
 pub(super) fn pow(z: &Term, w: &Term) -> Term {

@@ -129,29 +129,39 @@ methods! {
         fn cosh() -> T = unary(Term::cosh);
         /// The hyperbolic tangent.
         fn tanh() -> T = unary(Term::tanh);
+        /// `exp(self) - 1`, accurate near 0.
+        fn expm1() -> T = unary(Term::expm1);
+        /// `log(1 + self)`, accurate near 0.
+        fn log1p() -> T = unary(Term::log1p);
+        /// The logarithm to base 2.
+        fn log2() -> T = unary(Term::log2);
+        /// The logarithm to base 10.
+        fn log10() -> T = unary(Term::log10);
+        /// The inverse sine. Its branch cuts lie on the real axis, beyond ±1; the sign of zero picks the side.
+        fn asin() -> T = unary(Term::asin);
+        /// The inverse cosine. Its branch cuts lie on the real axis, beyond ±1.
+        fn acos() -> T = unary(Term::acos);
+        /// The inverse tangent. Its branch cuts lie on the imaginary axis, beyond ±i.
+        fn atan() -> T = unary(Term::atan);
+        /// The inverse hyperbolic sine. Its branch cuts lie on the imaginary axis, beyond ±i.
+        fn asinh() -> T = unary(Term::asinh);
+        /// The inverse hyperbolic cosine. Its branch cut lies on the real axis, below 1.
+        fn acosh() -> T = unary(Term::acosh);
+        /// The inverse hyperbolic tangent. Its branch cuts lie on the real axis, beyond ±1.
+        fn atanh() -> T = unary(Term::atanh);
+        /// The angle from the positive real axis, from −π to π.
+        fn angle() -> T::Real = unary(|z| z.imag().atan2(z.real()));
     }
 
     impl [T: RealFloat] for T {
-        /// `exp(self) - 1`, accurate near 0.
-        fn expm1() -> T = unary(|x| x.unary(UnaryOp::Expm1));
-        /// `log(1 + self)`, accurate near 0.
-        fn log1p() -> T = unary(|x| x.unary(UnaryOp::Log1p));
-        /// The logarithm to base 2.
-        fn log2() -> T = unary(|x| x.unary(UnaryOp::Log2));
-        /// The logarithm to base 10.
-        fn log10() -> T = unary(|x| x.unary(UnaryOp::Log10));
-        /// The inverse sine.
-        fn asin() -> T = unary(|x| x.unary(UnaryOp::Asin));
-        /// The inverse cosine.
-        fn acos() -> T = unary(|x| x.unary(UnaryOp::Acos));
-        /// The inverse tangent.
-        fn atan() -> T = unary(|x| x.unary(UnaryOp::Atan));
-        /// The inverse hyperbolic sine.
-        fn asinh() -> T = unary(|x| x.unary(UnaryOp::Asinh));
-        /// The inverse hyperbolic cosine.
-        fn acosh() -> T = unary(|x| x.unary(UnaryOp::Acosh));
-        /// The inverse hyperbolic tangent.
-        fn atanh() -> T = unary(|x| x.unary(UnaryOp::Atanh));
+        /// The complex number with this real part. Unlike arithmetic with `i`, it keeps infinities and signed zeros.
+        fn with_imag(imag: impl Operand<Element = T>) -> T::Complex = binary(|real, imag| real.with_imag(imag));
+        /// Whether the sign is negative, for zeros and NaNs too.
+        fn signbit() -> bool = unary(Term::sign_bit);
+        /// The next float in the direction of `target`.
+        fn nextafter(target: impl Operand<Element = T>) -> T = binary(Term::next_after);
+        /// `log(exp(self) + exp(other))`, without overflow on the way.
+        fn logaddexp(other: impl Operand<Element = T>) -> T = binary(Term::log_add_exp);
         /// The angle of the point `(x, self)`.
         fn atan2(x: impl Operand<Element = T>) -> T = binary(|y, x| y.atan2(x));
         /// `sqrt(self² + other²)`, without overflow on the way.

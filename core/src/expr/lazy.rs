@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::term::Term;
+use super::term::{Kind, Term};
 use crate::backend::job::{Compress, Fold, Reduce, Scan};
 use crate::error::fail;
 use crate::layout::{Dims, Layout, check_shape, coalesce};
@@ -34,6 +34,14 @@ impl Lazy {
         self.term.eval(&self.device, &self.shape)
     }
 
+    /// Like [`Self::eval`], but a term that only reads a tensor gives that tensor.
+    pub fn materialize(&self) -> Result<Tensor> {
+        match &self.term.0.kind {
+            Kind::Input(tensor) => tensor.broadcast_to(&self.shape),
+            _ => self.eval(),
+        }
+    }
+
     /// How many elements go into each result of a fold over `axes`.
     pub fn count_along(&self, axes: &[usize]) -> usize {
         axes.iter().map(|&axis| self.shape[axis]).product()
@@ -55,9 +63,14 @@ impl Lazy {
 
     /// Gives the result of a fold its `axes` back, with length 1.
     pub fn restore_axes(&self, folded: &Tensor, axes: &[usize]) -> Result<Tensor> {
+        folded.reshape(&self.shape_keeping(axes))
+    }
+
+    /// The shape with `axes` at length 1.
+    pub fn shape_keeping(&self, axes: &[usize]) -> Dims {
         let mut shape = self.shape.clone();
         axes.iter().for_each(|&axis| shape[axis] = 1);
-        folded.reshape(&shape)
+        shape
     }
 
     pub fn fold(&self, fold: Fold, axes: &[usize]) -> Result<Tensor> {
@@ -95,7 +108,7 @@ impl Lazy {
             let out = out.view_shaped(&values.shape[..merged])?;
             self.device.submit(|backend, memory| backend.reduce(&Reduce { fold, values, kept: merged, out, memory }))
         })?;
-        in_own_order(&out, &order[..kept.len()]).contiguous()
+        out.in_own_order(&order[..kept.len()]).contiguous()
     }
 
     /// The result is laid out like the inputs, if those are transposed.
@@ -117,7 +130,7 @@ impl Lazy {
             let out = out.view_shaped(&[outer, self.shape[axis], out.size() / outer / self.shape[axis]])?;
             self.device.submit(|backend, memory| backend.scan(&Scan { fold, values, out, memory }))
         })?;
-        Ok(in_own_order(&out, &order))
+        Ok(out.in_own_order(&order))
     }
 
     /// How many of these `bool`s are true. Waits for the device.
@@ -164,11 +177,4 @@ fn is_transposed(axes: &[usize], others: &[usize], layouts: &[Layout]) -> bool {
     let moves = |axis: &&usize| spacing(**axis, layouts) > 0;
     let densest = others.iter().chain(axes.iter().rev()).filter(moves).min_by_key(|&&axis| spacing(axis, layouts));
     densest.is_some_and(|densest| axes.contains(densest) && Some(densest) != axes.iter().rfind(moves))
-}
-
-/// Puts axes that stand in `order` back in ascending order.
-fn in_own_order(tensor: &Tensor, order: &[usize]) -> Tensor {
-    let mut places: Dims = (0..order.len()).collect();
-    places.sort_by_key(|&place| order[place]);
-    tensor.permute(&places)
 }

@@ -1,9 +1,10 @@
 //! NumPy's elementwise functions, for every type, in terms of a backend's primitives.
 
+use std::f64::consts::LN_2;
 use std::ops;
 
-use super::complex;
 use super::term::{IntoTerm, Term};
+use super::{complex, complex_inverse};
 use crate::DType;
 use crate::backend::{BinaryOp, UnaryOp};
 
@@ -67,9 +68,9 @@ macro_rules! real_binary_functions {
 }
 
 macro_rules! real_or_complex_functions {
-    ($($function:ident $op:ident),*) => {$(
+    ($module:ident: $($function:ident $op:ident),*) => {$(
         pub fn $function(&self) -> Self {
-            if self.is_complex() { complex::$function(self) } else { self.unary(UnaryOp::$op) }
+            if self.is_complex() { $module::$function(self) } else { self.unary(UnaryOp::$op) }
         }
     )*};
 }
@@ -77,7 +78,9 @@ macro_rules! real_or_complex_functions {
 impl Term {
     real_binary_functions!(less Less, less_equal LessEqual, maximum Maximum, minimum Minimum);
     real_binary_functions!(atan2 Atan2, hypot Hypot, copysign CopySign);
-    real_or_complex_functions!(sqrt Sqrt, exp Exp, log Log, sin Sin, cos Cos, tan Tan, sinh Sinh, cosh Cosh, tanh Tanh);
+    real_or_complex_functions!(complex: sqrt Sqrt, exp Exp, expm1 Expm1, log Log, log1p Log1p, log2 Log2, log10 Log10);
+    real_or_complex_functions!(complex: sin Sin, cos Cos, tan Tan, sinh Sinh, cosh Cosh, tanh Tanh);
+    real_or_complex_functions!(complex_inverse: asin Asin, acos Acos, atan Atan, asinh Asinh, acosh Acosh, atanh Atanh);
 
     fn is_complex(&self) -> bool {
         self.dtype().is_complex()
@@ -120,6 +123,25 @@ impl Term {
 
     pub fn greater_equal(&self, other: impl IntoTerm) -> Self {
         other.into_term(self.dtype()).less_equal(self)
+    }
+
+    /// What a complex value is sorted by: its parts, except that all NaNs are alike.
+    pub fn sort_keys(&self) -> [Self; 2] {
+        [self.real(), self.imag()].map(|part| self.is_nan().select(part.like(f64::NAN), part))
+    }
+
+    /// The order of an ascending sort, in which NaNs come last. Complex values go by their real part first.
+    pub fn sorts_before(&self, other: &Self) -> Self {
+        let is_less = self.real().less(other.real());
+        if !self.dtype().is_float() {
+            return is_less;
+        }
+        let wins_tie = || self.real().equal(other.real()) & self.imag().less(other.imag());
+        (if self.is_complex() { is_less | wins_tie() } else { is_less } | other.is_nan()) & !self.is_nan()
+    }
+
+    pub fn is_nonzero(&self) -> Self {
+        if self.dtype() == DType::Bool { self.clone() } else { self.not_equal(0.0) }
     }
 
     pub fn is_nan(&self) -> Self {
@@ -166,9 +188,29 @@ impl Term {
 
     /// For a positive, finite, real float: itself without its fraction bits, and at least the smallest normal number.
     pub fn power_of_two_below(&self) -> Self {
-        let word = if self.dtype().is_single() { DType::U32 } else { DType::U64 };
-        let exponent_bits = self.like(f64::INFINITY).bitcast(word);
-        (self.bitcast(word) & exponent_bits).bitcast(self.dtype()).maximum(self.dtype().tiny())
+        (self.bits() & self.like(f64::INFINITY).bits()).bitcast(self.dtype()).maximum(self.dtype().tiny())
+    }
+
+    /// Those of a real float, as an unsigned integer.
+    fn bits(&self) -> Self {
+        self.bitcast(if self.dtype().is_single() { DType::U32 } else { DType::U64 })
+    }
+
+    pub fn sign_bit(&self) -> Self {
+        (self.bits() >> (8 * self.dtype().size() - 1) as f64).not_equal(0.0)
+    }
+
+    pub fn next_after(&self, target: &Self) -> Self {
+        // Floats of one sign are ordered as their bits are.
+        let from = self.equal(0.0).select(self.copysign(target), self);
+        let shrinks = from.less(target).equal(from.sign_bit());
+        let next = shrinks.select(from.bits() - 1.0, from.bits() + 1.0).bitcast(self.dtype());
+        (self.is_nan() | target.is_nan()).select(self + target, self.equal(target).select(target, next))
+    }
+
+    pub fn log_add_exp(&self, other: &Self) -> Self {
+        // Equal infinities have no difference.
+        self.maximum(other) + self.equal(other).select(self.like(LN_2), (-(self - other).abs()).exp().log1p())
     }
 
     /// `op` is one of the four roundings, which leave integers as they are.

@@ -2,6 +2,7 @@
 
 mod compile;
 mod complex;
+mod complex_inverse;
 mod functions;
 mod fuse;
 mod lazy;

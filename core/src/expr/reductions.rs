@@ -2,6 +2,7 @@
 
 use super::{Expr, Lazy, Operand, Term};
 use crate::backend::job::Fold;
+use crate::error::fail;
 use crate::health::operation;
 use crate::layout::{AxisSet, resolve_axis};
 use crate::tensor::Tensor;
@@ -24,8 +25,13 @@ impl Lazy {
     }
 
     pub fn mean(&self, axes: &[usize]) -> Result<Tensor> {
+        self.corrected_mean(axes, 0.0)
+    }
+
+    /// The sum, over the count less `correction`.
+    fn corrected_mean(&self, axes: &[usize], correction: f64) -> Result<Tensor> {
         let sum = self.fold(Fold::Sum, axes)?;
-        let count = Term::parameter(sum.dtype().real(), self.count_along(axes) as f64);
+        let count = Term::parameter(sum.dtype().real(), (self.count_along(axes) as f64 - correction).max(0.0));
         sum.modify(|sum| sum.map_parts(|part| part / &count))?;
         Ok(sum)
     }
@@ -42,9 +48,12 @@ impl Lazy {
     }
 
     /// In two passes: the one-pass formula cancels where the mean is large.
-    fn variance(&self, axes: &[usize]) -> Result<Tensor> {
+    fn variance(&self, axes: &[usize], correction: f64) -> Result<Tensor> {
+        if !correction.is_finite() {
+            fail!(InvalidArgument, "the correction must be finite, but is {correction}");
+        }
         let mean = self.restore_axes(&self.mean(axes)?, axes)?;
-        self.map(|x| (x - mean.term()).abs_squared()).mean(axes)
+        self.map(|x| (x - mean.term()).abs_squared()).corrected_mean(axes, correction)
     }
 
     pub fn any(&self, axes: &[usize]) -> Result<Tensor> {
@@ -53,7 +62,7 @@ impl Lazy {
 
     /// `Max` for any and `Min` for all.
     fn test(&self, fold: Fold, axes: &[usize]) -> Result<Tensor> {
-        let truth = self.map(|x| if x.dtype() == DType::Bool { x.clone() } else { x.not_equal(0.0) });
+        let truth = self.map(Term::is_nonzero);
         if self.count_along(axes) > 0 {
             return truth.fold(fold, axes);
         }
@@ -77,6 +86,20 @@ fn scan<U: Element>(name: &'static str, operand: impl Operand, axis: impl Axis, 
         let axis = resolve_axis(axis, lazy.shape.len())?;
         let scan = |x: &Lazy| x.scan(fold, axis);
         if fold == Fold::Product { lazy.product(scan) } else { scan(&lazy) }.map(Array::wrap)
+    })
+}
+
+/// A scan that starts with the fold of nothing.
+fn scan_with_initial<U: Element>(
+    name: &'static str,
+    operand: impl Operand,
+    axis: impl Axis,
+    fold: Fold,
+) -> Result<Array<U>> {
+    scan::<U>(name, operand, axis, fold)?.derive(name, |running| {
+        let mut widths = vec![(0, 0); running.rank()];
+        widths[resolve_axis(axis, running.rank())?] = (1, 0);
+        running.pad_with_value(&widths, Term::parameter(U::DTYPE, f64::from(fold == Fold::Product)))
     })
 }
 
@@ -107,6 +130,13 @@ macro_rules! reductions {
                 reduce("all", self, axes, &|x, axes| x.test(Fold::Min, axes))
             }
 
+            /// How many elements are not zero.
+            pub fn count_nonzero(&self, axes: impl Axes) -> Result<Array<i64>> {
+                reduce("count_nonzero", self, axes, &|x, axes| {
+                    x.map(|x| x.is_nonzero().cast(DType::I64)).fold(Fold::Sum, axes)
+                })
+            }
+
             /// The running sum along an axis, each element included. Integers widen to 64 bits.
             pub fn cumulative_sum(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
                 scan("cumulative_sum", self, axis, Fold::Sum)
@@ -115,6 +145,16 @@ macro_rules! reductions {
             /// The running product along an axis, each element included. Integers widen to 64 bits.
             pub fn cumulative_prod(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
                 scan("cumulative_prod", self, axis, Fold::Product)
+            }
+
+            /// Like [`cumulative_sum`](Self::cumulative_sum), after a 0 that makes the axis one longer.
+            pub fn cumulative_sum_with_initial(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
+                scan_with_initial("cumulative_sum_with_initial", self, axis, Fold::Sum)
+            }
+
+            /// Like [`cumulative_prod`](Self::cumulative_prod), after a 1 that makes the axis one longer.
+            pub fn cumulative_prod_with_initial(&self, axis: impl Axis) -> Result<Array<T::Sum>> {
+                scan_with_initial("cumulative_prod_with_initial", self, axis, Fold::Product)
             }
         }
 
@@ -150,12 +190,31 @@ macro_rules! reductions {
 
             /// The mean squared distance from the mean.
             pub fn var(&self, axes: impl Axes) -> Result<Array<T::Real>> {
-                reduce("var", self, axes, &Lazy::variance)
+                self.var_with(axes, 0.0)
+            }
+
+            /// Like [`var`](Self::var), but divides by the count less `correction`, or by 0 if that is negative. For an
+            /// unbiased estimate, give 1.
+            ///
+            /// # Errors
+            ///
+            /// `InvalidArgument` if `correction` is not finite.
+            pub fn var_with(&self, axes: impl Axes, correction: f64) -> Result<Array<T::Real>> {
+                reduce("var", self, axes, &|x, axes| x.variance(axes, correction))
             }
 
             /// The square root of [`var`](Self::var).
             pub fn std(&self, axes: impl Axes) -> Result<Array<T::Real>> {
-                reduce("std", self, axes, &|x, axes| x.variance(axes)?.map(|variance| variance.sqrt()).eval())
+                self.std_with(axes, 0.0)
+            }
+
+            /// The square root of [`var_with`](Self::var_with).
+            ///
+            /// # Errors
+            ///
+            /// `InvalidArgument` if `correction` is not finite.
+            pub fn std_with(&self, axes: impl Axes, correction: f64) -> Result<Array<T::Real>> {
+                reduce("std", self, axes, &|x, axes| x.variance(axes, correction)?.map(|square| square.sqrt()).eval())
             }
         }
     };

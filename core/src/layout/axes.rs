@@ -47,6 +47,11 @@ impl AxisSet {
         self.axes.is_none()
     }
 
+    /// How many are named, unless it is all.
+    pub(crate) fn count(&self) -> Option<usize> {
+        self.axes.as_ref().map(SmallVec::len)
+    }
+
     /// The axes, in the order given.
     pub(crate) fn resolve(&self, rank: usize) -> Result<Dims> {
         let Some(axes) = &self.axes else { return Ok((0..rank).collect()) };

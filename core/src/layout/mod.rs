@@ -100,7 +100,8 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
-    fn from_axes(offset: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
+    /// From the length and stride of each axis.
+    pub fn from_axes(offset: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
         let (shape, strides) = axes.into_iter().unzip();
         Self { shape, strides, offset }
     }
@@ -110,7 +111,19 @@ impl Layout {
         moving.try_fold(1, |dense, (len, stride)| (stride == dense).then(|| dense * len.cast_signed())).is_some()
     }
 
-    /// Whether some element appears more than once. Only broadcasting does that.
+    /// Whether no element appears twice, as broadcasting and sliding windows make them. In doubt, false.
+    pub fn has_distinct_elements(&self) -> bool {
+        if self.is_contiguous() {
+            return true;
+        }
+        let moving = self.axes().filter(|&(len, _)| len > 1);
+        let mut axes: SmallVec<[_; 4]> = moving.map(|(len, stride)| (stride.unsigned_abs(), len)).collect();
+        axes.sort_unstable();
+        // Each axis must step past all that the denser ones reach.
+        axes.iter().try_fold(0, |reach, &(step, len)| (step > reach).then(|| reach + step * (len - 1))).is_some()
+    }
+
+    /// Whether an axis is broadcast, and so repeats its elements.
     pub fn repeats_elements(&self) -> bool {
         self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
@@ -141,6 +154,24 @@ impl Layout {
         if len > 0 {
             layout.offset = self.offset.wrapping_add_signed(start.cast_signed() * self.strides[axis]);
         }
+        layout
+    }
+
+    /// Positions `start`, `start + 2` and so on of one axis, which must have `count` of them.
+    pub fn every_other(&self, axis: usize, start: usize, count: usize) -> Self {
+        let mut layout = self.narrow(axis, start, count);
+        if count > 1 {
+            layout.strides[axis] *= 2;
+        }
+        layout
+    }
+
+    /// Every run of `len` along an axis, which must be that long. The runs lie along a new last axis.
+    pub fn windows(&self, axis: usize, len: usize) -> Self {
+        let mut layout = self.clone();
+        layout.shape[axis] = self.shape[axis] - len + 1;
+        layout.shape.push(len);
+        layout.strides.push(self.strides[axis]);
         layout
     }
 
@@ -228,6 +259,17 @@ mod tests {
         assert!(!Layout { offset: 7, ..layout.flip(0) }.fits(100));
         assert!(!Layout::from_axes(0, [((1 << 33) + 1, 1 << 31)]).fits(usize::MAX));
         assert!(!Layout::contiguous(&[3, 0]).fits(12));
+    }
+
+    #[test]
+    fn overlapping_windows_are_not_distinct() {
+        let dense = Layout::contiguous(&[3, 7]);
+        let (pairs, broadcast) = (dense.windows(1, 2), dense.broadcast_to(&[2, 3, 7]).unwrap());
+        let (apart, stepped) = (pairs.every_other(1, 0, 3), dense.every_other(1, 0, 4));
+        for view in [dense.windows(0, 2), dense.windows(0, 3), pairs.flip(1), pairs, apart, stepped, broadcast] {
+            let distinct: std::collections::HashSet<_> = offsets(&view).into_iter().collect();
+            assert_eq!(view.has_distinct_elements(), distinct.len() == view.size(), "{view:?}");
+        }
     }
 
     #[test]

@@ -93,6 +93,11 @@ impl Tensor {
         self.device().submit(|backend, memory| backend.scatter(&Scatter { target, values, memory }))
     }
 
+    /// [`Self::scatter_along`] for whole slices, with one axis of indices.
+    pub fn scatter_slices(&self, indices: &Self, axis: usize, values: &Self) -> Result<()> {
+        self.scatter_along(&indices.along(axis, self.rank()), axis, values)
+    }
+
     /// Lines this tensor and `indices` up with `plain`, the other side of a gather or scatter.
     fn indexed<'a>(&'a self, axis: usize, indices: &'a Self, plain: &'a Self) -> Result<(Indexed<'a>, View<'a>)> {
         // Proves every position of the axis, not just the first.

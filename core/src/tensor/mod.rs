@@ -1,13 +1,23 @@
 //! The untyped array that every algorithm is written against, so that each compiles once.
 
+mod accumulate;
+mod arrange;
+mod bins;
+mod create;
 mod index;
+mod mask;
 mod order;
+mod quantile;
+mod search;
 mod transfer;
+mod unique;
 mod views;
 
 use std::sync::Arc;
 
+pub(crate) use arrange::Extension;
 pub(crate) use transfer::host_zeros;
+pub(crate) use unique::Runs;
 
 use crate::backend::{Block, Buffer, View};
 use crate::error::fail;
@@ -55,9 +65,7 @@ impl Tensor {
         if batch.contains(&0) {
             return Self::uninit(device, dtype, &join(batch, &[n, n]));
         }
-        let eye = Self::filled(device, dtype, &[n, n], 0.0)?;
-        eye.diagonal().write(Term::parameter(dtype, 1.0))?;
-        eye.broadcast_to(&join(batch, &[n, n]))
+        Self::eye(device, dtype, [n, n], 0)?.broadcast_to(&join(batch, &[n, n]))
     }
 
     pub fn device(&self) -> &Device {
@@ -98,7 +106,7 @@ impl Tensor {
         let alone = Arc::strong_count(&self.storage) == 1 + own_copies;
         // Orders the write after all that the threads which dropped their copies did.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        alone && !self.layout.repeats_elements()
+        alone && self.layout.has_distinct_elements()
     }
 
     /// Moves to storage of its own, unless it can be written where it is.

@@ -1,9 +1,8 @@
-//! Sorting, selection and distinct values.
+//! Sorting and selection.
 
 use super::Tensor;
 use crate::backend::job::{Sort, TopK};
 use crate::error::fail;
-use crate::expr::{Lazy, Term};
 use crate::layout::join;
 use crate::{DType, Result};
 
@@ -81,36 +80,6 @@ impl Tensor {
         let (keys, indices) = (self.view_shaped(&self.row_shape())?, chosen.view_shaped(&chosen.row_shape())?);
         let done = self.device().offer(|backend, memory| backend.top_k(&TopK { keys, descending, indices, memory }))?;
         Ok(done.then_some(chosen))
-    }
-
-    /// For one sorted axis that is not empty: whether each value but the first differs from the one before. NaNs count
-    /// as equal.
-    fn changes(&self) -> Lazy {
-        let pairs = self.size() - 1;
-        let before = self.narrow(0, 0, pairs).term();
-        self.narrow(0, 1, pairs).map(|here| here.not_equal(&before) & !before.is_nan())
-    }
-
-    /// Likewise for every value, the first too.
-    pub fn run_starts(&self) -> Result<Self> {
-        let starts = Self::uninit(self.device(), DType::Bool, self.shape())?;
-        starts.at(0, 0).write(Term::constant(DType::Bool, 1.0))?;
-        starts.narrow(0, 1, self.size() - 1).write(self.changes().term)?;
-        Ok(starts)
-    }
-
-    /// The distinct values, ascending. Waits for the device, to learn how many there are.
-    pub fn unique_values(&self) -> Result<Self> {
-        let sorted = self.reshape(&[self.size()])?.sort(0, false)?;
-        if sorted.size() == 0 {
-            return Ok(sorted);
-        }
-        let changes = sorted.changes();
-        let count = changes.count_true()?;
-        let out = Self::uninit(self.device(), self.dtype, &[1 + count])?;
-        changes.compress(&sorted.narrow(0, 1, sorted.size() - 1), &out.narrow(0, 1, count))?;
-        out.at(0, 0).write(sorted.at(0, 0).term())?;
-        Ok(out)
     }
 
     /// The value of a single `i64` that counts something.

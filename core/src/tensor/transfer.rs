@@ -58,6 +58,12 @@ impl Tensor {
         Ok(())
     }
 
+    /// Values from the host, on this tensor's device.
+    pub fn vector_beside<T: Element>(&self, values: impl ExactSizeIterator<Item = T>) -> Result<Self> {
+        let vector = Self::uninit(self.device(), T::DTYPE, &[values.len()])?;
+        vector.upload_from(values).map(|()| vector)
+    }
+
     /// Hands the elements to `sink` in row-major order, a chunk at a time, each with its first position.
     pub fn download_chunks(&self, mut sink: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
         let dense = self.contiguous()?;

@@ -52,11 +52,24 @@ impl Tensor {
 
     /// Undoes [`Self::move_to_end`].
     pub fn move_from_end(&self, axes: &[usize]) -> Self {
-        let mut inverse = Dims::from_elem(0, self.rank());
-        for (position, axis) in Layout::order_ending_in(self.rank(), axes).into_iter().enumerate() {
-            inverse[axis] = position;
-        }
-        self.permute(&inverse)
+        self.in_own_order(&Layout::order_ending_in(self.rank(), axes))
+    }
+
+    /// Puts axes that stand in `order` back in ascending order.
+    pub fn in_own_order(&self, order: &[usize]) -> Self {
+        let mut places: Dims = (0..order.len()).collect();
+        places.sort_by_key(|&place| order[place]);
+        self.permute(&places)
+    }
+
+    /// This one axis as `axis` of `rank`, among others of length 1.
+    pub fn along(&self, axis: usize, rank: usize) -> Self {
+        (0..rank).filter(|&other| other != axis).fold(self.clone(), |tensor, other| tensor.insert_axis(other))
+    }
+
+    /// All elements along one axis. Copies if strides cannot express that.
+    pub fn flatten(&self) -> Result<Self> {
+        self.reshape(&[self.size()])
     }
 
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
