@@ -7,6 +7,10 @@ mod open;
 struct Guide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/numpy.md")]
+struct Numpy;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/tiled.md")]
 struct Tiled;
 

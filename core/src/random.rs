@@ -13,12 +13,28 @@ use crate::tensor::Tensor;
 use crate::{Array, DType, Device, Float, Result};
 
 /// Uniform on `[0, 1)`.
+///
+/// ```
+/// # use ndkeel_core::{Device, random};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let (short, long) = (random::uniform::<f32>(&dev, &[2], 7)?, random::uniform(&dev, &[5], 7)?);
+/// assert!(long.to_vec()?.starts_with(&short.to_vec()?));
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// `Shape` for too many axes, `SizeOverflow` and `OutOfMemory`.
 pub fn uniform<T: Float>(device: &Device, shape: &[usize], seed: u64) -> Result<Array<T>> {
     let part = |source: &Source, stream| source.unit_interval(&source.bits(stream));
     Array::create("uniform", shape, || generate(device, T::DTYPE, shape, seed, part))
 }
 
 /// Normal, with mean 0 and variance 1.
+///
+/// # Errors
+///
+/// `Shape` for too many axes, `SizeOverflow` and `OutOfMemory`.
 pub fn normal<T: Float>(device: &Device, shape: &[usize], seed: u64) -> Result<Array<T>> {
     Array::create("normal", shape, || normal_tensor(device, T::DTYPE, shape, seed))
 }

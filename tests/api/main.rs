@@ -1,6 +1,7 @@
 //! The public API as a user meets it: through `ndkeel` alone, on the CPU.
 
 mod arrays;
+mod composed;
 mod devices;
 mod expressions;
 mod extremes;

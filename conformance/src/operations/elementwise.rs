@@ -1,6 +1,7 @@
 //! The records of elementwise functions and operators.
 
 use std::cmp::Ordering::{self, Greater, Less};
+use std::f64::consts::FRAC_PI_2;
 
 use ndkeel::{Array, CastTo, Complex32, Complex64, DType, ErrorKind, Expr, Result};
 
@@ -43,7 +44,7 @@ pub fn records() -> Vec<Operation> {
         log2: libm::log2, Complex64::log2;
         log10: libm::log10, Complex64::log10;
         asin: libm::asin, Complex64::asin;
-        acos: libm::acos, Complex64::acos;
+        acos: libm::acos, |z| FRAC_PI_2 - z.asin();
         atan: libm::atan, Complex64::atan;
         asinh: libm::asinh, Complex64::asinh;
         // Below −1, `libm` does not give NaN.
@@ -79,9 +80,11 @@ fn arithmetic() -> Vec<Operation> {
         record!("floor", REAL_NUMBERS, |a| a.floor(), SAME, |_, x| each_part(x, |n| n, f64::floor)),
         record!("ceil", REAL_NUMBERS, |a| a.ceil(), SAME, |_, x| each_part(x, |n| n, f64::ceil)),
         record!("trunc", REAL_NUMBERS, |a| a.trunc(), SAME, |_, x| each_part(x, |n| n, f64::trunc)),
-        record!("real", FLOATS, |a| a.real(), REAL, |_, x| Exactly(x[0].real().into())),
+        record!("real", NUMBERS, |a| a.real(), REAL, |_, x| Exactly(x[0])),
         record!("imag", FLOATS, |a| a.imag(), REAL, |_, x| Exactly(x[0].complex().im.into())),
-        record!("conj", FLOATS, |a| a.conj(), SAME, |_, x| Exactly(x[0].complex().conj().into())),
+        record!("conj", NUMBERS, |a| a.conj(), SAME, |t, x| {
+            Exactly(if t.is_complex() { x[0].complex().conj().into() } else { x[0] })
+        }),
         record!("copysign", REAL_FLOATS, |a, b| a.copysign(b), SAME, |_, x| {
             Exactly(x[0].real().copysign(x[1].real()).into())
         }),

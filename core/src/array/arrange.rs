@@ -34,10 +34,7 @@ impl<T: Element> Array<T> {
 
     /// Repeats each element `count` times along an axis: `1 2` becomes `1 1 2 2`.
     pub fn repeat(&self, count: usize, axis: impl Axis) -> Result<Self> {
-        self.derive("repeat", |tensor| {
-            let axis = resolve_axis(axis, tensor.rank())?;
-            tensor.replicate(|other| [1, if other == axis { count } else { 1 }])
-        })
+        self.derive("repeat", |tensor| tensor.repeat(count, resolve_axis(axis, tensor.rank())?))
     }
 
     /// Like [`repeat`](Self::repeat), with a count for each position of the axis. Waits for the device.

@@ -10,12 +10,24 @@ use crate::{Axis, Element, Operand, Result};
 /// the device.
 impl<T: Element> Array<T> {
     /// The slices at `indices` along `axis`. The axes of `indices` take its place.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let a = Array::from_slice(&dev, &[1, 2, 3, 4, 5, 6], &[2, 3])?;
+    /// assert_eq!(a.take(&Array::from_slice(&dev, &[-1, 0], &[2])?, 1)?.to_vec()?, [3, 1, 6, 4]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
     pub fn take(&self, indices: &Array<i64>, axis: impl Axis) -> Result<Self> {
         self.gather("take", indices, axis, Tensor::take)
     }
 
     /// `out[.., i, ..] = self[.., indices[.., i, ..], ..]`, as for the result of [`argsort`](Self::argsort).
     /// `indices` has as many axes as the array, and the others broadcast.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if they do not.
     pub fn take_along_axis(&self, indices: &Array<i64>, axis: impl Axis) -> Result<Self> {
         self.gather("take_along_axis", indices, axis, Tensor::take_along)
     }

@@ -35,6 +35,17 @@ use crate::{DType, Device, Element, Result};
 ///
 /// Calls queue work and may return before it has run; reading a result on the host waits for it. Any call that
 /// makes an array can return `OutOfMemory` or `SizeOverflow`, and any call at all `DeviceLost`.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, s};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let mut a = Array::from_slice(&dev, &[1.0, 2.0, 3.0, 4.0], &[2, 2])?;
+/// let first_row = a.slice(s![0])?;
+/// a.update(|a| a * 10.0)?;
+/// assert_eq!(a.sum(0)?.to_vec()?, [40.0, 60.0]);
+/// assert_eq!(first_row.to_vec()?, [1.0, 2.0]);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Array<T> {
     pub(crate) tensor: Tensor,

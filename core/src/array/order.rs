@@ -51,6 +51,14 @@ impl<T: Ordered> Array<T> {
 
     /// The first `k` elements of a sort: the smallest for [`Order::Ascending`]. Ties go to the lower index.
     ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device, Order};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let top = Array::from_slice(&dev, &[5, 9, 5, 1], &[4])?.top_k(2, 0, Order::Descending)?;
+    /// assert_eq!((top.values.to_vec()?, top.indices.to_vec()?), (vec![9, 5], vec![1, 0]));
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// `InvalidArgument` if `k` exceeds the axis's length.

@@ -48,6 +48,14 @@ impl<T: Element> Array<T> {
     }
 
     /// The distinct values, and how often each occurs.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let unique = Array::from_slice(&dev, &[7, 2, 7], &[3])?.unique_counts()?;
+    /// assert_eq!((unique.values.to_vec()?, unique.counts.to_vec()?), (vec![2, 7], vec![1, 2]));
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
     pub fn unique_counts(&self) -> Result<UniqueCounts<T>> {
         operation("unique_counts", &[self.shape()], || {
             let sorted = self.tensor.sorted_elements()?;

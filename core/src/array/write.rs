@@ -12,6 +12,19 @@ use crate::{Axis, Combine, Element, Number, Operand, Result, SliceItem};
 /// returns an error other than `DeviceLost`. Values broadcast to the part written; otherwise the error is `Shape`.
 impl<T: Element> Array<T> {
     /// Writes `values` over the part that [`s!`](crate::s) describes.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device, s};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let mut a = Array::<i32>::zeros(&dev, &[2, 2])?;
+    /// a.assign_slice(s![.., 1], 7)?;
+    /// assert_eq!(a.to_vec()?, [0, 7, 0, 7]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`slice`](Self::slice).
     pub fn assign_slice<V: Operand>(&mut self, items: &[SliceItem], values: V) -> Result<()>
     where
         T: Combine<V::Element, Common = T>,

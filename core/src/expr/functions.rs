@@ -82,6 +82,10 @@ methods! {
         fn abs() -> T::Magnitude = unary(Term::abs);
         /// `self / |self|`, or 0 for 0.
         fn sign() -> T = unary(Term::sign);
+        /// The real part.
+        fn real() -> T::Magnitude = unary(Term::real);
+        /// The complex conjugate.
+        fn conj() -> T = unary(Term::conj);
         /// `self * self`
         fn square() -> T = unary(Term::square);
         /// The nearest integer, with ties to even.
@@ -103,12 +107,8 @@ methods! {
     }
 
     impl [T: Float] for T {
-        /// The real part.
-        fn real() -> T::Real = unary(Term::real);
         /// The imaginary part, which is 0 for real types.
         fn imag() -> T::Real = unary(Term::imag);
-        /// The complex conjugate.
-        fn conj() -> T = unary(Term::conj);
         /// `1 / self`
         fn reciprocal() -> T = unary(|x| x.like(1.0) / x);
         /// The principal square root.

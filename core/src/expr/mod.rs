@@ -29,6 +29,16 @@ use crate::{Array, Element, Result};
 ///
 /// An expression owns its operands, so later writes to them do not affect it. One that grows past six arrays or a
 /// few hundred operations has its largest part evaluated early.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::<f64>::from_slice(&dev, &[3.0, -4.0], &[2])?;
+/// let squares = &a * &a;
+/// assert_eq!(squares.sum(..)?.item()?, 25.0);
+/// assert_eq!(a.less(0.0).select(0.0, squares).eval()?.to_vec()?, [9.0, 0.0]);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "an expression does nothing until it is evaluated or reduced"]
 pub struct Expr<T> {

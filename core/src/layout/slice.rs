@@ -17,6 +17,15 @@ use crate::error::fail;
 /// | `NewAxis` | adds an axis of length 1 |
 ///
 /// As in ndarray, the range comes before the step: NumPy's `a[4:1:-1]` is `s![2..5;-1]`.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, s};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::arange(&dev, 0, 12, 1)?.reshape(&[3, 4])?;
+/// assert_eq!(a.slice(s![-1, ..;-2])?.to_vec()?, [11, 9]);
+/// assert_eq!(a.slice(s![1.., NewAxis, ...])?.shape(), [2, 1, 4]);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 #[macro_export]
 macro_rules! s {
     (@ [$($done:expr,)*]) => { &[$($done),*] as &[$crate::SliceItem] };

@@ -53,8 +53,16 @@ impl Tensor {
         Ok(out)
     }
 
+    pub fn repeat(&self, count: usize, axis: usize) -> Result<Self> {
+        self.replicate(|other| [1, if other == axis { count } else { 1 }])
+    }
+
     /// Repeats each slice along `axis` as often as its count says. Waits for the device.
     pub fn repeat_each(&self, counts: &Self, axis: usize) -> Result<Self> {
+        if counts.size() == 1 && counts.rank() <= 1 {
+            let count = checked_count(counts.item()?)?;
+            return self.repeat(count, axis);
+        }
         let counts = counts.broadcast_to(&[self.shape()[axis]])?;
         if counts.size() == 0 {
             return Ok(self.clone());
@@ -62,10 +70,8 @@ impl Tensor {
         let ends = counts.lazy().scan(Fold::Sum, 0)?;
         // The first sum to overflow is negative.
         if ends.map(|end| end.minimum(counts.term())).fold_all(Fold::Min)?.item::<i64>()? < 0 {
-            match counts.lazy().fold_all(Fold::Min)?.item::<i64>()? {
-                least @ ..0 => fail!(InvalidArgument, "a count is {least}, but none can be negative"),
-                _ => fail!(SizeOverflow, "the counts add up to 2^63 or more; check how they were computed"),
-            }
+            checked_count(counts.lazy().fold_all(Fold::Min)?.item()?)?;
+            fail!(SizeOverflow, "the counts add up to 2^63 or more; check how they were computed");
         }
         let mut shape = self.layout.shape.clone();
         shape[axis] = ends.at(0, ends.size() - 1).to_count()?;
@@ -123,4 +129,8 @@ impl Tensor {
         let difference = |here: Term| if self.dtype == DType::Bool { here ^ before } else { here - before };
         self.narrow(axis, 1, pairs).map(difference).eval()
     }
+}
+
+fn checked_count(count: i64) -> Result<usize> {
+    usize::try_from(count).or_else(|_| fail!(InvalidArgument, "a count is {count}, but none can be negative"))
 }

@@ -6,10 +6,22 @@ use crate::expr::{Piece, Term};
 use crate::layout::{Dims, join};
 use crate::{DType, Result};
 
+/// The positions of a whole mask take eight times its memory, so a long one is searched in parts.
+const SHORTEST_PART: usize = 1 << 24;
+const MOST_PARTS: usize = 16;
+
 impl Tensor {
     /// The row-major positions at which these `bool`s are true. Waits for the device.
     pub fn true_positions(&self) -> Result<Self> {
-        Self::positions(self.device(), self.size(), 0)?.compressed(self)
+        let (flat, part_len) = (self.flatten()?, self.size().div_ceil(MOST_PARTS).max(SHORTEST_PART));
+        let of_part = |first: usize| {
+            let len = part_len.min(flat.size() - first);
+            Self::positions(self.device(), len, first)?.compressed(&flat.narrow(0, first, len))
+        };
+        if flat.size() <= part_len {
+            return of_part(0);
+        }
+        Self::concat(&(0..flat.size()).step_by(part_len).map(of_part).collect::<Result<Vec<_>>>()?, 0)
     }
 
     /// The elements at which a mask of the same size is true, in row-major order. Waits for the device.
