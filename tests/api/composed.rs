@@ -22,8 +22,8 @@ fn windows_that_overlap_are_copied_before_a_write() -> Result<()> {
 fn windows_serve_wherever_their_copy_does() -> Result<()> {
     let dev = cpu();
     let windows = vector(&dev, &[4.0, 1.0, -2.0, 7.0, 3.0]).sliding_window_view(3, 0)?;
-    let calls: [fn(&Array<f64>) -> Result<Array<f64>>; 4] =
-        [|a| a.matmul(a), linalg::inv, |a| fft::fft(a, -1)?.abs().eval(), |a| a.sort(0)];
+    type Call = fn(&Array<f64>) -> Result<Array<f64>>;
+    let calls: [Call; 4] = [|a| a.matmul(a), linalg::inv, |a| fft::fft(a, -1)?.abs().eval(), |a| a.sort(0)];
     for call in calls {
         assert_eq!(call(&windows)?.to_vec()?, call(&windows.copy()?)?.to_vec()?);
     }

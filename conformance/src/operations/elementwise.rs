@@ -30,10 +30,12 @@ macro_rules! record {
     }};
 }
 
-/// Records of functions of one argument, each with its counterpart in `libm` and its complex formula.
+/// Records of functions of one argument, each with its real and its complex formula.
 macro_rules! delicate_functions {
     ($($name:ident: $real:expr, $complex:expr;)*) => {[$(
-        delicate(stringify!($name), typed!(FLOATS, |call, a| a.$name().eval()), |t, x| f::delicate(t, x, $real, $complex))
+        delicate(stringify!($name), typed!(FLOATS, |call, a| a.$name().eval()), |t, x| {
+            f::delicate(t, x, $real, $complex)
+        })
     ),*]};
 }
 

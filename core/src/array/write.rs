@@ -57,8 +57,8 @@ impl<T: Element> Array<T> {
         })
     }
 
-    /// Like [`put`](Self::put), but adds the values, all of them where an index repeats: NumPy's `add.at`. The sums have
-    /// pairwise accuracy and the same bits on every device, and take no longer if the indices collide.
+    /// Like [`put`](Self::put), but adds the values, all of them where an index repeats: NumPy's `add.at`. The sums
+    /// have pairwise accuracy and the same bits on every device, and take no longer if the indices collide.
     ///
     /// ```
     /// # use ndkeel_core::{Array, Device};
