@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use ndkeel::neighbors::Metric;
-use ndkeel::{Array, DType, Device, Expr, Order, Result, fft, s};
+use ndkeel::{Array, DType, Device, Expr, Order, Padding, Result, Side, fft, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
 use crate::case::Tier::{Huge, Quick};
@@ -27,9 +27,12 @@ pub fn all() -> Vec<Scenario> {
         ("reduce", reduce),
         ("many_axes", many_axes),
     ];
-    let past_32_bits: [(_, Body); 8] = [
+    let past_32_bits: [(_, Body); 11] = [
         ("cumulative_sum", cumulative_sum),
         ("scatter", scatter),
+        ("masks", masks),
+        ("arrange", arrange),
+        ("bins", bins),
         ("sort_u8", sort::<u8>),
         ("rows", rows),
         ("select", select),
@@ -143,6 +146,34 @@ fn scatter(device: &Device, len: usize) -> Verdict {
     let spread = Array::arange(device, len as i64 - 1, -1, -1009)?;
     bytes.put(&spread, 0, !key::<u8>(spread.cast::<u64>()))?;
     expect_formula(&bytes, |at| (((len as u64 - 1) - &at) % 1009).equal(0).select(!key::<u8>(&at), key::<u8>(&at)))
+}
+
+fn masks(device: &Device, len: usize) -> Verdict {
+    let (mut bytes, mut mask) = (keys::<u8>(device, len)?, Array::<bool>::zeros(device, &[len])?);
+    let spread = Array::arange(device, len as i64 - 1, -1, -1009)?.flip(0)?;
+    let chosen = key::<u8>(spread.cast::<u64>());
+    mask.put(&spread, 0, true)?;
+    expect_equal(&mask.nonzero()?[0], &spread, 0)?;
+    bytes.put_masked(&mask, !&chosen)?;
+    bytes.scatter_add(&Array::concat(&[&spread, &spread], 0)?, 0, 3)?;
+    expect_equal(&bytes.take_masked(&mask)?, &(!chosen + 6).eval()?, 0)
+}
+
+fn arrange(device: &Device, len: usize) -> Verdict {
+    let (bytes, end) = (keys::<u8>(device, len)?, len as u64);
+    expect_formula(&bytes.roll(-5, 0)?, |at| key((at + 5) % end))?;
+    expect_formula(&bytes.pad(&[(3, 9)], Padding::Wrap)?, |at| key((at + (end - 3)) % end))?;
+    expect_formula(&bytes.repeat(2, 0)?, |at| key(at / 2))?;
+    expect_formula(&bytes.diff(1, 0)?, |at| key::<u8>(&at + 1) - key::<u8>(at))
+}
+
+fn bins(device: &Device, len: usize) -> Verdict {
+    let bytes = keys::<u8>(device, len)?;
+    let ends = bytes.bincount(0)?.cumulative_sum(0)?;
+    let bounds = Array::from_slice(device, &[0, 200, 255], &[3])?;
+    let wanted = bytes.less_equal(bounds.expand_dims(1)?).count_nonzero(1)?;
+    expect_equal(&ends.take(&bounds.cast().eval()?, 0)?, &wanted, 0)?;
+    expect_equal(&bytes.sort(0)?.searchsorted(&bounds, Side::Right)?, &wanted, 0)
 }
 
 fn reduce(device: &Device, len: usize) -> Verdict {

@@ -1,4 +1,4 @@
-//! Sorting, selection and distinct values.
+//! Sorting and selection.
 
 use super::Array;
 use crate::health::operation;
@@ -26,7 +26,8 @@ pub struct TopK<T: Element> {
     pub indices: Array<i64>,
 }
 
-/// Ordering. Equal elements keep their order, −0 equals +0, and NaNs of either sign come last.
+/// Ordering. Equal elements keep their order, −0 equals +0, and NaNs of either sign come last. An axis out of
+/// range is an `Axis` error.
 impl<T: Ordered> Array<T> {
     /// Sorted along an axis, ascending.
     pub fn sort(&self, axis: impl Axis) -> Result<Self> {
@@ -50,6 +51,14 @@ impl<T: Ordered> Array<T> {
 
     /// The first `k` elements of a sort: the smallest for [`Order::Ascending`]. Ties go to the lower index.
     ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device, Order};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let top = Array::from_slice(&dev, &[5, 9, 5, 1], &[4])?.top_k(2, 0, Order::Descending)?;
+    /// assert_eq!((top.values.to_vec()?, top.indices.to_vec()?), (vec![9, 5], vec![1, 0]));
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// `InvalidArgument` if `k` exceeds the axis's length.
@@ -59,10 +68,5 @@ impl<T: Ordered> Array<T> {
                 self.tensor.top_k(k, resolve_axis(axis, self.ndim())?, order == Order::Descending)?;
             Ok(TopK { values: Self::wrap(values), indices: Array::wrap(indices) })
         })
-    }
-
-    /// The distinct elements of the whole array, ascending, with at most one NaN. Waits for the device.
-    pub fn unique_values(&self) -> Result<Self> {
-        self.derive("unique_values", |values| values.unique_values())
     }
 }
