@@ -268,3 +268,44 @@ fn products_with_a_transpose_are_right_whether_or_not_it_is_their_own() -> Resul
     }
     Ok(())
 }
+
+#[test]
+fn an_empty_batch_of_huge_matrices_costs_nothing() -> Result<()> {
+    let device = cpu();
+    device.set_memory_budget(1 << 20)?;
+    let (a, b) = (Array::<f64>::zeros(&device, &[0, 1 << 29, 1 << 29])?, Array::zeros(&device, &[0, 1 << 29, 1])?);
+    assert_eq!(linalg::det(&a)?.shape(), [0]);
+    assert_eq!(linalg::slogdet(&a)?.sign.shape(), [0]);
+    assert_eq!(linalg::eig(&a)?.vectors.shape(), a.shape());
+    assert_eq!(linalg::lu(&a)?.lower()?.shape(), a.shape());
+    assert_eq!(linalg::cholesky_solve(&a, &b)?.shape(), b.shape());
+    assert_eq!(linalg::pinv(&a)?.shape(), a.shape());
+    assert_eq!(linalg::matrix_power(&a, -3)?.shape(), a.shape());
+    assert_eq!(linalg::diagonal(&Array::<u8>::zeros(&device, &[0, usize::MAX / 2])?, 0)?.shape(), [0]);
+    Ok(())
+}
+
+#[test]
+fn balancing_recovers_eigenvalues_far_below_the_norm() -> Result<()> {
+    // Similar to the matrix with 2 on its diagonal and 1 beside it.
+    let a = Array::from_slice(&cpu(), &[2.0, 1e-20, 0.0, 1e20, 2.0, 1e-20, 0.0, 1e20, 2.0], &[3, 3])?;
+    for values in [linalg::eigvals(&a)?, linalg::eig(&a)?.values] {
+        let got = values.real().eval()?.sort(0)?.to_vec()?;
+        let errors = got.iter().zip([-1.0, 0.0, 1.0]).map(|(got, k)| (got - 2.0 - k * std::f64::consts::SQRT_2).abs());
+        assert!(errors.fold(0.0, f64::max) < 1e-14, "{got:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_long_jordan_block_keeps_its_exact_eigenvalue_and_its_one_vector() -> Result<()> {
+    let n = 50;
+    for (beside, end) in [(1, 0), (n, n - 1)] {
+        let element =
+            |place: usize| 3.0 * f64::from(place.is_multiple_of(n + 1)) + f64::from(place % (n + 1) == beside);
+        let found = linalg::eig(&filled(&cpu(), &[n, n], element)?.0)?;
+        assert_same(found.values.to_vec()?, vec![Complex64::from(3.0); n], beside);
+        assert!(found.vectors.slice(s![end, ..])?.abs().min(0)?.item()? > 1.0 - 1e-12);
+    }
+    Ok(())
+}

@@ -1,10 +1,15 @@
 //! Discrete Fourier transforms of any length, along any axes. Inputs are never changed.
 //!
-//! As in NumPy, forward transforms are not scaled and inverse ones divide by the length. Every function returns
+//! As in NumPy, forward transforms are not scaled and inverse ones divide by the length. Every transform returns
 //! `Axis` for an axis that is out of range or repeated, and `InvalidArgument` for a length of 0.
 
 mod complex;
+mod convolve;
+mod frequencies;
 mod real;
+
+pub use convolve::{Mode, convolve};
+pub use frequencies::{fftfreq, fftshift, ifftshift, rfftfreq};
 
 use crate::error::fail;
 use crate::layout::{AxisSet, Dims};
@@ -47,6 +52,14 @@ impl Options {
 }
 
 /// The transform of real or complex data along one axis.
+///
+/// ```
+/// # use ndkeel_core::{Array, Complex64, Device, fft};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let x = Array::from_slice(&device, &[3.0, 1.0], &[2])?;
+/// assert_eq!(fft::fft(&x, -1)?.to_vec()?, [4.0, 2.0].map(Complex64::from));
+/// # ndkeel_core::Result::Ok(())
+/// ```
 pub fn fft<T: Float>(x: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
     x.derive("fft", |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), false))
 }
@@ -107,6 +120,37 @@ pub fn irfftn_with<T: Float>(spectrum: &Array<T>, axes: impl Axes, options: &Opt
     spectrum.derive("irfftn", |x| complex_to_real(x, &AxisSet::of(axes), None, options))
 }
 
+/// The `n` real values of the transform of a Hermitian signal, of which `x` is the first `n / 2 + 1` samples.
+pub fn hfft<T: Float>(x: &Array<T>, n: usize, axis: impl Axis) -> Result<Array<T::Real>> {
+    x.derive("hfft", |x| hermitian_to_real(x, &AxisSet::of(axis), Some(n), &Options::default()))
+}
+
+/// The inverse of [`hfft`].
+pub fn ihfft<T: RealFloat>(spectrum: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
+    spectrum.derive("ihfft", |x| real_to_hermitian(x, &AxisSet::of(axis), &Options::default()))
+}
+
+/// [`hfft`] with options, along one axis or several, of which the last one named is halved. The lengths are those of
+/// the result; without them, the last is even.
+pub fn hfftn_with<T: Float>(x: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Real>> {
+    x.derive("hfftn", |x| hermitian_to_real(x, &AxisSet::of(axes), None, options))
+}
+
+/// The inverse of [`hfftn_with`].
+pub fn ihfftn_with<T: RealFloat>(spectrum: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Complex>> {
+    spectrum.derive("ihfftn", |x| real_to_hermitian(x, &AxisSet::of(axes), options))
+}
+
+fn hermitian_to_real(x: &Tensor, axes: &AxisSet, n: Option<usize>, options: &Options) -> Result<Tensor> {
+    let conjugate = if x.dtype().is_complex() { x.map(|z| z.conj()).eval()? } else { x.clone() };
+    complex_to_real(&conjugate, axes, n, &options.reversed())
+}
+
+fn real_to_hermitian(x: &Tensor, axes: &AxisSet, options: &Options) -> Result<Tensor> {
+    let half = real_to_complex(x, axes, &options.reversed())?;
+    half.modify(|z| z.conj()).map(|()| half)
+}
+
 pub(crate) fn complex_to_complex(x: &Tensor, axes: &AxisSet, options: &Options, inverse: bool) -> Result<Tensor> {
     let axes = axes.resolve(x.rank())?;
     let lengths = options.checked_lengths(x.shape(), &axes, None)?;
@@ -159,6 +203,15 @@ impl Options {
             fail!(InvalidArgument, "a transform needs at least one point along each axis, but has {lengths:?}");
         }
         Ok(lengths)
+    }
+
+    /// With each direction scaled as the other was.
+    fn reversed(&self) -> Self {
+        self.clone().norm(match self.norm {
+            Norm::Backward => Norm::Forward,
+            Norm::Ortho => Norm::Ortho,
+            Norm::Forward => Norm::Backward,
+        })
     }
 
     pub(crate) fn scale(&self, lengths: &[usize], inverse: bool) -> f64 {

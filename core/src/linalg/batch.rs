@@ -10,6 +10,15 @@ use crate::tensor::{Tensor, check_same_device};
 use crate::{Array, DType, Device, Error, ErrorKind, Result};
 
 /// A result in which matrices succeed or fail one by one.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let inverses = linalg::inv_each(&Array::<f64>::from_slice(&device, &[4.0, 0.0], &[2, 1, 1])?)?;
+/// assert_eq!(inverses.ok.to_vec()?, [true, false]);
+/// assert_eq!(inverses.value.to_vec()?[0], 0.25);
+/// # ndkeel_core::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Each<V> {
@@ -63,10 +72,22 @@ impl Batch {
         Tensor::uninit(&self.device, dtype, &join(&self.shape, member))
     }
 
+    /// An operand, repeated for each matrix of the batch.
+    pub fn spread(&self, matrices: &Tensor) -> Result<Tensor> {
+        let (_, rows, columns) = matrices.as_matrices()?;
+        matrices.broadcast_to(&join(&self.shape, &[rows, columns]))
+    }
+
     /// An operand with one leading axis. Copies if strides cannot express that.
     pub fn flatten(&self, matrices: &Tensor) -> Result<Tensor> {
         let (_, rows, columns) = matrices.as_matrices()?;
-        matrices.broadcast_to(&join(&self.shape, &[rows, columns]))?.reshape(&[self.count(), rows, columns])
+        self.spread(matrices)?.reshape(&[self.count(), rows, columns])
+    }
+
+    /// Whether [`Self::flatten`] does without a copy.
+    pub fn is_flat(&self, matrices: &Tensor) -> Result<bool> {
+        let (_, rows, columns) = matrices.as_matrices()?;
+        Ok(self.spread(matrices)?.layout().reshape(&[self.count(), rows, columns]).is_some())
     }
 
     /// One of this batch's outputs, with one leading axis.
@@ -107,6 +128,17 @@ impl<const N: usize> Outcome<[Tensor; N]> {
         let code = Term::parameter(DType::U32, f64::from(failure as u32));
         self.status.modify(|status| (spoilt.term() & status.equal(0.0)).select(code, status))?;
         self.value.iter().try_for_each(|result| blank_failed(result, &self.status))
+    }
+}
+
+impl Outcome<Tensor> {
+    /// Fails each matrix whose result is not finite, although nothing else was wrong with it.
+    pub(super) fn fail_overflowed(self) -> Result<Self> {
+        let axis = self.status.rank();
+        let overflowed = self.value.map(|x| !x.is_finite()).any(&[axis, axis + 1])?;
+        let outcome = self.map(|value| [value]);
+        outcome.fail_where(&overflowed, Status::NonFinite)?;
+        Ok(outcome.map(|[value]| value))
     }
 }
 
@@ -159,9 +191,10 @@ fn check(status: &Tensor) -> Result<()> {
         _ if code == Status::NotPositiveDefinite as u32 => {
             (ErrorKind::NotPositiveDefinite, "is not positive definite; `eigh` shows its eigenvalues")
         }
-        _ if code == Status::NonFinite as u32 => {
-            (ErrorKind::NonFinite, "holds NaN or infinity (`isfinite` shows where), or its norm overflows")
-        }
+        _ if code == Status::NonFinite as u32 => (
+            ErrorKind::NonFinite,
+            "holds NaN or infinity (`isfinite` shows where), or its norm or its result overflows",
+        ),
         _ => (ErrorKind::NoConvergence, "did not converge; try a higher precision"),
     };
     let message = match status.rank() {

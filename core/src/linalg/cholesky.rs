@@ -1,6 +1,7 @@
 //! Cholesky factorization.
 
 use super::batch::{Batch, Each, Outcome, all, each};
+use super::triangular::{Triangle, substitute};
 use crate::backend::job::Cholesky;
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
@@ -17,6 +18,39 @@ pub fn cholesky<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// [`cholesky`], with a verdict for each matrix.
 pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
     each("cholesky_each", &[a.shape()], || Ok(factor(&a.tensor)?.map(Array::wrap)))
+}
+
+/// The upper triangular `U` for which `a = Uᴴ U`. The upper triangle of `a` defines it.
+///
+/// # Errors
+///
+/// As for [`cholesky`].
+pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
+    all("cholesky_upper", &[a.shape()], || {
+        a.tensor.square_size()?;
+        Ok(factor(&a.tensor.transposed())?.map(|lower| Array::wrap(lower.transposed())))
+    })
+}
+
+/// The `x` for which `L Lᴴ x = b`, where `L` is the factor from [`cholesky`]: the lower triangle of `lower`. A `b` with
+/// exactly one axis is a vector.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let lower = linalg::cholesky(&Array::from_slice(&device, &[4.0, 2.0, 2.0, 2.0], &[2, 2])?)?;
+/// let b = Array::from_slice(&device, &[8.0, 6.0], &[2])?;
+/// assert_eq!(linalg::cholesky_solve(&lower, &b)?.to_vec()?, [1.0, 2.0]);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`solve_triangular`](super::solve_triangular).
+pub fn cholesky_solve<T: Float>(lower: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
+    all("cholesky_solve", &[lower.shape(), b.shape()], || {
+        Ok(substitute(&lower.tensor, &b.tensor, Triangle::Lower, true)?.map(Array::wrap))
+    })
 }
 
 pub(super) fn factor(a: &Tensor) -> Result<Outcome<Tensor>> {

@@ -1,7 +1,7 @@
 //! Determinants, from LU factors.
 
 use super::batch::{Outcome, all};
-use super::solve::lu;
+use super::lu;
 use crate::backend::Status;
 use crate::backend::job::Fold;
 use crate::expr::{Lazy, Term};
@@ -58,8 +58,9 @@ struct Pivots {
 impl Pivots {
     fn of(a: &Tensor) -> Result<Self> {
         let (n, axis) = (a.square_size()?, a.rank() - 2);
-        let Outcome { value: (factors, rows), status } = lu(a)?;
-        let places = Tensor::positions(a.device(), n, 0)?;
+        let Outcome { value: [factors, rows], status } = lu::factor(a)?;
+        // An empty batch of huge matrices must not cost a list of their size.
+        let places = if a.size() == 0 { rows.clone() } else { Tensor::positions(a.device(), n, 0)? };
         let precedes =
             |list: &Tensor| list.insert_axis(list.rank()).term().less(list.insert_axis(list.rank() - 1).term());
         let is_inverted = (precedes(&places) & !precedes(&rows)).cast(DType::I64);

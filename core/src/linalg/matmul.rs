@@ -73,11 +73,19 @@ impl Tensor {
 
     /// For a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.
     fn matmul_by_sums(&self, other: &Self, shape: &[usize]) -> Result<Self> {
-        let wide = if self.dtype().is_float() { self.dtype() } else { DType::U64 };
-        let rows = self.insert_axis(self.rank() - 1).term().cast(wide);
-        let columns = other.transposed().insert_axis(other.rank() - 2).term().cast(wide);
-        let sums = Lazy::new(self.device(), shape, rows * columns).fold(Fold::Sum, &[shape.len() - 1])?;
-        if wide == self.dtype() { Ok(sums) } else { sums.map(|sum| sum.cast(self.dtype())).eval() }
+        let rows = self.insert_axis(self.rank() - 1).term();
+        let columns = other.transposed().insert_axis(other.rank() - 2).term();
+        Lazy::new(self.device(), shape, rows * columns).wrapping_sum(&[shape.len() - 1])
+    }
+}
+
+impl Lazy {
+    /// A sum of the same type, in which integers wrap.
+    pub(super) fn wrapping_sum(&self, axes: &[usize]) -> Result<Tensor> {
+        let dtype = self.term.dtype();
+        let wide = if dtype.is_float() { dtype } else { DType::U64 };
+        let sums = self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?;
+        if wide == dtype { Ok(sums) } else { sums.map(|sum| sum.cast(dtype)).eval() }
     }
 }
 
@@ -89,12 +97,11 @@ impl Batch {
         if self.shape.len() < 2 {
             return Ok(None);
         }
-        let [a, b] = operands.map(|x| x.broadcast_to(&join(&self.shape, &x.shape()[x.rank() - 2..])));
-        let is_costly = |x: &Tensor| {
-            let flat = join(&[self.count()], &x.shape()[self.shape.len()..]);
-            x.layout().repeats_elements() && x.size() / self.shape[0] >= LARGE && x.layout().reshape(&flat).is_none()
+        let [a, b] = [self.spread(operands[0])?, self.spread(operands[1])?];
+        let is_costly = |x: &Tensor| -> Result<bool> {
+            Ok(x.layout().repeats_elements() && x.size() / self.shape[0] >= LARGE && !self.is_flat(x)?)
         };
-        Ok(Some([a?, b?]).filter(|spread| spread.iter().any(is_costly)))
+        Ok((is_costly(&a)? || is_costly(&b)?).then_some([a, b]))
     }
 }
 

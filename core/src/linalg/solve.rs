@@ -1,14 +1,25 @@
 //! Square systems and inverses.
 
-use super::Kept;
-use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
-use crate::backend::Status;
-use crate::backend::job::{Lu, Solve, Triangle, TriangularSolve};
+use super::batch::{Batch, Each, Outcome, all, each};
+use super::{Kept, lu};
+use crate::backend::job::Solve;
 use crate::error::fail;
 use crate::tensor::Tensor;
-use crate::{Array, DType, Float, Result};
+use crate::{Array, Float, Result};
+
+/// The largest systems that are copied for the sake of a fast path, which may yet decline them.
+const MAX_COPIED_ORDER: usize = 32;
 
 /// The `x` for which `a x = b`, by elimination with partial pivoting. A `b` with exactly one axis is a vector.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::from_slice(&device, &[2.0, 1.0, 1.0, 1.0], &[2, 2])?;
+/// let b = Array::from_slice(&device, &[4.0, 3.0], &[2])?;
+/// assert_eq!(linalg::solve(&a, &b)?.to_vec()?, [1.0, 2.0]);
+/// # ndkeel_core::Result::Ok(())
+/// ```
 ///
 /// # Errors
 ///
@@ -37,7 +48,7 @@ pub fn inv_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
     each("inv_each", &[a.shape()], || Ok(invert(&a.tensor)?.map(Array::wrap)))
 }
 
-fn invert(a: &Tensor) -> Result<Outcome<Tensor>> {
+pub(super) fn invert(a: &Tensor) -> Result<Outcome<Tensor>> {
     let n = a.square_size()?;
     // An empty batch of huge matrices must not cost an identity of their size.
     let identity = if a.size() == 0 { a.clone() } else { Tensor::identity(a.device(), a.dtype(), &[], n)? };
@@ -78,55 +89,20 @@ pub(crate) fn solve_with(a: &Tensor, b: &Tensor, kept: &mut Kept) -> Result<Outc
     } else if let Some(status) = solve_directly(&batch, a, &columns, &x)? {
         Outcome { value: x, status }
     } else {
-        solve_by_lu(&batch, a, &columns, x, kept)?
+        // A matrix that several systems share is factored once.
+        let factor = || lu::factor(a).map(|Outcome { value: [packed, rows], status }| [packed, rows, status]);
+        lu::solve_into(x, kept.get_or(factor)?.each_ref(), &columns)?
     };
     Ok(outcome.map(|x| shaped_like(x, b)))
 }
 
 /// The statuses, if the backend has a fast path for these systems.
 fn solve_directly(batch: &Batch, a: &Tensor, b: &Tensor, x: &Tensor) -> Result<Option<Tensor>> {
-    if x.size() == 0 {
+    if x.size() == 0 || (a.square_size()? > MAX_COPIED_ORDER && !(batch.is_flat(a)? && batch.is_flat(b)?)) {
         return Ok(None);
     }
     let (a, b, verdicts) = (batch.flatten(a)?, batch.flatten(b)?, batch.status()?);
     let (a, b, x, status) = (a.view()?, b.view()?, batch.view(x)?, batch.view(&verdicts)?);
     let done = batch.device.offer(|backend, memory| backend.solve(&Solve { a, b, x, status, memory }))?;
     Ok(done.then_some(verdicts))
-}
-
-fn solve_by_lu(batch: &Batch, a: &Tensor, b: &Tensor, x: Tensor, kept: &mut Kept) -> Result<Outcome<Tensor>> {
-    // A matrix that several systems share is factored once.
-    let [factors, rows, status] = kept.get_or(|| lu(a).map(|lu| [lu.value.0, lu.value.1, lu.status]))?;
-    if x.size() > 0 {
-        let rows = rows.insert_axis(rows.rank());
-        b.gather_into(&rows, b.rank() - 2, &x)?;
-        let factors = batch.flatten(&factors)?;
-        solve_triangular(&factors, Triangle::UnitLower, &x)?;
-        solve_triangular(&factors, Triangle::Upper, &x)?;
-    }
-    judge_solutions(x, &status, b)
-}
-
-/// Replaces the dense `x` by the solutions. `a` has one leading axis, as a [`TriangularSolve`] takes it.
-pub(super) fn solve_triangular(a: &Tensor, triangle: Triangle, x: &Tensor) -> Result<()> {
-    let batch = Batch::of(x)?;
-    let (a, x) = (a.view()?, batch.view(x)?);
-    batch.device.submit(|backend, memory| backend.triangular_solve(&TriangularSolve { a, triangle, x, memory }))
-}
-
-/// The packed factors and the order of the rows.
-pub(super) fn lu(a: &Tensor) -> Result<Outcome<(Tensor, Tensor)>> {
-    let (batch, n) = (Batch::of(a)?, a.square_size()?);
-    let (packed, order) = (batch.output(a.dtype(), &[n, n])?, batch.output(DType::I64, &[n])?);
-    if a.size() == 0 {
-        return batch.trivially((packed, order));
-    }
-    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
-    let (a, factors, rows, status) = (a.view()?, batch.view(&packed)?, batch.view(&order)?, batch.view(&verdicts)?);
-    batch.device.submit(|backend, memory| backend.lu(&Lu { a, factors, rows, status, memory }))?;
-    // Overflow anywhere in an elimination reaches a pivot, and an infinite pivot would give a finite, wrong answer.
-    let overflowed = packed.diagonal().map(|pivot| !pivot.is_finite()).any(&[batch.shape.len()])?.term();
-    let non_finite = f64::from(Status::NonFinite as u32);
-    verdicts.modify(|status| (status.not_equal(0.0) | !overflowed).select(status, non_finite))?;
-    Ok(Outcome { value: (packed, order), status: verdicts })
 }

@@ -77,7 +77,7 @@ fn is_tall(m: usize, n: usize) -> bool {
     m > TALL_ROWS && m / 2 >= n
 }
 
-fn singular_values(a: &Tensor) -> Result<Outcome<Tensor>> {
+pub(super) fn singular_values(a: &Tensor) -> Result<Outcome<Tensor>> {
     match a.as_matrices()? {
         (_, m, n) if m < n => singular_values(&a.transposed()),
         (_, m, n) if is_tall(m, n) => singular_values(&qr::factor(a, Factors::Reduced)?.value[1]),

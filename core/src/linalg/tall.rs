@@ -11,7 +11,7 @@
 
 use super::batch::Batch;
 use super::cholesky;
-use super::solve::solve_triangular;
+use super::triangular::solve_in_place;
 use crate::backend::job::{Fold, Triangle};
 use crate::expr::Term;
 use crate::layout::join;
@@ -84,7 +84,7 @@ impl Round {
     fn new(gram: &Tensor) -> Result<Self> {
         let r = cholesky::factor(gram)?.value.transposed().map(|x| x.conj()).eval()?;
         let inverse = Tensor::identity(r.device(), r.dtype(), &r.shape()[..1], r.shape()[1])?.lazy().eval()?;
-        solve_triangular(&r, Triangle::Upper, &inverse)?;
+        solve_in_place(&r, Triangle::Upper, &inverse)?;
         Ok(Self { r, inverse })
     }
 

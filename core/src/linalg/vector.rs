@@ -1,12 +1,10 @@
-//! Inner products and norms.
+//! Inner, outer and cross products.
 
-use crate::backend::job::Fold;
 use crate::error::fail;
-use crate::expr::Lazy;
 use crate::health::operation;
-use crate::layout::{AxisSet, resolve_axis};
-use crate::tensor::Tensor;
-use crate::{Array, Axes, Axis, Float, Result};
+use crate::layout::{AxisSet, broadcast_shapes, resolve_axis};
+use crate::tensor::{Tensor, check_same_device};
+use crate::{Array, Axis, Float, Number, Result};
 
 /// The sum of `conj(a) * b` along an axis of each. The other axes broadcast.
 ///
@@ -27,23 +25,47 @@ pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<A
     })
 }
 
-/// The Euclidean norm over `axes`; over two, that is the Frobenius norm. The squares neither overflow nor underflow.
-pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::Real>> {
-    a.tensor.lazy().reduce("vector_norm", &AxisSet::of(axes), &Lazy::norm).map(Array::wrap)
+/// The matrices `a[.., i] * b[.., j]`. The leading axes broadcast, and nothing is conjugated.
+///
+/// # Errors
+///
+/// `Shape` if an operand has no axes, or the leading ones do not broadcast.
+pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
+    operation("outer", &[a.shape(), b.shape()], || outer_product(&a.tensor, &b.tensor).map(Array::wrap))
 }
 
-impl Lazy {
-    pub(crate) fn norm(&self, axes: &[usize]) -> Result<Tensor> {
-        if self.count_along(axes) == 0 {
-            return self.map(|x| x.real()).fold(Fold::Sum, axes);
-        }
-        let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
-        // A power of two near the largest element, so that scaling is exact. One serves for zero, infinity and NaN.
-        scale
-            .modify(|largest| (largest.greater(0.0) & largest.is_finite()).select(largest.power_of_two_below(), 1.0))?;
-        let divisor = self.restore_axes(&scale, axes)?.term();
-        let norm = self.map(|x| x.map_parts(|part| part / &divisor).abs_squared()).fold(Fold::Sum, axes)?;
-        norm.modify(|sum| sum.sqrt() * scale.term())?;
-        Ok(norm)
+/// The cross product of vectors of length 3, which lie along `axis` of each operand and of the result. The other axes
+/// broadcast.
+///
+/// # Errors
+///
+/// `Axis` if an operand lacks that axis, and `Shape` if its length is not 3 or the others do not broadcast.
+pub fn cross<T: Number>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
+    let axis = AxisSet::of(axis);
+    operation("cross", &[a.shape(), b.shape()], || cross_product(&a.tensor, &b.tensor, &axis).map(Array::wrap))
+}
+
+fn outer_product(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    check_same_device(a.device(), b.device())?;
+    if a.rank().min(b.rank()) == 0 {
+        fail!(Shape, "a vector needs an axis; multiply by a 0-d array with `*`");
     }
+    let (column, row) = (a.insert_axis(a.rank()), b.insert_axis(b.rank() - 1));
+    (column.term() * row.term()).eval(a.device(), &broadcast_shapes(column.shape(), row.shape())?)
+}
+
+fn cross_product(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<Tensor> {
+    check_same_device(a.device(), b.device())?;
+    let (a, b) = (a.move_to_end(&axis.resolve(a.rank())?), b.move_to_end(&axis.resolve(b.rank())?));
+    let lengths = [&a, &b].map(|x| x.shape()[x.rank() - 1]);
+    if lengths != [3, 3] {
+        fail!(Shape, "the vectors must have length 3, but have {} and {}", lengths[0], lengths[1]);
+    }
+    let out = Tensor::uninit(a.device(), a.dtype(), &broadcast_shapes(a.shape(), b.shape())?)?;
+    let component = |x: &Tensor, i: usize| x.at(x.rank() - 1, i % 3);
+    for i in 0..3 {
+        let product = |j, k| component(&a, i + j).term() * component(&b, i + k).term();
+        component(&out, i).write(product(1, 2) - product(2, 1))?;
+    }
+    Ok(out.move_from_end(&axis.resolve(out.rank())?))
 }

@@ -44,7 +44,7 @@ fn determinant(it: &Member) -> (Complex64, f64, f64) {
     (sign, logarithms.sum(), it.tolerance() * condition + rounding)
 }
 
-fn expect_scalar(it: &Member, place: usize, wanted: Complex64, slack: f64) -> Verdict {
+pub fn expect_scalar(it: &Member, place: usize, wanted: Complex64, slack: f64) -> Verdict {
     let got = it.scalar(place)?;
     let is_right = Near(wanted.into(), slack).admits(got, it.trial.outputs[place].dtype);
     ensure!(is_right, "output {place} is {got}, wanted {wanted:e} ± {slack:.1e}");

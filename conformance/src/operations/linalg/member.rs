@@ -29,6 +29,10 @@ pub struct Member<'a> {
 }
 
 impl Signature {
+    pub fn plain(family: Family) -> Self {
+        Self { family, has_verdicts: false, is_full: false }
+    }
+
     pub fn judge(self, trial: &Trial, judge: fn(&Member) -> Verdict) -> Verdict {
         let (a_batch, &[m, n]) = trial.inputs[0].shape().split_last_chunk().expect("matrices have two axes");
         let b_shape = trial.inputs.get(1).map_or(&[0, 0][..], Host::shape);
@@ -44,7 +48,10 @@ impl Signature {
         for index in 0..batch.iter().product() {
             let (a, b) = (&a[index * m * n..][..m * n], &b[index * m * sides..][..m * sides]);
             let breaks_down = self.family.breakdown().is_some() && n > 0 && a.iter().all(|x| x.is_zero());
-            sound.push(!breaks_down && a.iter().chain(b).all(|x| x.is_finite()));
+            let is_read = |place: usize| self.family != Family::Triangular || place % n <= place / n;
+            let read = a.iter().enumerate().filter(|&(place, _)| is_read(place)).map(|(_, x)| x);
+            let is_finite = read.chain(b).all(|x| x.is_finite());
+            sound.push(!breaks_down && is_finite && !self.overflows(trial));
             let member =
                 Member { trial, a: self.as_defined(matrix(a, m, n)), b: matrix(b, m, sides), batch: &batch, index };
             let verdict = if sound[index] { judge(&member) } else { member.expect_nan(self.family) };
@@ -61,8 +68,16 @@ impl Signature {
         )))
     }
 
+    /// Whether this is the sample of [`plan_overflow`](super::plans::plan_overflow).
+    fn overflows(self, trial: &Trial) -> bool {
+        trial.sample.operands.get(1).is_some_and(|b| matches!(b.fill, Fill::Matrices(_, Spectrum::Huge)))
+    }
+
     /// The whole of a matrix that its lower triangle defines.
     fn as_defined(self, a: Matrix) -> Matrix {
+        if self.family == Family::Triangular {
+            return a.lower_triangle();
+        }
         if self.family.structure() == Structure::General {
             return a;
         }

@@ -1,22 +1,32 @@
 //! The records of factorizations and solvers. Signs and phases differ between devices, so factors are judged by their
 //! residuals, on the host and in `f64`.
 
+mod composed;
 mod eig;
+mod einsum;
 mod jacobi;
 mod judges;
 mod member;
+mod norms;
 mod plans;
+mod products;
 
+use ndkeel::DType;
 use ndkeel::linalg::{self, Factors};
 
 use self::judges::{cholesky, cond, det, eigh, eigvalsh, inv, lstsq, qr, slogdet, solve, svd, svd_truncated, svdvals};
 use self::member::{Member, Signature};
 use self::plans::Family;
-use super::{Operation, Typed};
+use super::{Operation, Plan, Reach, Typed};
 use crate::typed;
 use crate::verdict::Verdict;
 
 pub fn records() -> Vec<Operation> {
+    let built_on_them = composed::records().into_iter().chain(norms::records());
+    factorizations().into_iter().chain(built_on_them).chain(products::records()).chain(einsum::records()).collect()
+}
+
+fn factorizations() -> Vec<Operation> {
     use Family::{Cholesky, Condition, Determinant, Eigen, GeneralEigen, Inverse, LeastSquares, Orthogonal, Solve};
     let sketched = typed!(FLOATS, |call, a| linalg::svd_truncated(a, call.sample.k));
     let eig_each = typed!(FLOATS, |call, a| linalg::eig_each(a).map(|it| ((it.value.values, it.value.vectors), it.ok)));
@@ -64,4 +74,25 @@ pub fn records() -> Vec<Operation> {
 fn record(name: &'static str, family: Family, typed: Typed, judge: fn(&Member) -> Verdict) -> Operation {
     let signature = Signature { family, has_verdicts: name.ends_with("_each"), is_full: name.ends_with("_full") };
     Operation::new(name, typed, move |plan| signature.plan(plan), move |trial| signature.judge(trial, judge))
+}
+
+impl Operation {
+    /// Leaves all other types to `full`. For a call made of others, each type in `quick` would add only kernels.
+    pub(super) fn quick_only_for(self, dtypes: &'static [DType]) -> Self {
+        let original = self.plan;
+        let plan = move |plan: &mut Plan| {
+            let mut listed = Plan::new(plan.dtype);
+            original(&mut listed);
+            for mut sample in listed.into_samples() {
+                sample.reach = match sample.reach {
+                    Reach::Always | Reach::Spread | Reach::Once if dtypes.contains(&plan.dtype) => Reach::Always,
+                    Reach::Always | Reach::Spread => Reach::Full,
+                    Reach::Once => Reach::Rare,
+                    other => other,
+                };
+                *plan.add(Reach::Always, []) = sample;
+            }
+        };
+        Self { plan: Box::new(plan), ..self }
+    }
 }

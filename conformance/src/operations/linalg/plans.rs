@@ -24,6 +24,10 @@ pub enum Family {
     Condition,
     LeastSquares,
     Truncated,
+    /// Whatever else rests on singular values.
+    Rank,
+    /// Only the lower triangle is read.
+    Triangular,
 }
 
 impl Family {
@@ -64,7 +68,8 @@ impl Family {
             Self::Eigen | Self::Orthogonal => &[Random, Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny],
             Self::LeastSquares | Self::Condition => &[Clustered, Zero, Diagonal],
             Self::Determinant => &[Clustered, Random, Zero, Diagonal, Huge, Tiny],
-            Self::GeneralEigen => &[Random],
+            Self::GeneralEigen | Self::Triangular => &[Random],
+            Self::Rank => &[Clustered, Zero, Diagonal, Huge, Tiny],
             Self::Truncated => &[Deficient],
         }
     }
@@ -98,6 +103,27 @@ impl Signature {
         if self.family == Family::Orthogonal && !self.is_full {
             self.plan_tall(plan);
         }
+        if self.family == Family::LeastSquares {
+            let overflowing = plan_overflow(plan);
+            if !self.has_verdicts {
+                overflowing.fails_at(NonFinite, 0);
+            }
+        }
+        self.plan_failures(plan);
+        self.plan_degenerate(plan);
+    }
+
+    /// Without the sizes at which a backend changes its method.
+    pub fn plan_briefly(self, plan: &mut Plan) {
+        let family = self.family;
+        let shapes = [[1, 1], [5, 5], [33, 33], [9, 5], [3, 5]];
+        for [m, n] in shapes.into_iter().filter(|[m, n]| m == n || !family.is_square()) {
+            for &spectrum in family.spectra() {
+                family.add(plan, if n == 5 { Spread } else { Full }, family.matrices(&[2, m, n], spectrum), 3);
+            }
+        }
+        self.plan_views(plan);
+        self.plan_right_sides(plan);
         self.plan_failures(plan);
         self.plan_degenerate(plan);
     }
@@ -266,6 +292,11 @@ impl Signature {
             family.add(plan, Once, input(&[3, 4]), 3).fails(Shape);
         }
     }
+}
+
+/// Adds a system whose solution overflows.
+pub fn plan_overflow(plan: &mut Plan) -> &mut Sample {
+    plan.add(Spread, [Family::Solve.matrices(&[5, 5], Tiny), Family::Solve.matrices(&[5, 3], Huge)])
 }
 
 /// The matrices have no greater rank than the sketch is wide, so the answer is exact.

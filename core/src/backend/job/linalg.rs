@@ -47,7 +47,8 @@ pub struct TriangularSolve<'a> {
     pub memory: &'a Memory,
 }
 
-/// `a[rows] = L U`, with partial pivoting. A pivot that is exactly zero is `Singular`.
+/// `a[rows] = L U`, with partial pivoting. A pivot that is exactly zero is `Singular`. One that overflows may be
+/// `NonFinite`, or else be left in `factors` for the caller to find.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Lu<'a> {

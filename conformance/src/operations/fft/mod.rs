@@ -1,10 +1,13 @@
 //! The records of Fourier transforms.
 
+mod convolve;
+mod frequencies;
+
 use std::f64::consts::TAU;
 
 use ndkeel::fft::{self, Norm, Options};
 use ndkeel::ndarray::ArrayD;
-use ndkeel::{Complex64, ErrorKind};
+use ndkeel::{Complex64, DType, ErrorKind};
 
 use super::Reach::{Always, Once, Rare, Spread};
 use super::shapes::{map_lanes, resolve};
@@ -41,14 +44,37 @@ pub fn records() -> Vec<Operation> {
         ("rfftn", RealForward, typed!(REAL_FLOATS, |call, x| fft::rfftn_with(x, &call.sample.axes, &options(call)))),
         ("irfftn", RealInverse, irfftn),
     ];
-    let record = |(name, kind, typed): (_, Kind, Typed), plan: fn(&mut Planner)| {
-        Operation::new(name, typed, move |samples| plan(&mut Planner(samples, kind)), move |trial| judge(trial, kind))
+    // These have the shapes of the real transforms, and run the other way.
+    let hermitian: [(_, fn(&mut Planner)); 4] = [
+        (("hfft", RealInverse, typed!(FLOATS, |call, x| fft::hfft(x, call.sample.k, call.sample.axis()))), plan_views),
+        (("ihfft", RealForward, typed!(REAL_FLOATS, |call, x| fft::ihfft(x, call.sample.axis()))), plan_views),
+        (
+            ("hfftn", RealInverse, typed!(FLOATS, |call, x| fft::hfftn_with(x, &call.sample.axes, &options(call)))),
+            plan_options,
+        ),
+        (
+            (
+                "ihfftn",
+                RealForward,
+                typed!(REAL_FLOATS, |call, x| fft::ihfftn_with(x, &call.sample.axes, &options(call))),
+            ),
+            plan_options,
+        ),
+    ];
+    let record = |(name, kind, typed): (_, Kind, Typed), plan: fn(&mut Planner), is_reversed: bool| {
+        let plan = move |samples: &mut Plan| plan(&mut Planner(samples, kind));
+        Operation::new(name, typed, plan, move |trial| judge(trial, kind, is_reversed))
     };
-    along_one
-        .map(|it| record(it, plan_one))
+    let quick = |kind| if kind == RealInverse { &[DType::Complex32] } else { &[DType::F32] };
+    let hermitian = hermitian.map(|(it, plan)| {
+        let dtypes = quick(it.1);
+        record(it, plan, true).quick_only_for(dtypes)
+    });
+    let plain = along_one
+        .map(|it| record(it, plan_one, false))
         .into_iter()
-        .chain(along_several.map(|it| record(it, plan_several)))
-        .collect()
+        .chain(along_several.map(|it| record(it, plan_several, false)));
+    plain.chain(hermitian).chain(frequencies::records()).chain([convolve::record()]).collect()
 }
 
 fn options(call: &Call) -> Options {
@@ -74,15 +100,23 @@ fn plan_one(plan: &mut Planner) {
     for (reach, len) in sizes::FFT_LENGTHS.iter() {
         plan.add(reach, &[if len > 8192 { 1 } else { 2 }, len], Layout::Dense, &[-1]);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, &[3, 15], layout, &[1]);
-        plan.add(Once, &[3, 12, 5], layout, &[1]);
-    }
     // Real input at an odd offset is misaligned for a library that reads it in pairs.
     plan.add(Always, &[2, 12], Layout::Offset, &[1]);
     plan.add(Spread, &[1100, 15], Layout::Offset, &[1]);
     for batch in sizes::LARGE_BATCHES {
         plan.add(Rare, &[batch, 3], Layout::Dense, &[1]);
+    }
+    plan_views(plan);
+}
+
+/// Views, degenerate lengths and errors, along one axis.
+fn plan_views(plan: &mut Planner) {
+    for layout in Layout::VIEWS {
+        plan.add(Once, &[3, 15], layout, &[1]);
+        plan.add(Once, &[3, 12, 5], layout, &[1]);
+    }
+    for len in [1, 2] {
+        plan.add(Spread, &[2, len], Layout::Dense, &[-1]);
     }
     plan.add(Once, &[0, 4], Layout::Dense, &[1]);
     plan.add(Once, &[4, 0], Layout::Dense, &[1]).fails(ErrorKind::InvalidArgument);
@@ -113,6 +147,10 @@ fn plan_several(plan: &mut Planner) {
     for layout in Layout::VIEWS {
         plan.add(Once, &[2, 6, 10], layout, &[1, 2]);
     }
+    plan_options(plan);
+}
+
+fn plan_options(plan: &mut Planner) {
     for (lengths, norm) in [([4, 13], Norm::Ortho), ([9, 6], Norm::Forward), ([6, 10], Norm::Backward)] {
         plan.add(Spread, &[6, 10], Layout::Dense, &[0, 1]).shape(&lengths).norm(norm);
     }
@@ -120,9 +158,9 @@ fn plan_several(plan: &mut Planner) {
     plan.add(Once, &[4, 4], Layout::Dense, &[0, 1]).shape(&[4]).fails(ErrorKind::InvalidArgument);
 }
 
-fn judge(trial: &Trial, kind: Kind) -> Verdict {
+fn judge(trial: &Trial, kind: Kind, is_reversed: bool) -> Verdict {
     let (sample, mut values) = (trial.sample, trial.inputs[0].values.mapv(|value| value.complex()));
-    let is_inverse = matches!(kind, Kind::Inverse | Kind::RealInverse);
+    let is_inverse = matches!(kind, Kind::Inverse | Kind::RealInverse) != is_reversed;
     let mut points = 1.0;
     // In the order given, so that the halved axis of a real transform comes last.
     for (place, &axis) in sample.axes.iter().enumerate() {

@@ -1,0 +1,74 @@
+//! Which frequency each bin holds, and moving the zero frequency to the middle.
+
+use crate::error::fail;
+use crate::expr::Term;
+use crate::layout::AxisSet;
+use crate::tensor::Tensor;
+use crate::{Array, Axes, DType, Device, Element, RealFloat, Result};
+
+/// The frequency of each bin of [`fft`](super::fft), for `n` samples that lie `spacing` apart: 0, the positive ones,
+/// and then the negative ones.
+///
+/// ```
+/// # use ndkeel_core::{Device, fft};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// assert_eq!(fft::fftfreq::<f32>(&device, 4, 0.25)?.to_vec()?, [0.0, 1.0, -2.0, -1.0]);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// `InvalidArgument` if `n` or `spacing` is 0, or the frequencies are not finite.
+pub fn fftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result<Array<T>> {
+    Array::create("fftfreq", &[n], || frequencies(device, T::DTYPE, n, spacing, [n, n.div_ceil(2)]))
+}
+
+/// The frequency of each of the `n / 2 + 1` bins of [`rfft`](super::rfft), for `n` samples that lie `spacing` apart.
+///
+/// # Errors
+///
+/// As for [`fftfreq`].
+pub fn rfftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result<Array<T>> {
+    Array::create("rfftfreq", &[n], || frequencies(device, T::DTYPE, n, spacing, [n / 2 + 1; 2]))
+}
+
+/// Rolls each of `axes` so that the zero frequency stands in the middle, at `n / 2`.
+///
+/// # Errors
+///
+/// `Axis` for an axis that is out of range or repeated.
+pub fn fftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
+    x.derive("fftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n.div_ceil(2)))
+}
+
+/// The inverse of [`fftshift`], from which it differs for odd lengths.
+///
+/// # Errors
+///
+/// `Axis` for an axis that is out of range or repeated.
+pub fn ifftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
+    x.derive("ifftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n / 2))
+}
+
+fn frequencies(
+    device: &Device,
+    dtype: DType,
+    n: usize,
+    spacing: f64,
+    [bins, first_negative]: [usize; 2],
+) -> Result<Tensor> {
+    let step = (n as f64 * spacing).recip();
+    if !(spacing.is_finite() && step.abs() * (n / 2).max(1) as f64 <= dtype.huge()) {
+        fail!(InvalidArgument, "{n} samples at a spacing of {spacing:e} have no finite frequencies in {dtype}");
+    }
+    let bin = Term::position();
+    let signed = bin.less(Term::count(first_negative)).select(&bin, &bin - Term::count(n));
+    (signed.cast(dtype) * Term::parameter(dtype, step)).eval(device, &[bins])
+}
+
+fn swap_halves(x: &Tensor, axes: &AxisSet, first_half: fn(usize) -> usize) -> Result<Tensor> {
+    axes.resolve(x.rank())?.into_iter().filter(|&axis| x.shape()[axis] > 1).try_fold(x.clone(), |x, axis| {
+        let (n, cut) = (x.shape()[axis], first_half(x.shape()[axis]));
+        Tensor::concat(&[x.narrow(axis, cut, n - cut), x.narrow(axis, 0, cut)], axis)
+    })
+}

@@ -1,0 +1,79 @@
+//! An operand or a partial product, with a label on each axis.
+
+use super::order::{Set, contains, set_of};
+use super::subscripts::{Label, Lengths};
+use crate::Result;
+use crate::layout::{Dims, check_shape, join};
+use crate::tensor::Tensor;
+
+/// Its labels are distinct, and none of its axes has length 1.
+pub struct Factor {
+    tensor: Tensor,
+    labels: Dims,
+}
+
+impl Factor {
+    /// Takes the diagonals of repeated labels. An axis of length 1 goes, since lacking an axis is how to broadcast.
+    pub fn new(operand: &Tensor, labels: &[Label]) -> Self {
+        let (mut layout, mut labels) = (operand.layout().clone(), Dims::from_slice(labels));
+        for axis in (0..labels.len()).rev() {
+            if layout.shape[axis] > 1 {
+                let Some(twin) = labels[..axis].iter().position(|&label| label == labels[axis]) else { continue };
+                layout.strides[twin] += layout.strides[axis];
+            }
+            layout = layout.remove_axis(axis);
+            labels.remove(axis);
+        }
+        Self { tensor: operand.with_layout(layout), labels }
+    }
+
+    pub fn set(&self) -> Set {
+        set_of(&self.labels)
+    }
+
+    /// Its axes in the order of `labels`, which include all of its own. Each other one gets an axis of length 1.
+    pub fn arranged(&self, labels: &[Label]) -> Tensor {
+        let own_axis = |label: &Label| self.labels.iter().position(|own| own == label);
+        let permuted = self.tensor.permute(&labels.iter().filter_map(own_axis).collect::<Dims>());
+        let missing = (0..labels.len()).filter(|&axis| own_axis(&labels[axis]).is_none());
+        missing.fold(permuted, |tensor, axis| tensor.insert_axis(axis))
+    }
+
+    /// Summed over the labels that are not `needed`.
+    pub fn summed_to(self, needed: Set) -> Result<Self> {
+        let axes: Dims = (0..self.labels.len()).filter(|&axis| !contains(needed, self.labels[axis])).collect();
+        if axes.is_empty() {
+            return Ok(self);
+        }
+        Ok(Self { tensor: self.tensor.lazy().wrapping_sum(&axes)?, labels: self.among(needed) })
+    }
+
+    /// The product, summed over the labels that are not `needed`. Both factors have all of those.
+    pub fn times(&self, other: &Self, needed: Set, lengths: &Lengths) -> Result<Self> {
+        let (batch, summed) = (self.among(other.set() & needed), self.among(!needed));
+        let (rows, columns) = (self.among(!other.set()), other.among(!self.set()));
+        let labels = join(&join(&batch, &rows), &columns);
+        let shape = |labels: &Dims| labels.iter().map(|&label| lengths[label]).collect::<Dims>();
+        let tensor = if summed.is_empty() {
+            let product = self.arranged(&labels).term() * other.arranged(&labels).term();
+            product.eval(self.tensor.device(), &shape(&labels))?
+        } else {
+            let a = self.arranged(&join(&join(&batch, &rows), &summed));
+            let b = other.arranged(&join(&join(&batch, &columns), &summed));
+            multiply(&a, &b, [&shape(&batch), &shape(&rows), &shape(&columns), &shape(&summed)])?
+        };
+        Ok(Self { tensor, labels })
+    }
+
+    fn among(&self, set: Set) -> Dims {
+        self.labels.iter().copied().filter(|&label| contains(set, label)).collect()
+    }
+}
+
+/// `[batch, rows, columns]` from `[batch, rows, summed]` and `[batch, columns, summed]`, where each is several axes.
+pub fn multiply(a: &Tensor, b: &Tensor, [batch, rows, columns, summed]: [&[usize]; 4]) -> Result<Tensor> {
+    let shape = join(&join(batch, rows), columns);
+    check_shape(&shape, a.dtype())?;
+    let [m, n, k] = [rows, columns, summed].map(|lengths| lengths.iter().product());
+    a.reshape(&join(batch, &[m, k]))?.matmul(&b.reshape(&join(batch, &[n, k]))?.transposed())?.reshape(&shape)
+}

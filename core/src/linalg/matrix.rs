@@ -1,0 +1,72 @@
+//! Adjoints, diagonals, traces and powers.
+
+use super::solve::invert;
+use crate::backend::job::Fold;
+use crate::error::fail;
+use crate::layout::join;
+use crate::tensor::Tensor;
+use crate::{Array, Element, Float, Number, Result};
+
+impl<T: Float> Array<T> {
+    /// The conjugate transpose of the last two axes. That of a real array is a view.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if there are fewer than two axes.
+    pub fn adjoint(&self) -> Result<Self> {
+        self.derive("adjoint", |a| a.as_matrices().and_then(|_| a.adjoint()))
+    }
+}
+
+/// A view of the elements `[.., i, i + offset]`. It is empty if the offset lies outside the matrix.
+///
+/// # Errors
+///
+/// `Shape` if there are fewer than two axes.
+pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
+    a.derive("diagonal", |a| offset_diagonal(a, offset))
+}
+
+/// The sum of a [`diagonal`]. Integers widen to 64 bits.
+///
+/// # Errors
+///
+/// `Shape` if there are fewer than two axes.
+pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
+    a.derive("trace", |a| offset_diagonal(a, offset)?.map(|x| x.cast(T::Sum::DTYPE)).fold(Fold::Sum, &[a.rank() - 2]))
+}
+
+/// The product of `exponent` copies of a square matrix, by repeated squaring. 0 gives the identity, and a negative
+/// exponent a power of the inverse. Integers wrap.
+///
+/// # Errors
+///
+/// `Shape` unless the matrix is square. For a negative exponent, those of [`inv`](super::inv), and `InvalidArgument`
+/// for a matrix of integers.
+pub fn matrix_power<T: Number>(a: &Array<T>, exponent: i64) -> Result<Array<T>> {
+    a.derive("matrix_power", |a| power(a, exponent))
+}
+
+fn offset_diagonal(a: &Tensor, offset: isize) -> Result<Tensor> {
+    let (batch, m, n) = a.as_matrices()?;
+    let (top, left) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
+    let len = m.saturating_sub(top).min(n.saturating_sub(left));
+    let square = a.narrow(batch.len(), top, len).narrow(batch.len() + 1, left, len);
+    // Without a second element, nothing bounds the sum of the two strides.
+    if len > 1 { Ok(square.diagonal()) } else { square.reshape(&join(batch, &[len])) }
+}
+
+fn power(a: &Tensor, exponent: i64) -> Result<Tensor> {
+    let n = a.square_size()?;
+    if exponent == 0 {
+        return Tensor::identity(a.device(), a.dtype(), &a.shape()[..a.rank() - 2], n);
+    }
+    if exponent < 0 && !a.dtype().is_float() {
+        fail!(InvalidArgument, "a matrix of {} has no negative powers; `cast` it to a float type", a.dtype());
+    }
+    let (base, exponent) = (if exponent < 0 { invert(a)?.checked()? } else { a.clone() }, exponent.unsigned_abs());
+    (0..exponent.ilog2()).rev().try_fold(base.clone(), |power, bit| {
+        let square = power.matmul(&power)?;
+        if exponent >> bit & 1 == 1 { square.matmul(&base) } else { Ok(square) }
+    })
+}

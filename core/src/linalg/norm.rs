@@ -1,0 +1,140 @@
+//! Norms of vectors and of matrices.
+
+use super::svd::singular_values;
+use crate::backend::job::Fold;
+use crate::error::fail;
+use crate::expr::{Lazy, Term};
+use crate::layout::AxisSet;
+use crate::tensor::Tensor;
+use crate::{Array, Axes, DType, Float, Result};
+
+/// What [`matrix_norm_with`] measures. Each says which `ord` it is in NumPy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MatrixNorm {
+    /// `"fro"`: the Euclidean norm of all elements.
+    #[default]
+    Frobenius,
+    /// `"nuc"`: the sum of the singular values.
+    Nuclear,
+    /// `2`: the spectral norm.
+    MaxSingularValue,
+    /// `-2`
+    MinSingularValue,
+    /// `1`: the largest sum of absolute values in a column.
+    MaxColumnSum,
+    /// `-1`
+    MinColumnSum,
+    /// `inf`: the largest sum of absolute values in a row.
+    MaxRowSum,
+    /// `-inf`
+    MinRowSum,
+}
+
+/// The Euclidean norm over `axes`; over two, that is the Frobenius norm. The squares neither overflow nor underflow.
+///
+/// # Errors
+///
+/// `Axis` for an axis that is out of range or repeated.
+pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::Real>> {
+    vector_norm_with(a, axes, 2.0)
+}
+
+/// `(Σ |x|ᵒʳᵈ)^(1 / ord)` over `axes`, in which the powers neither overflow nor underflow. An `ord` of ∞ gives the
+/// largest `|x|`, −∞ the smallest, and 0 how many are not zero.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let x = Array::from_slice(&device, &[3.0, 0.0, -4.0], &[3])?;
+/// assert_eq!(linalg::vector_norm_with(&x, .., 1.0)?.item()?, 7.0);
+/// assert_eq!(linalg::vector_norm_with(&x, .., f64::INFINITY)?.item()?, 4.0);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// `Axis` for an axis that is out of range or repeated, `InvalidArgument` if `ord` is NaN, and `Shape` for the smallest
+/// of no elements.
+pub fn vector_norm_with<T: Float>(a: &Array<T>, axes: impl Axes, ord: f64) -> Result<Array<T::Real>> {
+    a.tensor.lazy().reduce("vector_norm", &AxisSet::of(axes), &|x, axes| norm_of_order(x, axes, ord)).map(Array::wrap)
+}
+
+/// The Frobenius norm of each matrix.
+///
+/// # Errors
+///
+/// `Shape` if there are fewer than two axes.
+pub fn matrix_norm<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
+    matrix_norm_with(a, MatrixNorm::Frobenius)
+}
+
+/// Any norm of each matrix.
+///
+/// # Errors
+///
+/// `Shape` if there are fewer than two axes, or for the smallest of no values. The norms that need singular values
+/// fail as [`svdvals`](super::svdvals) does; the others pass NaN on.
+pub fn matrix_norm_with<T: Float>(a: &Array<T>, norm: MatrixNorm) -> Result<Array<T::Real>> {
+    a.derive("matrix_norm", |a| measure(a, norm))
+}
+
+fn measure(a: &Tensor, norm: MatrixNorm) -> Result<Tensor> {
+    let axis = a.as_matrices()?.0.len();
+    let (sums, spectrum) = (|along| norm_of_order(&a.lazy(), &[along], 1.0), || singular_values(a)?.checked());
+    let (values, ord) = match norm {
+        MatrixNorm::Frobenius => return a.lazy().norm(&[axis, axis + 1]),
+        MatrixNorm::Nuclear => (spectrum()?, 1.0),
+        MatrixNorm::MaxSingularValue => (spectrum()?, f64::INFINITY),
+        MatrixNorm::MinSingularValue => (spectrum()?, f64::NEG_INFINITY),
+        MatrixNorm::MaxColumnSum => (sums(axis)?, f64::INFINITY),
+        MatrixNorm::MinColumnSum => (sums(axis)?, f64::NEG_INFINITY),
+        MatrixNorm::MaxRowSum => (sums(axis + 1)?, f64::INFINITY),
+        MatrixNorm::MinRowSum => (sums(axis + 1)?, f64::NEG_INFINITY),
+    };
+    norm_of_order(&values.lazy(), &[axis], ord)
+}
+
+fn norm_of_order(x: &Lazy, axes: &[usize], ord: f64) -> Result<Tensor> {
+    let (sizes, real, is_empty) = (x.map(Term::abs), x.term.dtype().real(), x.count_along(axes) == 0);
+    let extreme = if ord > 0.0 { Fold::Max } else { Fold::Min };
+    match ord {
+        _ if ord.is_nan() => fail!(InvalidArgument, "the order of a norm cannot be NaN"),
+        2.0 => x.norm(axes),
+        0.0 => x.map(|x| x.not_equal(0.0).cast(DType::I64)).fold(Fold::Sum, axes)?.map(|count| count.cast(real)).eval(),
+        _ if ord == 1.0 || (ord > 0.0 && is_empty) => sizes.fold(Fold::Sum, axes),
+        // From here on, no root of a count differs from 1.
+        _ if ord.abs() * real.epsilon() >= 128.0 => sizes.fold(extreme, axes),
+        _ => {
+            // Relative to the element that weighs most, the powers sum to between 1 and their count. Small orders
+            // narrow the range anyway, and there a ratio that underflows would still matter.
+            let unit = (ord.abs() >= 1.0 && !is_empty).then(|| sizes.fold(extreme, axes)).transpose()?;
+            let (divisor, factor) = match &unit {
+                Some(unit) => {
+                    unit.modify(|unit| (unit.greater(0.0) & unit.is_finite()).select(&unit, 1.0))?;
+                    (x.restore_axes(unit, axes)?.term(), unit.term())
+                }
+                None => (Term::constant(real, 1.0), Term::constant(real, 1.0)),
+            };
+            let norm = sizes.map(|size| (size / &divisor).pow(&Term::parameter(real, ord))).fold(Fold::Sum, axes)?;
+            norm.modify(|sum| sum.pow(&Term::parameter(real, ord.recip())) * factor)?;
+            Ok(norm)
+        }
+    }
+}
+
+impl Lazy {
+    pub(crate) fn norm(&self, axes: &[usize]) -> Result<Tensor> {
+        if self.count_along(axes) == 0 {
+            return self.map(|x| x.real()).fold(Fold::Sum, axes);
+        }
+        let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
+        // A power of two near the largest element, so that scaling is exact. One serves for zero, infinity and NaN.
+        scale
+            .modify(|largest| (largest.greater(0.0) & largest.is_finite()).select(largest.power_of_two_below(), 1.0))?;
+        let divisor = self.restore_axes(&scale, axes)?.term();
+        let norm = self.map(|x| x.map_parts(|part| part / &divisor).abs_squared()).fold(Fold::Sum, axes)?;
+        norm.modify(|sum| sum.sqrt() * scale.term())?;
+        Ok(norm)
+    }
+}
