@@ -20,6 +20,10 @@ pub struct Slogdet<T: Float> {
 }
 
 /// The determinant, which is 0 for a singular matrix. Those of large matrices easily overflow; see [`slogdet`].
+///
+/// # Errors
+///
+/// [The usual ones](super#failures).
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
     all("det", &[a.shape()], || {
         let pivots = Pivots::of(&a.tensor)?;
@@ -38,6 +42,10 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
+///
+/// # Errors
+///
+/// [The usual ones](super#failures).
 pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
     all("slogdet", &[a.shape()], || {
         let pivots = Pivots::of(&a.tensor)?;

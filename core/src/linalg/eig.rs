@@ -19,7 +19,7 @@ pub struct Eig<T: Float> {
 }
 
 /// The eigenvalues and right eigenvectors of a square matrix. For a Hermitian one, [`eigh`](super::eigh) is much
-/// faster. CUDA takes the matrices of a batch one at a time.
+/// faster. On CUDA, cuSOLVER takes the matrices of a batch one at a time, and does part of the work on the host.
 ///
 /// ```
 /// # use ndkeel_core::{Array, Complex64, Device, linalg};

@@ -16,6 +16,18 @@ pub struct Eigh<T: Float> {
 }
 
 /// The eigendecomposition of a symmetric or Hermitian matrix, which its lower triangle defines.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::<f64>::from_slice(&device, &[2.0, 1.0, 1.0, 2.0], &[2, 2])?;
+/// assert_eq!(linalg::eigh(&a)?.values.round().eval()?.to_vec()?, [1.0, 3.0]);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
 pub fn eigh<T: Float>(a: &Array<T>) -> Result<Eigh<T>> {
     all("eigh", &[a.shape()], || with_vectors(a))
 }

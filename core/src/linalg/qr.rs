@@ -35,6 +35,19 @@ pub enum Factors {
 }
 
 /// The reduced QR factorization.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::<f64>::from_slice(&device, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], &[3, 2])?;
+/// let found = linalg::qr(&a)?;
+/// assert_eq!(found.q.matmul(&found.r)?.round().eval()?.to_vec()?, a.to_vec()?);
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// [The usual ones](super#failures). Any rank will do.
 pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
     qr_with(a, Factors::Reduced)
 }

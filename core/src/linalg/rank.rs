@@ -10,6 +10,10 @@ use crate::tensor::Tensor;
 use crate::{Array, DType, Float, Result};
 
 /// How many singular values exceed `ε max(m, n)` times the largest.
+///
+/// # Errors
+///
+/// As for [`svd`](fn@super::svd).
 pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
     all("matrix_rank", &[a.shape()], || Ok(rank(&a.tensor, None)?.map(Array::wrap)))
 }

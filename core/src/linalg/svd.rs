@@ -23,6 +23,19 @@ pub struct Svd<T: Float> {
 }
 
 /// The reduced singular value decomposition.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::<f64>::from_slice(&device, &[3.0, 0.0, 4.0], &[3, 1])?;
+/// let found = linalg::svd(&a)?;
+/// assert_eq!((found.u.shape(), found.s.round().eval()?.item()?), (&[3, 1][..], 5.0));
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
 pub fn svd<T: Float>(a: &Array<T>) -> Result<Svd<T>> {
     svd_with(a, Factors::Reduced)
 }

@@ -52,9 +52,9 @@ impl Family {
         self.breakdown().is_some() || matches!(self, Self::Eigen | Self::GeneralEigen | Self::Determinant)
     }
 
-    /// General eigenproblems are slow, and treat views and failures alike at every size.
+    /// Some families are slow, and gain nothing from views and failures at larger sizes.
     fn is_worth(self, size: usize) -> bool {
-        self != Self::GeneralEigen || size <= 5
+        !matches!(self, Self::GeneralEigen | Self::Rank) || size <= 5
     }
 
     fn has_right_side(self) -> bool {
