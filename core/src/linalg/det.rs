@@ -1,7 +1,7 @@
 //! Determinants, from LU factors.
 
 use super::batch::{Outcome, all};
-use super::solve::lu;
+use super::lu;
 use crate::backend::Status;
 use crate::backend::job::Fold;
 use crate::expr::{Lazy, Term};
@@ -20,6 +20,10 @@ pub struct Slogdet<T: Float> {
 }
 
 /// The determinant, which is 0 for a singular matrix. Those of large matrices easily overflow; see [`slogdet`].
+///
+/// # Errors
+///
+/// [The usual ones](super#failures).
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
     all("det", &[a.shape()], || {
         let pivots = Pivots::of(&a.tensor)?;
@@ -38,6 +42,10 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
+///
+/// # Errors
+///
+/// [The usual ones](super#failures).
 pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
     all("slogdet", &[a.shape()], || {
         let pivots = Pivots::of(&a.tensor)?;
@@ -58,8 +66,9 @@ struct Pivots {
 impl Pivots {
     fn of(a: &Tensor) -> Result<Self> {
         let (n, axis) = (a.square_size()?, a.rank() - 2);
-        let Outcome { value: (factors, rows), status } = lu(a)?;
-        let places = Tensor::positions(a.device(), n, 0)?;
+        let Outcome { value: [factors, rows], status } = lu::factor(a)?;
+        // An empty batch of huge matrices must not cost a list of their size.
+        let places = if a.size() == 0 { rows.clone() } else { Tensor::positions(a.device(), n, 0)? };
         let precedes =
             |list: &Tensor| list.insert_axis(list.rank()).term().less(list.insert_axis(list.rank() - 1).term());
         let is_inverted = (precedes(&places) & !precedes(&rows)).cast(DType::I64);

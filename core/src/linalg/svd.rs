@@ -23,6 +23,19 @@ pub struct Svd<T: Float> {
 }
 
 /// The reduced singular value decomposition.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array::<f64>::from_slice(&device, &[3.0, 0.0, 4.0], &[3, 1])?;
+/// let found = linalg::svd(&a)?;
+/// assert_eq!((found.u.shape(), found.s.round().eval()?.item()?), (&[3, 1][..], 5.0));
+/// # ndkeel_core::Result::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
 pub fn svd<T: Float>(a: &Array<T>) -> Result<Svd<T>> {
     svd_with(a, Factors::Reduced)
 }
@@ -77,7 +90,7 @@ fn is_tall(m: usize, n: usize) -> bool {
     m > TALL_ROWS && m / 2 >= n
 }
 
-fn singular_values(a: &Tensor) -> Result<Outcome<Tensor>> {
+pub(super) fn singular_values(a: &Tensor) -> Result<Outcome<Tensor>> {
     match a.as_matrices()? {
         (_, m, n) if m < n => singular_values(&a.transposed()),
         (_, m, n) if is_tall(m, n) => singular_values(&qr::factor(a, Factors::Reduced)?.value[1]),
