@@ -49,6 +49,15 @@ pub enum ErrorKind {
 }
 
 /// A failed call: its [`ErrorKind`], and a message that names the operation, the shapes and what to do.
+///
+/// ```
+/// # use ndkeel_core::{Array, Device, ErrorKind};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// dev.set_memory_budget(1000)?;
+/// let error = Array::<f64>::zeros(&dev, &[200]).unwrap_err();
+/// assert_eq!((error.kind(), error.bytes_needed()), (ErrorKind::OutOfMemory, Some(1600)));
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Details>);
@@ -165,6 +174,12 @@ impl Error {
     /// Names the file at fault, for a call that has several operands.
     pub(crate) fn in_file(mut self, path: &std::path::Path) -> Self {
         self.0.message = format!("{}: {}", path.display(), self.0.message);
+        self
+    }
+
+    /// Names the array at fault, in a file that holds several.
+    pub(crate) fn in_member(mut self, name: &str) -> Self {
+        self.0.message = format!("array {name:?}: {}", self.0.message);
         self
     }
 

@@ -51,6 +51,10 @@ impl Memory {
     }
 
     /// At least `bytes` of uninitialised device memory.
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory` if the budget or the device has no room, even with the caches empty.
     pub fn alloc(&self, bytes: usize) -> Result<Block> {
         let bytes = bytes.max(1);
         let size = {
@@ -71,11 +75,19 @@ impl Memory {
     }
 
     /// Counts `bytes` that the backend holds by other means as in use, until the charge is dropped.
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory` if the budget has no room, even with the caches empty.
     pub fn reserve(&self, bytes: usize) -> Result<Charge> {
         self.charge(bytes as u64, false)
     }
 
     /// Counts `bytes` as cached, until the charge is dropped. [`Backend::trim`] should drop it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reserve`](Self::reserve).
     pub fn reserve_cached(&self, bytes: usize) -> Result<Charge> {
         self.charge(bytes as u64, true)
     }

@@ -9,7 +9,6 @@ use positioned_io::{Cursor, WriteAt};
 
 use super::header::{self, Header, fill};
 use super::on_file;
-use super::read::check_length;
 use super::write::{Destination, Draft};
 use crate::error::fail;
 use crate::layout::check_shape;
@@ -37,8 +36,7 @@ impl<T: Element> Reader<T> {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         on_file("npy::Reader::open", path.as_ref(), |path| {
             let mut file = File::open(path)?;
-            let header = Header::read(&mut file)?;
-            check_length(&file, &header)?;
+            let header = Header::of_file(&mut file)?;
             let (stored, decoded) = (header.encoding.name(), header.encoding.decoded());
             if decoded != T::DTYPE {
                 fail!(DType, "it holds {stored}, not {}; open it as {decoded}, and `cast` in `map_rows`", T::DTYPE);

@@ -3,13 +3,14 @@
 //! ndarray-npy parses it. That crate allocates whatever length a file claims, and its parser recurses and backtracks at
 //! every bracket, so it gets to see only a header that is short and flat.
 
+use std::fs::File;
 use std::io::{self, Read};
 
 use ndarray_npy::npy::header::{Header as Dictionary, Layout};
 
 use super::encoding::Encoding;
 use crate::error::fail;
-use crate::{DType, Result};
+use crate::{DType, Error, ErrorKind, Result};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -32,7 +33,9 @@ impl Header {
             Some([1, 0]) => 2,
             Some([2 | 3, 0]) => 4,
             Some(version) => fail!(Format, "format version {}.{} is unknown", version[0], version[1]),
-            None if start.starts_with(b"PK") => fail!(Format, "it is a zip archive, such as .npz; unzip it first"),
+            None if start.starts_with(b"PK") => {
+                fail!(Format, "it is a zip archive, such as .npz; `npy::Archive` opens those")
+            }
             None => fail!(Format, "it is not a .npy file: the magic string is missing"),
         };
         let length = read_more(file, &mut bytes, length_size)?;
@@ -55,6 +58,23 @@ impl Header {
             data_offset: bytes.len() as u64,
         })
     }
+
+    /// Reads the header of a file on disk or of a pipe, which has no length to check it against.
+    pub fn of_file(file: &mut File) -> Result<Self> {
+        let (header, metadata) = (Self::read(file)?, file.metadata()?);
+        if metadata.is_file() { header.within(metadata.len()) } else { Ok(header) }
+    }
+
+    /// Accepts it if `length` bytes hold both it and its elements.
+    pub fn within(self, length: u64) -> Result<Self> {
+        let Self { encoding, shape, data_offset, .. } = &self;
+        let needed = shape.iter().fold(encoding.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
+        let (present, stored) = (length.saturating_sub(*data_offset), encoding.name());
+        if needed > present {
+            fail!(Format, "it is truncated: {present} bytes of data are too few for shape {shape:?} of {stored}");
+        }
+        Ok(self)
+    }
 }
 
 /// The header of a little-endian array in C order.
@@ -76,14 +96,22 @@ fn read_more<'a>(file: &mut impl Read, bytes: &'a mut Vec<u8>, count: usize) -> 
 pub(super) fn fill(file: &mut impl Read, bytes: &mut [u8], part: &str) -> Result<()> {
     match file.read_exact(bytes) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => fail!(Format, "it ends within its {part}"),
-        outcome => Ok(outcome?),
+        outcome => outcome.map_err(read_failure),
+    }
+}
+
+/// Complaints that are not the system's come from a decompressor or a checksum, and are about the content.
+pub(super) fn read_failure(error: io::Error) -> Error {
+    match error.raw_os_error() {
+        Some(_) => error.into(),
+        None => Error::new(ErrorKind::Format, format!("it is damaged ({error}); get a fresh copy")),
     }
 }
 
 /// Refuses what cannot describe a numeric array, which has one dictionary with one tuple in it and no escapes.
 fn screen(text: &[u8]) -> Result<()> {
     let text = text.trim_ascii_end();
-    if text.windows(3).any(|window| window == b"[('") {
+    if text.windows(2).any(|window| window == b"[(") {
         fail!(DType, "it holds a structured array; save each field as an array of its own");
     }
     // One more bracket lets a dtype such as `<M8[ns]` through, to be refused by name.

@@ -11,17 +11,10 @@ use crate::Result;
 use crate::tensor::Tensor;
 
 pub(super) fn write(path: &Path, tensor: &Tensor) -> Result<()> {
-    match Destination::open(path)? {
-        Destination::Stream(mut file) => stream(&mut file, tensor),
-        Destination::Draft(mut draft) => {
-            stream(draft.file(), tensor)?;
-            draft.flush()?;
-            draft.commit()
-        }
-    }
+    Destination::open(path)?.fill(|file| stream(file, tensor))
 }
 
-fn stream(file: &mut File, tensor: &Tensor) -> Result<()> {
+pub(super) fn stream(file: &mut impl Write, tensor: &Tensor) -> Result<()> {
     file.write_all(&header::format(tensor.dtype(), tensor.shape())?)?;
     tensor.download_chunks(|_, bytes| Ok(file.write_all(bytes)?))
 }
@@ -46,6 +39,18 @@ impl Destination {
         }
         // Through a symbolic link, the file that it leads to is replaced.
         Draft::new(&fs::canonicalize(path)?, Some(metadata.permissions())).map(Self::Draft)
+    }
+
+    /// Lets `write` write all of it, and makes that visible if it succeeds.
+    pub fn fill(self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Stream(mut file) => write(&mut file),
+            Self::Draft(mut draft) => {
+                write(draft.file())?;
+                draft.flush()?;
+                draft.commit()
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
-//! `.npy` files. Those that are read here are built byte by byte, as the format's specification describes them.
+//! NumPy's formats: its text, and its files. Files that are read here are built byte by byte, by their specifications.
 
+mod archives;
 mod blocks;
 mod malformed;
 mod reading;

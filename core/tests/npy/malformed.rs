@@ -64,6 +64,10 @@ fn elements_that_are_not_numbers_are_named() {
     assert!(refused(&npy_bytes(1, &dictionary("|O", "(1,)"), b"pickle"), ErrorKind::DType).contains("objects"));
     let structured = "{'descr': [('x', '<f4'), ('é', '<i8', (2,))], 'fortran_order': False, 'shape': (0,), }";
     assert!(refused(&npy_bytes(3, structured, &[]), ErrorKind::DType).contains("structured"));
+    for fields in ["[(('title', 'x'), '<f4')]", r#"[("it's", '<f4')]"#] {
+        let text = dictionary("", "(0,)").replace("''", fields);
+        assert!(refused(&npy_bytes(1, &text, &[]), ErrorKind::DType).contains("structured"));
+    }
     for descriptor in ["<U5", "<M8[ns]", "<f16"] {
         let message = refused(&npy_bytes(1, &dictionary(descriptor, "(0,)"), &[]), ErrorKind::DType);
         assert!(message.contains(descriptor), "{message}");

@@ -72,6 +72,10 @@ fn load_as_converts_narrow_types_exactly() {
 fn load_as_converts_as_cast_does() {
     let floats = [-1.9, 1e30, f64::NAN].map(f64::to_le_bytes).concat();
     assert_eq!(converted::<i32>("<f8", 3, &floats), [-1, i32::MAX, 0]);
+    let doubles = [0.1, -1e300].map(f64::to_be_bytes).concat();
+    assert_eq!(converted::<f32>(">f8", 2, &doubles), [0.1, f32::NEG_INFINITY]);
+    assert_eq!(converted::<Complex32>(">f8", 1, &doubles), [Complex32::new(0.1, 0.0)]);
+    assert_eq!(converted::<Complex32>(">c16", 1, &doubles), [Complex32::new(0.1, f32::NEG_INFINITY)]);
     assert_eq!(converted::<bool>("|u1", 2, &[0, 9]), [false, true]);
     assert_eq!(converted::<Complex64>("|u1", 1, &[9]), [Complex64::new(9.0, 0.0)]);
     let parts = [1f32, 2.0].map(f32::to_le_bytes).concat();
@@ -92,6 +96,6 @@ fn a_conversion_of_many_chunks_never_holds_a_second_copy() {
 fn another_type_is_refused_with_advice() {
     let error = npy::load::<i32>(&cpu(), npy_file("<i2", "()", &[0; 2])).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::DType);
-    assert!(error.to_string().contains("holds i16, not i32; `npy::load_as::<i32>`"), "{error}");
+    assert!(error.to_string().contains("holds i16, not i32; `load_as::<i32>`"), "{error}");
     assert_eq!(npy::load_as::<f64>(&cpu(), npy_file("<c8", "()", &[0; 8])).unwrap_err().kind(), ErrorKind::DType);
 }
