@@ -3,6 +3,7 @@
 mod archives;
 mod blocks;
 mod malformed;
+mod printing;
 mod reading;
 mod writing;
 
