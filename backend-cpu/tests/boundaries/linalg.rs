@@ -288,7 +288,7 @@ fn an_empty_batch_of_huge_matrices_costs_nothing() -> Result<()> {
 #[test]
 fn balancing_recovers_eigenvalues_far_below_the_norm() -> Result<()> {
     // Similar to the matrix with 2 on its diagonal and 1 beside it.
-    let a = Array::from_slice(&cpu(), &[2.0, 1e-20, 0.0, 1e20, 2.0, 1e-20, 0.0, 1e20, 2.0], &[3, 3])?;
+    let a = Array::<f64>::from_slice(&cpu(), &[2.0, 1e-20, 0.0, 1e20, 2.0, 1e-20, 0.0, 1e20, 2.0], &[3, 3])?;
     for values in [linalg::eigvals(&a)?, linalg::eig(&a)?.values] {
         let got = values.real().eval()?.sort(0)?.to_vec()?;
         let errors = got.iter().zip([-1.0, 0.0, 1.0]).map(|(got, k)| (got - 2.0 - k * std::f64::consts::SQRT_2).abs());

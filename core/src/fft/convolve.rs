@@ -32,7 +32,7 @@ pub enum Mode {
 /// let x = Array::<f64>::from_slice(&device, &[1.0, 2.0, 4.0, 8.0], &[4])?;
 /// let sums = fft::convolve(&x, &Array::ones(&device, &[2])?, -1, fft::Mode::Valid)?;
 /// assert_eq!(sums.round().eval()?.to_vec()?, [3.0, 6.0, 12.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -13,7 +13,7 @@ use crate::{Array, Axes, DType, Device, Element, RealFloat, Result};
 /// # use ndkeel_core::{Device, fft};
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
 /// assert_eq!(fft::fftfreq::<f32>(&device, 4, 0.25)?.to_vec()?, [0.0, 1.0, -2.0, -1.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -58,7 +58,7 @@ impl Options {
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
 /// let x = Array::from_slice(&device, &[3.0, 1.0], &[2])?;
 /// assert_eq!(fft::fft(&x, -1)?.to_vec()?, [4.0, 2.0].map(Complex64::from));
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 pub fn fft<T: Float>(x: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
     x.derive("fft", |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), false))

@@ -17,7 +17,7 @@ use crate::{Array, DType, Device, Error, ErrorKind, Result};
 /// let inverses = linalg::inv_each(&Array::<f64>::from_slice(&device, &[4.0, 0.0], &[2, 1, 1])?)?;
 /// assert_eq!(inverses.ok.to_vec()?, [true, false]);
 /// assert_eq!(inverses.value.to_vec()?[0], 0.25);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -41,7 +41,7 @@ pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// let lower = linalg::cholesky(&Array::from_slice(&device, &[4.0, 2.0, 2.0, 2.0], &[2, 2])?)?;
 /// let b = Array::from_slice(&device, &[8.0, 6.0], &[2])?;
 /// assert_eq!(linalg::cholesky_solve(&lower, &b)?.to_vec()?, [1.0, 2.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -26,7 +26,7 @@ pub struct Eig<T: Float> {
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
 /// let quarter_turn = Array::from_slice(&device, &[0.0, -1.0, 1.0, 0.0], &[2, 2])?;
 /// assert_eq!(linalg::eig(&quarter_turn)?.values.to_vec()?, [Complex64::I, -Complex64::I]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -22,7 +22,7 @@ pub struct Eigh<T: Float> {
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
 /// let a = Array::<f64>::from_slice(&device, &[2.0, 1.0, 1.0, 2.0], &[2, 2])?;
 /// assert_eq!(linalg::eigh(&a)?.values.round().eval()?.to_vec()?, [1.0, 3.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -25,7 +25,7 @@ pub struct Lu<T: Float> {
 /// let factors = linalg::lu(&Array::from_slice(&device, &[0.0, 2.0, 4.0, 0.0], &[2, 2])?)?;
 /// let x = factors.solve(&Array::from_slice(&device, &[8.0, 16.0], &[2])?)?;
 /// assert_eq!(factors.solve(&x)?.to_vec()?, [1.0, 2.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

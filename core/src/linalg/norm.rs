@@ -46,10 +46,10 @@ pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::R
 /// ```
 /// # use ndkeel_core::{Array, Device, linalg};
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
-/// let x = Array::from_slice(&device, &[3.0, 0.0, -4.0], &[3])?;
+/// let x = Array::<f64>::from_slice(&device, &[3.0, 0.0, -4.0], &[3])?;
 /// assert_eq!(linalg::vector_norm_with(&x, .., 1.0)?.item()?, 7.0);
 /// assert_eq!(linalg::vector_norm_with(&x, .., f64::INFINITY)?.item()?, 4.0);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

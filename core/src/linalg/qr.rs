@@ -42,7 +42,7 @@ pub enum Factors {
 /// let a = Array::<f64>::from_slice(&device, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], &[3, 2])?;
 /// let found = linalg::qr(&a)?;
 /// assert_eq!(found.q.matmul(&found.r)?.round().eval()?.to_vec()?, a.to_vec()?);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -18,7 +18,7 @@ const MAX_COPIED_ORDER: usize = 32;
 /// let a = Array::from_slice(&device, &[2.0, 1.0, 1.0, 1.0], &[2, 2])?;
 /// let b = Array::from_slice(&device, &[4.0, 3.0], &[2])?;
 /// assert_eq!(linalg::solve(&a, &b)?.to_vec()?, [1.0, 2.0]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

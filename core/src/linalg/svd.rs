@@ -30,7 +30,7 @@ pub struct Svd<T: Float> {
 /// let a = Array::<f64>::from_slice(&device, &[3.0, 0.0, 4.0], &[3, 1])?;
 /// let found = linalg::svd(&a)?;
 /// assert_eq!((found.u.shape(), found.s.round().eval()?.item()?), (&[3, 1][..], 5.0));
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors

@@ -31,7 +31,7 @@ use crate::{Array, Axes, Number, Result};
 /// let x = Array::from_slice(&device, &[1, -1], &[2])?;
 /// assert_eq!(linalg::einsum("ii", &[&a])?.item()?, 5);
 /// assert_eq!(linalg::einsum("...ij,jk,k->...i", &[&a, &a, &x])?.to_vec()?, [-3, -7]);
-/// # ndkeel_core::Result::Ok(())
+/// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 ///
 /// # Errors
