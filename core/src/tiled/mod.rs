@@ -23,9 +23,11 @@ mod fft;
 mod knn;
 mod linalg;
 mod order;
+pub mod parts;
 mod pointers;
 mod rows;
 mod runner;
+mod scratch;
 mod views;
 
 pub(crate) use data::check_run;
@@ -37,6 +39,7 @@ pub use linalg::{cholesky, det, eigh, inv, lstsq, matmul, qr, solve, svd, svd_tr
 pub use order::{argsort, argsort_with, sort, sort_with, top_k, unique_values};
 pub use rows::{Sinks, Sources, fold_rows, map_rows};
 pub use runner::{Progress, Runner};
+pub use scratch::Scratch;
 
 /// What to do where the resident call of this name runs out of memory.
 pub(crate) fn advice(resident: &str) -> Option<String> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{ControlFlow, Deref};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use crate::Device;
 
@@ -17,13 +18,21 @@ pub struct Runner {
     pub(super) tile_memory: u64,
     pub(super) scratch_memory: u64,
     pub(super) scratch_folder: Option<PathBuf>,
+    /// The memory that [`Scratch`](super::Scratch) arrays hold.
+    pub(super) scratch_kept: Arc<AtomicU64>,
 }
 
 impl Runner {
     /// The default settings.
     pub fn new(device: &Device) -> Self {
-        let device = device.clone();
-        Self { device, on_progress: None, tile_memory: u64::MAX, scratch_memory: 2 << 30, scratch_folder: None }
+        Self {
+            device: device.clone(),
+            on_progress: None,
+            tile_memory: u64::MAX,
+            scratch_memory: 2 << 30,
+            scratch_folder: None,
+            scratch_kept: Arc::default(),
+        }
     }
 
     /// The device that computes.

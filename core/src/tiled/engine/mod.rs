@@ -25,6 +25,7 @@ pub use columns::ColumnMajor;
 pub use host::{AnySink, Host};
 pub use lanes::Lanes;
 pub use region::Region;
+pub use scratch::Space;
 use transfer::Staging;
 pub use transfer::{Fetch, Parcel};
 

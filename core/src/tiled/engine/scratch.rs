@@ -1,5 +1,6 @@
 //! Arrays that last from one pass to the next: in host memory up to a limit, and in nameless files beyond it.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,6 +12,7 @@ use super::shared::SharedMemory;
 use super::{Host, Run};
 use crate::backend::ask_for_huge_pages;
 use crate::layout::check_shape;
+use crate::tiled::Runner;
 use crate::{DType, Error, Result};
 
 /// Bytes counted as a call's scratch memory, for as long as this lives.
@@ -25,20 +27,34 @@ impl Drop for Lease {
     }
 }
 
+/// Zeros.
+pub enum Space {
+    Memory(MmapMut, Lease),
+    File(File),
+}
+
+impl Runner {
+    /// In memory, if `scratch_memory` has that much room beside what is `held`.
+    pub(in crate::tiled) fn space(&self, bytes: usize, held: &Arc<AtomicU64>) -> Result<Space> {
+        let lease = Lease { bytes: bytes as u64, held: held.clone() };
+        let fits = held.fetch_add(lease.bytes, Ordering::Relaxed).saturating_add(lease.bytes) <= self.scratch_memory;
+        if let Some(Ok(pages)) = fits.then(|| fresh_pages(bytes)) {
+            return Ok(Space::Memory(pages, lease));
+        }
+        let folder = self.scratch_folder.clone().unwrap_or_else(std::env::temp_dir);
+        let file = tempfile::tempfile_in(&folder).and_then(|file| file.set_len(lease.bytes).map(|()| file));
+        file.map(Space::File).map_err(|error| Error::from(error).in_file(&folder))
+    }
+}
+
 impl Run<'_> {
     /// The caller writes each element before it reads it.
     pub fn scratch(&self, dtype: DType, shape: &[usize]) -> Result<Host<'static>> {
         check_shape(shape, dtype)?;
         let bytes = shape.iter().product::<usize>() * dtype.size();
-        let lease = Lease { bytes: bytes as u64, held: self.scratch_held.clone() };
-        let fits = lease.held.fetch_add(lease.bytes, Ordering::Relaxed) + lease.bytes <= self.runner.scratch_memory;
-        let medium = match fits.then(|| fresh_pages(bytes)) {
-            Some(Ok(pages)) => Medium::Memory { bytes: SharedMemory::owning(pages), _lease: Some(lease) },
-            _ => {
-                let folder = self.runner.scratch_folder.clone().unwrap_or_else(std::env::temp_dir);
-                let file = tempfile::tempfile_in(&folder).map_err(|error| Error::from(error).in_file(&folder))?;
-                Medium::File(RwLock::new(file))
-            }
+        let medium = match self.runner.space(bytes, &self.scratch_held)? {
+            Space::Memory(pages, lease) => Medium::Memory { bytes: SharedMemory::owning(pages), _lease: Some(lease) },
+            Space::File(file) => Medium::File(RwLock::new(file)),
         };
         Ok(Host::new(dtype, shape, medium))
     }

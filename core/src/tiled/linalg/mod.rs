@@ -3,6 +3,7 @@
 mod batch;
 mod matmul;
 mod need;
+pub mod parts;
 mod square;
 mod tall;
 mod tree;

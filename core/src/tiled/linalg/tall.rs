@@ -109,10 +109,7 @@ pub fn svd_truncated_with<T: Float>(
 ) -> Result<()> {
     operation("tiled::svd_truncated", &[a.shape()], || {
         let mut a = Tall::new(Host::of(a)?)?;
-        if k > a.rank {
-            fail!(InvalidArgument, "k is {k}, but the matrix has only {} singular values", a.rank);
-        }
-        a.tree = Tree { width: k.saturating_add(sketch.oversampling).min(a.rank), carried: a.n, ..a.tree };
+        a.tree = Tree { width: sketch_width(a.rank, k, sketch)?, carried: a.n, ..a.tree };
         let shapes = a.svd_shapes(k);
         let resident = |a: &Tensor| {
             let svd = linalg::svd_truncated_with::<T>(&typed(a), k, sketch)?;
@@ -209,11 +206,18 @@ fn store_leading(run: &Run, small: &Tensor, out: &[Host]) -> Result<Tensor> {
     Ok(u.narrow(1, 0, k))
 }
 
+/// How many vectors are iterated to find `k` of a matrix's `rank` singular values.
+pub(super) fn sketch_width(rank: usize, k: usize, sketch: Sketch) -> Result<usize> {
+    if k > rank {
+        fail!(InvalidArgument, "k is {k}, but the matrix has only {rank} singular values");
+    }
+    Ok(k.saturating_add(sketch.oversampling).min(rank))
+}
+
 /// The resident algorithm, but with both products of an iteration in one pass: the tree that finds the basis `q` of
 /// `a v` carries `a` along, and so gives `qᴴ a`.
 fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Host]) -> Result<()> {
-    let project =
-        |v: &Tensor, output| tree.factor(run, a, &|rows| Ok(vec![rows[0].matmul(v)?, rows[0].clone()]), output);
+    let project = |v: &Tensor, output| tree.factor(run, a, &Tree::projecting(v), output);
     let mut v = normal_tensor(run.device(), tree.dtype, &[tree.carried, tree.width], sketch.seed)?;
     for _ in 0..sketch.iterations {
         [v, _] = linalg::qr::factor(&project(&v, None)?.top[1].adjoint()?, Factors::Reduced)?.checked()?;
@@ -223,11 +227,15 @@ fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Ho
     factored.write_q_times(run, u, &out[0])
 }
 
-/// Solves `r x = qᴴ b`, with the bound for small singular values that the whole of `a` has.
 fn minimise(run: &Run, tree: Tree, operands: &[Host], out: &[Host]) -> Result<()> {
     let top = tree.factor(run, operands, &Ok, None)?.top;
     let no_columns = || Tensor::uninit(run.device(), tree.dtype, &[top[0].shape()[0], 0]);
     let reduced = top.get(1).cloned().map_or_else(no_columns, Ok)?;
-    let fit = linalg::minimise_with(&top[0], &reduced, Some(operands[0].shape[0]), &mut Kept::default())?.checked()?;
+    minimise_reduced(run, &top[0], &reduced, operands[0].shape[0], out)
+}
+
+/// Solves `r x = qᴴ b`, with the bound for small singular values that the whole of `a`, with its `rows`, has.
+pub(super) fn minimise_reduced(run: &Run, r: &Tensor, reduced: &Tensor, rows: usize, out: &[Host]) -> Result<()> {
+    let fit = linalg::minimise_with(r, reduced, Some(rows), &mut Kept::default())?.checked()?;
     out.iter().zip(&fit).try_for_each(|(to, values)| run.store(to, values))
 }

@@ -58,6 +58,11 @@ impl Tree {
         in_pass.max(2.0 * root + last_step)
     }
 
+    /// The leaf that factors `a v`, and carries `a` along.
+    pub fn projecting(v: &Tensor) -> impl Fn(Vec<Tensor>) -> Result<Vec<Tensor>> {
+        |rows| Ok(vec![rows[0].matmul(v)?, rows[0].clone()])
+    }
+
     /// One pass over the sources. If anything is to be made of `q`, give the `output` that is for; it may hold `q`
     /// meanwhile.
     pub fn factor<'a>(

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::merge::{Keep, Sorting};
 use crate::tiled::engine::{Host, Region};
-use crate::{DType, Result};
+use crate::{DType, Order, Ordered, Result};
 
 pub(super) struct Cutter<'a> {
     pub keys: &'a Host<'a>,
@@ -56,20 +56,30 @@ impl Cutter<'_> {
 
     /// The key at a position, as a number that orders as the sort does.
     fn rank(&self, position: usize) -> Result<u64> {
-        const SIGN: u64 = 1 << 63;
-        let (dtype, mut bytes) = (self.keys.dtype, [0; 8]);
-        // In the top bytes, where every type has its sign at the same place.
-        self.keys.read(Region::run(position, 1), &mut bytes[8 - dtype.size()..])?;
-        let bits = u64::from_le_bytes(bytes);
-        let infinity =
-            if dtype == DType::F32 { u64::from(f32::INFINITY.to_bits()) << 32 } else { f64::INFINITY.to_bits() };
-        let ascending = match dtype {
-            DType::F32 | DType::F64 if bits & !SIGN > infinity => return Ok(u64::MAX),
-            DType::F32 | DType::F64 if bits > SIGN => !bits,
-            DType::F32 | DType::F64 => bits | SIGN,
-            DType::I32 | DType::I64 => bits ^ SIGN,
-            _ => bits,
-        };
-        Ok(if self.sorting.descending { !ascending } else { ascending })
+        let bytes = &mut [0; 8][..self.keys.dtype.size()];
+        self.keys.read(Region::run(position, 1), bytes)?;
+        Ok(rank_of(self.keys.dtype, bytes, self.sorting.descending))
     }
+}
+
+/// A number that ascends as a sort in this `order` proceeds. Equal numbers are ties, as those of −0 and +0 are.
+pub fn sort_key<T: Ordered>(value: T, order: Order) -> u64 {
+    rank_of(T::DTYPE, T::as_bytes(&[value]), order == Order::Descending)
+}
+
+fn rank_of(dtype: DType, value: &[u8], descending: bool) -> u64 {
+    const SIGN: u64 = 1 << 63;
+    // In the top bytes, where every type has its sign at the same place.
+    let mut bytes = [0; 8];
+    bytes[8 - value.len()..].copy_from_slice(value);
+    let bits = u64::from_le_bytes(bytes);
+    let infinity = if dtype == DType::F32 { u64::from(f32::INFINITY.to_bits()) << 32 } else { f64::INFINITY.to_bits() };
+    let ascending = match dtype {
+        DType::F32 | DType::F64 if bits & !SIGN > infinity => return u64::MAX,
+        DType::F32 | DType::F64 if bits > SIGN => !bits,
+        DType::F32 | DType::F64 => bits | SIGN,
+        DType::I32 | DType::I64 => bits ^ SIGN,
+        _ => bits,
+    };
+    if descending { !ascending } else { ascending }
 }

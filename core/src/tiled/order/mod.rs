@@ -10,6 +10,7 @@ use crate::error::fail;
 use crate::health::operation;
 use crate::layout::resolve_axis;
 use crate::{Axis, Order, Ordered, Result};
+pub use cuts::sort_key;
 use merge::{Keep, Sorting};
 
 /// [`Array::sort`](crate::Array::sort), in tiles.

@@ -3,14 +3,16 @@
 //! Between parts, the best so far wait in scratch with their exact sort keys. Merging by those gives the very
 //! neighbours, ties and distances of the resident call.
 
+mod parts;
+
 use std::ops::Range;
 
 use super::engine::{Host, Run, bytes, footprint, how_many};
 use super::{Runner, Sink, Source};
 use crate::health::operation;
-use crate::neighbors::units::{self, Unit};
 use crate::neighbors::{Metric, Options, Ranking, Searcher};
 use crate::{DType, RealFloat, Result};
+pub use parts::{Found, Search};
 
 /// [`neighbors::knn`](crate::neighbors::knn), in tiles. Neither the data nor the queries need to fit the device.
 pub fn knn<T: RealFloat>(
@@ -38,32 +40,41 @@ pub fn knn_with<T: RealFloat>(
     mut indices: &mut (impl Sink<Element = i64> + ?Sized),
 ) -> Result<()> {
     operation("tiled::knn", &[data.shape(), queries.shape()], || {
-        let ranked = options.rows_to_rank(data.shape(), queries.shape(), k)?;
-        let search = Search { data: Host::of(data)?, queries: Host::of(queries)?, ranked, metric, options };
-        let (shape, least) = ([queries.shape()[0], k], 2.0 * (search.row_cost() + search.query_cost()));
-        device
-            .into()
-            .run(least, &mut [(&mut distances, &shape), (&mut indices, &shape)], |run, out| search.run(run, out))
+        let search = Search::new(data.shape(), queries.shape(), k, metric, options)?;
+        let scan = Scan { search, data: Host::of(data)?, queries: Host::of(queries)?, finishes: true };
+        let shape = [queries.shape()[0], k];
+        device.into().run(scan.least_room(), &mut [(&mut distances, &shape), (&mut indices, &shape)], |run, out| {
+            if shape.contains(&0) {
+                return Ok(());
+            }
+            let peak = search.peak_of(run, &scan.data)?.max(search.peak_of(run, &scan.queries)?);
+            Scan { search: search.with_peak(peak), ..scan.clone() }.run(run, out)
+        })
     })
 }
 
-struct Search<'a> {
+/// Some queries, against some of a search's data.
+#[derive(Clone)]
+struct Scan<'a> {
+    search: Search,
     data: Host<'a>,
     queries: Host<'a>,
-    /// `k`, and one more if a query's own row is to be left out.
-    ranked: usize,
-    metric: Metric,
-    options: Options,
+    /// Whether the outputs take neighbours and distances, and not candidates and keys.
+    finishes: bool,
 }
 
-impl Search<'_> {
-    /// A row of the data, its copy in half precision, and a few words. A searcher makes do with what room there is.
+impl Scan<'_> {
+    fn least_room(&self) -> f64 {
+        2.0 * (self.row_cost() + self.query_cost())
+    }
+
     fn row_cost(&self) -> f64 {
-        bytes(self.data.dtype, &self.data.shape[1..]) + 2.0 * self.data.shape[1] as f64 + 24.0
+        self.search.row_cost(self.data.dtype)
     }
 
     fn query_cost(&self) -> f64 {
-        let (point, ranking) = (bytes(DType::F64, &self.data.shape[1..]), 2.0 * bytes(DType::F64, &[self.ranked]));
+        let (point, ranking) =
+            (bytes(DType::F64, &self.data.shape[1..]), 2.0 * bytes(DType::F64, &[self.search.ranked]));
         footprint(point + ranking, point + 8.0 * ranking, ranking)
     }
 
@@ -71,14 +82,14 @@ impl Search<'_> {
         if outputs[0].size() == 0 {
             return Ok(());
         }
-        let (rows, unit) = (self.data.shape[0], self.unit(run)?);
+        let rows = self.data.shape[0];
         // Keeping the data in one part saves all merging, and is worth tight room for the queries.
         let fits = rows as f64 * self.row_cost() + self.query_cost().max(run.room / 16.0) <= run.room;
         let parts = if fits { 1 } else { rows.div_ceil(how_many(run.room / 2.0, self.row_cost())) };
         let part_len = rows.div_ceil(parts);
         let mut best = Vec::new();
         for first in (0..rows).step_by(part_len) {
-            best = self.search_part(run, unit, first..rows.min(first + part_len), &best, outputs)?;
+            best = self.search_part(run, first..rows.min(first + part_len), &best, outputs)?;
         }
         Ok(())
     }
@@ -88,15 +99,15 @@ impl Search<'_> {
     fn search_part(
         &self,
         run: &Run,
-        unit: Unit,
         part: Range<usize>,
         earlier: &[Host],
         outputs: &[Host],
     ) -> Result<Vec<Host<'static>>> {
         let (count, is_last) = (self.queries.shape[0], part.end == self.data.shape[0]);
-        let searcher = Searcher::new(&unit.measure(&run.load(&self.data.fetch_rows(&part))?)?, self.metric)?;
+        let (unit, Search { ranked, metric, .. }) = (self.search.unit(), self.search);
+        let searcher = Searcher::new(&unit.measure(&run.load(&self.data.fetch_rows(&part))?)?, metric)?;
         let later = [DType::F64, DType::I64].into_iter().filter(|_| !is_last);
-        let later = later.map(|dtype| run.scratch(dtype, &[count, self.ranked.min(part.end)]));
+        let later = later.map(|dtype| run.scratch(dtype, &[count, ranked.min(part.end)]));
         let later = later.collect::<Result<Vec<_>>>()?;
 
         let plan = |queries: Range<usize>| {
@@ -105,14 +116,12 @@ impl Search<'_> {
         // Half of what is left is for the searcher's own scratch.
         let longest = run.tile_len(part.len() as f64 * self.row_cost(), 2.0 * self.query_cost());
         run.pass("knn", count, longest, &plan, &mut |queries, tiles| {
-            let mut ranking = searcher.rank(&unit.measure(&tiles[0])?, self.ranked.min(part.len()))?;
+            let mut ranking = searcher.rank(&unit.measure(&tiles[0])?, ranked.min(part.len()))?;
             if let [_, keys, rows] = &tiles[..] {
-                ranking =
-                    Ranking { keys: keys.clone(), rows: rows.clone() }.merged(&ranking, part.start, self.ranked)?;
+                ranking = Ranking { keys: keys.clone(), rows: rows.clone() }.merged(&ranking, part.start, ranked)?;
             }
-            if is_last {
-                ranking = self.options.apply(ranking, queries.start)?;
-                ranking.keys = ranking.keys.map(|key| unit.distance(&key, self.metric).cast(self.data.dtype)).eval()?;
+            if is_last && self.finishes {
+                ranking = self.search.finished(ranking, queries.start, self.data.dtype)?;
             }
             let targets = if is_last { outputs } else { &later };
             targets
@@ -122,21 +131,5 @@ impl Search<'_> {
                 .collect()
         })?;
         Ok(later)
-    }
-
-    /// All points must be measured in one unit, which for `f64` takes a pass to find.
-    fn unit(&self, run: &Run) -> Result<Unit> {
-        let mut peak = 0f64;
-        for points in [&self.data, &self.queries] {
-            if points.dtype == DType::F64 && self.metric != Metric::Cosine {
-                let longest = run.tile_len(0.0, footprint(self.row_cost(), self.row_cost(), 0.0));
-                let plan = |rows: Range<usize>| (rows.len(), vec![points.fetch_rows(&rows)]);
-                run.pass("knn scale", points.shape[0], longest, &plan, &mut |_, tiles| {
-                    peak = peak.max(units::peak(&tiles[0], self.metric)?);
-                    Ok(Vec::new())
-                })?;
-            }
-        }
-        Ok(Unit::for_peak(peak))
     }
 }

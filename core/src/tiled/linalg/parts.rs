@@ -1,0 +1,145 @@
+//! The steps of the tall factorizations, for [`tiled::parts`](crate::tiled::parts).
+
+use super::need::Need;
+use super::tall::{minimise_reduced, sketch_width};
+use super::tree::{Leaf, Tree};
+use crate::error::fail;
+use crate::health::operation;
+use crate::linalg::{Sketch, check_rows};
+use crate::tensor::{Tensor, check_same_device};
+use crate::tiled::engine::{AnySink, Host, Output, bytes, least_room_for};
+use crate::tiled::{Runner, Sink, Source};
+use crate::{Array, Device, Float, Result, random};
+
+/// Factors the matrix `a` as `q r`, and reduces the matrix `b`, which may have no columns, to `qᴴ b`. Without a sink
+/// for `q`, that takes one pass.
+///
+/// ```
+/// # fn main() -> ndkeel_core::Result<()> {
+/// # use ndkeel_core::{Device, ndarray::array, tiled::{Scratch, parts}};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let (a, b) = (array![[3.0], [4.0]], array![[6.0], [8.0]]);
+/// let (mut r, mut reduced, mut x) = (Scratch::<f64>::new(&device), Scratch::new(&device), Vec::new());
+/// parts::qr_beside(&device, &a, &b, None, &mut r, &mut reduced)?;
+/// parts::lstsq_reduced(&device, &r, &reduced, 2, &mut x, &mut Vec::new(), &mut Vec::new())?;
+/// assert!((x[0] - 2.0).abs() < 1e-14);
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// `Shape` unless both are matrices with equally many rows, and `NonFinite` if `a` is not finite.
+pub fn qr_beside<T: Float>(
+    device: impl Into<Runner>,
+    a: &(impl Source<Element = T> + ?Sized),
+    b: &(impl Source<Element = T> + ?Sized),
+    mut q: Option<&mut dyn Sink<Element = T>>,
+    mut r: &mut (impl Sink<Element = T> + ?Sized),
+    mut reduced: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    operation("tiled::qr", &[a.shape(), b.shape()], || {
+        let ([m, width], [rows, carried]) = (one_matrix(a.shape())?, one_matrix(b.shape())?);
+        check_rows(m, rows)?;
+        let (tree, sources) = (Tree { dtype: T::DTYPE, width, carried }, [Host::of(a)?, Host::of(b)?]);
+        factor(&device.into(), tree, &sources, &Ok, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
+    })
+}
+
+/// [`qr_beside`] of `a v` and `a`, which reads `a` once. A basis of the rows of `qᴴ a` is an iteration's next `v`.
+///
+/// # Errors
+///
+/// `Shape` unless both are matrices that can be multiplied, and `NonFinite` if their product is not finite.
+pub fn qr_of_product<T: Float>(
+    device: impl Into<Runner>,
+    a: &(impl Source<Element = T> + ?Sized),
+    v: &Array<T>,
+    mut q: Option<&mut dyn Sink<Element = T>>,
+    mut r: &mut (impl Sink<Element = T> + ?Sized),
+    mut reduced: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    operation("tiled::qr", &[a.shape(), v.shape()], || {
+        let (runner, [_, carried], [rows, width]) = (device.into(), one_matrix(a.shape())?, one_matrix(v.shape())?);
+        check_same_device(runner.device(), v.device())?;
+        if rows != carried {
+            fail!(Shape, "the left operand has {carried} columns, but the right one has {rows} rows");
+        }
+        let (tree, leaf) = (Tree { dtype: T::DTYPE, width, carried }, Tree::projecting(&v.tensor));
+        factor(&runner, tree, &[Host::of(a)?], &leaf, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
+    })
+}
+
+/// The `v` that the truncated SVD of a matrix of this `shape` starts from, and how many times it is improved.
+///
+/// # Errors
+///
+/// `InvalidArgument` if `k` exceeds the number of rows or of columns.
+pub fn start_subspace<T: Float>(
+    device: &Device,
+    shape: [usize; 2],
+    k: usize,
+    sketch: Sketch,
+) -> Result<(Array<T>, usize)> {
+    operation("tiled::svd_truncated", &[&shape], || {
+        let width = sketch_width(shape[0].min(shape[1]), k, sketch)?;
+        Ok((random::normal(device, &[shape[1], width], sketch.seed)?, sketch.iterations))
+    })
+}
+
+/// [`lstsq`](super::lstsq), from what [`qr_beside`] has made of a system of so many `rows`. That number sets the bound
+/// for small singular values.
+///
+/// # Errors
+///
+/// `Shape` unless both are matrices with equally many rows, and `NonFinite` if they are not finite.
+pub fn lstsq_reduced<T: Float>(
+    device: impl Into<Runner>,
+    r: &(impl Source<Element = T> + ?Sized),
+    reduced: &(impl Source<Element = T> + ?Sized),
+    rows: usize,
+    mut x: &mut (impl Sink<Element = T> + ?Sized),
+    mut rank: &mut (impl Sink<Element = i64> + ?Sized),
+    mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
+) -> Result<()> {
+    operation("tiled::lstsq", &[r.shape(), reduced.shape()], || {
+        let ([m, n], [given, columns]) = (one_matrix(r.shape())?, one_matrix(reduced.shape())?);
+        check_rows(m, given)?;
+        let (r, reduced) = (Host::of(r)?, Host::of(reduced)?);
+        let operands = bytes(T::DTYPE, &r.shape) + bytes(T::DTYPE, &reduced.shape);
+        let enough = || operands + Need { dtype: T::DTYPE }.lstsq(m, n, columns);
+        let outputs: &mut [Output] =
+            &mut [(&mut x, &[n, columns]), (&mut rank, &[]), (&mut singular_values, &[m.min(n)])];
+        device.into().run_between(least_room_for(operands), &enough, outputs, |run, out| {
+            minimise_reduced(run, &run.load(&r.fetch_all())?, &run.load(&reduced.fetch_all())?, rows, out)
+        })
+    })
+}
+
+fn one_matrix(shape: &[usize]) -> Result<[usize; 2]> {
+    shape.try_into().or_else(|_| fail!(Shape, "it takes matrices with exactly two axes, not shape {shape:?}"))
+}
+
+fn factor(
+    runner: &Runner,
+    tree: Tree,
+    sources: &[Host],
+    leaf: Leaf,
+    q: Option<&mut dyn AnySink>,
+    [r, reduced]: [&mut dyn AnySink; 2],
+) -> Result<()> {
+    let rows = sources[0].shape[0];
+    let rank = rows.min(tree.width);
+    let shapes = [[rank, tree.width], [rank, tree.carried], [rows, rank]];
+    let mut outputs: Vec<Output> = vec![(r, &shapes[0]), (reduced, &shapes[1])];
+    outputs.extend(q.map(|q| -> Output { (q, &shapes[2]) }));
+    if rank == 0 {
+        return runner.run(0.0, &mut outputs, |_, _| Ok(()));
+    }
+    let enough = || tree.most(&Need { dtype: tree.dtype }, bytes(tree.dtype, &[rank, rank]));
+    runner.run_between(tree.least_room(), &enough, &mut outputs, |run, out| {
+        let factored = tree.factor(run, sources, leaf, out.get(2))?;
+        out.iter().zip(&factored.top).try_for_each(|(to, values)| run.store(to, values))?;
+        let Some(q) = out.get(2) else { return Ok(()) };
+        factored.write_q_times(run, Tensor::identity(run.device(), tree.dtype, &[], rank)?, q)
+    })
+}

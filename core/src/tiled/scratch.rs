@@ -1,0 +1,118 @@
+//! An array to hold one call's result for the next.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use positioned_io::{ReadAt, WriteAt};
+
+use super::engine::Space;
+use super::{Runner, Sink, Source, check_run};
+use crate::error::fail;
+use crate::layout::{Dims, check_shape};
+use crate::{Element, Result};
+
+/// A sink for a result of any shape, which is then a source. Like a call's own scratch, it lies in host memory if the
+/// runner's [`scratch_memory`](Runner::scratch_memory) allows, and otherwise in a nameless file.
+///
+/// All that are made from one runner or its clones share that much memory, apart from what each call takes.
+///
+/// ```
+/// # fn main() -> ndkeel_core::Result<()> {
+/// # use ndkeel_core::{Device, ndarray::array, tiled};
+/// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let runner = tiled::Runner::new(&device).scratch_memory(0);
+/// let (mut squares, mut sorted) = (tiled::Scratch::new(&runner), Vec::new());
+/// tiled::map_rows(&runner, &array![-3, 1, 2], &mut squares, |_, x| x.square().eval())?;
+/// tiled::sort(&runner, &squares, &mut sorted, 0)?;
+/// assert_eq!(sorted, [1, 4, 9]);
+/// # Ok(()) }
+/// ```
+pub struct Scratch<T> {
+    runner: Runner,
+    shape: Dims,
+    /// `None` while there are no elements.
+    space: Option<Space>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Scratch<T> {
+    /// It has no elements until [`begin`](Sink::begin) gives it a shape, and fills it with zeros.
+    pub fn new(device: impl Into<Runner>) -> Self {
+        Self { runner: device.into(), shape: Dims::from_slice(&[0]), space: None, element: PhantomData }
+    }
+
+    /// Where a run starts, in bytes.
+    fn locate(&self, first: usize, len: usize) -> Result<usize> {
+        check_run(first, len, self.shape.iter().product()).map(|()| first * size_of::<T>())
+    }
+}
+
+impl<T: Element> Source for Scratch<T> {
+    type Element = T;
+
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn read_at(&self, first: usize, out: &mut [T]) -> Result<()> {
+        let start = self.locate(first, out.len())?;
+        let read = |bytes: &mut [u8]| match &self.space {
+            Some(Space::Memory(pages, _)) => (&pages[..]).read_exact_at(start as u64, bytes),
+            Some(Space::File(file)) => file.read_exact_at(start as u64, bytes),
+            None => Ok(()),
+        };
+        if let Some(bytes) = T::as_bytes_mut(out) {
+            return Ok(read(bytes)?);
+        }
+        let mut bytes = vec![0; size_of_val(out)];
+        read(&mut bytes)?;
+        let Some(values) = T::from_bytes(&bytes) else { fail!(Io, "scratch came back from its file damaged") };
+        out.copy_from_slice(values);
+        Ok(())
+    }
+
+    fn lend(&self) -> Option<&[T]> {
+        match &self.space {
+            // For `bool` that would take a look at every byte, each time.
+            Some(Space::Memory(pages, _)) if T::as_bytes_mut(&mut []).is_some() => T::from_bytes(pages),
+            _ => None,
+        }
+    }
+}
+
+impl<T: Element> Sink for Scratch<T> {
+    type Element = T;
+
+    fn begin(&mut self, shape: &[usize]) -> Result<()> {
+        check_shape(shape, T::DTYPE)?;
+        *self = Self::new(&self.runner);
+        let bytes = shape.iter().product::<usize>() * size_of::<T>();
+        self.space = (bytes > 0).then(|| self.runner.space(bytes, &self.runner.scratch_kept)).transpose()?;
+        self.shape = shape.into();
+        Ok(())
+    }
+
+    fn write_at(&mut self, first: usize, values: &[T]) -> Result<()> {
+        let (start, bytes) = (self.locate(first, values.len())?, T::as_bytes(values));
+        match &mut self.space {
+            Some(Space::Memory(pages, _)) => pages[start..][..bytes.len()].copy_from_slice(bytes),
+            Some(Space::File(file)) => file.write_all_at(start as u64, bytes)?,
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn lend_mut(&mut self) -> Option<&mut [T]> {
+        match &mut self.space {
+            // For `bool` that would erase it.
+            Some(Space::Memory(pages, _)) if T::as_bytes_mut(&mut []).is_some() => T::to_overwrite(pages),
+            _ => None,
+        }
+    }
+}
+
+impl<T: Element> fmt::Debug for Scratch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scratch<{}>{:?}", T::DTYPE, self.shape)
+    }
+}
