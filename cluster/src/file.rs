@@ -1,0 +1,103 @@
+//! One `.npy` file that all ranks write, each its own rows. They write to a hidden draft, which rank 0 renames.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use ndkeel::tiled::Sink;
+use ndkeel::{Element, ErrorKind, npy};
+use tempfile::TempPath;
+
+use crate::call::{Call, Local};
+use crate::partition::row_len;
+
+/// One `.npy` file as the output of all ranks, in a folder that they all see. Each writes its own rows.
+///
+/// The file appears whole, when the call succeeds on all ranks, or not at all. The path may be that of an input.
+#[derive(Clone, Debug)]
+pub struct Writer {
+    pub(crate) path: PathBuf,
+}
+
+impl Writer {
+    /// Touches nothing until it is handed to a call. All ranks give the same path.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+}
+
+pub struct SharedFile<T> {
+    file: File,
+    /// Where this rank's rows start, in bytes.
+    start: u64,
+    path: PathBuf,
+    /// On rank 0. It deletes the draft unless that is committed.
+    draft: Option<TempPath>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> SharedFile<T> {
+    pub fn create(call: &Call, path: &Path, shape: &[usize], first_row: usize) -> Local<Self> {
+        call.agree(format_args!("creating {}", path.display()))?;
+        // Through a symbolic link, the file that it leads to is replaced.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let draft_path = |tag: u64| path.with_file_name(format!(".ndkeel-{tag:016x}"));
+        let tag = RandomState::new().hash_one(std::process::id());
+        let made = (call.rank == 0).then(|| make_draft::<T>(&path, &draft_path(tag), shape)).transpose()?;
+        let (draft, data_offset) = made.unzip();
+
+        let [tag, data_offset] = call.gather(&[[tag, data_offset.unwrap_or(0)]])?[0];
+        let file = File::options().write(true).open(draft_path(tag)).map_err(|error| {
+            let message = format!("{}: rank 0's draft: {error}; all ranks must see this folder", path.display());
+            ndkeel::Error::new(ErrorKind::Io, message)
+        })?;
+        let start = data_offset + (first_row * row_len(shape) * size_of::<T>()) as u64;
+        Ok(Self { file, start, path, draft, element: PhantomData })
+    }
+}
+
+/// A file with its header and its full length, and where its elements start.
+fn make_draft<T: Element>(path: &Path, draft: &Path, shape: &[usize]) -> Local<(TempPath, u64)> {
+    // This refuses the paths that a tiled call would, and leaves nothing behind.
+    npy::Writer::<T>::new(path).begin(shape)?;
+    let draft = TempPath::try_from_path(draft).map_err(about(path))?;
+    let (mut writer, size) = (npy::Writer::<T>::new(&*draft), shape.iter().product::<usize>());
+    writer.begin(shape)?;
+    if let Some(last) = size.checked_sub(1) {
+        writer.write_at(last, &[T::default()])?;
+    }
+    writer.commit()?;
+    if let Ok(existing) = fs::metadata(path) {
+        fs::set_permissions(&draft, existing.permissions()).map_err(about(path))?;
+    }
+    let length = fs::metadata(&draft).map_err(about(path))?.len();
+    Ok((draft, length - (size * size_of::<T>()) as u64))
+}
+
+impl<T: Element> Sink for SharedFile<T> {
+    type Element = T;
+
+    fn begin(&mut self, _: &[usize]) -> Local {
+        Ok(())
+    }
+
+    fn write_at(&mut self, first: usize, values: &[T]) -> Local {
+        let place = SeekFrom::Start(self.start + (first * size_of::<T>()) as u64);
+        self.file.seek(place).and_then(|_| self.file.write_all(T::as_bytes(values))).map_err(about(&self.path))
+    }
+
+    fn prepare(&mut self) -> Local {
+        self.file.sync_all().map_err(about(&self.path))
+    }
+
+    fn commit(&mut self) -> Local {
+        let Some(draft) = self.draft.take() else { return Ok(()) };
+        draft.persist(&self.path).map_err(io::Error::from).map_err(about(&self.path))
+    }
+}
+
+fn about(path: &Path) -> impl Fn(io::Error) -> ndkeel::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
+}

@@ -1,0 +1,218 @@
+//! Factorizations of one tall matrix. All start from a [`Tsqr`], and rank 0 finishes them on its triangle.
+
+use ndkeel::linalg::{self, Sketch};
+use ndkeel::tiled::{self, Scratch, Sink, Source, parts};
+use ndkeel::{Element, Float};
+
+use crate::call::{Call, Local};
+use crate::error::fail;
+use crate::exchange::Block;
+use crate::output::Output;
+use crate::tsqr::{Factored, Tsqr};
+use crate::window::Window;
+use crate::{Cluster, Result, Split, SplitSink};
+
+/// [`tiled::qr`] of a split matrix. `q` is split like it, and every rank gets `r`.
+///
+/// # Errors
+///
+/// Those of its twin, and `Shape` unless `a` has exactly two axes.
+pub fn qr<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    q: &mut (impl SplitSink<T> + ?Sized),
+    r: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    cluster.call("qr", |call| {
+        call.agree(format_args!("{a:?}"))?;
+        let ([m, n, rank], tsqr) = plan(call, a, true)?;
+        let (mut q, mut r) = (Output::split(call, q, &[m, rank], &a.partition)?, Output::whole(r, &[rank, n])?);
+        let factored = factor(&tsqr, a)?;
+        r.fill_from_root(call, &factored.r)?;
+        let mut identity = call.scratch(&[rank, rank])?;
+        (0..rank).try_for_each(|row| identity.write_at(row * (rank + 1), &[T::from_f64(1.0)]))?;
+        tsqr.write_q_times(factored, (identity, rank), &mut q.all())?;
+        call.finish(&mut [&mut q, &mut r])
+    })
+}
+
+/// [`tiled::svd`] of a split matrix. `u` is split like it, and every rank gets `s` and `vh`.
+///
+/// # Errors
+///
+/// As for [`qr`].
+pub fn svd<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    u: &mut (impl SplitSink<T> + ?Sized),
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    vh: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    cluster.call("svd", |call| {
+        call.agree(format_args!("{a:?}"))?;
+        let ([.., rank], tsqr) = plan(call, a, true)?;
+        let triplets = Triplets::begin(call, a, rank, u, s, vh)?;
+        triplets.finish(&tsqr, factor(&tsqr, a)?, |factored| &factored.r)
+    })
+}
+
+/// The singular values of [`svd`] alone, in one pass.
+///
+/// # Errors
+///
+/// As for [`qr`].
+pub fn svdvals<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+) -> Result<()> {
+    cluster.call("svdvals", |call| {
+        call.agree(format_args!("{a:?}"))?;
+        let ([.., rank], tsqr) = plan(call, a, false)?;
+        let (mut s, mut values) = (Output::whole(s, &[rank])?, call.empty());
+        let factored = factor(&tsqr, a)?;
+        if call.rank == 0 {
+            tiled::svdvals(call.runner, &factored.r, &mut values)?;
+        }
+        s.fill_from_root(call, &values)?;
+        call.finish(&mut [&mut s])
+    })
+}
+
+/// [`tiled::svd_truncated`] of a split matrix. `u` is split like it, and every rank gets `s` and `vh`.
+///
+/// # Errors
+///
+/// As for [`qr`], and `InvalidArgument` if `k` exceeds the number of rows or of columns.
+pub fn svd_truncated<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    k: usize,
+    u: &mut (impl SplitSink<T> + ?Sized),
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    vh: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    svd_truncated_with(cluster, a, k, Sketch::default(), u, s, vh)
+}
+
+/// [`svd_truncated`], with other settings.
+///
+/// # Errors
+///
+/// As for [`svd_truncated`].
+pub fn svd_truncated_with<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    k: usize,
+    sketch: Sketch,
+    u: &mut (impl SplitSink<T> + ?Sized),
+    s: &mut (impl Sink<Element = T::Real> + ?Sized),
+    vh: &mut (impl Sink<Element = T> + ?Sized),
+) -> Result<()> {
+    cluster.call("svd_truncated", |call| {
+        call.agree(format_args!("{a:?}, k = {k}, {sketch:?}"))?;
+        let ([m, n, _], tsqr) = plan(call, a, false)?;
+        let (mut v, iterations) = parts::start_subspace::<T>(call.runner.device(), [m, n], k, sketch)?;
+        let triplets = Triplets::begin(call, a, k, u, s, vh)?;
+        let tsqr = Tsqr { width: v.shape()[1], ..tsqr };
+        let project = |tsqr: &Tsqr, v: &_| {
+            tsqr.factor(&|q, r, reduced| parts::qr_of_product(call.runner, a.share(), v, q, r, reduced))
+        };
+        for _ in 0..iterations {
+            let reduced = project(&tsqr, &v)?.reduced;
+            drop(v);
+            let basis = || linalg::qr(&call.upload(&reduced)?.matrix_transpose()?.conj().eval()?).map(|qr| qr.q);
+            v = call.broadcast_array((call.rank == 0).then(basis).transpose()?, &[n, tsqr.width])?;
+        }
+        let tsqr = Tsqr { keeps_q: true, ..tsqr };
+        let factored = project(&tsqr, &v)?;
+        drop(v);
+        triplets.finish(&tsqr, factored, |factored| &factored.reduced)
+    })
+}
+
+/// [`tiled::lstsq`] of a split matrix, and a vector or matrix `b` that is split like it. Every rank gets all results.
+///
+/// # Errors
+///
+/// As for [`qr`], and `Shape` unless each rank has the same rows of both.
+pub fn lstsq<T: Float>(
+    cluster: &Cluster,
+    a: &Split<T>,
+    b: &Split<T>,
+    x: &mut (impl Sink<Element = T> + ?Sized),
+    rank: &mut (impl Sink<Element = i64> + ?Sized),
+    singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
+) -> Result<()> {
+    cluster.call("lstsq", |call| {
+        call.agree(format_args!("{a:?}, {b:?}"))?;
+        let ([m, n, values], tsqr) = plan(call, a, false)?;
+        if b.shape().len() > 2 || b.partition != a.partition {
+            fail!(Shape, "b must be a vector or a matrix that is split like a, but is {b:?} beside {a:?}");
+        }
+        let mut x = Output::whole(x, &[&[n], &b.shape()[1..]].concat())?;
+        let (mut rank, mut s) = (Output::whole(rank, &[])?, Output::whole(singular_values, &[values])?);
+
+        let columns = Window::new(b.share(), 0, &[b.rows().len(), b.shape().get(1).copied().unwrap_or(1)]);
+        let top = tsqr.factor(&|q, r, reduced| parts::qr_beside(call.runner, a.share(), &columns, q, r, reduced))?;
+        let mut fit = (call.empty(), call.empty(), call.empty());
+        if call.rank == 0 {
+            parts::lstsq_reduced(call.runner, &top.r, &top.reduced, m, &mut fit.0, &mut fit.1, &mut fit.2)?;
+        }
+        x.fill_from_root(call, &fit.0)?;
+        rank.fill_from_root(call, &fit.1)?;
+        s.fill_from_root(call, &fit.2)?;
+        call.finish(&mut [&mut x, &mut rank, &mut s])
+    })
+}
+
+/// The rows, the columns and the lesser of the two, and the tree that factors them.
+fn plan<'a, T: Element>(call: &'a Call, a: &'a Split<T>, keeps_q: bool) -> Local<([usize; 3], Tsqr<'a>)> {
+    let &[m, n] = a.shape() else {
+        fail!(Shape, "it takes one matrix, not shape {:?}; for a batch, make the tiled call on each share", a.shape());
+    };
+    Ok(([m, n, m.min(n)], Tsqr { call, rows: &a.partition, width: n, keeps_q }))
+}
+
+fn factor<T: Float>(tsqr: &Tsqr, a: &Split<T>) -> Local<Factored<T>> {
+    let no_columns = Window::new(a.share(), 0, &[a.rows().len(), 0]);
+    tsqr.factor(&|q, r, reduced| parts::qr_beside(tsqr.call.runner, a.share(), &no_columns, q, r, reduced))
+}
+
+/// The outputs for the `k` largest singular values and their vectors.
+struct Triplets<'a, T: Float> {
+    k: usize,
+    u: Output<'a, T>,
+    s: Output<'a, T::Real>,
+    vh: Output<'a, T>,
+}
+
+impl<'a, T: Float> Triplets<'a, T> {
+    fn begin(
+        call: &Call,
+        a: &Split<T>,
+        k: usize,
+        u: &'a mut (impl SplitSink<T> + ?Sized),
+        s: &'a mut (impl Sink<Element = T::Real> + ?Sized),
+        vh: &'a mut (impl Sink<Element = T> + ?Sized),
+    ) -> Local<Self> {
+        let u = Output::split(call, u, &[a.shape()[0], k], &a.partition)?;
+        Ok(Self { k, u, s: Output::whole(s, &[k])?, vh: Output::whole(vh, &[k, a.shape()[1]])? })
+    }
+
+    /// Decomposes the `small` matrix that `q` turns into `a`.
+    fn finish(mut self, tsqr: &Tsqr, factored: Factored<T>, small: fn(&Factored<T>) -> &Scratch<T>) -> Local {
+        let call = tsqr.call;
+        let (mut u, mut leading, mut s, mut vh) = (call.empty(), call.empty(), call.empty(), call.empty());
+        if call.rank == 0 {
+            tiled::svd(call.runner, small(&factored), &mut u, &mut s, &mut vh)?;
+            let side = u.shape()[0];
+            leading.begin(&[side, self.k])?;
+            call.copy(&u, Block::columns(0..self.k, side, side), &mut leading)?;
+        }
+        self.s.fill_from_root(call, &s)?;
+        self.vh.fill_from_root(call, &vh)?;
+        tsqr.write_q_times(factored, (leading, self.k), &mut self.u.all())?;
+        call.finish(&mut [&mut self.u, &mut self.s, &mut self.vh])
+    }
+}

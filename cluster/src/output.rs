@@ -1,0 +1,132 @@
+//! Where results go. No sink is committed before those of all ranks are prepared.
+
+use std::path::Path;
+
+use ndkeel::Element;
+use ndkeel::tiled::{Scratch, Sink};
+
+use crate::call::{Call, Local};
+use crate::exchange::Block;
+use crate::file::SharedFile;
+use crate::partition::{Partition, checked_size, with_rows};
+use crate::window::Window;
+use crate::{Cluster, Result, Split, Writer};
+
+/// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`Writer`], for one file with
+/// those of all.
+///
+/// A result is split like the operand whose rows it has. If a transform changes their number, it is split
+/// [evenly](Cluster::even_rows).
+pub trait SplitSink<T: Element>: sealed::SplitSink<T> {}
+
+mod sealed {
+    use super::{Element, Path, Sink};
+
+    pub enum Target<'a, T: Element> {
+        Own(Box<dyn Sink<Element = T> + 'a>),
+        File(&'a Path),
+    }
+
+    pub trait SplitSink<T: Element> {
+        fn target(&mut self) -> Target<'_, T>;
+    }
+}
+use sealed::Target;
+
+impl<S: Sink + ?Sized> SplitSink<S::Element> for S {}
+impl<S: Sink + ?Sized> sealed::SplitSink<S::Element> for S {
+    fn target(&mut self) -> Target<'_, S::Element> {
+        Target::Own(Box::new(self))
+    }
+}
+
+impl<T: Element> SplitSink<T> for Writer {}
+impl<T: Element> sealed::SplitSink<T> for Writer {
+    fn target(&mut self) -> Target<'_, T> {
+        Target::File(&self.path)
+    }
+}
+
+/// Writes an array as it is: to save the shares in one file, or to load a file's rows into memory.
+///
+/// # Errors
+///
+/// Those of the source and the sink.
+pub fn copy<T: Element>(cluster: &Cluster, x: &Split<T>, out: &mut (impl SplitSink<T> + ?Sized)) -> Result<()> {
+    cluster.call("copy", |call| {
+        call.agree(format_args!("{x:?}"))?;
+        let mut out = Output::split(call, out, x.shape(), &x.partition)?;
+        call.copy(x.share(), Block::all(x.share().shape()), &mut out.all())?;
+        call.finish(&mut [&mut out])
+    })
+}
+
+/// A sink that has been begun.
+pub struct Output<'a, T: Element> {
+    sink: Box<dyn Sink<Element = T> + 'a>,
+    /// Of what this rank writes.
+    shape: Vec<usize>,
+}
+
+impl<'a, T: Element> Output<'a, T> {
+    /// For this rank's rows of a result that has `shape` in all.
+    pub fn split(
+        call: &Call,
+        sink: &'a mut (impl SplitSink<T> + ?Sized),
+        shape: &[usize],
+        partition: &Partition,
+    ) -> Local<Self> {
+        checked_size::<T>(shape)?;
+        let rows = partition.of(call.rank);
+        let sink = match sink.target() {
+            Target::Own(sink) => sink,
+            Target::File(path) => Box::new(SharedFile::create(call, path, shape, rows.start)?),
+        };
+        Self::begin(sink, &with_rows(shape, rows.len()))
+    }
+
+    /// For a result that each rank gets whole.
+    pub fn whole(sink: &'a mut (impl Sink<Element = T> + ?Sized), shape: &[usize]) -> Local<Self> {
+        checked_size::<T>(shape)?;
+        Self::begin(Box::new(sink), shape)
+    }
+
+    fn begin(mut sink: Box<dyn Sink<Element = T> + 'a>, shape: &[usize]) -> Local<Self> {
+        sink.begin(shape)?;
+        Ok(Self { sink, shape: shape.into() })
+    }
+
+    pub fn all(&mut self) -> impl Sink<Element = T> {
+        Window::new(&mut self.sink, 0, &self.shape)
+    }
+
+    /// Fills a whole result with the first elements of what rank 0 holds.
+    pub fn fill_from_root(&mut self, call: &Call, held: &Scratch<T>) -> Local {
+        let (values, all) = (call.broadcast(held, &self.shape)?, Block::all(&self.shape));
+        call.copy(&values, all, &mut self.all())
+    }
+}
+
+/// An [`Output`] of any element type.
+pub trait Pending {
+    fn prepare(&mut self) -> Local;
+    fn commit(&mut self) -> Local;
+}
+
+impl<T: Element> Pending for Output<'_, T> {
+    fn prepare(&mut self) -> Local {
+        self.sink.prepare()
+    }
+
+    fn commit(&mut self) -> Local {
+        self.sink.commit()
+    }
+}
+
+impl Call<'_> {
+    pub fn finish(&self, outputs: &mut [&mut dyn Pending]) -> Local {
+        outputs.iter_mut().try_for_each(|output| output.prepare())?;
+        self.agree("committing")?;
+        outputs.iter_mut().try_for_each(|output| output.commit())
+    }
+}

@@ -1,0 +1,64 @@
+//! A run of the elements of a source or a sink, as one of its own.
+
+use ndkeel::tiled::{Sink, Source};
+
+use crate::call::Local;
+use crate::error::fail;
+
+/// The elements of `whole` from `first` on, in a shape of their own.
+pub struct Window<W> {
+    whole: W,
+    first: usize,
+    shape: Vec<usize>,
+    size: usize,
+}
+
+impl<W> Window<W> {
+    pub fn new(whole: W, first: usize, shape: &[usize]) -> Self {
+        Self { whole, first, shape: shape.into(), size: shape.iter().product() }
+    }
+
+    /// The position in the whole, of a run that must lie in the window.
+    fn locate(&self, first: usize, len: usize) -> Local<usize> {
+        if first.checked_add(len).is_none_or(|end| end > self.size) {
+            fail!(Index, "{len} elements from position {first} on do not lie within {}", self.size);
+        }
+        Ok(self.first + first)
+    }
+}
+
+impl<W: Source> Source for Window<W> {
+    type Element = W::Element;
+
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn read_at(&self, first: usize, out: &mut [W::Element]) -> Local {
+        self.whole.read_at(self.locate(first, out.len())?, out)
+    }
+
+    fn lend(&self) -> Option<&[W::Element]> {
+        self.whole.lend()?.get(self.first..)?.get(..self.size)
+    }
+}
+
+/// The whole has been begun already, and is committed by its owner.
+impl<W: Sink> Sink for Window<W> {
+    type Element = W::Element;
+
+    fn begin(&mut self, shape: &[usize]) -> Local {
+        if shape.iter().product::<usize>() != self.size {
+            fail!(Shape, "internal error: a result of shape {shape:?} does not fill {:?}", self.shape);
+        }
+        Ok(())
+    }
+
+    fn write_at(&mut self, first: usize, values: &[W::Element]) -> Local {
+        self.whole.write_at(self.locate(first, values.len())?, values)
+    }
+
+    fn lend_mut(&mut self) -> Option<&mut [W::Element]> {
+        self.whole.lend_mut()?.get_mut(self.first..)?.get_mut(..self.size)
+    }
+}
