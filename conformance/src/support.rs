@@ -4,26 +4,18 @@ use ndkeel::DType;
 
 use crate::operations;
 
-/// A type that an operation or a case of this name computes in, whatever its operands are.
-pub(crate) fn inner_dtype(name: &str) -> Option<DType> {
-    name.contains("knn").then_some(DType::F64)
+const GAPS: &str = "| `Unsupported` without f64 | operations |\n|---|---|\n\
+                    | f64 Complex64 | all that compute or rearrange; transfers and views work |\n";
+
+/// A type that a case of this name computes in, whatever its operands are.
+pub(crate) fn inner_dtype(_: &str) -> Option<DType> {
+    None
 }
 
 /// A Markdown table of the records, with a row for each set of element types that some of them run on, and after
 /// an empty line a table of the gaps on a device without `f64`.
 pub fn support_table() -> String {
-    format!("{}\n{}", records_by_type(), gaps())
-}
-
-fn gaps() -> String {
-    let operations = operations::all();
-    let dependent = operations.iter().filter(|it| inner_dtype(it.name).is_some()).map(|it| format!("`{}`", it.name));
-    format!(
-        "| `Unsupported` without f64 | operations |\n|---|---|\n\
-         | f64 Complex64 | all that compute or rearrange; transfers and views work |\n\
-         | every type | {} |\n",
-        dependent.collect::<Vec<_>>().join(" ")
-    )
+    format!("{}\n{GAPS}", records_by_type())
 }
 
 fn records_by_type() -> String {

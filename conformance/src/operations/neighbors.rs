@@ -1,7 +1,10 @@
 //! The record of nearest neighbours. Its model is brute force in `f64`.
 
-use ndkeel::neighbors::{self, Metric, Options};
-use ndkeel::{DType, ErrorKind, Order};
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
+
+use ndkeel::neighbors::{self, Metric, Neighbors, Options};
+use ndkeel::{DType, ErrorKind, Order, RealFloat};
 
 use super::Reach::{Always, Full, Once, Rare, Spread};
 use super::order::ranked;
@@ -9,21 +12,34 @@ use super::shapes::array;
 use super::{Operation, Plan};
 use crate::case::Trial;
 use crate::compare::Wanted::{Bits, Near};
-use crate::data::{Fill, Host, Layout, Operand, Value, epsilon, input};
+use crate::compare::expect_form;
+use crate::data::{AnyArray, Fill, Host, Layout, Operand, Outputs, Stored, Value, epsilon, input};
 use crate::typed;
-use crate::verdict::Verdict;
+use crate::verdict::{Verdict, ensure};
+
+/// On a device without `f64`, neighbours within rounding may swap. The judge sees only outputs, so there the indices
+/// come a second time.
+struct Found<T: RealFloat>(Neighbors<T>);
+
+impl<T: Stored + RealFloat> Outputs for Found<T> {
+    fn erase(self) -> Vec<AnyArray> {
+        let may_swap = self.0.indices.device().info().unsupported_dtypes.contains(&DType::F64);
+        let mark = may_swap.then(|| AnyArray::new(self.0.indices.clone()));
+        self.0.erase().into_iter().chain(mark).collect()
+    }
+}
 
 pub fn records() -> Vec<Operation> {
     let knn = typed!(REAL_FLOATS, |call, data, queries| {
         let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
-        neighbors::knn_with(data, queries, call.sample.k, call.sample.metric, options.unwrap_or_default())
+        neighbors::knn_with(data, queries, call.sample.k, call.sample.metric, options.unwrap_or_default()).map(Found)
     });
     // The index has served another search before.
     let index = typed!(REAL_FLOATS, |call, data, queries| {
         let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
         neighbors::Index::new(data, call.sample.metric).and_then(|index| {
             index.search(&queries.flip(0)?, call.sample.k / 2)?;
-            index.search_with(queries, call.sample.k, options.unwrap_or_default())
+            index.search_with(queries, call.sample.k, options.unwrap_or_default()).map(Found)
         })
     });
     vec![Operation::new("knn", knn, plan, judge), Operation::new("knn_index", index, plan_index, judge)]
@@ -99,6 +115,9 @@ fn plan(plan: &mut Plan) {
         for k in [3, 200] {
             plan.add(Full, spoilt.clone()).k(k).metric(metric);
         }
+        // Queries that no filter can settle, among others that need a second attempt.
+        let [data, queries] = points([4000, 9, 6], &Fill::Duplicates(40));
+        plan.add(Full, [data, queries.plant(7, f64::NAN).plant_run(18..24, 0.0)]).k(6).metric(metric);
     }
     for fill in [Fill::Whole(0, 3), Fill::Between(1e25, 2e25), Fill::Between(1e-25, 2e-25)] {
         plan.add(Full, points([400, 12, 3], &fill)).k(6);
@@ -125,27 +144,74 @@ fn rows(points: &Host, metric: Metric) -> Vec<Vec<f64>> {
     points.values.outer_iter().map(|row| normalised(row.iter().map(|x| x.real()).collect())).collect()
 }
 
+/// The exact distance of a row from a query, and how far off it may be if it was computed with errors of `rounding`.
+fn distance(query: &[f64], row: &[f64], metric: Metric, rounding: f64) -> (f64, f64) {
+    let key = key(query, row, metric);
+    match metric {
+        Metric::Euclidean => (key.sqrt(), rounding * key.sqrt()),
+        Metric::Cosine => (key / 2.0, rounding * (key.sqrt() + rounding)),
+        _ => (-key, rounding * query.iter().zip(row).map(|(q, x)| (q * x).abs()).sum::<f64>()),
+    }
+}
+
+fn key(query: &[f64], row: &[f64], metric: Metric) -> f64 {
+    let term = |(q, x): (&f64, &f64)| if metric == Metric::InnerProduct { -q * x } else { (q - x) * (q - x) };
+    query.iter().zip(row).map(term).sum()
+}
+
 fn judge(trial: &Trial) -> Verdict {
     let (k, metric, dtype) = (trial.sample.k, trial.sample.metric, trial.dtype());
     let [data, queries] = [0, 1].map(|place| rows(&trial.inputs[place], metric));
+    let own = |number: usize| trial.sample.first_own_row.map(|first| first + number);
     let mut nearest = Vec::new();
     for (number, query) in queries.iter().enumerate() {
-        let term = |(q, x): (&f64, &f64)| if metric == Metric::InnerProduct { -q * x } else { (q - x) * (q - x) };
-        let keys: Vec<Value> = data.iter().map(|row| query.iter().zip(row).map(term).sum::<f64>().into()).collect();
-        let own = trial.sample.first_own_row.map(|first| first + number);
-        let others = ranked(&keys, Order::Ascending).into_iter().filter(|&(row, _)| Some(row) != own);
-        nearest.extend(others.take(k).map(|(row, key)| {
-            // With each distance goes the size of the terms that `f64` rounds on the way to it.
-            let (distance, terms) = match metric {
-                Metric::Euclidean => (key.real().sqrt(), key.real().sqrt()),
-                Metric::Cosine => (key.real() / 2.0, key.real().sqrt()),
-                _ => (-key.real(), query.iter().zip(&data[row]).map(|pair| term(pair).abs()).sum()),
-            };
-            let slack = epsilon(dtype) * distance.abs() + (query.len() + 4) as f64 * f64::EPSILON * terms;
-            (Near(distance.into(), slack), Bits(row.into()))
-        }));
+        let keys: Vec<Value> = data.iter().map(|row| key(query, row, metric).into()).collect();
+        let others = ranked(&keys, Order::Ascending).into_iter().filter(|&(row, _)| Some(row) != own(number));
+        nearest.extend(others.take(k).map(|(row, _)| (number, row)));
     }
     let nearest = array(&[queries.len(), k], nearest);
-    trial.expect(1, DType::I64, &nearest.mapv(|(_, index)| index))?;
-    trial.expect(0, dtype, &nearest.mapv(|(distance, _)| distance))
+    let features = trial.inputs[0].shape()[1] as f64;
+    let may_swap = trial.outputs.len() > 2;
+    let rounding = match may_swap {
+        true => (features.max(1.0).log2() + 8.0) * epsilon(DType::F32),
+        false => (features + 4.0) * f64::EPSILON,
+    };
+    let measured = |(number, row): (usize, usize)| {
+        let (distance, slack) = distance(&queries[number], &data[row], metric, rounding);
+        Near(distance.into(), slack + epsilon(dtype) * distance.abs())
+    };
+    trial.expect(0, dtype, &nearest.mapv(measured))?;
+    if !may_swap {
+        return trial.expect(1, DType::I64, &nearest.mapv(|(_, row)| Bits(row.into())));
+    }
+
+    // Any rows will do that lie at those distances, as long as ties go to the lower index.
+    expect_form(&trial.outputs[1], DType::I64, nearest.shape())?;
+    let (distances, indices, twins) = (trial.outputs[0].flat(), trial.outputs[1].flat(), earlier_twins(&data));
+    for number in 0..queries.len() {
+        let mut taken: HashSet<_> = own(number).into_iter().collect();
+        for at in number * k..(number + 1) * k {
+            let row = usize::try_from(indices[at].int()).unwrap_or(usize::MAX);
+            let place = format_args!("row {}, as neighbour {} of query {number},", indices[at], at % k);
+            ensure!(row < data.len() && taken.insert(row), "{place} is no choice");
+            ensure!(measured((number, row)).admits(distances[at], dtype), "{place} is not at {}", distances[at]);
+            let ties = at % k > 0
+                && distances[at - 1].compare(distances[at]).map_or(distances[at - 1].is_nan(), Ordering::is_eq);
+            let skips_twin = twins[row].is_some_and(|twin| !taken.contains(&twin));
+            ensure!(
+                !skips_twin && (!ties || indices[at - 1].int() < indices[at].int()),
+                "{place} breaks a tie wrongly"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// For each row, the last one before it with the same coordinates.
+fn earlier_twins(rows: &[Vec<f64>]) -> Vec<Option<usize>> {
+    let mut latest: HashMap<Vec<u64>, usize> = HashMap::new();
+    rows.iter()
+        .enumerate()
+        .map(|(number, row)| latest.insert(row.iter().map(|x| x.to_bits()).collect(), number))
+        .collect()
 }

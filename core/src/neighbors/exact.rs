@@ -1,20 +1,33 @@
 //! The definition of nearness: sort keys computed in `f64`, with no temporary of queries × rows × features.
+//!
+//! A device without `f64` computes them in `f32`. Squares would leave that range too easily, so there a Euclidean key
+//! is the distance itself, which is summed under a scale of its own.
 
 use super::Metric;
 use crate::backend::job::Fold;
 use crate::expr::{Lazy, Term};
 use crate::layout::broadcast_shapes;
 use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::{DType, Device, Result};
 
 /// A key, and room to sort it with its index.
 pub(super) const BYTES_PER_PAIR: usize = 40;
+
+/// The type of the keys, and of all that leads to them.
+pub(crate) fn key_dtype(device: &Device) -> DType {
+    if device.info().unsupported_dtypes.contains(&DType::F64) { DType::F32 } else { DType::F64 }
+}
+
+/// Whether keys of this type are distances, rather than their squares.
+pub(super) fn is_rooted(metric: Metric, key_dtype: DType) -> bool {
+    metric == Metric::Euclidean && key_dtype == DType::F32
+}
 
 /// Points along the last axis.
 pub(super) struct Points {
     pub metric: Metric,
     pub coordinates: Tensor,
-    /// For the cosine metric: each point's length in `f64`, with a last axis of length 1.
+    /// For the cosine metric: each point's length, with a last axis of length 1.
     pub lengths: Option<Tensor>,
 }
 
@@ -22,13 +35,18 @@ impl Points {
     pub fn new(rows: &Tensor, metric: Metric) -> Result<Self> {
         // Dense rows are summed in one order, whether they are read in place or gathered.
         let coordinates = rows.contiguous()?;
-        let lengths = || Ok::<_, crate::Error>(coordinates.map(|x| x.cast(DType::F64)).norm(&[1])?.insert_axis(1));
+        let dtype = key_dtype(rows.device());
+        let lengths = || Ok::<_, crate::Error>(coordinates.map(|x| x.cast(dtype)).norm(&[1])?.insert_axis(1));
         let lengths = (metric == Metric::Cosine).then(lengths).transpose()?;
         Ok(Self { metric, coordinates, lengths })
     }
 
     pub fn count(&self) -> usize {
         self.coordinates.shape()[0]
+    }
+
+    pub fn key_dtype(&self) -> DType {
+        key_dtype(self.coordinates.device())
     }
 
     fn rearranged(&self, rearrange: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
@@ -44,21 +62,21 @@ impl Points {
         self.rearranged(|all| all.take(rows, 0))
     }
 
-    /// The coordinates in `f64`; for the cosine metric, on the unit sphere.
+    /// The coordinates in the keys' type; for the cosine metric, on the unit sphere.
     pub fn exact(&self) -> Lazy {
         self.coordinates.map(|x| match &self.lengths {
-            Some(lengths) => x.cast(DType::F64) / lengths.term(),
-            None => x.cast(DType::F64),
+            Some(lengths) => x.cast(self.key_dtype()) / lengths.term(),
+            None => x.cast(self.key_dtype()),
         })
     }
 
-    /// A point amid these in `f64`, from which they are short; the origin for inner products. Any point would be
+    /// A point amid these, from which they are short; the origin for inner products. Any point would be
     /// right, so it is the median of a sample, which outliers do not move.
     pub fn centre(&self) -> Result<Tensor> {
         const SAMPLE: usize = 512;
         let device = self.coordinates.device();
         if self.metric == Metric::InnerProduct {
-            return Tensor::filled(device, DType::F64, &self.coordinates.shape()[1..], 0.0);
+            return Tensor::filled(device, self.key_dtype(), &self.coordinates.shape()[1..], 0.0);
         }
         let count = self.count().min(SAMPLE);
         let rows = Lazy::new(device, &[count], Term::position() * Term::count(self.count() / count)).eval()?;
@@ -66,7 +84,7 @@ impl Points {
         sample.sort(0, false)?.at(0, count / 2).lazy().eval()
     }
 
-    /// Makes a squared norm NaN where the point's keys are all infinite or NaN, so that any bound holds for it.
+    /// Makes a squared norm NaN where the point's keys are all NaN, or beyond any bound that a filter gives.
     pub fn void_if_infinite(&self, squared_norm: Term) -> Term {
         match self.metric {
             Metric::InnerProduct => squared_norm,
@@ -78,10 +96,22 @@ impl Points {
     /// `[queries, rows, features]`. A smaller key is nearer.
     pub fn keys(&self, others: &Self) -> Result<Tensor> {
         let (query, other) = (self.rearranged(|rows| Ok(rows.insert_axis(1)))?.exact(), others.exact());
-        let term = match self.metric {
-            Metric::InnerProduct => -(query.term * other.term),
-            Metric::Euclidean | Metric::Cosine => (query.term - other.term).square(),
-        };
-        Lazy::new(&query.device, &broadcast_shapes(&query.shape, &other.shape)?, term).fold(Fold::Sum, &[2])
+        let shape = broadcast_shapes(&query.shape, &other.shape)?;
+        let pairs = |term| Lazy::new(&query.device, &shape, term);
+        match self.metric {
+            Metric::InnerProduct => pairs(-(query.term * other.term)).fold(Fold::Sum, &[2]),
+            metric if is_rooted(metric, self.key_dtype()) => pairs(query.term - other.term).norm(&[2]),
+            Metric::Euclidean | Metric::Cosine => pairs((query.term - other.term).square()).fold(Fold::Sum, &[2]),
+        }
+    }
+
+    /// For each point, whether its keys tie or are not finite whatever the data, so that no bound can settle it.
+    pub fn are_degenerate(&self) -> Result<Tensor> {
+        let peaks = self.exact().map(Term::abs).fold(Fold::Max, &[1])?;
+        let degenerate = peaks.map(|peak| match self.metric {
+            Metric::InnerProduct => !peak.is_finite() | peak.equal(0.0),
+            Metric::Euclidean | Metric::Cosine => !peak.is_finite(),
+        });
+        degenerate.eval()
     }
 }

@@ -3,16 +3,16 @@
 //! A filter bounds the exact key of every row that is no candidate. If that bound lies above the `k`th exact key among
 //! the candidates, no such row can be a neighbour, or tie with one.
 
-use super::exact::Points;
+use super::exact::{Points, is_rooted};
 use super::ranking::{Ranking, in_tiles};
-use crate::expr::Term;
+use crate::expr::{Lazy, Term};
 use crate::tensor::Tensor;
 use crate::{DType, Result};
 
 /// Data, prepared for picking candidates.
 pub(super) trait Filter: Send + Sync {
-    /// `count` rows for each query, and the bound for all other rows: `f64`, of shape `[queries, 1]`. The rows are
-    /// distinct, unless the bound is −∞ or NaN.
+    /// `count` rows for each query, and the bound for all other rows, of shape `[queries, 1]`. For distances it bounds
+    /// their squares. The rows are distinct, unless the bound is −∞ or NaN.
     fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)>;
 
     /// The memory that `candidates` needs, besides some words for each candidate.
@@ -29,17 +29,22 @@ impl dyn Filter + '_ {
         let bytes_per_query = self.bytes_per_query().saturating_add(count.saturating_mul(bytes_per_candidate));
         in_tiles(queries, bytes_per_query, |start, queries| {
             let (candidates, bound) = self.candidates(queries, count)?;
+            let bound = if is_rooted(data.metric, data.key_dtype()) { bound.sqrt() } else { bound };
             // In the order of the data, so that the stable selection below breaks ties by index.
             let candidates = candidates.sort(1, false)?;
             let (keys, places) = queries.keys(&data.take(&candidates)?)?.top_k(k, 1, false)?;
             unproved.narrow(0, start, queries.count()).write(!keys.narrow(1, k - 1, 1).term().less(bound))?;
             ranking.fill(start, &Ranking { keys, rows: candidates.take_along(&places, 1)? })
         })?;
-        let unproved = unproved.at(1, 0).lazy();
-        let numbers = Tensor::uninit(device, DType::I64, &[unproved.count_true()?])?;
-        if numbers.size() > 0 {
-            unproved.compress(&Tensor::positions(device, queries.count(), 0)?, &numbers)?;
-        }
-        Ok((ranking, numbers))
+        Ok((ranking, numbers_where(&unproved.at(1, 0).lazy())?))
     }
+}
+
+/// The positions at which `flags`, with one axis, are true. Waits for the device.
+pub(super) fn numbers_where(flags: &Lazy) -> Result<Tensor> {
+    let numbers = Tensor::uninit(&flags.device, DType::I64, &[flags.count_true()?])?;
+    if numbers.size() > 0 {
+        flags.compress(&Tensor::positions(&flags.device, flags.shape[0], 0)?, &numbers)?;
+    }
+    Ok(numbers)
 }

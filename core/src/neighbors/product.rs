@@ -10,6 +10,9 @@
 //! In any order of summation, the rounding of the points, the norms, the product and the exact key itself stays below
 //! `c (‖q‖² + ‖x‖²)`, or `c ‖q‖ ‖x‖`, so the last column holds for the computed values too. A small absolute term
 //! covers underflow. Distances are taken from the data's centre, which keeps those norms small.
+//!
+//! That holds with norms and keys in `f32` too. A row whose squared norm then overflows scores NaN and ranks last, and
+//! is farther from any query that has a bound than every row that scores.
 
 use super::Metric;
 use super::exact::Points;
@@ -36,7 +39,7 @@ struct Frame {
 /// Points as one side of the product: their coordinates, a column for the norm's term, and zeros to an aligned width.
 struct Side {
     matrix: Tensor,
-    /// `‖x‖²` in `f64`, with a last axis of length 1.
+    /// `‖x‖²` in the keys' type, with a last axis of length 1.
     squared_norms: Tensor,
 }
 
@@ -61,9 +64,9 @@ impl Filter for Product {
         let (frame, side) = (&self.frame, self.frame.side(queries, true)?);
         let (scores, rows) = side.matrix.matmul(&self.rows.transposed())?.top_k(count, 1, false)?;
         let norm_squared = side.squared_norms.term();
-        let mut bound = scores.narrow(1, count - 1, 1).term().cast(DType::F64) - frame.underflow();
+        let mut bound = scores.narrow(1, count - 1, 1).term().cast(queries.key_dtype()) - frame.underflow();
         if queries.metric != Metric::InnerProduct {
-            bound = bound + &norm_squared * Term::parameter(DType::F64, 1.0 - frame.slack);
+            bound = bound + &norm_squared * frame.parameter(1.0 - frame.slack);
         }
         Ok((rows, (!frame.is_too_large(&norm_squared)).select(bound, f64::NEG_INFINITY)))
     }
@@ -74,20 +77,25 @@ impl Filter for Product {
 }
 
 impl Frame {
+    /// In the keys' type.
+    fn parameter(&self, value: f64) -> Term {
+        Term::parameter(self.centre.dtype(), value)
+    }
+
     fn is_too_large(&self, squared_norm: &Term) -> Term {
         squared_norm.greater(self.dtype.huge() / 16.0)
     }
 
     /// More than underflow can take from a sum over the features.
     fn underflow(&self) -> Term {
-        Term::parameter(DType::F64, 4.0 * (self.centre.size() + 8) as f64 * self.dtype.tiny())
+        self.parameter(4.0 * (self.centre.size() + 8) as f64 * self.dtype.tiny())
     }
 
     fn side(&self, points: &Points, is_query: bool) -> Result<Side> {
         let (dtype, features) = (self.dtype, self.centre.size());
         let centred = points.exact().map(|x| x - self.centre.term());
         let squared_norms = centred.map(Term::square).fold_keeping_axes(Fold::Sum, &[1])?;
-        let (norm_squared, slack) = (squared_norms.term(), Term::parameter(DType::F64, self.slack));
+        let (norm_squared, slack) = (squared_norms.term(), self.parameter(self.slack));
         let norm = (&norm_squared + self.underflow()).sqrt();
         let (factor, last) = match (points.metric, is_query) {
             (Metric::InnerProduct, false) => (1.0, norm),
@@ -97,7 +105,7 @@ impl Frame {
         };
         let width = (features + 1).next_multiple_of(4);
         let matrix = Tensor::uninit(&centred.device, dtype, &[points.count(), width])?;
-        matrix.narrow(1, 0, features).write((centred.term * Term::parameter(DType::F64, factor)).cast(dtype))?;
+        matrix.narrow(1, 0, features).write((centred.term * self.parameter(factor)).cast(dtype))?;
         matrix.narrow(1, features, 1).write(last.cast(dtype))?;
         matrix.narrow(1, features + 1, width - features - 1).write(Term::parameter(dtype, 0.0))?;
         Ok(Side { matrix, squared_norms })

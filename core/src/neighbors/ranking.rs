@@ -1,6 +1,7 @@
 //! The neighbours found so far, before their keys become distances.
 
 use super::exact::Points;
+use super::key_dtype;
 use crate::backend::in_shrinking_runs;
 use crate::backend::job::Fold;
 use crate::expr::Term;
@@ -9,7 +10,7 @@ use crate::{DType, Device, Result};
 
 /// A row for each query, nearest first.
 pub(crate) struct Ranking {
-    /// `f64`; a smaller key is nearer.
+    /// Of [`key_dtype`]; a smaller key is nearer.
     pub keys: Tensor,
     /// The rows of the data.
     pub rows: Tensor,
@@ -18,7 +19,7 @@ pub(crate) struct Ranking {
 impl Ranking {
     pub(super) fn uninit(device: &Device, queries: usize, k: usize) -> Result<Self> {
         let output = |dtype| Tensor::uninit(device, dtype, &[queries, k]);
-        Ok(Self { keys: output(DType::F64)?, rows: output(DType::I64)? })
+        Ok(Self { keys: output(key_dtype(device))?, rows: output(DType::I64)? })
     }
 
     /// Writes `part` over the queries from `start` on.

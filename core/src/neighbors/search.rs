@@ -2,18 +2,18 @@
 //!
 //! 1. A filter that is prepared once: the backend's own at low precision, or else a product in the data's precision.
 //! 2. The backend's filter again with many more candidates, for small tight clusters and duplicates.
-//! 3. For one block of the data at a time, a product in `f64`, which also resolves large tight clusters; first with few
-//!    candidates and then with many.
-//! 4. Brute force.
+//! 3. For one block of the data at a time, a product in the keys' type, which in `f64` also resolves large tight
+//!    clusters; first with few candidates and then with many.
+//! 4. Brute force, to which queries that no bound can settle, such as NaN, go straight from the first step.
 
 use super::Metric;
 use super::exact::{self, Points};
-use super::filter::Filter;
+use super::filter::{Filter, numbers_where};
 use super::product::Product;
 use super::ranking::{Ranking, in_tiles};
 use super::sketch::Sketched;
 use crate::tensor::Tensor;
-use crate::{DType, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 
 /// With fewer queries, preparing the data costs more than brute force.
 pub(super) const MIN_QUERIES: usize = 4;
@@ -56,10 +56,30 @@ impl Searcher {
         if queries.shape()[0] == 0 || k == 0 {
             return Ranking::uninit(queries.device(), queries.shape()[0], k);
         }
-        let (queries, attempts) = (Points::new(queries, self.data.metric)?, 1 + usize::from(self.is_worth_repeating));
+        let queries = Points::new(queries, self.data.metric)?;
         let search = Search { data: &self.data, filter: self.filter.as_deref(), k };
-        search.filtered(&queries, candidates_for(k), attempts, &|queries| in_blocks(&self.data, queries, k))
+        let by_products = |queries: &Points| in_blocks(&self.data, queries, k, true);
+        let Some((ranking, unproved)) = search.settle(&queries, candidates_for(k))? else {
+            return by_products(&queries);
+        };
+        redo(&ranking, &queries, &unproved, &|rest| {
+            let (ranking, are_degenerate) =
+                (Ranking::uninit(unproved.device(), rest.count(), k)?, rest.are_degenerate()?);
+            redo(&ranking, rest, &numbers_where(&are_degenerate.lazy())?, &|it| in_blocks(&self.data, it, k, false))?;
+            redo(&ranking, rest, &numbers_where(&are_degenerate.map(|it| !it))?, &|others| {
+                search.filtered(others, candidates_for(k) * ESCALATION, self.is_worth_repeating.into(), &by_products)
+            })?;
+            Ok(ranking)
+        })?;
+        Ok(ranking)
     }
+}
+
+type Method<'a> = &'a dyn Fn(&Points) -> Result<Ranking>;
+
+/// Ranks the queries with these `numbers` by another method.
+fn redo(ranking: &Ranking, queries: &Points, numbers: &Tensor, method: Method) -> Result<()> {
+    if numbers.size() == 0 { Ok(()) } else { ranking.replace(numbers, &method(&queries.take(numbers)?)?) }
 }
 
 fn candidates_for(k: usize) -> usize {
@@ -85,22 +105,22 @@ struct Search<'a> {
     k: usize,
 }
 
-type Fallback<'a> = &'a dyn Fn(&Points) -> Result<Ranking>;
-
 impl Search<'_> {
-    fn filtered(&self, queries: &Points, count: usize, attempts: usize, fallback: Fallback) -> Result<Ranking> {
-        let filter = self.filter.filter(|_| attempts > 0 && has_room(self.data, count));
-        let settled = filter.map(|filter| filter.settle(self.data, queries, self.k, count)).transpose();
-        let Some((ranking, unproved)) = if_memory_allows(settled)?.flatten() else { return fallback(queries) };
-        if unproved.size() > 0 {
-            let again = self.filtered(&queries.take(&unproved)?, count * ESCALATION, attempts - 1, fallback)?;
-            ranking.replace(&unproved, &again)?;
-        }
+    /// A ranking and the queries for which it is not proved, if a filter with `count` candidates is of use.
+    fn settle(&self, queries: &Points, count: usize) -> Result<Option<(Ranking, Tensor)>> {
+        let Some(filter) = self.filter.filter(|_| has_room(self.data, count)) else { return Ok(None) };
+        if_memory_allows(filter.settle(self.data, queries, self.k, count))
+    }
+
+    fn filtered(&self, queries: &Points, count: usize, attempts: usize, fallback: Method) -> Result<Ranking> {
+        let settled = if attempts > 0 { self.settle(queries, count)? } else { None };
+        let Some((ranking, unproved)) = settled else { return fallback(queries) };
+        redo(&ranking, queries, &unproved, &|rest| self.filtered(rest, count * ESCALATION, attempts - 1, fallback))?;
         Ok(ranking)
     }
 }
 
-fn in_blocks(data: &Points, queries: &Points, k: usize) -> Result<Ranking> {
+fn in_blocks(data: &Points, queries: &Points, k: usize, filters: bool) -> Result<Ranking> {
     // Rows without coordinates take no memory, so there may be more blocks of them than could ever be visited.
     if data.coordinates.size() == 0 {
         return brute_force(data, queries, k);
@@ -110,8 +130,8 @@ fn in_blocks(data: &Points, queries: &Points, k: usize) -> Result<Ranking> {
     let bytes_per_row = 2 * 8 * (data.coordinates.shape()[1] + 8);
     in_tiles(data, bytes_per_row, |first, block| {
         let own_k = k.min(block.count());
-        let pays = queries.count() >= MIN_QUERIES && has_room(block, candidates_for(own_k));
-        let product = if pays { if_memory_allows(Product::new(block, DType::F64))?.flatten() } else { None };
+        let pays = filters && queries.count() >= MIN_QUERIES && has_room(block, candidates_for(own_k));
+        let product = if pays { if_memory_allows(Product::new(block, block.key_dtype()))?.flatten() } else { None };
         let search = Search { data: block, filter: product.as_ref().map(|product| product as _), k: own_k };
         let ranking = search.filtered(queries, candidates_for(own_k), 2, &|rest| brute_force(block, rest, own_k))?;
         best = if first == 0 { ranking } else { best.merged(&ranking, first, k)? };

@@ -1,6 +1,7 @@
 //! Keeps the squares of `f64` coordinates in range, by measuring them in a power of two.
 
 use super::Metric;
+use super::exact::is_rooted;
 use crate::backend::job::Fold;
 use crate::expr::Term;
 use crate::tensor::Tensor;
@@ -34,8 +35,9 @@ impl Unit {
 
     /// From the key between measured points to their own distance.
     pub fn distance(self, key: &Term, metric: Metric) -> Term {
-        let unit = Term::parameter(DType::F64, self.0);
+        let unit = Term::parameter(key.dtype(), self.0);
         match metric {
+            _ if is_rooted(metric, key.dtype()) => key * unit,
             Metric::Euclidean => key.sqrt() * unit,
             Metric::Cosine => key * 0.5,
             // Not a negation, which would make a product of 0 into −0.
