@@ -25,7 +25,8 @@ fn own_item() -> u32 {
 // This thread's item as an index into `[.., middle, inner]`.
 fn own_index(middle: u32, inner: u32) -> vec3<u32> {
     let line = own_item() / inner;
-    return vec3(line / middle, line % middle, own_item() % inner);
+    let outer = line / middle;
+    return vec3(outer, line - outer * middle, own_item() - line * inner);
 }
 
 const OK = 0u;

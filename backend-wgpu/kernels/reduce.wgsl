@@ -38,12 +38,11 @@ fn fold_round(start: Place, first: u32) -> State {
 }
 
 fn reduce() {
-    let side_by_side = THREADS / args.lanes;
-    let spacing = select(side_by_side, 1u, args.along_rows != 0u);
-    let lane = thread / spacing % args.lanes;
-    let blocks = (args.outputs + side_by_side - 1u) / side_by_side;
-    let output = group % blocks * side_by_side + select(thread % spacing, thread / args.lanes, args.along_rows != 0u);
-    let chunk = group / blocks;
+    // Lanes lie 2^log_spacing threads apart, and outputs 2^log_pitch.
+    let lane = (thread >> args.log_spacing) & (args.lanes - 1u);
+    let chunk = group / args.blocks;
+    let block = group - chunk * args.blocks;
+    let output = block * args.side_by_side + ((thread >> args.log_pitch) & (args.side_by_side - 1u));
 
     let start = along_leading(min(output, args.outputs - 1u));
     var total: State;
@@ -61,7 +60,7 @@ fn reduce() {
         }
         workgroupBarrier();
         if lane < half {
-            total = combine(total, lane_totals[thread + half * spacing]);
+            total = combine(total, lane_totals[thread + (half << args.log_spacing)]);
         }
     }
     if lane == 0u && output < args.outputs {

@@ -12,21 +12,36 @@ fn team_sync() {
     }
 }
 
-var<workgroup> team_terms: array<vec4<Real>, TEAM>;
+var<workgroup> team_terms: array<Real, 4u * TEAM>;
+var<workgroup> team_totals: array<Real, 4>;
 
-// Four sums at once. Every lane gets the same bits, so all take the same branches.
+// Four sums at once, each by a quarter of the lanes. Every lane gets the same bits, so all take the same branches.
 fn team_sum(own: vec4<Real>) -> vec4<Real> {
     if TEAM == 1u {
         return own;
     }
-    team_terms[thread] = own;
-    for (var half = TEAM / 2u; half > 0u; half /= 2u) {
+    const QUARTER = (TEAM + 3u) / 4u;
+    @unroll for (var sum = 0u; sum < 4; sum++) {
+        team_terms[sum * TEAM + thread] = own[sum];
+    }
+    workgroupBarrier();
+    let at = 4u * thread;
+    let lane = thread % QUARTER;
+    var total = (team_terms[at] + team_terms[at + 1u]) + (team_terms[at + 2u] + team_terms[at + 3u]);
+    for (var half = QUARTER / 2u; half > 0u; half /= 2u) {
+        if lane >= half && lane < 2u * half {
+            team_terms[at] = total;
+        }
         workgroupBarrier();
-        if thread < half {
-            team_terms[thread] += team_terms[thread + half];
+        if lane < half {
+            total += team_terms[at + 4u * half];
         }
     }
-    return workgroupUniformLoad(&team_terms[0]);
+    if lane == 0u {
+        team_totals[thread / QUARTER] = total;
+    }
+    let totals = workgroupUniformLoad(&team_totals);
+    return vec4(totals[0], totals[1], totals[2], totals[3]);
 }
 
 struct Candidate {

@@ -29,8 +29,9 @@ fn moved(place: Place, axis: u32, steps: u32) -> Place {
 // Moves along one axis by its digit of `rest`, and takes that digit off. The outermost takes all that is left.
 fn moved_by_digit(place: Place, axis: u32, rest: ptr<function, u32>, is_outermost: bool) -> Place {
     let len = args.axes[3u * axis].x;
-    let digit = select(*rest % len, *rest, is_outermost);
-    *rest /= len;
+    let outer = select(*rest / len, 0u, is_outermost);
+    let digit = *rest - outer * len;
+    *rest = outer;
     return moved(place, axis, digit);
 }
 

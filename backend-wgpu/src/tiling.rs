@@ -7,7 +7,7 @@ use ndkeel_core::{Error, Result};
 use crate::driver::{GRANULE, Gpu, past_limit};
 use crate::region::{Dims, Layout, Region};
 
-/// The most elements of a tile, which also keeps one dispatch clear of a display driver's watchdog.
+/// The most elements of a tile.
 pub const MAX_ELEMENTS: usize = 1 << 30;
 /// Long axes are cut at multiples of this, so that packs stay aligned.
 const ALIGNMENT: usize = 256;

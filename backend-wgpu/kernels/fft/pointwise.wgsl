@@ -21,6 +21,17 @@ fn fill_roots() {
     }
 }
 
+// For the stages of radix 16, then 4 and then 2 that a power of two takes. One that makes transforms of length
+// `radix × span` finds the factor for input r of butterfly k at `(radix + r) × span + k`.
+fn fill_twiddles() {
+    let log_length = firstLeadingBit(max(own_item(), 2u));
+    let log_span = log_length - (1u << min(firstTrailingBit(log_length), 2u));
+    let within = own_item() % (1u << log_length);
+    if own_item() < args.items {
+        store_out(own_item(), unit_root((within >> log_span) * (within % (1u << log_span)), 1u << log_length));
+    }
+}
+
 // The chirp, wrapped around both ends of a longer table.
 fn fill_chirp() {
     let k = min(own_item(), args.len - own_item());

@@ -1,8 +1,9 @@
 // Stockham's self-sorting FFT along the middle axis of `[outer, n, inner]`. A stage merges RADIX transforms of length
-// `span` into one. `roots[k]` is exp(−2πik/n).
+// `span` into one.
 //
-// `merge_stage` is one stage through device memory, in which a thread owns one butterfly. `transform_rows` keeps whole
-// rows of a power-of-two length in workgroup memory through all their stages, POINTS points to a workgroup.
+// `merge_stage` is one stage through device memory, in which a thread owns one butterfly, and `roots[k]` is
+// exp(−2πik/n). `transform_rows` keeps whole rows of a power-of-two length in workgroup memory through all their
+// stages, 16 points to a thread. Its `roots` are those of `fill_twiddles`, which neighbours read side by side.
 
 const THREADS = 256u;
 
@@ -25,51 +26,76 @@ fn merge_stage() {
     }
 }
 
+const POINTS = 16u * THREADS;
+
 var<workgroup> points: array<T, POINTS>;
 
 // Spreads the strided writes of the early stages over the banks.
 fn swizzled(index: u32) -> u32 { return index ^ ((index >> 4u) & 15u); }
 
+// Input r of one of the workgroup's butterflies.
+fn twiddled(butterfly: u32, r: u32, radix: u32, span: u32) -> T {
+    let j = butterfly & (args.n / radix - 1u);
+    let point = points[swizzled(radix * (butterfly - j) + j + r * (args.n / radix))];
+    if r == 0u {
+        return point;
+    }
+    return times(point, load_roots((radix + r) * span + (butterfly & (span - 1u))));
+}
+
+fn set_merged(butterfly: u32, r: u32, radix: u32, span: u32, point: T) {
+    let k = butterfly & (span - 1u);
+    points[swizzled(radix * (butterfly - k) + k + r * span)] = point;
+}
+
+fn merge_sixteen(span: u32) {
+    var v: array<T, 16>;
+    @unroll for (var r = 0u; r < 16; r++) {
+        v[r] = twiddled(thread, r, 16u, span);
+    }
+    v = dft16(v);
+    workgroupBarrier();
+    @unroll for (var r = 0u; r < 16; r++) {
+        set_merged(thread, r, 16u, span, v[r]);
+    }
+    workgroupBarrier();
+}
+
+fn merge_four(span: u32) {
+    var v: array<array<T, 4>, 4>;
+    @unroll for (var i = 0u; i < 4; i++) {
+        @unroll for (var r = 0u; r < 4; r++) {
+            v[i][r] = twiddled(thread + i * THREADS, r, 4u, span);
+        }
+        v[i] = dft4(v[i]);
+    }
+    workgroupBarrier();
+    @unroll for (var e = 0u; e < 16; e++) {
+        set_merged(thread + e / 4 * THREADS, e % 4, 4u, span, v[e / 4][e % 4]);
+    }
+    workgroupBarrier();
+}
+
 fn transform_rows() {
     let first = group * POINTS;
-    @unroll for (var i = 0u; i < POINTS_PER_THREAD; i++) {
+    @unroll for (var i = 0u; i < 16; i++) {
         let index = thread + i * THREADS;
         points[swizzled(index)] = oriented(load_source(min(first + index, args.total - 1u)), args.is_inverse);
     }
-    let log_n = firstTrailingBit(args.n);
-    let quarter = args.n / 4u;
-    for (var log_span = 0u; log_span + 2u <= log_n; log_span += 2u) {
-        var v: array<array<T, 4>, QUADS_PER_THREAD>;
-        var places: array<u32, QUADS_PER_THREAD>;
-        workgroupBarrier();
-        @unroll for (var i = 0u; i < QUADS_PER_THREAD; i++) {
-            let index = thread + i * THREADS;
-            let j = index & (quarter - 1u);
-            let k = j & ((1u << log_span) - 1u);
-            let row = 4u * (index - j);
-            let turn = k << (log_n - 2u - log_span);
-            v[i][0] = points[swizzled(row + j)];
-            @unroll for (var r = 1u; r < 4; r++) {
-                v[i][r] = times(points[swizzled(row + j + r * quarter)], load_roots(r * turn));
-            }
-            v[i] = dft4(v[i]);
-            places[i] = row + 4u * (j - k) + k;
-        }
-        workgroupBarrier();
-        @unroll for (var i = 0u; i < QUADS_PER_THREAD; i++) {
-            @unroll for (var r = 0u; r < 4; r++) {
-                points[swizzled(places[i] + (u32(r) << log_span))] = v[i][r];
-            }
-        }
-    }
     workgroupBarrier();
+    var span = 1u;
+    for (; 16u * span <= args.n; span *= 16u) {
+        merge_sixteen(span);
+    }
+    for (; 4u * span <= args.n; span *= 4u) {
+        merge_four(span);
+    }
     // An odd power of two ends in a stage of radix 2, which is done on the way out.
-    let half = args.n / 2u;
     for (var index = thread; index < min(POINTS, args.total - first); index += THREADS) {
         var z = points[swizzled(index)];
-        if log_n % 2u == 1u {
-            let odd = times(points[swizzled(index | half)], load_roots(index & (args.n - 1u)));
-            z = points[swizzled(index & ~half)] + odd;
+        if span < args.n {
+            let odd = times(points[swizzled(index | span)], load_roots(3u * span + (index & (span - 1u))));
+            z = points[swizzled(index & ~span)] + select(odd, -odd, (index & span) != 0u);
         }
         store_out(first + index, oriented(z, args.is_inverse));
     }

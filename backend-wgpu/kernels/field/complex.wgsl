@@ -10,7 +10,6 @@ fn conj(a: T) -> T { return T(a.x, -a.y); }
 fn times(a: T, b: T) -> T { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 fn plus_product(total: T, a: T, b: T) -> T { return fma(a.yy, T(-b.y, b.x), fma(a.xx, b, total)); }
 fn over_real(a: T, b: Real) -> T { return T(ratio$(a.x, b), ratio$(a.y, b)); }
-fn modulus(a: T) -> Real { return bitcast<Real>(hypot_f$(bits$(a.x), bits$(a.y))); }
 fn squared_modulus(a: T) -> Real { return a.x * a.x + a.y * a.y; }
 fn peak(a: T) -> u$ { return max(abs_f$(bits$(a.x)), abs_f$(bits$(a.y))); }
 fn not_a_number() -> T { return T(float$(NAN$)); }

@@ -12,7 +12,6 @@ fn times(a: T, b: T) -> T { return a * b; }
 fn plus_product(total: T, a: T, b: T) -> T { return fma(a, b, total); }
 fn over(a: T, b: T) -> T { return ratio$(a, b); }
 fn over_real(a: T, b: Real) -> T { return ratio$(a, b); }
-fn modulus(a: T) -> Real { return abs(a); }
 fn squared_modulus(a: T) -> Real { return a * a; }
 // The bits of the largest part's magnitude, which order as integers, with NaN on top.
 fn peak(a: T) -> u$ { return abs_f$(bits$(a)); }

@@ -1,9 +1,9 @@
-// The maximum, or with SEEKS_LEAST the minimum. NaN wins.
+// The maximum, or with `args.seeks_least` the minimum. NaN wins.
 
 alias State = Value;
 
 fn beats(a: Value, b: Value) -> bool {
-    let is_better = select(less_#(b, a), less_#(a, b), SEEKS_LEAST != 0u);
+    let is_better = less_#(select(b, a, args.seeks_least != 0u), select(a, b, args.seeks_least != 0u));
     return is_better | (!equal_%(a, a) & equal_%(b, b));
 }
 

@@ -9,7 +9,7 @@ fn choose_rotation(member: u32, sweep: u32, turn: u32, index: u32) {
         let first = real_part(work(member, pair.x, pair.x));
         let second = real_part(work(member, pair.y, pair.y));
         let coupling = work(member, pair.x, pair.y);
-        let size = modulus(coupling);
+        let size = quick_hypot(parts_of(coupling));
         // Judged beside its own diagonal, so that the small eigenvalues of a graded matrix keep their digits.
         if size > EPSILON$ * 0.5 * sqrt(max(abs(first * second), 4.0 * EPSILON$ * EPSILON$)) {
             by = diagonalising(first, second, coupling, size);

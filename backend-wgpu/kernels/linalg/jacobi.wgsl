@@ -19,6 +19,40 @@ fn note_rotation(member: u32, sweep: u32) {
     raise_activity(args.count, sweep + 1u);
 }
 
+// A staged matrix keeps every number far inside the range. So the hardware's estimates and a Newton step, or two for
+// doubles, come within an ulp, at a fraction of the cost of correct rounding.
+const NEWTON_STEPS32 = 1;
+const NEWTON_STEPS64 = 2;
+
+fn quick_ratio(a: Real, b: Real) -> Real {
+    let inverse = opaque$(1.0 / b);
+    var ratio = a * inverse;
+    @unroll for (var i = 0u; i < NEWTON_STEPS$; i++) {
+        ratio = fma(fma(-ratio, b, a), inverse, ratio);
+    }
+    return ratio;
+}
+
+// For a positive number.
+fn quick_root(a: Real) -> Real {
+    var root = opaque$(sqrt(a));
+    let half_inverse = 0.5 / root;
+    @unroll for (var i = 0u; i < NEWTON_STEPS$; i++) {
+        root = fma(fma(-root, root, a), half_inverse, root);
+    }
+    return root;
+}
+
+const TINY32 = 1e-37;
+const TINY64 = 1e-300;
+
+// Exact where either part is zero, and rough where both are tiny.
+fn quick_hypot(parts: vec2<Real>) -> Real {
+    let larger = max(abs(parts.x), abs(parts.y));
+    let slope = quick_ratio(min(abs(parts.x), abs(parts.y)), max(larger, TINY$));
+    return larger * quick_root(fma(slope, slope, 1.0));
+}
+
 struct Rotation {
     sine: T,
     // sine / (1 + cosine). With it a small rotation is a small correction, and rounding does not pile up.
@@ -30,11 +64,13 @@ struct Rotation {
 // The rotation of two columns that makes the Hermitian matrix [first, coupling; ·, second] diagonal.
 fn diagonalising(first: Real, second: Real, coupling: T, size: Real) -> Rotation {
     let gap = 0.5 * (second - first);
-    let steepness = ratio$(size, abs(gap) + bitcast<Real>(hypot_f$(bits$(gap), bits$(size))));
+    let steepness = quick_ratio(size, abs(gap) + quick_hypot(vec2(gap, size)));
     let tangent = select(steepness, -steepness, gap < 0.0);
-    let secant = root$(1.0 + tangent * tangent);
-    let heading = over_real(coupling, size);
-    return Rotation(heading * ratio$(tangent, secant), heading * ratio$(tangent, 1.0 + secant), tangent * size);
+    let secant = quick_root(1.0 + tangent * tangent);
+    let parts = parts_of(coupling);
+    let heading = from_parts(vec2(quick_ratio(parts.x, size), quick_ratio(parts.y, size)));
+    let sine = heading * quick_ratio(tangent, secant);
+    return Rotation(sine, heading * quick_ratio(tangent, 1.0 + secant), tangent * size);
 }
 
 fn rotated(by: Rotation, x: T, y: T) -> array<T, 2> {

@@ -10,7 +10,7 @@ fn orthogonalise(member: u32, sweep: u32, pair: vec2<u32>) {
     }
     let sums = team_sum(own);
     let coupling = from_parts(sums.xy);
-    let size = modulus(coupling);
+    let size = quick_hypot(sums.xy);
     let lengths = sqrt(sums.zw);
     // Rounding alone leaves this much of a computed cosine.
     let tolerance = EPSILON$ * (1.0 + 0.5 * sqrt(Real(min(args.m, 64u))));

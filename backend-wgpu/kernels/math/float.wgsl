@@ -110,9 +110,9 @@ fn from_steps$(a: u$) -> u$ {
 fn subtract_f$(a: u$, b: u$) -> u$ { return add_f$(a, negate_f$(b)); }
 
 fn multiply_f$(a: u$, b: u$) -> u$ {
-    // Had anything been flushed, this would be zero or NaN.
+    // Had anything been flushed, this would be zero or NaN. Doubling drops the sign.
     let product = bits$(float$(a) * float$(b));
-    if abs_f$(product) - (HIDDEN$ + 1) < INFINITY$ - (HIDDEN$ + 1) {
+    if 2 * product - 2 * (HIDDEN$ + 1) < 2 * (INFINITY$ - HIDDEN$ - 1) {
         return product;
     }
     let x = unpack$(a);
@@ -174,17 +174,20 @@ fn sqrt_f$(a: u$) -> u$ {
     // Exponent and hidden bit are shifted out, so only the low bits of the square are left, as of the product.
     let shift = FRACTION$ + u32((square & HIDDEN$) == 0);
     var guess = improved$(vec2(whole, (square << shift) - whole * (whole - 1) - 1));
-    while guess.y >= 2 * guess.x {
-        guess = improved$(guess);
+    // The loop is seldom entered, and wgpu's guard makes even its first test costly.
+    if guess.y >= 2 * guess.x {
+        loop {
+            guess = improved$(guess);
+            continuing { break if guess.y < 2 * guess.x; }
+        }
     }
     return below + guess.x - excess;
 }
 
 // Moves a root by at most one ulp. Its remainder is offset, so that the nearest root has one in [0, 2 root).
 fn improved$(guess: vec2<u$>) -> vec2<u$> {
-    let up = vec2(guess.x + 1, guess.y - 2 * guess.x);
-    let down = vec2(guess.x - 1, guess.y + 2 * guess.x - 2);
-    return select(guess, select(up, down, guess.y >= SIGN$), guess.y >= 2 * guess.x);
+    let step = select(u$(guess.y >= 2 * guess.x), ~u$(0), guess.y >= SIGN$);
+    return vec2(guess.x + step, guess.y - step * (2 * guess.x + step - 1));
 }
 
 // C's `fmod`: long division of the significands, as many bits at a time as the word has room for.

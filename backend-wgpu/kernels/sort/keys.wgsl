@@ -1,7 +1,7 @@
 // The unsigned key by which a value sorts, in the direction that `args.descends` gives. Both zeros have one key, and
 // every NaN has the last.
 
-fn directed(key: Wide) -> Wide { return select(key, ~key, args.descends != 0u); }
+fn directed(key: Wide) -> Wide { return key ^ Wide(0u - args.descends); }
 
 fn key_u32(a: u32) -> Wide { return Wide(directed(Wide(a)).x, 0u); }
 fn key_i32(a: u32) -> Wide { return key_u32(a ^ 0x80000000u); }

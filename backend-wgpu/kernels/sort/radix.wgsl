@@ -43,79 +43,96 @@ fn count_digits() {
     }
 }
 
-// A counter for each digit and thread, in that order, which is the sorted order too.
-var<workgroup> ranks: array<u32, DIGITS * THREADS * 33u / 32u>;
+var<workgroup> tile: array<Value, TILE>;
+// At first, a counter for each digit and thread, in that order, which is the sorted order too. The later digits have
+// the upper halves of the words. Then, for each rank, the digit and the index of the value that has it.
+var<workgroup> ranks: array<u32, TILE>;
 var<workgroup> stretch_totals: array<u32, THREADS>;
-// Where in the tile the value of each rank lies.
-var<workgroup> ranked: array<u32, TILE>;
 // From a rank in the tile to a place in the row.
 var<workgroup> digit_offsets: array<u32, DIGITS>;
 
-// Padded, so that the threads' stretches start in different banks.
-fn padded(counter: u32) -> u32 { return counter + counter / 32u; }
+// The words of counters for each thread, with a spare one. Odd, like PER_THREAD, so that threads that go through a
+// stretch each stay in different banks.
+const STRETCH = 9u;
 
-// Replaces each counter by the sum of those before it. A thread owns a stretch of DIGITS.
+fn word_of(digit: u32, owner: u32) -> u32 { return digit % 8u * THREADS + owner; }
+fn half_of(word: u32, digit: u32) -> u32 { return (word >> (digit / 8u * 16u)) & 0xffffu; }
+
+// Replaces each counter by the sum of those before it.
 fn scan_ranks() {
-    let first = padded(thread * DIGITS);
+    var counted: array<u32, STRETCH>;
     var own = 0u;
-    @unroll for (var i = 0u; i < DIGITS; i++) {
-        own += ranks[first + i];
+    @unroll for (var i = 0u; i < STRETCH; i++) {
+        counted[i] = ranks[thread * STRETCH + i];
+        own += counted[i];
     }
     var through = own;
+    stretch_totals[thread] = through;
+    workgroupBarrier();
     for (var gap = 1u; gap < THREADS; gap *= 2u) {
-        stretch_totals[thread] = through;
-        workgroupBarrier();
         through += select(0u, stretch_totals[(thread - gap) % THREADS], thread >= gap);
         workgroupBarrier();
+        stretch_totals[thread] = through;
+        workgroupBarrier();
     }
-    var before = through - own;
-    @unroll for (var i = 0u; i < DIGITS; i++) {
-        let counted = ranks[first + i];
-        ranks[first + i] = before;
-        before += counted;
+    var before = through - own + (stretch_totals[THREADS - 1u] << 16u);
+    @unroll for (var i = 0u; i < STRETCH; i++) {
+        ranks[thread * STRETCH + i] = before;
+        before += counted[i];
     }
 }
 
 fn move_tile() {
+    let last = tile_len() - 1u;
+    @unroll for (var i = 0u; i < PER_THREAD; i++) {
+        tile[thread + i * THREADS] = tile_value(min(thread + i * THREADS, last));
+    }
+    @unroll for (var i = 0u; i < STRETCH; i++) {
+        ranks[thread + i * THREADS] = 0u;
+    }
+    var before = 0u;
+    let cell = thread * args.tiles + own_tile();
+    if thread < DIGITS && cell > 0u {
+        before = counts(own_row(), 0u, cell - 1u);
+    }
+    workgroupBarrier();
+
     // A thread ranks neighbouring values. Those past the end count as the last digit, and so rank last.
-    var counters: array<u32, PER_THREAD>;
+    var digits: array<u32, PER_THREAD>;
+    var own_ranks: array<u32, PER_THREAD>;
     @unroll for (var i = 0u; i < PER_THREAD; i++) {
-        let index = thread * PER_THREAD + i;
-        let digit = select(DIGITS - 1u, digit_of(tile_value(min(index, tile_len() - 1u))), index < tile_len());
-        counters[i] = padded(digit * THREADS + thread);
-    }
-    @unroll for (var digit = 0u; digit < DIGITS; digit++) {
-        ranks[padded(digit * THREADS + thread)] = 0u;
-    }
-    var earlier: array<u32, PER_THREAD>;
-    @unroll for (var i = 0u; i < PER_THREAD; i++) {
-        earlier[i] = ranks[counters[i]];
-        ranks[counters[i]] = earlier[i] + 1u;
+        digits[i] = select(DIGITS - 1u, digit_of(tile[thread * PER_THREAD + i]), thread * PER_THREAD + i <= last);
+        own_ranks[i] = ranks[word_of(digits[i], thread)];
+        ranks[word_of(digits[i], thread)] = own_ranks[i] + (1u << (digits[i] / 8u * 16u));
     }
     workgroupBarrier();
     scan_ranks();
     workgroupBarrier();
     @unroll for (var i = 0u; i < PER_THREAD; i++) {
-        ranked[ranks[counters[i]] + earlier[i]] = thread * PER_THREAD + i;
+        own_ranks[i] = half_of(own_ranks[i] + ranks[word_of(digits[i], thread)], digits[i]);
     }
     if thread < DIGITS {
-        let cell = thread * args.tiles + own_tile();
-        let before = select(counts(own_row(), 0u, max(cell, 1u) - 1u), 0u, cell == 0u);
-        digit_offsets[thread] = before - ranks[padded(thread * THREADS)];
+        digit_offsets[thread] = before - half_of(ranks[word_of(thread, 0u)], thread);
+    }
+    workgroupBarrier();
+    @unroll for (var i = 0u; i < PER_THREAD; i++) {
+        ranks[own_ranks[i]] = (thread * PER_THREAD + i) * DIGITS + digits[i];
     }
     workgroupBarrier();
 
-    // In order of rank, so that the writes coalesce. The values are read again, from the cache.
-    for (var rank = thread; rank < tile_len(); rank += THREADS) {
-        let value = tile_value(ranked[rank]);
-        let place = digit_offsets[digit_of(value)] + rank;
-        set_values(own_row(), place, 0u, value);
+    // In order of rank, so that the writes coalesce.
+    let row = own_row();
+    let first = own_tile() * TILE;
+    for (var rank = thread; rank <= last; rank += THREADS) {
+        let ranked = ranks[rank];
+        let place = digit_offsets[ranked % DIGITS] + rank;
+        set_values(row, place, 0u, tile[ranked / DIGITS]);
         if args.wants_indices != 0u {
-            var index = Wide(own_tile() * TILE + ranked[rank], 0u);
+            var index = Wide(first + ranked / DIGITS, 0u);
             if args.shift > 0u {
-                index = earlier_indices(own_row(), index.x, 0u);
+                index = earlier_indices(row, index.x, 0u);
             }
-            set_indices(own_row(), place, 0u, index);
+            set_indices(row, place, 0u, index);
         }
     }
 }

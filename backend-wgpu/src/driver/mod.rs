@@ -19,6 +19,9 @@ pub use adapter::Profile;
 
 /// The widest access of any kernel. Buffers and bindings are whole multiples of it.
 pub const GRANULE: usize = 16;
+/// Queued work holds buffers that the ledger counts as freed. Before allocating this much, it is waited for, since a
+/// driver that shares the host's memory would rather swap than refuse.
+const LARGE_BUFFER: u64 = 32 << 20;
 
 /// A device allocation. wgpu keeps it alive for the work queued on it.
 #[derive(Clone, PartialEq, Eq)]
@@ -68,6 +71,9 @@ impl Gpu {
         let (size, limit) = ((bytes as u64).next_multiple_of(GRANULE as u64), self.adapter.limits.max_buffer_size);
         if size > limit {
             return Err(past_limit("an array", size, "max_buffer_size", limit));
+        }
+        if size >= LARGE_BUFFER {
+            self.sync()?;
         }
         self.create_buffer(size, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST).map(Storage)
     }

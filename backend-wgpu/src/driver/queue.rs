@@ -1,6 +1,9 @@
 //! Orders the dispatches of all threads, and submits them in batches, since a submission costs far more than one.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use ndkeel_core::Result;
 use wgpu::{BufferUsages, wgt};
@@ -15,6 +18,8 @@ const WORTH_SUBMITTING: u64 = 64 << 20;
 const ARGUMENT_BYTES: usize = 64 << 10;
 /// Submissions hold their buffers, dropped or not, so the host may run only this far ahead.
 const MAX_UNFINISHED: usize = 16;
+/// A thread that sleeps in the driver wakes late. So it first watches for this long, after which that matters little.
+const WATCH: Duration = Duration::from_millis(2);
 
 pub struct Batch {
     dispatches: Vec<Dispatch>,
@@ -126,14 +131,32 @@ impl Gpu {
     /// Waits for what was submitted, while other threads go on queueing.
     pub(super) fn wait(&self) -> Result<()> {
         self.batch.lock().unfinished = 0;
-        self.wait_for_submitted()
+        // A software adapter needs the processor for itself.
+        if self.adapter.is_hardware && self.finishes_soon()? { Ok(()) } else { self.wait_for_submitted() }
+    }
+
+    fn finishes_soon(&self) -> Result<bool> {
+        let (is_done, start) = (Arc::new(AtomicBool::new(false)), Instant::now());
+        let report = is_done.clone();
+        self.queue.on_submitted_work_done(move || report.store(true, Ordering::Release));
+        loop {
+            self.poll(wgt::PollType::Poll)?;
+            let is_done = is_done.load(Ordering::Acquire);
+            if is_done || start.elapsed() > WATCH {
+                return Ok(is_done);
+            }
+        }
+    }
+
+    fn wait_for_submitted(&self) -> Result<()> {
+        self.poll(wgt::PollType::wait_indefinitely())
     }
 
     /// Through wgpu-core, which returns the errors on which `Device::poll` panics.
-    fn wait_for_submitted(&self) -> Result<()> {
+    fn poll(&self, how: wgt::PollType<u64>) -> Result<()> {
         self.check()?;
         let device = self.device.as_core().ok_or_else(|| self.fail("the device is not a native one"))?;
-        device.poll(wgt::PollType::wait_indefinitely()).map_err(|error| self.fail(error))?;
+        device.poll(how).map_err(|error| self.fail(error))?;
         self.check()
     }
 }

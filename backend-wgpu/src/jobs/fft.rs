@@ -9,8 +9,8 @@ use crate::region::{Element, Region};
 
 const RADICES: [(usize, &str); 6] =
     [(16, "dft16"), (4, "dft4"), (2, "dft2"), (3, "dft_odd"), (5, "dft_odd"), (7, "dft_odd")];
-/// The points that a workgroup may hold, from few to many.
-const WORKGROUP_POINTS: [usize; 3] = [1024, 2048, 4096];
+/// In the kernel that keeps rows in workgroup memory.
+const POINTS_PER_THREAD: usize = 16;
 
 /// The stages for a length, unless it has a larger prime factor.
 fn stages(mut n: usize) -> Option<Vec<(usize, &'static str)>> {
@@ -120,17 +120,14 @@ impl Transform<'_> {
     fn along_middle(self, source: &Region, out: &Region) -> Result<()> {
         let [_, n, inner] = out.dims();
         let len = padded_length(n);
-        let roots = self.table("fill_roots", len, len)?;
         let (operands, scratch_bytes) = ([source.clone(), out.clone()], len * inner * self.dtype.size());
         if len == n {
-            return self
-                .planner
-                .in_batches(&operands, scratch_bytes, |[source, out]| self.smooth(&roots, &source, &out));
+            return self.planner.in_batches(&operands, scratch_bytes, |[source, out]| self.smooth(&source, &out));
         }
         // Bluestein: jk = (j² + k² − (k − j)²) / 2 makes the transform a convolution with a chirp.
         let (forward, inverse) = (Self { is_inverse: false, ..self }, Self { is_inverse: true, ..self });
         let (chirp, response) = (self.table("fill_chirp", n, len)?, self.scratch(&[1, len, 1])?);
-        forward.smooth(&roots, &chirp, &response)?;
+        forward.smooth(&chirp, &response)?;
         self.planner.in_batches(&operands, scratch_bytes, |[source, out]| {
             let padded = self.scratch(&[out.shape()[0], len, inner])?;
             let modulate = |source, factors, [turns_source, turns_out]: [bool; 2], is_response: bool| {
@@ -141,33 +138,31 @@ impl Transform<'_> {
                     .argument("halvings", if is_response { len.ilog2() } else { 0 })
             };
             self.pointwise(modulate(&source, &chirp, [self.is_inverse, false], false), n, &padded)?;
-            forward.smooth(&roots, &padded, &padded)?;
+            forward.smooth(&padded, &padded)?;
             // The chirp is symmetric, so the transform of its conjugate is the conjugate of its transform.
             self.pointwise(modulate(&padded, &response, [false; 2], true), len, &padded)?;
-            inverse.smooth(&roots, &padded, &padded)?;
+            inverse.smooth(&padded, &padded)?;
             self.pointwise(modulate(&padded, &chirp, [false, self.is_inverse], false), n, &out)
         })
     }
 
     /// For a length that has [`stages`].
-    fn smooth(self, roots: &Region, source: &Region, out: &Region) -> Result<()> {
+    fn smooth(self, source: &Region, out: &Region) -> Result<()> {
         let ([_, n, inner], total) = (out.dims(), out.layout.size());
-        let stockham = |entry, source: &Region, out: &Region| {
+        let stockham = |entry, roots: &Region, source: &Region, out: &Region| {
             let kernel = self.kernel("fft/stockham", entry).read("roots", roots).read("source", source);
             kernel.write("out", out).argument("n", n).argument("is_inverse", self.is_inverse)
         };
         let room = self.planner.gpu.adapter.limits.max_compute_workgroup_storage_size as usize / self.dtype.size();
-        let points = WORKGROUP_POINTS.into_iter().find(|points| (n..=room).contains(points));
-        if let Some(points) = points.filter(|_| inner == 1 && n.is_power_of_two() && n >= 4) {
-            let kernel = (stockham("transform_rows", source, out).argument("total", total))
-                .constant("POINTS", points)
-                .constant("POINTS_PER_THREAD", points / THREADS)
-                .constant("QUADS_PER_THREAD", points / THREADS / 4);
+        let points = (1 << room.ilog2()).min(POINTS_PER_THREAD * THREADS);
+        if inner == 1 && n.is_power_of_two() && (4..=points).contains(&n) {
+            let kernel = stockham("transform_rows", &self.table("fill_twiddles", n, 2 * n)?, source, out);
+            let kernel = kernel.argument("total", total).constant("THREADS", points / POINTS_PER_THREAD);
             return self.planner.gpu.launch(kernel, total.div_ceil(points));
         }
 
         // Stages alternate between `out` and scratch, and end in `out`. Only a lone stage can work in place.
-        let stages = stages(n).unwrap_or_default();
+        let (stages, roots) = (stages(n).unwrap_or_default(), self.table("fill_roots", n, n)?);
         let spare = if stages.len() > 1 { self.scratch(out.shape())? } else { out.clone() };
         let (mut from, mut span) = (source.clone(), 1);
         if stages.is_empty() || (stages.len() % 2 == 1 && stages.len() > 1 && source.is_same_as(out)) {
@@ -176,9 +171,10 @@ impl Transform<'_> {
         }
         for (done, &(radix, butterfly)) in stages.iter().enumerate() {
             let to = if (stages.len() - done) % 2 == 1 { out } else { &spare };
-            let kernel = (stockham("merge_stage", &from, to).constant("RADIX", radix).alias("butterfly", butterfly))
-                .argument("inner", inner)
-                .argument("span", span);
+            let kernel =
+                (stockham("merge_stage", &roots, &from, to).constant("RADIX", radix).alias("butterfly", butterfly))
+                    .argument("inner", inner)
+                    .argument("span", span);
             self.planner.for_items(kernel, total / radix)?;
             (from, span) = (to.clone(), span * radix);
         }

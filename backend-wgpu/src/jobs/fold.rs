@@ -39,8 +39,7 @@ impl Folder {
     }
 
     fn kernel(self, first_files: &[&'static str], entry: &'static str) -> Kernel {
-        Kernel::new(&[first_files, self.files].concat(), entry, self.dtype)
-            .constant("SEEKS_LEAST", self.seeks_least.into())
+        Kernel::new(&[first_files, self.files].concat(), entry, self.dtype).argument("seeks_least", self.seeks_least)
     }
 }
 
@@ -76,7 +75,8 @@ impl Shares {
         let turns = steps.div_ceil(lanes);
         let groups = outputs.div_ceil(THREADS / lanes) * turns;
         let rounds = if is_bulk && turns > RUN { groups.div_ceil(AMPLE_GROUPS) } else { turns }.min(RUN);
-        Self { along_rows, width, depth, lanes, rounds, chunks: turns.div_ceil(rounds) }
+        let chunks = turns.div_ceil(rounds);
+        Self { along_rows, width, depth, lanes, rounds: turns.div_ceil(chunks), chunks }
     }
 }
 
@@ -106,7 +106,7 @@ impl Planner<'_> {
         let (shape, kept) = (walk.shape(), out.shape().len());
         let spread =
             |target: &Region| (kept..shape.len()).fold(target.clone(), |it, axis| it.repeated(axis, shape[axis]));
-        let most = self.gpu.span_limit() / folder.state.size;
+        let most = values.most_at_once().min(self.gpu.span_limit() / folder.state.size);
         let mut tiling = self.gpu.tiling(shape, &[walk.regions(), vec![&spread(out)]].concat(), most)?;
         let shares = Shares::new(values, walk, &tiling.tile, kept);
         let pieces = tiling.count(kept..shape.len());
@@ -134,14 +134,19 @@ impl Planner<'_> {
             part.operands.push(target);
 
             let outputs: usize = part.shape()[..kept].iter().product();
+            let side_by_side = THREADS / shares.lanes;
+            let blocks = outputs.div_ceil(side_by_side);
             let kernel = (part.describe(kernel, kept).constant("OUT", slot).constant("DEPTH", shares.depth))
                 .argument("outputs", outputs)
                 .argument("packs", part.shape()[kept..rank - 1].iter().product::<usize>())
-                .argument("along_rows", shares.along_rows)
                 .argument("lanes", shares.lanes)
+                .argument("log_spacing", if shares.along_rows { 0 } else { side_by_side.ilog2() })
+                .argument("log_pitch", if shares.along_rows { shares.lanes.ilog2() } else { 0 })
+                .argument("side_by_side", side_by_side)
+                .argument("blocks", blocks)
                 .argument("rounds", shares.rounds)
                 .argument("chunk_stride", chunk_stride);
-            self.gpu.launch(kernel, outputs.div_ceil(THREADS / shares.lanes) * shares.chunks)?;
+            self.gpu.launch(kernel, blocks * shares.chunks)?;
         }
         Ok(states)
     }

@@ -3,8 +3,8 @@
 use ndkeel_core::backend::job::{Eigh, Svd};
 use ndkeel_core::{DType, Result};
 
-use super::Planner;
 use super::staging::{Staged, Staging, staging_kernel, team_for};
+use super::{ACCESS_COST, Planner, affordable};
 use crate::kernel::Kernel;
 use crate::region::{Element, Region};
 
@@ -14,6 +14,16 @@ const MAX_SWEEPS: usize = 75;
 const MAX_ALONE: usize = 8;
 /// As many as such a thread's loop budget allows.
 const SWEEPS_ALONE: usize = 15;
+
+fn goes_alone(m: usize, n: usize) -> bool {
+    n <= MAX_ALONE && team_for(m) == 1
+}
+
+/// How many matrices one dispatch may take. A round reads and writes each of them and its basis.
+fn most_at_once(dtype: DType, m: usize, n: usize) -> usize {
+    let rounds = if goes_alone(m, n) { SWEEPS_ALONE * n } else { 1 };
+    affordable(dtype, ACCESS_COST * (rounds * (m + n) * n) as u64)
+}
 
 /// The state of `linalg/jacobi.wgsl`.
 struct Iteration {
@@ -49,7 +59,8 @@ impl Planner<'_> {
     pub fn eigh(&self, job: &Eigh) -> Result<()> {
         let (dtype, [_, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
         let views = [&job.a, &job.values, job.vectors.as_ref().unwrap_or(&job.a), &job.status];
-        self.in_batches(&Region::all(views)?, n * (n + 1) * dtype.size(), |[a, values, vectors, status]| {
+        let (most, scratch_bytes) = (most_at_once(dtype, n, n), n * (n + 1) * dtype.size());
+        self.in_batches_of(most, &Region::all(views)?, scratch_bytes, |[a, values, vectors, status]| {
             let state = self.begin(dtype, &a, true, has_vectors, &status)?;
             if state.staged.has_work {
                 self.diagonalise(&state, &values, &vectors)?;
@@ -78,7 +89,8 @@ impl Planner<'_> {
         let (dtype, [_, m, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
         let [u, vh] = job.vectors.as_ref().map_or([&job.a; 2], <[_; 2]>::each_ref);
         let operands = Region::all([&job.a, &job.values, u, vh, &job.status])?;
-        self.in_batches(&operands, m.max(3) * n * dtype.size(), |[a, values, u, vh, status]| {
+        let (most, scratch_bytes) = (most_at_once(dtype, m, n), m.max(3) * n * dtype.size());
+        self.in_batches_of(most, &operands, scratch_bytes, |[a, values, u, vh, status]| {
             let state = self.begin(dtype, &a.transposed(), false, has_vectors, &status)?;
             if state.staged.has_work {
                 self.orthogonalise(state, &values, &u, &vh)?;
@@ -125,7 +137,7 @@ impl Planner<'_> {
     /// `round` lists the kernels of one round, each with its number of teams and their size.
     fn iterate(&self, state: &Iteration, alone: Kernel, round: &[(Kernel, usize, usize)]) -> Result<()> {
         let [count, n, m] = state.work.dims();
-        if n <= MAX_ALONE && team_for(m) == 1 {
+        if goes_alone(m, n) {
             return (0..MAX_SWEEPS).step_by(SWEEPS_ALONE).try_for_each(|first| {
                 self.for_teams(alone.clone().argument("sweep", first).argument("end", first + SWEEPS_ALONE), count, 1)
             });

@@ -7,7 +7,6 @@ use super::Planner;
 use super::walk::{BULK, Values, Walk};
 use crate::kernel::Kernel;
 use crate::region::Region;
-use crate::tiling::MAX_ELEMENTS;
 
 const PACK: usize = 4;
 /// A longer program is bound by arithmetic, which packs do not help.
@@ -32,7 +31,7 @@ impl Planner<'_> {
     fn write_values(&self, values: &Values, mut operands: Vec<Region>, out: &Region) -> Result<()> {
         operands.push(out.clone());
         let walk = Walk::new(out.shape(), operands);
-        let tiling = self.gpu.tiling(walk.shape(), &walk.regions(), MAX_ELEMENTS)?;
+        let tiling = self.gpu.tiling(walk.shape(), &walk.regions(), values.most_at_once())?;
         tiling.tiles().try_for_each(|tile| self.map_tile(values, &walk.changed(|layout| tile.narrow(layout))))
     }
 

@@ -4,13 +4,11 @@ use ndkeel_core::backend::declined;
 use ndkeel_core::backend::job::Matmul;
 use ndkeel_core::{DType, Result};
 
-use super::{LOOP_BUDGET, Planner, THREADS};
+use super::{ACCESS_COST, LOOP_BUDGET, Planner, THREADS, affordable};
 use crate::kernel::Kernel;
 use crate::region::Region;
 use crate::tiling::MAX_ELEMENTS;
 
-/// Keeps one dispatch to about a second on a small GPU, and so clear of a display driver's watchdog.
-const MAX_PRODUCTS: usize = 1 << 37;
 /// Large tiles need this many to fill a GPU.
 const MIN_LARGE_TILES: usize = 128;
 
@@ -56,7 +54,8 @@ impl Planner<'_> {
         let operands = [a.repeated(2, n), b.transposed().repeated(1, m), out.repeated(3, k)];
         let mut tiling = self.gpu.tiling(&[batch, m, n, k], &operands.each_ref(), usize::MAX)?;
         tiling.limit(3..4, run);
-        tiling.limit(0..3, MAX_ELEMENTS.min(MAX_PRODUCTS / run));
+        let cost = if entry == "multiply_tiles" { 1 } else { ACCESS_COST };
+        tiling.limit(0..3, MAX_ELEMENTS.min(affordable(dtype, cost * run as u64)));
 
         tiling.tiles().try_for_each(|tile| {
             let [members, rows, columns, inner] = [0, 1, 2, 3].map(|axis| tile.0[axis].clone());

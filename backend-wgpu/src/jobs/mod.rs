@@ -1,7 +1,8 @@
 //! Turns each job into dispatches.
 //!
-//! Two limits shape the plans. No operand of a dispatch may span more than one binding, which `tiling` sees to. And no
-//! thread may loop for long: lavapipe silently ends all of a shader's loops after 65,535 turns in total.
+//! Three limits shape the plans. No operand of a dispatch may span more than one binding, which `tiling` sees to. No
+//! thread may loop for long: lavapipe silently ends all of a shader's loops after 65,535 turns in total. And no
+//! dispatch may take seconds, or a display driver's watchdog resets the GPU.
 
 mod eliminate;
 mod fft;
@@ -15,8 +16,8 @@ mod sort;
 mod staging;
 mod walk;
 
-use ndkeel_core::Result;
 use ndkeel_core::backend::{Memory, in_shrinking_runs};
+use ndkeel_core::{DType, Result};
 
 use crate::driver::Gpu;
 use crate::kernel::Kernel;
@@ -24,8 +25,23 @@ use crate::region::{Element, Region};
 
 /// The loop turns that a plan gives one thread in one dispatch, by a rough count.
 const LOOP_BUDGET: usize = 1 << 14;
+/// The work of one dispatch, in multiply-adds on `f32` in registers: about a second on a small GPU.
+const WORK_BUDGET: u64 = 1 << 37;
+/// In those units, an element's way to or from memory.
+const ACCESS_COST: u64 = 16;
 /// The workgroup size of kernels that do not say otherwise.
 const THREADS: usize = 256;
+
+/// How many items, of `cost` operations on `dtype` each, one dispatch may take.
+fn affordable(dtype: DType, cost: u64) -> usize {
+    let weight = match dtype {
+        DType::Complex64 => 32,
+        DType::F64 | DType::I64 | DType::U64 => 8,
+        DType::Complex32 => 4,
+        _ => 1,
+    };
+    usize::try_from(WORK_BUDGET / weight / cost.max(1)).unwrap_or(usize::MAX).max(1)
+}
 
 pub struct Planner<'a> {
     pub gpu: &'a Gpu,
@@ -62,11 +78,22 @@ impl Planner<'_> {
         scratch_bytes: usize,
         work: impl Fn([Region; N]) -> Result<()>,
     ) -> Result<()> {
+        self.in_batches_of(usize::MAX, operands, scratch_bytes, work)
+    }
+
+    /// Likewise, with at most `most` members in a run.
+    fn in_batches_of<const N: usize>(
+        &self,
+        most: usize,
+        operands: &[Region; N],
+        scratch_bytes: usize,
+        work: impl Fn([Region; N]) -> Result<()>,
+    ) -> Result<()> {
         let (batch, limit) = (operands[0].shape()[0], self.gpu.span_limit());
         if scratch_bytes > limit {
             return Err(self.gpu.past_binding(scratch_bytes));
         }
-        let longest = self.gpu.tiling(&[batch], &operands.each_ref(), limit / scratch_bytes.max(1))?.tile[0];
+        let longest = self.gpu.tiling(&[batch], &operands.each_ref(), most.min(limit / scratch_bytes.max(1)))?.tile[0];
         in_shrinking_runs(batch, longest, |first, count| {
             work(operands.each_ref().map(|it| it.narrowed(0, first..first + count)))
         })

@@ -4,7 +4,7 @@ use ndkeel_core::backend::job::Qr;
 use ndkeel_core::{DType, Result};
 
 use super::staging::{Staging, staging_kernel, team_for};
-use super::{LOOP_BUDGET, Planner};
+use super::{ACCESS_COST, LOOP_BUDGET, Planner, affordable};
 use crate::kernel::Kernel;
 use crate::region::Region;
 
@@ -66,7 +66,8 @@ impl Planner<'_> {
             .argument("n", n)
             .argument("steps", steps)
             .argument("keeps_signs", keeps_signs);
-        let run = (LOOP_BUDGET / (2 * m / team + 16)).max(1);
+        let step_cost = ACCESS_COST * q.layout.size() as u64;
+        let run = (LOOP_BUDGET / (2 * m / team + 16)).clamp(1, affordable(reflections.dtype, step_cost));
         for first in (0..steps).step_by(run).rev() {
             let kernel = kernel.clone().argument("first", first).argument("end", steps.min(first + run));
             self.for_teams(kernel, count * n, team)?;

@@ -10,9 +10,7 @@ use crate::region::{Element, Region};
 /// The longest row that is sorted in workgroup memory.
 const BITONIC_TILE: usize = 1024;
 const DIGIT_BITS: usize = 4;
-/// With these, the radix kernels fit WebGPU's 16 KiB of workgroup memory.
 const RADIX_THREADS: usize = 128;
-const RADIX_PER_THREAD: usize = 12;
 
 /// A run of rows, and the outputs that are wanted of it.
 struct Rows {
@@ -62,7 +60,9 @@ impl Planner<'_> {
 
     fn sort_long(&self, rows: &Rows) -> Result<()> {
         let ([count, len], like) = (rows.keys.dims(), |region: &Region| self.scratch(region.element, region.shape()));
-        let tiles = len.div_ceil(RADIX_THREADS * RADIX_PER_THREAD);
+        // As many as fit WebGPU's 16 KiB of workgroup memory.
+        let per_thread = if rows.dtype.size() <= 4 { 15 } else { 9 };
+        let tiles = len.div_ceil(RADIX_THREADS * per_thread);
         let counts = self.scratch(Element::WORD, &[count, 1 << DIGIT_BITS, tiles])?;
         // The number of passes is even, so the last one writes the second of each pair.
         let values = [like(&rows.keys)?, rows.values.clone().map_or_else(|| like(&rows.keys), Ok)?];
@@ -74,7 +74,7 @@ impl Planner<'_> {
             let radix = |entry| {
                 (rows.kernel("sort/radix", entry, if pass == 0 { &rows.keys } else { &values[from] }))
                     .constant("THREADS", RADIX_THREADS)
-                    .constant("PER_THREAD", RADIX_PER_THREAD)
+                    .constant("PER_THREAD", per_thread)
                     .argument("tiles", tiles)
                     .argument("shift", pass * DIGIT_BITS)
             };

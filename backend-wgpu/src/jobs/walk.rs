@@ -5,8 +5,10 @@ use std::ops::Range;
 use ndkeel_core::backend::job::Expression;
 use ndkeel_core::{DType, Result};
 
+use super::affordable;
 use crate::kernel::{Formula, Kernel, halves};
 use crate::region::{Layout, Region};
+use crate::tiling::MAX_ELEMENTS;
 
 /// Smaller jobs gain nothing from packs or unrolling, and would wait longer for them to compile.
 pub const BULK: usize = 1 << 16;
@@ -87,6 +89,15 @@ impl Values {
         let formula = if program.is_copy() { Formula::Copy } else { Formula::Program((*program).clone()) };
         let values = Self { formula, dtype: program.dtype(), scalars: scalars.iter().map(Formula::words).collect() };
         Ok((values, inputs.iter().map(Region::bits).collect::<Result<_>>()?))
+    }
+
+    /// How many values one dispatch may compute.
+    pub fn most_at_once(&self) -> usize {
+        /// Between an addition and a power.
+        const STEP_COST: u64 = 16;
+        let steps = self.formula.steps();
+        let cost = STEP_COST * steps.len() as u64;
+        steps.iter().map(|step| affordable(step.dtype.real(), cost)).fold(MAX_ELEMENTS, usize::min)
     }
 
     pub fn bind(&self, kernel: Kernel, inputs: &[Region]) -> Kernel {
