@@ -3,6 +3,10 @@
 mod open;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct Files;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;
 

@@ -5,13 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use ndkeel::backend::Operation;
-use ndkeel::{DeviceInfo, ErrorKind};
+use ndkeel::ErrorKind;
 use parking_lot::Mutex;
 
-use crate::case::{self, Case, Check, Context, Label, Tier};
+use crate::case::{self, Case, Check, Context, Tier};
 use crate::report::{Outcome, Report};
-use crate::support::inner_dtype;
+use crate::support::is_declared_gap;
 use crate::verdict::Failure;
 
 /// What to run, and how.
@@ -76,18 +75,6 @@ pub(crate) fn run(context: &Context, options: &Options) -> Report {
     run.all(&together, options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)));
     run.all(&alone, 1);
     run.state.into_inner().report.finished(started.elapsed())
-}
-
-/// Whether a case needs a type or an operation that the device says it lacks.
-pub(crate) fn is_declared_gap(label: &Label, device: &DeviceInfo) -> bool {
-    let mut dtypes = label.dtypes.iter().copied().chain(inner_dtype(&label.name));
-    let mut operations = label.name.split('/').filter_map(|part| match part {
-        "eig" | "eig_each" | "eigvals" => Some(Operation::Eig),
-        "dlpack" => Some(Operation::Sharing),
-        _ => None,
-    });
-    dtypes.any(|dtype| device.unsupported_dtypes.contains(&dtype))
-        || operations.any(|operation| device.unsupported_operations.contains(&operation))
 }
 
 struct Run<'a> {

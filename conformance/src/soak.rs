@@ -13,6 +13,7 @@ use crate::case::{Check, Comparison, Prepared, Tier};
 use crate::compare::expect_same_bits;
 use crate::data::{AnyArray, Host, Seed, input};
 use crate::operations::{self, Reach, Sample};
+use crate::support::is_declared_gap;
 use crate::verdict::{Failure, Verdict, ensure};
 
 /// The room above the shared arrays, for each thread. A round of `solve` takes about half of it.
@@ -89,7 +90,7 @@ impl<'a> Soak<'a> {
     fn new(device: &'a Device) -> Verdict<Self> {
         let cpu = Device::new(CpuBackend::new());
         let suits = |case: &Comparison| {
-            let is_supported = case.label().dtypes.iter().all(|it| !device.info().unsupported_dtypes.contains(it));
+            let is_supported = !is_declared_gap(case.label(), device.info());
             is_supported && case.label().tier == Tier::Quick && case.sample.error.is_none() && case.elements() <= 20_000
         };
         let share = |case: Comparison| {

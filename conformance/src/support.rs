@@ -1,19 +1,33 @@
-//! The table of operations and element types.
+//! The table of operations and element types, and the gaps that a device may declare.
 
-use ndkeel::DType;
+use ndkeel::backend::Operation;
+use ndkeel::{DType, DeviceInfo};
 
+use crate::case::Label;
 use crate::operations;
 
-const GAPS: &str = "| `Unsupported` without f64 | operations |\n|---|---|\n\
-                    | f64 Complex64 | all that compute or rearrange; transfers and views work |\n";
+const GAPS: &str = "\
+| `Unsupported` | where |
+|---|---|
+| `eig` `eig_each` `eigvals` | wgpu |
+| raw pointers and DLPack | wgpu |
+| all that computes on or rearranges f64 or Complex64; transfers and views work | wgpu adapters without f64 |
+";
 
-/// A type that a case of this name computes in, whatever its operands are.
-pub(crate) fn inner_dtype(_: &str) -> Option<DType> {
-    None
+/// Whether a case needs a type or an operation that the device says it lacks.
+pub(crate) fn is_declared_gap(label: &Label, device: &DeviceInfo) -> bool {
+    let mut dtypes = label.dtypes.iter().copied();
+    let mut operations = label.name.split('/').filter_map(|part| match part {
+        "eig" | "eig_each" | "eigvals" => Some(Operation::Eig),
+        "dlpack" => Some(Operation::Sharing),
+        _ => None,
+    });
+    dtypes.any(|dtype| device.unsupported_dtypes.contains(&dtype))
+        || operations.any(|operation| device.unsupported_operations.contains(&operation))
 }
 
 /// A Markdown table of the records, with a row for each set of element types that some of them run on, and after
-/// an empty line a table of the gaps on a device without `f64`.
+/// an empty line a table of the gaps.
 pub fn support_table() -> String {
     format!("{}\n{GAPS}", records_by_type())
 }

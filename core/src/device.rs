@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Sharing};
+use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Sharing, using};
 use crate::error::fail;
 use crate::health::{Health, operation};
 use crate::{ErrorKind, Result};
@@ -112,9 +112,13 @@ impl Device {
         if self.0.sync_every_job { self.wait(|backend| backend.sync()) } else { Ok(()) }
     }
 
-    /// Offers a job to a fast path, and says whether the backend took it.
-    pub(crate) fn offer(&self, job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>) -> Result<bool> {
-        match self.submit(job) {
+    /// Offers a job to the fast `path`, and says whether the backend took it.
+    pub(crate) fn offer(
+        &self,
+        path: &'static str,
+        job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>,
+    ) -> Result<bool> {
+        match using(path, || self.submit(job)) {
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
             outcome => outcome.map(|()| true),
         }

@@ -8,6 +8,7 @@ mod expressions;
 mod extremes;
 mod generic;
 mod mathematics;
+mod spans;
 mod tiled;
 mod writing;
 

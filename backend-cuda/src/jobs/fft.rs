@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndkeel_core::backend::job::{Fft, FftKind};
-use ndkeel_core::backend::{Charge, Memory, in_shrinking_runs};
+use ndkeel_core::backend::{Charge, Memory, even_run, in_shrinking_runs};
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -98,7 +98,7 @@ impl CudaBackend {
         let sides = [side(&job.input)?, side(&job.out)?];
         let points: usize = job.lengths.iter().product();
         // Equal runs, so that one or two plans serve them all.
-        let run = batch.div_ceil(batch.div_ceil((limits::FFT_ELEMENTS / points).max(1)));
+        let run = even_run(batch, limits::FFT_ELEMENTS / points);
         // Fewer transforms need a smaller work area. But a run that has begun may have changed its input, so a failure
         // of its own is final.
         let mut outcome = Ok(());

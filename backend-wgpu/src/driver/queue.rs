@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ndkeel_core::Result;
+use ndkeel_core::backend::using;
 use wgpu::{BufferUsages, wgt};
 
 use super::Gpu;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Launch};
 
 const MAX_DISPATCHES: usize = 128;
 /// A batch that binds this much keeps the GPU busy for longer than it takes to submit.
@@ -51,8 +52,12 @@ impl Batch {
 impl Gpu {
     /// Queues `groups` workgroups of a kernel.
     pub fn launch(&self, kernel: Kernel, groups: usize) -> Result<()> {
-        let limits = &self.adapter.limits;
         let launch = kernel.prepare(groups, self)?;
+        using(launch.recipe.entry, || self.enqueue(&launch))
+    }
+
+    fn enqueue(&self, launch: &Launch) -> Result<()> {
+        let limits = &self.adapter.limits;
         let pipeline = self.pipeline(&launch.recipe)?;
         let arguments: &[u8] = bytemuck::cast_slice(&launch.arguments);
         let rows = launch.groups.div_ceil(limits.max_compute_workgroups_per_dimension).max(1);

@@ -104,6 +104,25 @@ impl Operation {
         }
         samples
     }
+
+    /// Leaves all other types to `full`. For a call made of others, each type in `quick` would add only kernels.
+    fn quick_only_for(self, dtypes: &'static [DType]) -> Self {
+        let original = self.plan;
+        let plan = move |plan: &mut Plan| {
+            let mut listed = Plan::new(plan.dtype);
+            original(&mut listed);
+            for mut sample in listed.into_samples() {
+                sample.reach = match sample.reach {
+                    Reach::Always | Reach::Spread | Reach::Once if dtypes.contains(&plan.dtype) => Reach::Always,
+                    Reach::Always | Reach::Spread => Reach::Full,
+                    Reach::Once => Reach::Rare,
+                    other => other,
+                };
+                *plan.add(Reach::Always, []) = sample;
+            }
+        };
+        Self { plan: Box::new(plan), ..self }
+    }
 }
 
 pub fn all() -> Vec<Arc<Operation>> {

@@ -25,7 +25,7 @@ pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use pages::ask_for_huge_pages;
 pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
-pub use runs::in_shrinking_runs;
+pub use runs::{even_run, in_shrinking_runs};
 pub use sharing::{Sharing, Stream};
 pub use status::Status;
 pub(crate) use trace::Span;

@@ -19,6 +19,11 @@ pub fn in_shrinking_runs(count: usize, longest: usize, mut work: impl FnMut(usiz
     Ok(())
 }
 
+/// The length that cuts `count` into as few runs of at most `longest` as can be, and as equal. At least 1.
+pub fn even_run(count: usize, longest: usize) -> usize {
+    count.div_ceil(count.div_ceil(longest.max(1)).max(1)).max(1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -146,7 +146,9 @@ impl Lazy {
         let compiled = self.term.compile();
         let is_done = compiled.bind(&compiled.layouts(self.bare_layout()?)?, |keep| {
             let (values, out) = (values.view()?, out.view()?);
-            self.device.offer(|backend, memory| backend.compress(&Compress { keep, values, out, memory }))
+            self.device.offer("one-pass compression", |backend, memory| {
+                backend.compress(&Compress { keep, values, out, memory })
+            })
         })?;
         if is_done {
             return Ok(());

@@ -67,8 +67,8 @@ fn frequencies(
 }
 
 fn swap_halves(x: &Tensor, axes: &AxisSet, first_half: fn(usize) -> usize) -> Result<Tensor> {
-    axes.resolve(x.rank())?.into_iter().filter(|&axis| x.shape()[axis] > 1).try_fold(x.clone(), |x, axis| {
-        let (n, cut) = (x.shape()[axis], first_half(x.shape()[axis]));
-        Tensor::concat(&[x.narrow(axis, cut, n - cut), x.narrow(axis, 0, cut)], axis)
-    })
+    axes.resolve(x.rank())?
+        .into_iter()
+        .filter(|&axis| x.shape()[axis] > 1)
+        .try_fold(x.clone(), |x, axis| x.roll(-first_half(x.shape()[axis]).cast_signed(), axis))
 }

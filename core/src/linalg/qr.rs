@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::tall;
-use crate::backend::job;
+use crate::backend::{job, using};
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
 
@@ -77,10 +77,11 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
     if a.size() > 0 && inner == n {
         let height = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
         if m > height {
-            return factor_in_blocks(a, batch.output(a.dtype(), &[m, n])?, m.div_ceil(height));
+            let q = batch.output(a.dtype(), &[m, n])?;
+            return using("QR of row blocks", || factor_in_blocks(a, q, m.div_ceil(height)));
         }
         if tall::suits(m, n)
-            && let Some(factors) = tall::factor(a)?
+            && let Some(factors) = using("CholeskyQR2", || tall::factor(a))?
         {
             return batch.trivially(factors);
         }
@@ -91,7 +92,9 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
     }
     let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
     let (a, q, r, status) = (a.view()?, batch.view(&orthonormal)?, batch.view(&triangular)?, batch.view(&verdicts)?);
-    batch.device.submit(|backend, memory| backend.qr(&job::Qr { a, q, r, status, memory }))?;
+    using("Householder QR", || {
+        batch.device.submit(|backend, memory| backend.qr(&job::Qr { a, q, r, status, memory }))
+    })?;
     Ok(Outcome { value: [orthonormal, triangular], status: verdicts })
 }
 

@@ -3,6 +3,7 @@
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::{Kept, lu};
 use crate::backend::job::Solve;
+use crate::backend::using;
 use crate::error::fail;
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
@@ -91,7 +92,7 @@ pub(crate) fn solve_with(a: &Tensor, b: &Tensor, kept: &mut Kept) -> Result<Outc
     } else {
         // A matrix that several systems share is factored once.
         let factor = || lu::factor(a).map(|Outcome { value: [packed, rows], status }| [packed, rows, status]);
-        lu::solve_into(x, kept.get_or(factor)?.each_ref(), &columns)?
+        using("LU and triangular solves", || lu::solve_into(x, kept.get_or(factor)?.each_ref(), &columns))?
     };
     Ok(outcome.map(|x| shaped_like(x, b)))
 }
@@ -103,6 +104,7 @@ fn solve_directly(batch: &Batch, a: &Tensor, b: &Tensor, x: &Tensor) -> Result<O
     }
     let (a, b, verdicts) = (batch.flatten(a)?, batch.flatten(b)?, batch.status()?);
     let (a, b, x, status) = (a.view()?, b.view()?, batch.view(x)?, batch.view(&verdicts)?);
-    let done = batch.device.offer(|backend, memory| backend.solve(&Solve { a, b, x, status, memory }))?;
+    let done =
+        batch.device.offer("fused solve", |backend, memory| backend.solve(&Solve { a, b, x, status, memory }))?;
     Ok(done.then_some(verdicts))
 }

@@ -2,8 +2,8 @@
 
 use super::exact::Points;
 use super::key_dtype;
-use crate::backend::in_shrinking_runs;
 use crate::backend::job::Fold;
+use crate::backend::{even_run, in_shrinking_runs};
 use crate::expr::Term;
 use crate::tensor::Tensor;
 use crate::{DType, Device, Result};
@@ -63,8 +63,7 @@ pub(super) fn in_tiles(
 ) -> Result<()> {
     const MAX_TILE_BYTES: usize = 2 << 30;
     let tile_bytes = (points.coordinates.device().memory().room() / 2).min(MAX_TILE_BYTES);
-    let longest = (tile_bytes / bytes_per_point).max(1);
     // Equal tiles, so that none is too short to be efficient.
-    let even = points.count().div_ceil(points.count().div_ceil(longest).max(1));
+    let even = even_run(points.count(), tile_bytes / bytes_per_point);
     in_shrinking_runs(points.count(), even, |start, len| work(start, &points.narrow(start, len)?))
 }

@@ -49,7 +49,7 @@ fn sketch(points: &Points, centre: &Tensor, step: usize) -> Result<Option<[Tenso
     let divisors = points.lengths.as_ref().map(|lengths| lengths.view_shaped(&[count])).transpose()?;
     let (points, centre, directions, squared_norms) =
         (points.coordinates.view()?, centre.view()?, words.view()?, norms.view()?);
-    let is_done = device.offer(|backend, memory| {
+    let is_done = device.offer("half-precision sketch", |backend, memory| {
         backend.sketch(&Sketch { points, divisors, centre, step, directions, squared_norms, memory })
     })?;
     Ok(is_done.then_some([words, norms]))

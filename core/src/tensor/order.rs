@@ -78,7 +78,9 @@ impl Tensor {
             return Ok(Some(chosen));
         }
         let (keys, indices) = (self.view_shaped(&self.row_shape())?, chosen.view_shaped(&chosen.row_shape())?);
-        let done = self.device().offer(|backend, memory| backend.top_k(&TopK { keys, descending, indices, memory }))?;
+        let done = self
+            .device()
+            .offer("selection", |backend, memory| backend.top_k(&TopK { keys, descending, indices, memory }))?;
         Ok(done.then_some(chosen))
     }
 

@@ -215,7 +215,7 @@ fn least_squares_in_blocks_overflows_and_fails_as_the_resident_call_does() -> Re
         tiled::lstsq(&small(32 << 10), &a, b, &mut x, &mut any(), &mut any()).map(|()| x)
     };
     let mut b = normal(&[2000, 1]) * 1e200;
-    assert_eq!([in_blocks(&b)?, resident(&b)?.x.to_vec()?], [[f64::INFINITY]; 2]);
+    assert_eq!([in_blocks(&b).unwrap_err().kind(), resident(&b).unwrap_err().kind()], [ErrorKind::NonFinite; 2]);
     b[[1234, 0]] = f64::NAN;
     assert_eq!([in_blocks(&b).unwrap_err().kind(), resident(&b).unwrap_err().kind()], [ErrorKind::NonFinite; 2]);
     assert_eq!(in_blocks(&normal(&[2000, 0]))?, []);

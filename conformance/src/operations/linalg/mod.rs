@@ -11,13 +11,12 @@ mod norms;
 mod plans;
 mod products;
 
-use ndkeel::DType;
 use ndkeel::linalg::{self, Factors};
 
 use self::judges::{cholesky, cond, det, eigh, eigvalsh, inv, lstsq, qr, slogdet, solve, svd, svd_truncated, svdvals};
 use self::member::{Member, Signature};
 use self::plans::Family;
-use super::{Operation, Plan, Reach, Typed};
+use super::{Operation, Typed};
 use crate::typed;
 use crate::verdict::Verdict;
 
@@ -74,25 +73,4 @@ fn factorizations() -> Vec<Operation> {
 fn record(name: &'static str, family: Family, typed: Typed, judge: fn(&Member) -> Verdict) -> Operation {
     let signature = Signature { family, has_verdicts: name.ends_with("_each"), is_full: name.ends_with("_full") };
     Operation::new(name, typed, move |plan| signature.plan(plan), move |trial| signature.judge(trial, judge))
-}
-
-impl Operation {
-    /// Leaves all other types to `full`. For a call made of others, each type in `quick` would add only kernels.
-    pub(super) fn quick_only_for(self, dtypes: &'static [DType]) -> Self {
-        let original = self.plan;
-        let plan = move |plan: &mut Plan| {
-            let mut listed = Plan::new(plan.dtype);
-            original(&mut listed);
-            for mut sample in listed.into_samples() {
-                sample.reach = match sample.reach {
-                    Reach::Always | Reach::Spread | Reach::Once if dtypes.contains(&plan.dtype) => Reach::Always,
-                    Reach::Always | Reach::Spread => Reach::Full,
-                    Reach::Once => Reach::Rare,
-                    other => other,
-                };
-                *plan.add(Reach::Always, []) = sample;
-            }
-        };
-        Self { plan: Box::new(plan), ..self }
-    }
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use super::{Fetch, Parcel, Run};
+use crate::backend::even_run;
 use crate::error::fail;
 use crate::tensor::Tensor;
 use crate::tiled::Progress;
@@ -41,7 +42,7 @@ impl Run<'_> {
         }
         let may_retry = longest.is_some();
         // Equal tiles share blocks and plans.
-        let longest = total.div_ceil(total.div_ceil(longest.unwrap_or(1).max(1)));
+        let longest = even_run(total, longest.unwrap_or(1));
         plan(0..longest).1.iter().try_for_each(|fetch| self.prepare_for(fetch))?;
         let progress =
             Progress { pass: self.passes.replace(self.passes.get() + 1), stage, done: 0, total, bytes_read: 0 };
