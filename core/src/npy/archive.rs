@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use zip::read::ZipFile;
+use zip::read::{ZipFile, ZipFileEntry};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
@@ -15,7 +15,7 @@ use super::on_file;
 use super::read::{Conversion, read_array};
 use crate::error::fail;
 use crate::tensor::Tensor;
-use crate::{Array, DType, Device, Element, Error, ErrorKind, Result};
+use crate::{Array, DType, Device, Element, Error, Result};
 
 /// What follows an array's name in that of its member.
 pub(super) const EXTENSION: &str = ".npy";
@@ -98,6 +98,7 @@ impl Archive {
                 fail!(InvalidArgument, "none of its {count} arrays is named {name:?}; the first are {first:?}");
             };
             let mut read_member = || {
+                check_method(&zip.by_index_data(index).map_err(zip_failure)?)?;
                 let mut member = zip.by_index(index).map_err(zip_failure)?;
                 self.check_claims(&member)?;
                 let header = Header::read(&mut member)?.within(member.size())?;
@@ -131,12 +132,17 @@ impl fmt::Debug for Archive {
     }
 }
 
+/// Accepts what NumPy writes.
+fn check_method(entry: &ZipFileEntry) -> Result<()> {
+    if entry.encrypted() || !matches!(entry.compression(), CompressionMethod::Stored | CompressionMethod::Deflated) {
+        fail!(Unsupported, "it is encrypted, or compressed by another method than deflate; unpack it first");
+    }
+    Ok(())
+}
+
 fn zip_failure(error: ZipError) -> Error {
     match error {
         ZipError::Io(error) => read_failure(error),
-        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
-            Error::new(ErrorKind::Unsupported, format!("{error}; unpack it, or save it again with NumPy"))
-        }
         other => read_failure(io::Error::other(other)),
     }
 }

@@ -33,6 +33,7 @@ fn points_line_up_with_the_fewest_digits() {
     assert_eq!(text::<f64>(&[1.0, -2.5, 100.125, -0.0], &[4]), "[  1.     -2.5   100.125  -0.   ]");
     assert_eq!(text::<f64>(&[0.3333333333333333, 0.999999999], &[2]), "[0.33333333 1.        ]");
     assert_eq!(text::<f32>(&[0.1, 16.7], &[2]), "[ 0.1 16.7]");
+    assert_eq!(text::<f32>(&[161_767.0 + 0.125, 161_767.0 + 0.375], &[2]), "[161767.12 161767.38]");
     assert_eq!(text::<f64>(&[1.0, NAN, -INF], &[3]), "[  1.  nan -inf]");
     assert_eq!(text::<f64>(&[NAN, INF], &[2]), "[nan inf]");
     assert_eq!(text::<f64>(&[0.0001, 0.1], &[2]), "[0.0001 0.1   ]");
@@ -65,6 +66,7 @@ fn an_array_without_axes_is_a_scalar_with_all_its_digits() {
     assert_eq!(text::<f64>(&[1e16], &[]), "1e+16");
     assert_eq!(text::<f64>(&[1.5e-05], &[]), "1.5e-05");
     assert_eq!(text::<f32>(&[1000000.0], &[]), "1e+06");
+    assert_eq!(text::<f32>(&[1e-4], &[]), "1e-04");
     assert_eq!(text::<f64>(&[NAN], &[]), "nan");
     assert_eq!(text::<bool>(&[true], &[]), "True");
     assert_eq!(text::<i64>(&[-7], &[]), "-7");

@@ -1,9 +1,10 @@
 //! The digits of floats: the fewest that identify a value, in one notation for all the values of an array.
 
 use std::fmt::{Display, LowerExp};
+use std::str::FromStr;
 
 /// `f32` or `f64`. Limits are compared in the type itself.
-pub trait Real: num_traits::Float + Display + LowerExp {
+pub trait Real: num_traits::Float + Display + LowerExp + FromStr {
     /// Smaller magnitudes call for scientific notation.
     const SMALL: Self;
     /// So do these in an array,
@@ -44,8 +45,12 @@ impl Digits {
         Self { whole: signed(whole, plus), fraction: fraction.into(), exponent: exponent.parse().unwrap_or(0) }
     }
 
-    fn shortest(value: impl Real, scientific: bool, plus: &str) -> Self {
-        Self::parse(&if scientific { format!("{value:e}") } else { format!("{value}") }, plus)
+    fn shortest<T: Real>(value: T, scientific: bool, plus: &str) -> Self {
+        let digits = Self::parse(&if scientific { format!("{value:e}") } else { format!("{value}") }, plus);
+        // Of two that are equally near, Rust's shortest form takes the larger, and NumPy's the even one.
+        let even = Self::rounded(value, scientific, digits.fraction.len(), plus);
+        let Self { whole, fraction, exponent } = &even;
+        if format!("{whole}.{fraction}e{exponent}").parse().is_ok_and(|read: T| read == value) { even } else { digits }
     }
 
     fn rounded(value: impl Real, scientific: bool, places: usize, plus: &str) -> Self {
@@ -116,7 +121,9 @@ impl Column {
 /// A value by itself, as Python prints it. `no_fraction` follows a whole number.
 pub fn scalar<T: Real>(value: T, no_fraction: &str) -> String {
     word(value, "").unwrap_or_else(|| {
-        let scientific = !value.is_zero() && !(T::SMALL..T::LARGE_SCALAR).contains(&value.abs());
+        // Unlike in an array, the `f32` nearest to the lower limit counts as below it.
+        let is_small = !value.is_zero() && value.abs().to_f64() < Some(f64::SMALL);
+        let scientific = is_small || value.abs() >= T::LARGE_SCALAR;
         let Digits { whole, fraction, exponent } = Digits::shortest(value, scientific, "");
         match (scientific, fraction.is_empty()) {
             (true, true) => format!("{whole}e{exponent:+03}"),
