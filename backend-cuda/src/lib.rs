@@ -194,6 +194,10 @@ impl Backend for CudaBackend {
         self.enter(|| self.run_svd(job))
     }
 
+    fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
+        self.enter(|| self.bound_scratch(job))
+    }
+
     fn fft(&self, job: &job::Fft) -> Result<()> {
         self.enter(|| self.run_fft(job))
     }

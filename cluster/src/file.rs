@@ -17,11 +17,11 @@ use crate::partition::row_len;
 ///
 /// The file appears whole, when the call succeeds on all ranks, or not at all. The path may be that of an input.
 #[derive(Clone, Debug)]
-pub struct Writer {
+pub struct SharedWriter {
     pub(crate) path: PathBuf,
 }
 
-impl Writer {
+impl SharedWriter {
     /// Touches nothing until it is handed to a call. All ranks give the same path.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into() }

@@ -5,13 +5,13 @@
 //! reads like its tiled twin, with the cluster in the place of the device.
 //!
 //! ```no_run
-//! use ndkeel_cluster::{Cluster, Writer};
+//! use ndkeel_cluster::{Cluster, SharedWriter};
 //!
 //! # fn main() -> ndkeel::Result<()> {
 //! let cluster = Cluster::join("cuda")?;
 //! let a = cluster.open::<f64>("a.npy")?;
 //! let mut r = Vec::new();
-//! ndkeel_cluster::qr(&cluster, &a, &mut Writer::new("q.npy"), &mut r)?;
+//! ndkeel_cluster::qr(&cluster, &a, &mut SharedWriter::new("q.npy"), &mut r)?;
 //! # Ok(()) }
 //! ```
 //!
@@ -51,7 +51,7 @@ struct Guide;
 pub use cluster::Cluster;
 pub use error::{Cause, Error, Result};
 pub use fft::{fftn, ifftn, irfftn, rfftn};
-pub use file::Writer;
+pub use file::SharedWriter;
 pub use knn::{knn, knn_with};
 pub use linalg::{lstsq, qr, svd, svd_truncated, svd_truncated_with, svdvals};
 pub use output::{SplitSink, copy};

@@ -10,9 +10,9 @@ use crate::exchange::Block;
 use crate::file::SharedFile;
 use crate::partition::{Partition, checked_size, with_rows};
 use crate::window::Window;
-use crate::{Cluster, Result, Split, Writer};
+use crate::{Cluster, Result, SharedWriter, Split};
 
-/// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`Writer`], for one file with
+/// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`SharedWriter`], for one file with
 /// those of all.
 ///
 /// A result is split like the operand whose rows it has. If a transform changes their number, it is split
@@ -40,8 +40,8 @@ impl<S: Sink + ?Sized> sealed::SplitSink<S::Element> for S {
     }
 }
 
-impl<T: Element> SplitSink<T> for Writer {}
-impl<T: Element> sealed::SplitSink<T> for Writer {
+impl<T: Element> SplitSink<T> for SharedWriter {}
+impl<T: Element> sealed::SplitSink<T> for SharedWriter {
     fn target(&mut self) -> Target<'_, T> {
         Target::File(&self.path)
     }

@@ -82,7 +82,7 @@ fn operands_must_share_a_device() -> Result<()> {
     let [i, j] = [&here, &there].map(|dev| vector(dev, &[0i64]));
     let errors = [
         Array::meshgrid(&[&a, &b], Default::default()).err(),
-        a.repeat_each(&j, 0).err(),
+        a.repeat_by(&j, 0).err(),
         a.isin(&b).err(),
         a.searchsorted(&b, Side::Left).err(),
         a.take_masked(b.isnan()).err(),
@@ -124,7 +124,7 @@ fn empty_results_take_no_memory_however_long_their_axes() -> Result<()> {
         a.take(&few, 1)?,
         a.take_masked(&mask)?,
         a.pad(&[(0, 0), (LONG / 2, 0), (0, 0)], Padding::Wrap)?,
-        a.repeat_each(&vector(&dev, &[1]), 1)?,
+        a.repeat_by(&vector(&dev, &[1]), 1)?,
         a.unique_all()?.values,
     ];
     assert!(others.iter().all(|result| result.size() == 0));
@@ -132,5 +132,32 @@ fn empty_results_take_no_memory_however_long_their_axes() -> Result<()> {
     assert_eq!(a.count_nonzero(..)?.item()?, 0);
     assert_eq!(vector(&dev, &[1.0]).searchsorted(&a, Side::Left)?.shape(), a.shape());
     assert_eq!(Array::<u8>::zeros(&dev, &[0, 1 << 62])?.unstack(1).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    Ok(())
+}
+
+#[test]
+fn shapes_broadcast_without_arrays() {
+    let common = |shapes: &[&[usize]]| ndkeel::broadcast_shapes(shapes).map_err(|error| error.kind());
+    assert_eq!(common(&[&[2, 1, 0], &[], &[3, 1]]), Ok(vec![2, 3, 0]));
+    assert_eq!(common(&[]), Ok(vec![]));
+    assert_eq!(common(&[&[2], &[3]]), Err(ErrorKind::Shape));
+    assert_eq!(common(&[&[1 << 40, 1], &[1 << 40]]), Err(ErrorKind::SizeOverflow));
+}
+
+#[test]
+fn a_quantile_spans_a_gap_wider_than_the_largest_float() -> Result<()> {
+    let ends = vector(&cpu(), &[-3e38f32, 3e38]);
+    assert_eq!(ends.quantiles(&[0.0, 0.25, 0.5, 1.0], 0)?.to_vec()?, [-3e38, -1.5e38, 0.0, 3e38]);
+    Ok(())
+}
+
+#[test]
+fn work_that_could_never_end_is_refused() -> Result<()> {
+    let (dev, one) = (cpu(), vector(&cpu(), &[1.0]));
+    let windows = Array::<i64>::zeros(&dev, &[1 << 22])?.sliding_window_view(1 << 21, 0)?;
+    assert_eq!(vector(&dev, &[1.0]).take(&windows, 0).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    let product_of = |count| linalg::einsum(&vec!["i"; count].join(","), &vec![&one; count]);
+    assert_eq!(product_of(64)?.item()?, 1.0);
+    assert_eq!(product_of(65).unwrap_err().kind(), ErrorKind::InvalidArgument);
     Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! nalgebra's own LU multiplies by the reciprocals of pivots, and so would miss exactly singular matrices.
 
+use faer::traits::math_utils::is_finite;
 use nalgebra::DMatrixViewMut;
 use ndkeel_core::Result;
 use ndkeel_core::backend::{Status, declined, job};
@@ -40,7 +41,7 @@ fn solve_as<T: Field>(job: &job::Solve) -> Result<()> {
             for (row, x) in x.member::<T>(index).chunks_exact_mut(k).enumerate() {
                 x.iter_mut().zip(n..).for_each(|(x, side)| *x = system[(row, side)]);
             }
-            Ok(())
+            if augmented[n * n..].iter().all(is_finite) { Ok(()) } else { Err(Status::NonFinite) }
         })
     })
 }
@@ -50,7 +51,7 @@ fn eliminate<T: Field>(system: &mut DMatrixViewMut<T>) -> Outcome {
     for step in 0..system.nrows() {
         let pivot = find_pivot(&system.column(step).as_slice()[step..]).ok_or(Status::Singular)?;
         system.swap_rows(step, step + pivot);
-        if !faer::traits::math_utils::is_finite(&system[(step, step)]) {
+        if !is_finite(&system[(step, step)]) {
             return Err(Status::NonFinite);
         }
         let (mut column, mut later) = system.columns_range_pair_mut(step, step + 1..);

@@ -10,6 +10,11 @@ DEVICE void judge(T pivot, Status& verdict) {
     if (verdict == Ok) verdict = !is_finite(pivot) ? NonFinite : larger_part(pivot) == 0 ? Singular : Ok;
 }
 
+// Each unknown is subtracted from all those before it, so an overflow in any shows in the first.
+DEVICE void judge_first_unknown(T x, Status& verdict) {
+    if (verdict == Ok && !is_finite(x)) verdict = NonFinite;
+}
+
 #if ALONE
 
 // One thread holds the whole system, and exchanges its rows.
@@ -43,6 +48,7 @@ DEVICE Status eliminate(Matrix<N, N>& shared_a, Matrix<N, SIDES>& shared_b, Orde
         shared_order(k) = order[k];
         UNROLLED for (int j = 0; j < N; ++j) shared_a(k, j) = a[k][j];
     }
+    UNROLLED for (int j = N; j < N + K; ++j) judge_first_unknown(a[0][j], verdict);
     return verdict;
 }
 
@@ -84,6 +90,7 @@ DEVICE Status eliminate(Matrix<N, N>& a, Matrix<N, SIDES>& b, Order& order) {
         Team::sync();
         if (step < k) subtract_sides(a(lane, k), pivot);
     }
+    INNER for (int j = 0; j < K; ++j) judge_first_unknown(b(order(0), j), verdict);
     return verdict;
 }
 

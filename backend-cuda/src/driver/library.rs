@@ -98,14 +98,14 @@ impl Library {
     }
 
     fn find(self) -> Result<Loaded> {
-        let (folders, versions) = match self {
-            Self::Driver => (vec![None], [13; 2]),
+        let (groups, versions) = match self {
+            Self::Driver => ([vec![], vec![None]], [13; 2]),
             // A driver runs no library of a later major version.
             _ => (search::folders(), if driver_version().is_ok_and(|it| it < 13_000) { [12, 13] } else { [13, 12] }),
         };
         let mut problem = None;
-        for file in versions.map(|cuda| self.file(cuda)) {
-            for folder in &folders {
+        for (folders, file) in groups.iter().flat_map(|folders| versions.map(|cuda| (folders, self.file(cuda)))) {
+            for folder in folders {
                 let path = folder.as_ref().map_or_else(|| PathBuf::from(&file), |folder| folder.join(&file));
                 if folder.is_some() && !path.is_file() {
                     continue;

@@ -8,6 +8,7 @@ mod exit;
 pub mod ffi;
 mod library;
 mod module;
+mod order;
 mod search;
 mod sharing;
 mod transfer;

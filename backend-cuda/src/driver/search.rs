@@ -10,12 +10,12 @@ pub const NAMED_FOLDERS: &str = "NDKEEL_CUDA_PATH";
 /// Where libraries lie under a toolkit, a conda environment, or a plain folder.
 const LIBRARY_FOLDERS: [&str; 7] = ["", "lib64", "lib", "bin", "bin/x64", "bin/x86_64", "Library/bin"];
 
-/// The folders to try, in order. `None` stands for the system's own search.
-pub fn folders() -> Vec<Option<PathBuf>> {
+/// The folders to try, in order: those that the user names, and the rest. `None` stands for the system's own search.
+pub fn folders() -> [Vec<Option<PathBuf>>; 2] {
     folders_in(|name| env::var_os(name))
 }
 
-fn folders_in(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Option<PathBuf>> {
+fn folders_in(variable: impl Fn(&str) -> Option<OsString>) -> [Vec<Option<PathBuf>>; 2] {
     // A relative entry would load code from wherever the program happens to run.
     let list = |name| variable(name).map_or_else(Vec::new, |value| env::split_paths(&value).collect());
     let absolute = |name| list(name).into_iter().filter(|path: &PathBuf| path.is_absolute());
@@ -29,7 +29,7 @@ fn folders_in(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Option<PathBuf
         .chain(absolute("CUDA_HOME").chain(absolute("CUDA_PATH")))
         .chain(["/usr/local", "/usr/local/cuda", "/opt/cuda"].map(PathBuf::from).into_iter().filter(|_| cfg!(unix)));
     let (named, usual) = (named.flat_map(|root| under(&root)), usual.flat_map(|root| under(&root)));
-    named.map(Some).chain([None]).chain(usual.map(Some)).collect()
+    [named.map(Some).collect(), [None].into_iter().chain(usual.map(Some)).collect()]
 }
 
 /// The folders under `root` that may hold libraries. pip gives each of its packages one, within `nvidia`.
@@ -59,7 +59,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let folder = root.path().join(folder);
         std::fs::create_dir_all(&folder).unwrap();
-        let found = folders_in(|name| (name == variable).then(|| root.path().into()));
+        let found = folders_in(|name| (name == variable).then(|| root.path().into())).concat();
         (found.iter().position(|it| it.as_ref() == Some(&folder)), found.iter().position(Option::is_none))
     }
 
@@ -89,6 +89,6 @@ mod tests {
 
     #[test]
     fn empty_variables_do_not_mean_the_working_folder() {
-        assert!(folders_in(|_| Some("".into())).iter().flatten().all(|folder| folder.is_absolute()));
+        assert!(folders_in(|_| Some("".into())).iter().flatten().flatten().all(|folder| folder.is_absolute()));
     }
 }

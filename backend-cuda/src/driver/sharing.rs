@@ -1,13 +1,14 @@
-//! Sharing memory with other CUDA libraries, and ordering our stream against theirs.
+//! Sharing memory with other CUDA libraries.
 
 use std::ffi::c_void;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
 use cudarc::driver::sys::{self, CUpointer_attribute as Attribute};
 use ndkeel_core::backend::{Buffer, Sharing, Stream};
 use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::ffi::call;
+use super::order::order;
 use super::{Address, Allocation};
 use crate::CudaBackend;
 
@@ -35,34 +36,14 @@ unsafe impl Sharing for CudaBackend {
     }
 
     fn precede(&self, other: &Stream) -> Result<()> {
-        self.enter(|| wait(other.as_raw().cast(), |event| record(event, self.context.stream())))
+        self.enter(|| order(self.context.stream(), other.as_raw().cast()))
     }
 
     fn follow(&self, other: Option<&Stream>) -> Result<()> {
-        let own = self.context.stream();
         self.context.visit(|| match other {
-            Some(other) => wait(own, |event| record(event, other.as_raw().cast())),
-            // SAFETY: the context is retained, and the event is new.
-            None => wait(own, |event| unsafe { call!(Driver, cuCtxRecordEvent(self.context.handle(), event)) })
-                // SAFETY: it takes nothing. Drivers before CUDA 12.5 have only this.
-                .or_else(|_| unsafe { call!(Driver, cuCtxSynchronize()) }),
+            Some(other) => order(other.as_raw().cast(), self.context.stream()),
+            None => self.context.follow_all(),
         })
-    }
-}
-
-fn record(event: sys::CUevent, stream: sys::CUstream) -> Result<()> {
-    // SAFETY: the event is alive, and whoever made the `Stream` vouched that it is too.
-    unsafe { call!(Driver, cuEventRecord(event, stream)) }
-}
-
-/// Makes `stream` wait for the work that `mark` puts into an event.
-fn wait(stream: sys::CUstream, mark: impl FnOnce(sys::CUevent) -> Result<()>) -> Result<()> {
-    let mut event = null_mut();
-    // SAFETY: the event is ours, and the driver keeps what the stream needs of it once it is destroyed.
-    unsafe {
-        call!(Driver, cuEventCreate(&raw mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-        let waited = mark(event).and_then(|()| call!(Driver, cuStreamWaitEvent(stream, event, 0)));
-        waited.and(call!(Driver, cuEventDestroy_v2(event)))
     }
 }
 

@@ -68,7 +68,8 @@ impl CudaBackend {
 
     pub(crate) fn run_eigh(&self, job: &Eigh) -> Result<()> {
         let Some(small) = small(Routine::Eigh, &job.a, 0) else {
-            return medium::eigh_kernel(job).map_or_else(|| self.large_eigh(job), |it| self.medium_eigh(job, &it));
+            let kernel = medium::eigh_kernel(job.a.dtype(), job.a.shape()[1]);
+            return kernel.map_or_else(|| self.large_eigh(job), |it| self.medium_eigh(job, &it));
         };
         let outputs = parameters![address_of(&job.values)?, address_or_null(job.vectors.as_ref())?];
         self.factor_small(small, &job.a, &job.status, job.memory, &outputs)

@@ -4,9 +4,9 @@
 
 use std::ffi::CStr;
 
-use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::backend::{Memory, Status, View};
+use ndkeel_core::{DType, Result};
 
 use super::staging::{Form, Output};
 use crate::driver::NULL;
@@ -43,9 +43,9 @@ pub(super) fn suits_svd(job: &Svd) -> bool {
 }
 
 /// The kernel for these matrices, if a matrix and its vectors fit a block. Past 64 rows, cuSOLVER's batches are faster.
-pub(super) fn eigh_kernel(job: &Eigh) -> Option<Kernel> {
-    let capacity = job.a.shape()[1].next_multiple_of(8);
-    let kernel = Kernel::MediumEigh { dtype: job.a.dtype(), capacity };
+pub(super) fn eigh_kernel(dtype: DType, n: usize) -> Option<Kernel> {
+    let capacity = n.next_multiple_of(8);
+    let kernel = Kernel::MediumEigh { dtype, capacity };
     (capacity <= 64 && kernel.shared_bytes() <= limits::SHARED_BYTES).then_some(kernel)
 }
 

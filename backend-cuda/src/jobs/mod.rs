@@ -11,6 +11,7 @@ mod map;
 mod matmul;
 mod medium;
 mod scan;
+mod scratch_bound;
 mod shortlist;
 mod sort;
 mod staging;

@@ -43,7 +43,6 @@ fn solve_in_registers() {
             }
         }
     }
-    store_status(member, verdict);
 
     for (var side = 0u; side < args.sides; side++) {
         var y: array<T, N>;
@@ -59,7 +58,12 @@ fn solve_in_registers() {
                 y[I] = plus_product(y[I], -m[I][N - 1u - j], y[N - 1u - j]);
             }
             y[I] = over(y[I], m[I][I]);
-            set_x(member, I, side, select(not_a_number(), y[I], verdict == OK));
+            verdict = select(verdict, NON_FINITE, verdict == OK && !is_finite(y[I]));
+            set_x(member, I, side, y[I]);
         }
+    }
+    store_status(member, verdict);
+    for (var e = 0u; verdict != OK && e < N * args.sides; e++) {
+        set_x(member, e % N, e / N, not_a_number());
     }
 }

@@ -32,9 +32,6 @@ fn solve_in_workgroup() {
     for (var k = 0u; k < args.n; k++) {
         verdict = judged(verdict, eliminate_column(member, k, args.n));
     }
-    if i == 0u {
-        store_status(member, verdict);
-    }
 
     // Lanes without a row repeat the last one, and keep it to themselves.
     let row = min(i, args.n - 1u);
@@ -55,10 +52,17 @@ fn solve_in_workgroup() {
             }
             workgroupBarrier();
             y = plus_product(y, -shared_factors[row][k], solved[k]);
+            verdict = select(verdict, NON_FINITE, verdict == OK && !is_finite(solved[k]));
         }
         if i < args.n {
-            set_x(member, i, side, select(not_a_number(), solved[i], verdict == OK));
+            set_x(member, i, side, solved[i]);
         }
         workgroupBarrier();
+    }
+    if i == 0u {
+        store_status(member, verdict);
+    }
+    for (var side = 0u; verdict != OK && i < args.n && side < args.sides; side++) {
+        set_x(member, i, side, not_a_number());
     }
 }

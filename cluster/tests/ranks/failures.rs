@@ -9,7 +9,7 @@ use ndkeel::ndarray::{Array0, Array2, ArrayD};
 use ndkeel::neighbors::Metric;
 use ndkeel::tiled::{Sink, Source};
 use ndkeel::{Array, Element, ErrorKind, s};
-use ndkeel_cluster::{self as cluster, Cause, Cluster, Split, Writer};
+use ndkeel_cluster::{self as cluster, Cause, Cluster, SharedWriter, Split};
 
 use crate::files::assert_no_drafts;
 use crate::world::{BUDGET, Shares, World};
@@ -119,7 +119,7 @@ fn at_many_points(world: &mut World) {
     let calls: [(&str, &dyn Fn() -> cluster::Result<()>); 8] = [
         ("var", &|| cluster::var(on, &a, 0).map(drop)),
         ("qr", &|| cluster::qr(on, &a, &mut fuse.sink(), &mut fuse.sink())),
-        ("svd", &|| cluster::svd(on, &a, &mut Writer::new(&path), &mut fuse.sink(), &mut fuse.sink())),
+        ("svd", &|| cluster::svd(on, &a, &mut SharedWriter::new(&path), &mut fuse.sink(), &mut fuse.sink())),
         ("svd_truncated", &|| {
             cluster::svd_truncated_with(on, &a, 2, sketch, &mut fuse.sink(), &mut fuse.sink(), &mut fuse.sink())
         }),
@@ -238,7 +238,7 @@ fn disagreements(world: &mut World) {
 
     let (on, x) = (&world.cluster, world.normal::<f64>(&[9, 4]));
     let (a, other) = (world.split(&x, Shares::Even), world.split(&x, Shares::Uneven));
-    let file = |number| Writer::new(world.folder.join(format!("{number}.npy")));
+    let file = |number| SharedWriter::new(world.folder.join(format!("{number}.npy")));
     let outcomes = [
         on.split(Array2::<f32>::zeros((2, 3 + odd))).map(drop),
         if is_odd { on.split(Array2::<i32>::zeros((2, 3))).map(drop) } else { on.split(a.share()).map(drop) },

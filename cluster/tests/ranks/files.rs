@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use ndkeel::{Complex64, ErrorKind, fft, npy};
-use ndkeel_cluster::{self as cluster, Writer};
+use ndkeel_cluster::{self as cluster, SharedWriter};
 
 use crate::world::{Shares, World, assert_close, assert_same};
 
@@ -13,7 +13,7 @@ pub fn check(world: &World) {
     for shape in [&[0, 3][..], &[2], &[31, 7]] {
         let x = world.normal::<f64>(shape);
         for &shares in world.all_shares() {
-            cluster::copy(on, &world.split(&x, shares), &mut Writer::new(&path)).unwrap();
+            cluster::copy(on, &world.split(&x, shares), &mut SharedWriter::new(&path)).unwrap();
             let saved = npy::load::<f64>(&world.single, &path).unwrap();
             assert_eq!(saved.shape(), shape);
             assert_same(&saved.to_vec().unwrap(), &x);
@@ -26,7 +26,7 @@ pub fn check(world: &World) {
     // The output replaces its input, through a link, and keeps its permissions.
     let link = world.folder.join("link.npy");
     world.once(|| symlink(&path, &link).and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o640))));
-    cluster::rfftn(on, &on.open::<f64>(&path).unwrap(), &mut Writer::new(&link), [1, 0]).unwrap();
+    cluster::rfftn(on, &on.open::<f64>(&path).unwrap(), &mut SharedWriter::new(&link), [1, 0]).unwrap();
     let spectrum = npy::load::<Complex64>(&world.single, &path).unwrap();
     assert_eq!(spectrum.shape(), [16, 7]);
     assert_close(&spectrum.to_vec().unwrap(), &fft::rfftn(&world.normal::<f64>(&[31, 7]), [1, 0]).unwrap(), 200.0);
@@ -37,7 +37,7 @@ pub fn check(world: &World) {
     let error = on.open::<Complex64>(if world.is_last() { &world.folder } else { &path }).unwrap_err();
     assert_eq!((error.rank(), error.kind()), (on.size() - 1, ErrorKind::Io));
     let x = on.open::<Complex64>(&path).unwrap();
-    let error = cluster::copy(on, &x, &mut Writer::new(world.folder.join("missing/x.npy"))).unwrap_err();
+    let error = cluster::copy(on, &x, &mut SharedWriter::new(world.folder.join("missing/x.npy"))).unwrap_err();
     assert_eq!((error.rank(), error.kind()), (0, ErrorKind::Io));
     assert_no_drafts(world);
 }

@@ -25,12 +25,12 @@ macro_rules! pad {
 pub fn records() -> Vec<Operation> {
     let roll = typed!(ALL, |call, a| a.roll(call.sample.offset, call.sample.axis()));
     let repeat = typed!(ALL, |call, a| a.repeat(call.sample.k, call.sample.axis()));
-    let repeat_each = typed!(ALL, |call, a| a.repeat_each(call.operands[1].typed(), call.sample.axis()));
+    let repeat_by = typed!(ALL, |call, a| a.repeat_by(call.operands[1].typed(), call.sample.axis()));
     let diff = typed!(ALL, |call, a| a.diff(call.sample.k, call.sample.axis()));
     vec![
         Operation::new("roll", roll, plan_roll, judge_roll),
         Operation::new("repeat", repeat, plan_repeat, |trial| judge_repeat(trial, &|len| vec![trial.sample.k; len])),
-        Operation::new("repeat_each", repeat_each, plan_repeat_each, |trial| {
+        Operation::new("repeat_by", repeat_by, plan_repeat_by, |trial| {
             judge_repeat(trial, &|len| spread(&trial.inputs[1], &[len]).into_iter().map(Value::position).collect())
         }),
         Operation::new("tile", typed!(ALL, |call, a| a.tile(&call.sample.shape)), plan_tile, judge_tile),
@@ -91,7 +91,7 @@ fn plan_repeat(plan: &mut Plan) {
     plan.add(Lead, [input(&[])]).axes(&[0]).k(2).fails(BadAxis);
 }
 
-fn plan_repeat_each(plan: &mut Plan) {
+fn plan_repeat_by(plan: &mut Plan) {
     let counts = |shape: &[usize], least, most| input(shape).dtype(DType::I64).fill(Fill::Whole(least, most));
     plan.add(Lead, [input(&[5, 37]), counts(&[37], 0, 3)]).axes(&[1]);
     plan.add(Lead, [input(&[37, 5]), counts(&[37], 0, 0).plant(20, 300.0)]).axes(&[0]);

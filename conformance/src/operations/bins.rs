@@ -39,7 +39,7 @@ pub fn records() -> Vec<Operation> {
 fn bins<'a, T: Element>(call: &Call<'a>, place: usize) -> Bins<'a, T> {
     match (call.operands.get(place), &call.sample.scalars[..]) {
         (Some(edges), _) => Bins::Edges(edges.typed()),
-        (None, &[low, high]) => Bins::Between(call.sample.k, low, high),
+        (None, &[low, high]) => Bins::Between { count: call.sample.k, low, high },
         (None, _) => Bins::Count(call.sample.k),
     }
 }

@@ -3,7 +3,7 @@
 use ndkeel::neighbors::{Metric, knn};
 use ndkeel::{Array, DType, Device, ErrorKind, linalg, s};
 
-use super::{Scenario, expect_all, expect_below};
+use super::{Scenario, expect_all, expect_below, expect_equal};
 use crate::case::Tier::Quick;
 use crate::verdict::{Verdict, ensure, expect_error};
 
@@ -11,6 +11,7 @@ pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(Quick, "hard/product_from_zero", |it| product_from_zero(&it.device)),
         Scenario::new(Quick, "hard/overflow_in_elimination", |it| overflow_in_elimination(&it.device)),
+        Scenario::new(Quick, "hard/overflow_in_substitution", |it| overflow_in_substitution(&it.device)),
         Scenario::new(Quick, "hard/knn_at_extreme_scales", |it| knn_at_extreme_scales(&it.device)).needs(&[DType::F64]),
     ]
 }
@@ -31,6 +32,22 @@ fn overflow_in_elimination(device: &Device) -> Verdict {
         b.assign_slice(s![0], 3e38f32)?;
         expect_error(linalg::solve(&a, &b).map(drop), ErrorKind::NonFinite)?;
         expect_error(linalg::det(&a).map(drop), ErrorKind::NonFinite)?;
+    }
+    Ok(())
+}
+
+/// The last unknown is past the range. Times the zeros above it, it would turn the others into NaN.
+fn overflow_in_substitution(device: &Device) -> Verdict {
+    for (count, n) in [(2, 2), (2, 17), (2, 33)] {
+        let mut a = Array::<f32>::eye(device, n)?.broadcast_to(&[count, n, n])?;
+        a.assign_slice(s![1, -1, -1], 1e-30f32)?;
+        let mut b = Array::<f32>::ones(device, &[n, 2])?;
+        b.assign_slice(s![-1, -1], 1e30f32)?;
+        let error = expect_error(linalg::solve(&a, &b), ErrorKind::NonFinite)?;
+        ensure!(error.batch_index() == Some(1), "of order {n}, the wrong matrix is named: {error}");
+        let each = linalg::solve_each(&a, &b)?;
+        expect_equal(&each.value.slice(s![0])?, &b, 0)?;
+        expect_all(&each.value.slice(s![1])?.isnan().eval()?, true)?;
     }
     Ok(())
 }

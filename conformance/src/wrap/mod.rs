@@ -82,6 +82,10 @@ macro_rules! jobs {
                 self.inner.sharing()
             }
 
+            fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
+                self.inner.scratch_bound(job)
+            }
+
             fn alloc(&self, bytes: usize) -> Result<Buffer> {
                 self.layer.alloc(&*self.inner, bytes)
             }

@@ -42,10 +42,10 @@ impl<T: Element> Array<T> {
     /// # Errors
     ///
     /// `Shape` unless `counts` broadcasts to the axis's length, and `InvalidArgument` if one is negative.
-    pub fn repeat_each(&self, counts: &Array<i64>, axis: impl Axis) -> Result<Self> {
-        operation("repeat_each", &[self.shape(), counts.shape()], || {
+    pub fn repeat_by(&self, counts: &Array<i64>, axis: impl Axis) -> Result<Self> {
+        operation("repeat_by", &[self.shape(), counts.shape()], || {
             check_same_device(self.device(), counts.device())?;
-            self.tensor.repeat_each(&counts.tensor, resolve_axis(axis, self.ndim())?).map(Self::wrap)
+            self.tensor.repeat_by(&counts.tensor, resolve_axis(axis, self.ndim())?).map(Self::wrap)
         })
     }
 

@@ -15,8 +15,9 @@ use crate::{Element, Integer, Ordered, RealFloat, Result};
 pub enum Bins<'a, T: Element> {
     /// So many of equal width, from the least element to the greatest.
     Count(usize),
-    /// So many of equal width, from the first bound to the second.
-    Between(usize, f64, f64),
+    /// So many of equal width, from `low` to `high`.
+    #[expect(missing_docs, reason = "the variant says it all")]
+    Between { count: usize, low: f64, high: f64 },
     /// One between each two of these edges, which have one axis and do not decrease.
     Edges(&'a Array<T>),
 }
@@ -111,13 +112,13 @@ impl<T: RealFloat> Array<T> {
     fn edges(&self, bins: Bins<T>) -> Result<Tensor> {
         let edges = match bins {
             Bins::Edges(edges) => return checked_edges(&self.tensor, &edges.tensor),
-            Bins::Count(0) | Bins::Between(0, ..) => fail!(InvalidArgument, "there must be at least one bin"),
+            Bins::Count(0) | Bins::Between { count: 0, .. } => fail!(InvalidArgument, "there must be at least one bin"),
             Bins::Count(count) => {
                 let range = self.extremes()?.map_or([0.0, 1.0], |extremes| extremes.map(T::to_f64));
                 let bounds = checked_range(range)?.map(|bound| Scalar::from_f64(T::DTYPE, bound));
                 Tensor::linspace(self.device(), bounds, count.saturating_add(1), count)?
             }
-            Bins::Between(count, low, high) => {
+            Bins::Between { count, low, high } => {
                 let [low, high] = checked_range([low, high])?;
                 let step = (high - low) / count as f64;
                 let edge = |place: usize| T::from_f64(if place == count { high } else { place as f64 * step + low });

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::job::{Factorization, ScratchBound};
 use super::{Backend, Buffer};
 use crate::error::fail;
-use crate::{Error, ErrorKind, Result};
+use crate::{DType, Error, ErrorKind, Result};
 
 /// The cache may always grow to this size; beyond it, to the most that was ever in use.
 const MIN_CACHE_LIMIT: u64 = 64 << 20;
@@ -107,6 +108,12 @@ impl Memory {
     /// The current counts.
     pub fn stats(&self) -> MemoryStats {
         self.ledger.lock().stats
+    }
+
+    /// The most that the backend takes from here to factor one matrix. If it cannot tell, neither can it factor.
+    pub(crate) fn scratch_bound(&self, factorization: Factorization, dtype: DType, shape: [usize; 2]) -> usize {
+        let job = ScratchBound { factorization, dtype, shape, memory: self };
+        if shape.contains(&0) { 0 } else { self.backend.scratch_bound(&job).unwrap_or_else(|_| job.usual()) }
     }
 
     pub(crate) fn trim(&self) {

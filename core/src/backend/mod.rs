@@ -94,6 +94,11 @@ pub trait Backend: Send + Sync + 'static {
     }
     /// Singular value decomposition.
     fn svd(&self, job: &job::Svd) -> Result<()>;
+    /// The bytes of scratch that a factorization may take. A [`tiled`](crate::tiled) call that runs out of memory
+    /// counts them in the budget that it names, so a backend that can need more than the usual must say so.
+    fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
+        Ok(job.usual())
+    }
 
     /// Fourier transform over the trailing axes.
     fn fft(&self, job: &job::Fft) -> Result<()>;

@@ -56,6 +56,32 @@ impl Lazy {
         self.map(|x| (x - mean.term()).abs_squared()).corrected_mean(axes, correction)
     }
 
+    pub fn norm(&self, axes: &[usize]) -> Result<Tensor> {
+        if self.count_along(axes) == 0 {
+            return self.map(|x| x.real()).fold(Fold::Sum, axes);
+        }
+        let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
+        // A power of two near the largest element, so that scaling is exact. One serves for zero, infinity and NaN.
+        scale
+            .modify(|largest| (largest.greater(0.0) & largest.is_finite()).select(largest.power_of_two_below(), 1.0))?;
+        let divisor = self.restore_axes(&scale, axes)?.term();
+        let norm = self.map(|x| x.map_parts(|part| part / &divisor).abs_squared()).fold(Fold::Sum, axes)?;
+        norm.modify(|sum| sum.sqrt() * scale.term())?;
+        Ok(norm)
+    }
+
+    /// A sum of the same type, in which integers wrap.
+    pub fn wrapping_sum(&self, axes: &[usize]) -> Result<Tensor> {
+        let dtype = self.term.dtype();
+        let wide = if dtype.is_float() { dtype } else { DType::U64 };
+        let sums = self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?;
+        if wide == dtype { Ok(sums) } else { sums.map(|sum| sum.cast(dtype)).eval() }
+    }
+
+    pub fn count_nonzero(&self, axes: &[usize]) -> Result<Tensor> {
+        self.map(|x| x.is_nonzero().cast(DType::I64)).fold(Fold::Sum, axes)
+    }
+
     pub fn any(&self, axes: &[usize]) -> Result<Tensor> {
         self.test(Fold::Max, axes)
     }
@@ -132,9 +158,7 @@ macro_rules! reductions {
 
             /// How many elements are not zero.
             pub fn count_nonzero(&self, axes: impl Axes) -> Result<Array<i64>> {
-                reduce("count_nonzero", self, axes, &|x, axes| {
-                    x.map(|x| x.is_nonzero().cast(DType::I64)).fold(Fold::Sum, axes)
-                })
+                reduce("count_nonzero", self, axes, &Lazy::count_nonzero)
             }
 
             /// The running sum along an axis, each element included. Integers widen to 64 bits.

@@ -10,7 +10,7 @@ use crate::{Array, Axes, Float, Result};
 /// How much of a [convolution](convolve) of `n` elements with `m` is kept, along each of its axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Mode {
+pub enum ConvolveMode {
     /// All `n + m − 1` elements.
     #[default]
     Full,
@@ -30,7 +30,7 @@ pub enum Mode {
 /// # use ndkeel_core::{Array, Device, fft};
 /// # let device = Device::new(ndkeel_cpu::CpuBackend::new());
 /// let x = Array::<f64>::from_slice(&device, &[1.0, 2.0, 4.0, 8.0], &[4])?;
-/// let sums = fft::convolve(&x, &Array::ones(&device, &[2])?, -1, fft::Mode::Valid)?;
+/// let sums = fft::convolve(&x, &Array::ones(&device, &[2])?, -1, fft::ConvolveMode::Valid)?;
 /// assert_eq!(sums.round().eval()?.to_vec()?, [3.0, 6.0, 12.0]);
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
@@ -38,8 +38,8 @@ pub enum Mode {
 /// # Errors
 ///
 /// `Axis` for an axis that is out of range or repeated, and `InvalidArgument` if one of `axes` is empty. `Shape` if
-/// the other axes do not broadcast, or for [`Mode::Valid`] if each operand is the longer along some axis.
-pub fn convolve<T: Float>(a: &Array<T>, b: &Array<T>, axes: impl Axes, mode: Mode) -> Result<Array<T>> {
+/// the other axes do not broadcast, or for [`ConvolveMode::Valid`] if each operand is the longer along some axis.
+pub fn convolve<T: Float>(a: &Array<T>, b: &Array<T>, axes: impl Axes, mode: ConvolveMode) -> Result<Array<T>> {
     let axes = AxisSet::of(axes);
     operation("convolve", &[a.shape(), b.shape()], || convolution(&a.tensor, &b.tensor, &axes, mode).map(Array::wrap))
 }
@@ -54,15 +54,15 @@ struct Window {
 }
 
 impl Window {
-    fn new(axis: usize, [n, m]: [usize; 2], mode: Mode) -> Result<Self> {
+    fn new(axis: usize, [n, m]: [usize; 2], mode: ConvolveMode) -> Result<Self> {
         if n.min(m) == 0 {
             fail!(InvalidArgument, "a convolution needs at least one point of each operand along axis {axis}");
         }
         let full = n + m - 1;
         let len = match mode {
-            Mode::Full => full,
-            Mode::Same => n,
-            Mode::Valid => n.abs_diff(m) + 1,
+            ConvolveMode::Full => full,
+            ConvolveMode::Same => n,
+            ConvolveMode::Valid => n.abs_diff(m) + 1,
         };
         let start = (full - len) / 2;
         // What wraps round may land on the part before the window.
@@ -70,7 +70,7 @@ impl Window {
     }
 }
 
-fn convolution(a: &Tensor, b: &Tensor, axes: &AxisSet, mode: Mode) -> Result<Tensor> {
+fn convolution(a: &Tensor, b: &Tensor, axes: &AxisSet, mode: ConvolveMode) -> Result<Tensor> {
     check_same_device(a.device(), b.device())?;
     let rank = a.rank().max(b.rank());
     let [a, b] = [a, b].map(|x| (x.rank()..rank).fold(x.clone(), |x, _| x.insert_axis(0)));
@@ -80,8 +80,11 @@ fn convolution(a: &Tensor, b: &Tensor, axes: &AxisSet, mode: Mode) -> Result<Ten
     let windows = axes.iter().map(window).collect::<Result<Vec<_>>>()?;
     let (transformed, periods): (Dims, Dims) = windows.iter().filter_map(|it| Some((it.axis, it.period?))).unzip();
     let holds = |outer: &Tensor, inner: &Tensor| transformed.iter().all(|&i| outer.shape()[i] >= inner.shape()[i]);
-    if mode == Mode::Valid && !holds(&a, &b) && !holds(&b, &a) {
-        fail!(Shape, "for `Mode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}");
+    if mode == ConvolveMode::Valid && !holds(&a, &b) && !holds(&b, &a) {
+        fail!(
+            Shape,
+            "for `ConvolveMode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}"
+        );
     }
     let with_lengths = |shape: &[usize], len: fn(&Window) -> usize| {
         let mut shape = Dims::from_slice(shape);

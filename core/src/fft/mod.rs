@@ -8,7 +8,7 @@ mod convolve;
 mod frequencies;
 mod real;
 
-pub use convolve::{Mode, convolve};
+pub use convolve::{ConvolveMode, convolve};
 pub use frequencies::{fftfreq, fftshift, ifftshift, rfftfreq};
 
 use crate::error::fail;

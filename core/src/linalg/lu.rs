@@ -49,7 +49,7 @@ impl<T: Float> Lu<T> {
             let columns = as_columns(packed, b)?;
             let x = Batch::of_both(packed, &columns)?.output(T::DTYPE, &columns.shape()[columns.rank() - 2..])?;
             let sound = Batch::of(packed)?.trivially(())?.status;
-            let outcome = solve_into(x, [packed, rows, &sound], &columns)?.fail_overflowed()?;
+            let outcome = solve_into(x, [packed, rows, &sound], &columns)?;
             Ok(outcome.map(|x| Array::wrap(shaped_like(x, b))))
         })
     }
@@ -96,5 +96,5 @@ pub(super) fn solve_into(x: Tensor, [packed, rows, status]: [&Tensor; 3], b: &Te
         solve_in_place(&factors, job::Triangle::UnitLower, &x)?;
         solve_in_place(&factors, job::Triangle::Upper, &x)?;
     }
-    judge_solutions(x, status, b)
+    judge_solutions(x, status, b)?.fail_overflowed()
 }

@@ -1,13 +1,13 @@
 //! Matrix products.
 
 use super::batch::Batch;
-use crate::backend::job::{Fold, Matmul};
+use crate::backend::job::Matmul;
 use crate::error::fail;
 use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::{Layout, join};
 use crate::tensor::Tensor;
-use crate::{Array, DType, ErrorKind, MAX_RANK, Number, Result};
+use crate::{Array, ErrorKind, MAX_RANK, Number, Result};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -76,16 +76,6 @@ impl Tensor {
         let rows = self.insert_axis(self.rank() - 1).term();
         let columns = other.transposed().insert_axis(other.rank() - 2).term();
         Lazy::new(self.device(), shape, rows * columns).wrapping_sum(&[shape.len() - 1])
-    }
-}
-
-impl Lazy {
-    /// A sum of the same type, in which integers wrap.
-    pub(super) fn wrapping_sum(&self, axes: &[usize]) -> Result<Tensor> {
-        let dtype = self.term.dtype();
-        let wide = if dtype.is_float() { dtype } else { DType::U64 };
-        let sums = self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?;
-        if wide == dtype { Ok(sums) } else { sums.map(|sum| sum.cast(dtype)).eval() }
     }
 }
 

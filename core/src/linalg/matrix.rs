@@ -3,7 +3,6 @@
 use super::solve::invert;
 use crate::backend::job::Fold;
 use crate::error::fail;
-use crate::layout::join;
 use crate::tensor::Tensor;
 use crate::{Array, Element, Float, Number, Result};
 
@@ -24,7 +23,7 @@ impl<T: Float> Array<T> {
 ///
 /// `Shape` if there are fewer than two axes.
 pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
-    a.derive("diagonal", |a| offset_diagonal(a, offset))
+    a.derive("diagonal", |a| a.offset_diagonal(offset))
 }
 
 /// The sum of a [`diagonal`]. Integers widen to 64 bits.
@@ -33,7 +32,7 @@ pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
 ///
 /// `Shape` if there are fewer than two axes.
 pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
-    a.derive("trace", |a| offset_diagonal(a, offset)?.map(|x| x.cast(T::Sum::DTYPE)).fold(Fold::Sum, &[a.rank() - 2]))
+    a.derive("trace", |a| a.offset_diagonal(offset)?.map(|x| x.cast(T::Sum::DTYPE)).fold(Fold::Sum, &[a.rank() - 2]))
 }
 
 /// The product of `exponent` copies of a square matrix, by repeated squaring. 0 gives the identity, and a negative
@@ -45,15 +44,6 @@ pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
 /// for a matrix of integers.
 pub fn matrix_power<T: Number>(a: &Array<T>, exponent: i64) -> Result<Array<T>> {
     a.derive("matrix_power", |a| power(a, exponent))
-}
-
-fn offset_diagonal(a: &Tensor, offset: isize) -> Result<Tensor> {
-    let (batch, m, n) = a.as_matrices()?;
-    let (top, left) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
-    let len = m.saturating_sub(top).min(n.saturating_sub(left));
-    let square = a.narrow(batch.len(), top, len).narrow(batch.len() + 1, left, len);
-    // Without a second element, nothing bounds the sum of the two strides.
-    if len > 1 { Ok(square.diagonal()) } else { square.reshape(&join(batch, &[len])) }
 }
 
 fn power(a: &Tensor, exponent: i64) -> Result<Tensor> {

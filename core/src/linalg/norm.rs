@@ -6,7 +6,7 @@ use crate::error::fail;
 use crate::expr::{Lazy, Term};
 use crate::layout::AxisSet;
 use crate::tensor::Tensor;
-use crate::{Array, Axes, DType, Float, Result};
+use crate::{Array, Axes, Float, Result};
 
 /// What [`matrix_norm_with`] measures. Each says which `ord` it is in NumPy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -101,7 +101,7 @@ fn norm_of_order(x: &Lazy, axes: &[usize], ord: f64) -> Result<Tensor> {
     match ord {
         _ if ord.is_nan() => fail!(InvalidArgument, "the order of a norm cannot be NaN"),
         2.0 => x.norm(axes),
-        0.0 => x.map(|x| x.not_equal(0.0).cast(DType::I64)).fold(Fold::Sum, axes)?.map(|count| count.cast(real)).eval(),
+        0.0 => x.count_nonzero(axes)?.map(|count| count.cast(real)).eval(),
         _ if ord == 1.0 || (ord > 0.0 && is_empty) => sizes.fold(Fold::Sum, axes),
         // From here on, no root of a count differs from 1.
         _ if ord.abs() * real.epsilon() >= 128.0 => sizes.fold(extreme, axes),
@@ -120,21 +120,5 @@ fn norm_of_order(x: &Lazy, axes: &[usize], ord: f64) -> Result<Tensor> {
             norm.modify(|sum| sum.pow(&Term::parameter(real, ord.recip())) * factor)?;
             Ok(norm)
         }
-    }
-}
-
-impl Lazy {
-    pub(crate) fn norm(&self, axes: &[usize]) -> Result<Tensor> {
-        if self.count_along(axes) == 0 {
-            return self.map(|x| x.real()).fold(Fold::Sum, axes);
-        }
-        let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
-        // A power of two near the largest element, so that scaling is exact. One serves for zero, infinity and NaN.
-        scale
-            .modify(|largest| (largest.greater(0.0) & largest.is_finite()).select(largest.power_of_two_below(), 1.0))?;
-        let divisor = self.restore_axes(&scale, axes)?.term();
-        let norm = self.map(|x| x.map_parts(|part| part / &divisor).abs_squared()).fold(Fold::Sum, axes)?;
-        norm.modify(|sum| sum.sqrt() * scale.term())?;
-        Ok(norm)
     }
 }

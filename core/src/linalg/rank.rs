@@ -3,7 +3,6 @@
 use super::batch::{Outcome, all};
 use super::qr::Factors;
 use super::svd;
-use crate::backend::job::Fold;
 use crate::error::fail;
 use crate::expr::Term;
 use crate::tensor::Tensor;
@@ -89,7 +88,7 @@ impl<'a> Cutoff<'a> {
     }
 
     pub fn rank(&self) -> Result<Tensor> {
-        self.counts.map(|counts| counts.cast(DType::I64)).fold(Fold::Sum, &[self.s.rank() - 1])
+        self.counts.lazy().count_nonzero(&[self.s.rank() - 1])
     }
 
     /// Divides each row in place by its singular value, or makes it zero if that does not count.

@@ -45,10 +45,8 @@ impl Triangle {
         if a.size() == 0 {
             return a.lazy().eval();
         }
-        let places = Tensor::positions(a.device(), a.square_size()?, 0)?;
-        let upper =
-            self.turn(a, &[1, 2]).map(|x| places.insert_axis(1).term().less_equal(places.term()).select(x, 0.0));
-        let upper = upper.eval()?;
+        a.square_size()?;
+        let upper = self.turn(a, &[1, 2]).band(0, isize::MAX)?;
         if matches!(self, Self::UnitLower | Self::UnitUpper) {
             upper.diagonal().write(Term::parameter(a.dtype(), 1.0))?;
         }

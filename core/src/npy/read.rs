@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use bytemuck::Pod;
+use num_traits::AsPrimitive;
+
 use super::encoding::Encoding;
 use super::header::{Header, fill};
 use crate::error::fail;
@@ -67,20 +70,20 @@ fn check_type(encoding: Encoding, wanted: DType, conversion: Conversion) -> Resu
 fn read_elements(file: &mut impl Read, encoding: Encoding, out: &Tensor) -> Result<()> {
     let decoded = encoding.decoded();
     // NumPy saves `float64` unless told otherwise, and some devices cannot compute with it.
-    let halves = decoded.real() == DType::F64 && out.dtype().real() == DType::F32;
-    let uploaded = match halves {
-        true if decoded.is_complex() => DType::Complex32,
-        true => DType::F32,
-        false => decoded,
+    let is_narrowed = decoded.real() == DType::F64 && out.dtype().real() != DType::F64;
+    let uploaded = match out.dtype() {
+        _ if !is_narrowed => decoded,
+        DType::Complex32 if !decoded.is_complex() => DType::F32,
+        wanted => wanted,
     };
     let chunk_len = (CHUNK_BYTES / decoded.size()).min(out.size()).max(1);
-    let (mut chunk, mut widened, mut halved) = (vec![0; chunk_len * encoding.size()], Vec::new(), Vec::new());
+    let (mut chunk, mut widened, mut narrowed) = (vec![0; chunk_len * encoding.size()], Vec::new(), Vec::new());
     for first in (0..out.size()).step_by(chunk_len) {
         let len = chunk_len.min(out.size() - first);
         let bytes = &mut chunk[..len * encoding.size()];
         fill(file, bytes, "data")?;
         let bytes = encoding.decode(bytes, &mut widened);
-        let bytes = if halves { to_single_precision(bytes, &mut halved) } else { bytes };
+        let bytes = if is_narrowed { narrow(bytes, uploaded, &mut narrowed) } else { bytes };
         if uploaded == out.dtype() {
             out.upload(first, bytes)?;
         } else {
@@ -92,9 +95,22 @@ fn read_elements(file: &mut impl Read, encoding: Encoding, out: &Tensor) -> Resu
     Ok(())
 }
 
-#[expect(clippy::cast_possible_truncation, reason = "that is the conversion")]
-fn to_single_precision<'a>(doubles: &[u8], singles: &'a mut Vec<f32>) -> &'a [u8] {
-    singles.clear();
-    singles.extend(doubles.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes) as f32));
-    bytemuck::cast_slice(singles)
+/// Casts as a device does. For `Complex32`, the doubles are the parts.
+fn narrow<'a>(doubles: &[u8], dtype: DType, out: &'a mut Vec<u8>) -> &'a [u8] {
+    fn extend<T: Pod>(out: &mut Vec<u8>, values: impl Iterator<Item = T>) {
+        values.for_each(|value| out.extend_from_slice(bytemuck::bytes_of(&value)));
+    }
+    let values = doubles.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+    out.clear();
+    match dtype {
+        DType::Bool => extend(out, values.map(|value| u8::from(value != 0.0))),
+        DType::U8 => extend::<u8>(out, values.map(f64::as_)),
+        DType::I32 => extend::<i32>(out, values.map(f64::as_)),
+        DType::U32 => extend::<u32>(out, values.map(f64::as_)),
+        DType::I64 => extend::<i64>(out, values.map(f64::as_)),
+        DType::U64 => extend::<u64>(out, values.map(f64::as_)),
+        DType::F32 | DType::Complex32 => extend::<f32>(out, values.map(f64::as_)),
+        DType::F64 | DType::Complex64 => extend(out, values),
+    }
+    out
 }

@@ -58,7 +58,7 @@ impl Tensor {
     }
 
     /// Repeats each slice along `axis` as often as its count says. Waits for the device.
-    pub fn repeat_each(&self, counts: &Self, axis: usize) -> Result<Self> {
+    pub fn repeat_by(&self, counts: &Self, axis: usize) -> Result<Self> {
         if counts.size() == 1 && counts.rank() <= 1 {
             let count = checked_count(counts.item()?)?;
             return self.repeat(count, axis);

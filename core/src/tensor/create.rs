@@ -9,11 +9,7 @@ impl Tensor {
     /// Ones where the column is `offset` more than the row, and zeros elsewhere.
     pub fn eye(device: &Device, dtype: DType, [rows, columns]: [usize; 2], offset: isize) -> Result<Self> {
         let out = Self::filled(device, dtype, &[rows, columns], 0.0)?;
-        let (row, column) = if offset < 0 { (offset.unsigned_abs(), 0) } else { (0, offset.unsigned_abs()) };
-        let len = rows.saturating_sub(row).min(columns.saturating_sub(column));
-        if len > 0 {
-            out.narrow(0, row, len).narrow(1, column, len).diagonal().write(Term::parameter(dtype, 1.0))?;
-        }
+        out.offset_diagonal(offset)?.write(Term::parameter(dtype, 1.0))?;
         Ok(out)
     }
 

@@ -20,6 +20,10 @@ impl Tensor {
             let distinct = repeating.fold(self.clone(), |indices, axis| indices.narrow(axis, 0, 1));
             return distinct.checked_indices(len)?.broadcast_to(self.shape());
         }
+        // So may overlapping windows, whose copy then fails at once.
+        if !self.layout.has_distinct_elements() {
+            return self.contiguous()?.checked_indices(len);
+        }
         const NEGATIVE: u8 = 1;
         const OUT_OF_RANGE: u8 = 2;
         let bound = Term::count(len);

@@ -51,7 +51,9 @@ impl Tensor {
             // As in NumPy, measured from the nearer neighbour: forwards from the lower, or backwards from the upper.
             let weights = self.vector_beside(places().map(|place| T::from_f64(place - place.round())))?;
             let (low, high, weight) = (neighbours(0)?, neighbours(1)?, weights.along(0, sorted.rank()).term());
-            Ok(weight.less(0.0).select(&high, &low) + (high - low) * weight)
+            // Halved, a gap that is wider than the largest float fits.
+            let scale = (&high - &low).is_inf().select(low.like(0.5), 1.0);
+            Ok(weight.less(0.0).select(&high, &low) + (high * &scale - low * &scale) * (weight / scale))
         })
     }
 }

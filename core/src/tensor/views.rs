@@ -3,7 +3,7 @@
 use super::{Tensor, check_same_device};
 use crate::Result;
 use crate::error::fail;
-use crate::layout::{Dims, Layout, check_shape};
+use crate::layout::{Dims, Layout, check_shape, join};
 
 impl Tensor {
     pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
@@ -43,6 +43,16 @@ impl Tensor {
         let mut layout = self.layout.remove_axis(last);
         layout.strides[last - 1] += self.layout.strides[last];
         self.with_layout(layout)
+    }
+
+    /// Those of any matrices, `offset` columns to the right of the main one.
+    pub fn offset_diagonal(&self, offset: isize) -> Result<Self> {
+        let (batch, m, n) = self.as_matrices()?;
+        let (top, left) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
+        let len = m.saturating_sub(top).min(n.saturating_sub(left));
+        let square = self.narrow(batch.len(), top, len).narrow(batch.len() + 1, left, len);
+        // Without a second element, nothing bounds the sum of the two strides.
+        if len > 1 { Ok(square.diagonal()) } else { square.reshape(&join(batch, &[len])) }
     }
 
     /// Puts `axes` last, in the order given.

@@ -1,6 +1,6 @@
 //! The record of convolution, judged by the defining sum.
 
-use ndkeel::fft::{self, Mode};
+use ndkeel::fft::{self, ConvolveMode};
 use ndkeel::ndarray::{ArrayD, Axis, Dimension, IxDyn, Slice};
 use ndkeel::{Complex64, DType, ErrorKind};
 
@@ -14,7 +14,7 @@ use crate::typed;
 use crate::verdict::Verdict;
 
 /// A sample's `k` picks one.
-const MODES: [Mode; 3] = [Mode::Full, Mode::Same, Mode::Valid];
+const MODES: [ConvolveMode; 3] = [ConvolveMode::Full, ConvolveMode::Same, ConvolveMode::Valid];
 
 pub fn record() -> Operation {
     let typed = typed!(FLOATS, |call, a, b| fft::convolve(a, b, &call.sample.axes, MODES[call.sample.k]));
@@ -75,8 +75,8 @@ fn judge(trial: &Trial) -> Verdict {
         }
     }
     let kept = full.slice_each_axis(|it| match (it.axis.index(), MODES[trial.sample.k]) {
-        (i, Mode::Same) if axes.contains(&i) => Slice::from((m[i] - 1) / 2..(m[i] - 1) / 2 + n[i]),
-        (i, Mode::Valid) if axes.contains(&i) => Slice::from(n[i].min(m[i]) - 1..n[i].max(m[i])),
+        (i, ConvolveMode::Same) if axes.contains(&i) => Slice::from((m[i] - 1) / 2..(m[i] - 1) / 2 + n[i]),
+        (i, ConvolveMode::Valid) if axes.contains(&i) => Slice::from(n[i].min(m[i]) - 1..n[i].max(m[i])),
         _ => Slice::from(..),
     });
 

@@ -65,7 +65,7 @@ pub struct Lu<'a> {
 }
 
 /// `a x = b`, by elimination with partial pivoting. A pivot that is exactly zero is `Singular`, and NaN or infinity
-/// in `b`, or in a pivot through overflow, is `NonFinite` too.
+/// in `b`, or through overflow in a pivot or in `x`, is `NonFinite` too.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Solve<'a> {

@@ -13,6 +13,7 @@ mod fft;
 mod linalg;
 mod neighbors;
 mod order;
+mod scratch;
 mod transfer;
 
 pub use array::{Compress, Expression, Fold, Gather, Indexed, Map, Reduce, Scan, Scatter};
@@ -20,4 +21,5 @@ pub use fft::{Fft, FftKind};
 pub use linalg::{Cholesky, Eig, Eigh, Lu, Matmul, Qr, Solve, Svd, Triangle, TriangularSolve};
 pub use neighbors::{Shortlist, Sketch};
 pub use order::{Sort, TopK};
+pub use scratch::{Factorization, ScratchBound};
 pub use transfer::{Download, Upload};

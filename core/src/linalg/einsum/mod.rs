@@ -36,8 +36,8 @@ use crate::{Array, Axes, Number, Result};
 ///
 /// # Errors
 ///
-/// `InvalidArgument` if the subscripts are malformed or are for another number of operands. `Shape` if they do not
-/// suit an operand's axes, or if the lengths of one letter disagree.
+/// `InvalidArgument` for over 64 operands, or subscripts that are malformed or for another number. `Shape` if they do
+/// not suit an operand's axes, or if the lengths of one letter disagree.
 pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -> Result<Array<T>> {
     let operands: Vec<_> = operands.iter().map(|operand| &operand.borrow().tensor).collect();
     let shapes: Vec<_> = operands.iter().map(|operand| operand.shape()).collect();

@@ -4,6 +4,9 @@ use crate::error::fail;
 use crate::layout::{Dims, broadcast_shapes};
 use crate::{MAX_RANK, Result};
 
+/// As in NumPy. Choosing the order takes time with the cube of their number.
+const MAX_OPERANDS: usize = 64;
+
 /// A letter's ASCII code, or below [`MAX_RANK`] an axis of the ellipsis, counted from its end.
 pub type Label = usize;
 /// The length for each label.
@@ -28,6 +31,9 @@ struct Word {
 
 impl Subscripts {
     pub fn parse(text: &str, shapes: &[&[usize]]) -> Result<Self> {
+        if shapes.len() > MAX_OPERANDS {
+            fail!(InvalidArgument, "{} operands are past the limit of {MAX_OPERANDS}; take some first", shapes.len());
+        }
         let (left, right) = text.split_once("->").map_or((text, None), |(left, right)| (left, Some(right)));
         let words = left.split(',').map(Word::parse).collect::<Result<Vec<_>>>()?;
         let result = right.map_or_else(|| Ok(Word::implicit_output(&words)), Word::parse)?;

@@ -85,7 +85,7 @@ impl<'a> Batch<'a> {
         // Temporaries are only estimated, so it is for the ledger to say whether a single member fits.
         let whole = least_room_for(shared + own + made).min(fixed + each);
         let least = if is_empty { 0.0 } else { large.as_ref().map_or(whole, |large| large.least_room.min(whole)) };
-        let need = Need { dtype };
+        let need = Need { device: runner.device(), dtype };
         // A result may be copied on its way out.
         let as_whole = || shared + own + (resident.most)(&need).max(2.0 * made);
         let enough = || match &large {

@@ -4,17 +4,19 @@
 //! small, and would show only the method that its own values lead to. So each bound takes the worst of the methods
 //! that [`crate::linalg`] may choose, with the backend's scratch on top.
 
-use crate::DType;
+use crate::backend::job::Factorization;
 use crate::tiled::engine::bytes;
+use crate::{DType, Device};
 
 /// For pivots, scales, singular values and statuses, for each row and each column.
 const BYTES_PER_LINE: f64 = 16.0;
 
-pub(super) struct Need {
+pub(super) struct Need<'a> {
+    pub device: &'a Device,
     pub dtype: DType,
 }
 
-impl Need {
+impl Need<'_> {
     pub fn det(&self, n: usize) -> f64 {
         self.matrix(n, n) + self.scratch(Factorization::Lu, n, n)
     }
@@ -83,24 +85,6 @@ impl Need {
 
     fn scratch(&self, factorization: Factorization, rows: usize, columns: usize) -> f64 {
         let lines = BYTES_PER_LINE * (rows as f64 + columns as f64);
-        let (matrix, square) = (self.matrix(rows, columns), self.matrix(columns, columns));
-        lines
-            + match factorization {
-                Factorization::Lu | Factorization::Cholesky => matrix,
-                Factorization::Qr => 2.0 * matrix,
-                Factorization::Eigh => 6.0 * matrix,
-                Factorization::SingularValues => 3.0 * matrix + square,
-                Factorization::Svd => 2.0 * matrix + 9.0 * square,
-            }
+        lines + self.device.allocator().scratch_bound(factorization, self.dtype, [rows, columns]) as f64
     }
-}
-
-#[derive(Clone, Copy)]
-enum Factorization {
-    Lu,
-    Cholesky,
-    Qr,
-    Eigh,
-    SingularValues,
-    Svd,
 }

@@ -106,10 +106,11 @@ pub fn lstsq_reduced<T: Float>(
         check_rows(m, given)?;
         let (r, reduced) = (Host::of(r)?, Host::of(reduced)?);
         let operands = bytes(T::DTYPE, &r.shape) + bytes(T::DTYPE, &reduced.shape);
-        let enough = || operands + Need { dtype: T::DTYPE }.lstsq(m, n, columns);
+        let runner = device.into();
+        let enough = || operands + Need { device: runner.device(), dtype: T::DTYPE }.lstsq(m, n, columns);
         let outputs: &mut [Output] =
             &mut [(&mut x, &[n, columns]), (&mut rank, &[]), (&mut singular_values, &[m.min(n)])];
-        device.into().run_between(least_room_for(operands), &enough, outputs, |run, out| {
+        runner.run_between(least_room_for(operands), &enough, outputs, |run, out| {
             minimise_reduced(run, &run.load(&r.fetch_all())?, &run.load(&reduced.fetch_all())?, rows, out)
         })
     })
@@ -135,7 +136,7 @@ fn factor(
     if rank == 0 {
         return runner.run(0.0, &mut outputs, |_, _| Ok(()));
     }
-    let enough = || tree.most(&Need { dtype: tree.dtype }, bytes(tree.dtype, &[rank, rank]));
+    let enough = || tree.most(&Need { device: runner.device(), dtype: tree.dtype }, bytes(tree.dtype, &[rank, rank]));
     runner.run_between(tree.least_room(), &enough, &mut outputs, |run, out| {
         let factored = tree.factor(run, sources, leaf, out.get(2))?;
         out.iter().zip(&factored.top).try_for_each(|(to, values)| run.store(to, values))?;
