@@ -143,7 +143,7 @@ mod tests {
         assert_refused(on_cpu::<svd::Svd>("--block-rows 0"), "from 1 to");
         assert_refused(on_cpu::<knn::Knn>("--rows 5 -k 6"), "only 5 rows");
         assert_refused(on_cpu::<pca::Pca>("--rows 1000000000000 --features 1000000000000"), "2^63 bytes");
-        assert_refused(under::<knn::Knn>(Some(ByteSize::b(100)), "--rows 9"), "need a memory budget of");
+        assert_refused(under::<knn::Knn>(Some(ByteSize::b(100)), "--rows 9"), "raise it to");
         assert_refused(
             under::<pca::Pca>(Some(ByteSize::mib(1)), "--rows 1000000000000 --features 1000000000"),
             "no room",

@@ -89,11 +89,17 @@ impl CudaBackend {
     }
 
     fn blas(&self, memory: &Memory) -> Result<MappedMutexGuard<'_, Blas>> {
-        lock_or_open(&self.blas, || memory.with_room(|| Blas::new(&self.context)))
+        lock_or_open(&self.blas, || self.open_library(memory, Blas::new))
     }
 
     fn solver(&self, memory: &Memory) -> Result<MappedMutexGuard<'_, Solver>> {
-        lock_or_open(&self.solver, || memory.with_room(|| Solver::new(&self.context)))
+        lock_or_open(&self.solver, || self.open_library(memory, Solver::new))
+    }
+
+    /// A library may prepare a handle on the default stream, for which ours does not wait.
+    fn open_library<H>(&self, memory: &Memory, open: fn(&Arc<Context>) -> Result<H>) -> Result<H> {
+        let handle = memory.with_room(|| open(&self.context))?;
+        self.context.follow_all().map(|()| handle)
     }
 }
 
