@@ -20,14 +20,14 @@ use std::sync::Arc;
 use ndkeel_core::backend::{Buffer, job};
 use ndkeel_core::{Backend, DType, DeviceInfo, Result};
 
-use driver::{Gpu, Profile};
+use driver::{Gpu, Guarded, Profile, with_pass};
 use jobs::Planner;
 
 /// A GPU, or a software rasteriser, reached through wgpu.
 ///
 /// Backends on one adapter share its queue and its compiled kernels, and so also the loss of the device.
 pub struct WgpuBackend {
-    gpu: Arc<Gpu>,
+    gpu: Guarded<Arc<Gpu>>,
     ordinal: usize,
 }
 
@@ -60,7 +60,7 @@ impl WgpuBackend {
     }
 
     fn open(ordinal: usize, profile: Profile) -> Result<Self> {
-        Ok(Self { gpu: Gpu::shared(ordinal, profile)?, ordinal })
+        Ok(Self { gpu: Guarded::new(with_pass(|| Gpu::shared(ordinal, profile))?), ordinal })
     }
 }
 
@@ -68,7 +68,7 @@ impl WgpuBackend {
 macro_rules! planned {
     ($($method:ident $job:ident),*) => {$(
         fn $method(&self, job: &job::$job) -> Result<()> {
-            Planner { gpu: &self.gpu, memory: job.memory }.$method(job)
+            with_pass(|| Planner { gpu: &self.gpu, memory: job.memory }.$method(job))
         }
     )*};
 }
@@ -84,19 +84,19 @@ impl Backend for WgpuBackend {
     }
 
     fn sync(&self) -> Result<()> {
-        self.gpu.sync()
+        with_pass(|| self.gpu.sync())
     }
 
     fn alloc(&self, bytes: usize) -> Result<Buffer> {
-        Ok(Buffer::new(self.gpu.alloc(bytes)?, bytes))
+        Ok(Buffer::new(with_pass(|| self.gpu.alloc(bytes))?, bytes))
     }
 
     fn upload(&self, job: &job::Upload) -> Result<()> {
-        self.gpu.upload(job.target().storage()?, job.byte_offset(), job.source())
+        with_pass(|| self.gpu.upload(job.target().storage()?, job.byte_offset(), job.source()))
     }
 
     fn download(&self, job: &mut job::Download) -> Result<()> {
-        self.gpu.download(job.source().storage()?, job.byte_offset(), job.target())
+        with_pass(|| self.gpu.download(job.source().storage()?, job.byte_offset(), job.target()))
     }
 
     planned!(map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, fft Fft, sort Sort);

@@ -4,6 +4,7 @@
 // their places, and `move_tile` sends the values there. No workgroup waits for another, and subgroups are not needed.
 
 const DIGITS = 16u;
+const THREADS = 1u << LOG_THREADS;
 const TILE = THREADS * PER_THREAD;
 
 fn own_row() -> u32 { return group / args.tiles; }
@@ -47,7 +48,7 @@ var<workgroup> tile: array<Value, TILE>;
 // At first, a counter for each digit and thread, in that order, which is the sorted order too. The later digits have
 // the upper halves of the words. Then, for each rank, the digit and the index of the value that has it.
 var<workgroup> ranks: array<u32, TILE>;
-var<workgroup> stretch_totals: array<u32, THREADS>;
+var<workgroup> stretch_totals: array<array<u32, THREADS>, 2>;
 // From a rank in the tile to a place in the row.
 var<workgroup> digit_offsets: array<u32, DIGITS>;
 
@@ -67,15 +68,15 @@ fn scan_ranks() {
         own += counted[i];
     }
     var through = own;
-    stretch_totals[thread] = through;
-    workgroupBarrier();
-    for (var gap = 1u; gap < THREADS; gap *= 2u) {
-        through += select(0u, stretch_totals[(thread - gap) % THREADS], thread >= gap);
+    @unroll for (var step = 0u; step < LOG_THREADS; step++) {
+        const GAP = 1u << step;
+        stretch_totals[step % 2][thread] = through;
         workgroupBarrier();
-        stretch_totals[thread] = through;
-        workgroupBarrier();
+        through += select(0u, stretch_totals[step % 2][(thread - GAP) % THREADS], thread >= GAP);
     }
-    var before = through - own + (stretch_totals[THREADS - 1u] << 16u);
+    stretch_totals[LOG_THREADS % 2][thread] = through;
+    workgroupBarrier();
+    var before = through - own + (stretch_totals[LOG_THREADS % 2][THREADS - 1u] << 16u);
     @unroll for (var i = 0u; i < STRETCH; i++) {
         ranks[thread * STRETCH + i] = before;
         before += counted[i];
@@ -84,8 +85,9 @@ fn scan_ranks() {
 
 fn move_tile() {
     let last = tile_len() - 1u;
+    var loaded: array<Value, PER_THREAD>;
     @unroll for (var i = 0u; i < PER_THREAD; i++) {
-        tile[thread + i * THREADS] = tile_value(min(thread + i * THREADS, last));
+        loaded[i] = tile_value(min(thread + i * THREADS, last));
     }
     @unroll for (var i = 0u; i < STRETCH; i++) {
         ranks[thread + i * THREADS] = 0u;
@@ -94,6 +96,9 @@ fn move_tile() {
     let cell = thread * args.tiles + own_tile();
     if thread < DIGITS && cell > 0u {
         before = counts(own_row(), 0u, cell - 1u);
+    }
+    @unroll for (var i = 0u; i < PER_THREAD; i++) {
+        tile[thread + i * THREADS] = loaded[i];
     }
     workgroupBarrier();
 
@@ -121,18 +126,28 @@ fn move_tile() {
     workgroupBarrier();
 
     // In order of rank, so that the writes coalesce.
+    var places: array<u32, PER_THREAD>;
+    var values: array<Value, PER_THREAD>;
+    @unroll for (var i = 0u; i < PER_THREAD; i++) {
+        let ranked = ranks[thread + i * THREADS];
+        places[i] = digit_offsets[ranked % DIGITS] + thread + i * THREADS;
+        values[i] = tile[ranked / DIGITS];
+    }
     let row = own_row();
+    @unroll for (var i = 0u; i < PER_THREAD; i++) {
+        if thread + i * THREADS <= last {
+            set_values(row, places[i], 0u, values[i]);
+        }
+    }
+    if args.wants_indices == 0u {
+        return;
+    }
     let first = own_tile() * TILE;
     for (var rank = thread; rank <= last; rank += THREADS) {
-        let ranked = ranks[rank];
-        let place = digit_offsets[ranked % DIGITS] + rank;
-        set_values(row, place, 0u, tile[ranked / DIGITS]);
-        if args.wants_indices != 0u {
-            var index = Wide(first + ranked / DIGITS, 0u);
-            if args.shift > 0u {
-                index = earlier_indices(row, index.x, 0u);
-            }
-            set_indices(row, place, 0u, index);
+        var index = Wide(first + ranks[rank] / DIGITS, 0u);
+        if args.shift > 0u {
+            index = earlier_indices(row, index.x, 0u);
         }
+        set_indices(row, digit_offsets[ranks[rank] % DIGITS] + rank, 0u, index);
     }
 }

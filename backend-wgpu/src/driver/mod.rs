@@ -4,6 +4,7 @@
 //! device's fault, which all later calls return.
 
 mod adapter;
+mod exit;
 mod pipelines;
 mod queue;
 mod transfer;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use wgpu::{BufferUsages, ErrorFilter};
 
 pub use adapter::Profile;
+pub use exit::{Guarded, with_pass};
 
 /// The widest access of any kernel. Buffers and bindings are whole multiples of it.
 pub const GRANULE: usize = 16;
@@ -25,7 +27,7 @@ const LARGE_BUFFER: u64 = 32 << 20;
 
 /// A device allocation. wgpu keeps it alive for the work queued on it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Storage(pub wgpu::Buffer);
+pub struct Storage(pub Guarded<wgpu::Buffer>);
 
 pub struct Gpu {
     pub adapter: adapter::Adapter,
@@ -53,6 +55,7 @@ impl Gpu {
 
     fn open(ordinal: usize, profile: &Profile) -> Result<Self> {
         let (adapter, device, queue) = adapter::open(ordinal, profile)?;
+        exit::go_first();
         let fault = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (fault.clone(), fault.clone());
         device.set_device_lost_callback(move |reason, message| {
@@ -75,7 +78,8 @@ impl Gpu {
         if size >= LARGE_BUFFER {
             self.sync()?;
         }
-        self.create_buffer(size, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST).map(Storage)
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        Ok(Storage(Guarded::new(self.create_buffer(size, usage)?)))
     }
 
     fn create_buffer(&self, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
@@ -89,7 +93,7 @@ impl Gpu {
     }
 
     fn check(&self) -> Result<()> {
-        self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+        self.fault.get().map_or_else(exit::check, |fault| Err(fault.clone()))
     }
 
     /// Makes an error final.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use super::Gpu;
+use super::{Gpu, exit};
 use crate::kernel::Recipe;
 
 /// A program that keeps building new expressions must not hold every one for ever.
@@ -78,7 +78,9 @@ impl Gpu {
             }
             let are_written = recipe.arrays.iter().map(|array| array.is_written).collect();
             let code = Code { source: recipe.link()?, are_written };
-            self.pipelines.by_code.get_or_make(&code, || self.compile(recipe.entry, &code))
+            self.pipelines
+                .by_code
+                .get_or_make(&code, || self.compile(recipe.entry, &code).inspect(|_| exit::go_first()))
         })
     }
 

@@ -1,12 +1,12 @@
 //! Copies between the host and the device. wgpu moves only whole words, and loses the device if it cannot stage an
 //! upload, so transfers go in modest chunks and ragged ends get care of their own.
 
-use std::sync::mpsc;
+use std::sync::{Once, mpsc};
 
 use ndkeel_core::{DType, Result};
 use wgpu::BufferUsages;
 
-use super::{Gpu, Storage};
+use super::{Gpu, Storage, exit};
 use crate::kernel::Kernel;
 use crate::region::{Element, Region};
 
@@ -72,6 +72,8 @@ impl Gpu {
         let mapped = readback.get_mapped_range(..size).map_err(|error| self.fail(error))?;
         bytes.copy_from_slice(&mapped[skipped..][..bytes.len()]);
         drop(mapped);
+        static FIRST_RESULT: Once = Once::new();
+        FIRST_RESULT.call_once(exit::go_first);
         self.scoped(|| readback.unmap())
     }
 }

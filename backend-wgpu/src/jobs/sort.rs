@@ -60,8 +60,8 @@ impl Planner<'_> {
 
     fn sort_long(&self, rows: &Rows) -> Result<()> {
         let ([count, len], like) = (rows.keys.dims(), |region: &Region| self.scratch(region.element, region.shape()));
-        // As many as fit WebGPU's 16 KiB of workgroup memory.
-        let per_thread = if rows.dtype.size() <= 4 { 15 } else { 9 };
+        // These fit WebGPU's 16 KiB of workgroup memory. Larger tiles are slower, since fewer are under way at once.
+        let per_thread = if rows.dtype.size() <= 4 { 11 } else { 9 };
         let tiles = len.div_ceil(RADIX_THREADS * per_thread);
         let counts = self.scratch(Element::WORD, &[count, 1 << DIGIT_BITS, tiles])?;
         // The number of passes is even, so the last one writes the second of each pair.
@@ -73,7 +73,7 @@ impl Planner<'_> {
             let (to, from) = (pass % 2, 1 - pass % 2);
             let radix = |entry| {
                 (rows.kernel("sort/radix", entry, if pass == 0 { &rows.keys } else { &values[from] }))
-                    .constant("THREADS", RADIX_THREADS)
+                    .constant("LOG_THREADS", RADIX_THREADS.ilog2() as usize)
                     .constant("PER_THREAD", per_thread)
                     .argument("tiles", tiles)
                     .argument("shift", pass * DIGIT_BITS)
