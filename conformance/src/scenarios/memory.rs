@@ -16,7 +16,7 @@ pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(Quick, "memory/OutOfMemory", |it| it.with_own_device(budget)),
         Scenario::new(Quick, "memory/fft_retry_after_freeing", |it| it.with_own_device(fft_retry)),
-        Scenario::new(Full, "memory/knn_in_tiles", |it| it.with_own_device(knn_in_tiles)).needs(&[ndkeel::DType::F64]),
+        Scenario::new(Full, "memory/knn_in_tiles", |it| it.with_own_device(knn_in_tiles)),
         lengths(Full, 128),
         lengths(Huge, 2000),
     ]

@@ -7,9 +7,10 @@ use crate::tensor::Tensor;
 use crate::{Array, Element, Result, dlpack};
 
 /// Export by [DLPack](dlpack). The elements are ready for work that is queued on `consumer` from now on. With `None`,
-/// the call waits until they are ready for anyone. Their memory stays in the device's budget until the tensor is deleted.
+/// the call waits until they are ready for anyone. Their memory stays in the device's budget until the tensor is
+/// deleted.
 impl<T: Element> Array<T> {
-    /// A read-only tensor over this array's memory. Like any view it is a snapshot: later writes here do not show in it.
+    /// A read-only tensor over this array's memory. Like any view it is a snapshot: later writes do not show in it.
     ///
     /// The strides are the array's own. PyTorch takes no negative ones, so [`copy`](Self::copy) a flipped view for it.
     ///

@@ -19,7 +19,7 @@ pub(crate) fn key_dtype(device: &Device) -> DType {
 }
 
 /// Whether keys of this type are distances, rather than their squares.
-pub(super) fn is_rooted(metric: Metric, key_dtype: DType) -> bool {
+pub(crate) fn is_rooted(metric: Metric, key_dtype: DType) -> bool {
     metric == Metric::Euclidean && key_dtype == DType::F32
 }
 

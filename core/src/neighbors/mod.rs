@@ -16,7 +16,7 @@ mod search;
 mod sketch;
 pub(crate) mod units;
 
-pub(crate) use exact::key_dtype;
+pub(crate) use exact::{is_rooted, key_dtype};
 pub(crate) use ranking::Ranking;
 pub(crate) use search::Searcher;
 

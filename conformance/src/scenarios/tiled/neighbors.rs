@@ -1,8 +1,10 @@
 //! Neighbours, which must equal the resident ones bit for bit, however the data and the queries are cut.
 
+use ndkeel::RealFloat;
 use ndkeel::ndarray::{ArrayD, Axis};
 use ndkeel::neighbors::{self, Metric, Options};
-use ndkeel::{DType, RealFloat, tiled};
+use ndkeel::tiled::parts::{Found, Search};
+use ndkeel::tiled::{self, Scratch};
 
 use super::{Scenario, Storage, Tight, case, expect_same};
 use crate::case::Tier::{self, Full, Quick};
@@ -13,6 +15,7 @@ pub fn all() -> Vec<Scenario> {
     let mut cases = vec![random::<f32>(Quick, Metric::Euclidean, [500, 12], 24)];
     for metric in [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct] {
         cases.extend([random::<f64>(Full, metric, [900, 40], 40), random::<f32>(Full, metric, [400, 300], 96)]);
+        cases.push(case::<f32>(Full, format!("knn/{metric:?}/in_parts"), 24, move |it| in_parts(it, metric)));
     }
     cases.push(case::<f64>(Full, "knn/ties_and_nan", 24, ties_and_nan));
     cases.push(case::<f64>(Full, "knn/huge_in_one_part", 24, huge_in_one_part));
@@ -24,7 +27,7 @@ fn random<T: Stored + RealFloat>(tier: Tier, metric: Metric, [rows, queries]: [u
     let body = move |it: &Tight| {
         agrees(it, &it.normal::<T>(&[rows, 6], 1)?, &it.normal(&[queries, 6], 2)?, 5, metric, Options::default())
     };
-    case::<T>(tier, format!("knn/{metric:?}/{rows}_rows"), kib, body).needs(&[DType::F64])
+    case::<T>(tier, format!("knn/{metric:?}/{rows}_rows"), kib, body)
 }
 
 /// Points on a small grid, each of which is there many times.
@@ -45,6 +48,23 @@ fn huge_in_one_part(it: &Tight) -> Verdict {
 
 fn more_neighbours_than_a_part(it: &Tight) -> Verdict {
     agrees(it, &it.normal::<f64>(&[70, 100], 1)?, &it.normal(&[5, 100], 2)?, 60, Metric::Euclidean, Options::default())
+}
+
+/// Each part of the data is ranked by itself, as on the ranks of a cluster.
+fn in_parts(it: &Tight, metric: Metric) -> Verdict {
+    let (data, queries) = (it.normal::<f32>(&[500, 6], 1)?, it.normal::<f32>(&[12, 6], 2)?);
+    let wanted = neighbors::knn(&it.resident(&data)?, &it.resident(&queries)?, 5, metric)?;
+    let search = Search::new(data.shape(), queries.shape(), 5, metric, Options::default())?;
+    let (near, far) = data.view().split_at(Axis(0), 497);
+    let (mut distances, mut indices) = (Storage::Dense.blank(&[12, 5]), Storage::Dense.blank(&[12, 5]));
+    it.run(|runner| {
+        let [mut a, mut b] = [(); 2].map(|()| (Scratch::new(runner), Scratch::new(runner)));
+        search.rank(runner, &near, &queries, &mut a.0, &mut a.1)?;
+        search.rank(runner, &far, &queries, &mut b.0, &mut b.1)?;
+        search.merge(runner, &[Found::new(0, &a.0, &a.1), Found::new(497, &b.0, &b.1)], 0, &mut distances, &mut indices)
+    })?;
+    expect_same(&indices, &wanted.indices.to_ndarray()?)?;
+    expect_same(&distances, &wanted.distances.to_ndarray()?)
 }
 
 fn agrees<T: Stored + RealFloat>(

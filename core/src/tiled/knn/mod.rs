@@ -4,13 +4,14 @@
 //! neighbours, ties and distances of the resident call.
 
 mod parts;
+mod short_keys;
 
 use std::ops::Range;
 
 use super::engine::{Host, Run, bytes, footprint, how_many};
 use super::{Runner, Sink, Source};
 use crate::health::operation;
-use crate::neighbors::{Metric, Options, Ranking, Searcher};
+use crate::neighbors::{Metric, Options, Ranking, Searcher, key_dtype};
 use crate::{DType, RealFloat, Result};
 pub use parts::{Found, Search};
 
@@ -106,7 +107,7 @@ impl Scan<'_> {
         let (count, is_last) = (self.queries.shape[0], part.end == self.data.shape[0]);
         let (unit, Search { ranked, metric, .. }) = (self.search.unit(), self.search);
         let searcher = Searcher::new(&unit.measure(&run.load(&self.data.fetch_rows(&part))?)?, metric)?;
-        let later = [DType::F64, DType::I64].into_iter().filter(|_| !is_last);
+        let later = [key_dtype(run.device()), DType::I64].into_iter().filter(|_| !is_last);
         let later = later.map(|dtype| run.scratch(dtype, &[count, ranked.min(part.end)]));
         let later = later.collect::<Result<Vec<_>>>()?;
 

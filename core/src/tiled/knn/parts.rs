@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Scan;
+use super::short_keys::{Narrowed, Widened};
 use crate::error::fail;
 use crate::health::operation;
 use crate::neighbors::units::{self, Unit};
-use crate::neighbors::{Metric, Options, Ranking};
+use crate::neighbors::{Metric, Options, Ranking, key_dtype};
 use crate::tiled::engine::{AnySink, Host, Output, Run, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
 use crate::{DType, RealFloat, Result};
@@ -121,8 +122,12 @@ impl Search {
             let scan =
                 Scan { search: *self, data: self.points(part)?, queries: self.points(queries)?, finishes: false };
             let shape = [scan.queries.shape[0], self.candidates(scan.data.shape[0])];
-            let outputs: &mut [Output] = &mut [(&mut keys, &shape), (&mut rows, &shape)];
-            device.into().run(scan.least_room(), outputs, |run, out| scan.run(run, out))
+            let runner = device.into();
+            let keys: &mut dyn AnySink = match key_dtype(runner.device()) {
+                DType::F64 => &mut keys,
+                _ => &mut Widened(&mut keys, self.metric),
+            };
+            runner.run(scan.least_room(), &mut [(keys, &shape), (&mut rows, &shape)], |run, out| scan.run(run, out))
         })
     }
 
@@ -155,7 +160,11 @@ impl Search {
     ) -> Result<()> {
         let [count, candidates] = self.check_parts(parts, first_query)?;
         let parts: Vec<_> = parts.iter().filter(|part| part.keys.shape()[1] > 0).collect();
-        let lists = parts.iter().flat_map(|part| [Host::of(part.keys), Host::of(part.rows)]);
+        let narrowed: Vec<_> = parts.iter().map(|part| Narrowed(part.keys, self.metric)).collect();
+        let has_f64 = key_dtype(runner.device()) == DType::F64;
+        let lists = parts.iter().zip(&narrowed).flat_map(|(part, narrowed)| {
+            [if has_f64 { Host::of(part.keys) } else { Host::of(narrowed) }, Host::of(part.rows)]
+        });
         let lists = lists.collect::<Result<Vec<_>>>()?;
         let [all, ranking] = [candidates, self.ranked].map(|len| 2.0 * bytes(DType::F64, &[len]));
         let (each, shape) = (footprint(all, 8.0 * ranking, ranking), [count, self.k]);
