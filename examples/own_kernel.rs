@@ -31,8 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments =
         &mut [(&raw mut out).cast(), (&raw mut input).cast(), (&raw mut stride).cast(), (&raw mut count).cast()];
     let (blocks, stream) = (u32::try_from(count)?.div_ceil(THREADS), dev.stream().ok_or("not a CUDA device")?);
-    // SAFETY: the arguments match the kernel's, and it stays inside both arrays. On the device's own stream it runs after
-    // the work that fills them, and before any that reads or reuses them.
+    // SAFETY: the arguments match the kernel's, and it stays inside both arrays. On the device's own stream it runs
+    // after the work that fills them, and before any that reads or reuses them.
     unsafe { result::launch_kernel(kernel, (blocks, 1, 1), (THREADS, 1, 1), 0, stream.as_raw().cast(), arguments)? };
 
     // For a standard normal x, the mean of x erf(x) is 2 / √(3π).

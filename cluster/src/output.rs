@@ -12,8 +12,8 @@ use crate::partition::{Partition, checked_size, with_rows};
 use crate::window::Window;
 use crate::{Cluster, Result, SharedWriter, Split};
 
-/// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`SharedWriter`], for one file with
-/// those of all.
+/// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`SharedWriter`], for one
+/// file with those of all.
 ///
 /// A result is split like the operand whose rows it has. If a transform changes their number, it is split
 /// [evenly](Cluster::even_rows).

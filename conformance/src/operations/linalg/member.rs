@@ -183,7 +183,8 @@ impl Member<'_> {
         let worst = (0..difference.len()).rev().max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
         let (index, got, wanted) = ([worst % got.nrows(), worst / got.nrows()], got[worst], wanted[worst]);
         Err(Failure::Wrong(format!(
-            "{what}: off by {error:.2e}, but the limit is {limit:.2e}; worst at {index:?}: got {got:e}, wanted {wanted:e}"
+            "{what}: off by {error:.2e}, but the limit is {limit:.2e}; \
+             worst at {index:?}: got {got:e}, wanted {wanted:e}"
         )))
     }
 
