@@ -1,8 +1,7 @@
-//! A device's context, its compute stream, and its memory.
+//! A device's context and its compute stream.
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use ndkeel_core::{Error, ErrorKind, Result};
@@ -93,10 +92,10 @@ impl Context {
         state.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
-    /// For `Drop`: waits until queued work has stopped using things. If it cannot, the device is lost or the process
-    /// is exiting, and they are best left alone.
-    pub fn settle(&self) -> bool {
-        self.bind().and_then(|()| self.sync()).is_ok()
+    /// For `Drop`: waits until queued work has stopped using a thing. If it cannot, the device is lost or the process
+    /// is exiting, and the thing is best left alone. Tells whether all went well.
+    pub fn destroy_when_idle(&self, destroy: impl FnOnce() -> Result<()>) -> bool {
+        self.visit(|| self.sync().and_then(|()| destroy())).is_ok()
     }
 
     pub fn name(&self) -> Result<String> {
@@ -155,8 +154,8 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: everything that used the stream or the context held a reference to `self`.
         unsafe {
-            if !self.stream.is_null() && self.settle() {
-                let _ = call!(Driver, cuStreamDestroy_v2(self.stream));
+            if !self.stream.is_null() {
+                self.destroy_when_idle(|| call!(Driver, cuStreamDestroy_v2(self.stream)));
             }
             let _ = call!(Driver, cuDevicePrimaryCtxRelease_v2(self.device));
         }
@@ -169,47 +168,4 @@ pub(super) fn new_stream() -> Result<sys::CUstream> {
     // SAFETY: the call only writes `stream`.
     unsafe { call!(Driver, cuStreamCreate(&raw mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
     Ok(stream)
-}
-
-/// Plain device memory. Managed memory is never used: oversubscribing it can hang a card.
-pub struct Allocation {
-    address: Address,
-    context: Arc<Context>,
-    /// What keeps the memory alive, if it is another library's.
-    lender: Option<Box<dyn Send + Sync>>,
-}
-
-impl Allocation {
-    pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
-        let mut address = NULL;
-        // SAFETY: the call only writes `address`.
-        match unsafe { call!(Driver, cuMemAlloc_v2(&raw mut address, bytes)) } {
-            Ok(()) => Ok(Self { address, context: context.clone(), lender: None }),
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                Err(Error::out_of_memory("the card", bytes as u64, context.memory()?.0))
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    pub(super) fn borrowed(context: &Arc<Context>, address: Address, lender: Box<dyn Send + Sync>) -> Self {
-        Self { address, context: context.clone(), lender: Some(lender) }
-    }
-
-    pub fn address(&self) -> Address {
-        self.address
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        let freed = self.context.visit(|| match (self.context.sync(), &self.lender) {
-            // SAFETY: the memory is ours, and the work that used it is done.
-            (Ok(()), None) => unsafe { call!(Driver, cuMemFree_v2(self.address)) },
-            (synced, _) => synced,
-        });
-        if freed.is_err() {
-            std::mem::forget(self.lender.take());
-        }
-    }
 }

@@ -7,10 +7,10 @@
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;
 
-use ndkeel_core::backend::using;
+use ndkeel_core::backend::{exit, using};
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::{Library, exit};
+use super::Library;
 
 /// Calls a function of a library and turns its status into a `Result`. As unsafe as the function is.
 macro_rules! call {

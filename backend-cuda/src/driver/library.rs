@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
 use cudarc::driver::sys;
+use ndkeel_core::backend::exit;
 use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::ffi::call;
-use super::{exit, search};
+use super::search;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
@@ -63,6 +64,11 @@ impl Library {
             Self::Driver => {
                 "CUDA needs an NVIDIA GPU and its driver, from your distribution or nvidia.com/drivers".into()
             }
+            _ if usable_versions(driver_version().ok()) == [12] => format!(
+                "this driver is too old for CUDA 13, so update it; or run `pip install {pip}-cu12`, or name a folder \
+                 of CUDA 12 in {}",
+                search::NAMED_FOLDERS
+            ),
             _ => format!(
                 "install the CUDA 13 toolkit, or run `pip install {pip}` or `conda install -c conda-forge {conda}` in \
                  the active environment, or name its folder in {}",
@@ -99,12 +105,12 @@ impl Library {
 
     fn find(self) -> Result<Loaded> {
         let (groups, versions) = match self {
-            Self::Driver => ([vec![], vec![None]], [13; 2]),
-            // A driver runs no library of a later major version.
-            _ => (search::folders(), if driver_version().is_ok_and(|it| it < 13_000) { [12, 13] } else { [13, 12] }),
+            Self::Driver => ([vec![], vec![None]], &[13][..]),
+            _ => (search::folders(), usable_versions(driver_version().ok())),
         };
         let mut problem = None;
-        for (folders, file) in groups.iter().flat_map(|folders| versions.map(|cuda| (folders, self.file(cuda)))) {
+        for (folders, &cuda) in groups.iter().flat_map(|folders| versions.iter().map(move |cuda| (folders, cuda))) {
+            let file = self.file(cuda);
             for folder in folders {
                 let path = folder.as_ref().map_or_else(|| PathBuf::from(&file), |folder| folder.join(&file));
                 if folder.is_some() && !path.is_file() {
@@ -113,8 +119,8 @@ impl Library {
                 folder.iter().for_each(|folder| self.load_companions(folder));
                 match open(&path) {
                     Ok(handle) => return Ok(Loaded { handle, path }),
-                    Err(reason) if folder.is_some() => drop(problem.get_or_insert(format!("cannot load: {reason}"))),
-                    Err(_) => {}
+                    Err(reason) if folder.is_none() && is_absence(&reason, &file) => {}
+                    Err(reason) => drop(problem.get_or_insert(format!("cannot load: {reason}"))),
                 }
             }
         }
@@ -174,4 +180,33 @@ fn driver_version() -> Result<i32> {
     // SAFETY: the call only writes `version`.
     unsafe { call!(Driver, cuDriverGetVersion(&raw mut version))? };
     Ok(version)
+}
+
+/// The major versions of CUDA to try, in order. A driver runs no library of a later one than its own.
+fn usable_versions(driver_version: Option<i32>) -> &'static [u32] {
+    if driver_version.is_some_and(|it| it < 13_000) { &[12] } else { &[13, 12] }
+}
+
+/// Whether the system's search failed to find `file` itself, and not something that it needs. Only Linux is known to
+/// tell those apart.
+fn is_absence(reason: &str, file: &str) -> bool {
+    !cfg!(target_os = "linux") || reason.starts_with(&format!("{file}: cannot open"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_driver_gets_no_library_that_it_cannot_run() {
+        assert_eq!([Some(12_040), Some(13_000), None].map(usable_versions), [&[12][..], &[13, 12], &[13, 12]]);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_missing_dependency_is_not_taken_for_a_missing_library() {
+        let reason = open(Path::new("libndkeel-absent.so.1")).unwrap_err();
+        assert!(is_absence(&reason, "libndkeel-absent.so.1"), "{reason}");
+        assert!(!is_absence(&reason, "libcusolver.so.12"), "{reason}");
+    }
 }

@@ -3,8 +3,8 @@
 //! Device addresses are plain integers here: a wrong one can fault the device, but cannot touch the host.
 #![allow(unsafe_code)]
 
+mod allocation;
 mod context;
-mod exit;
 pub mod ffi;
 mod library;
 mod module;
@@ -13,7 +13,8 @@ mod search;
 mod sharing;
 mod transfer;
 
-pub use context::{Address, Allocation, Context, NULL};
+pub use allocation::Allocation;
+pub use context::{Address, Context, NULL};
 pub use library::Library;
 pub use module::Module;
 pub use transfer::Transfers;

@@ -91,9 +91,7 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        if self.context.settle() {
-            // SAFETY: none of its kernels is running, and none can be launched any more.
-            let _ = unsafe { call!(Driver, cuModuleUnload(self.module)) };
-        }
+        // SAFETY: none of its kernels is running, and none can be launched any more.
+        self.context.destroy_when_idle(|| unsafe { call!(Driver, cuModuleUnload(self.module)) });
     }
 }

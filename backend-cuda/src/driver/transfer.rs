@@ -146,14 +146,12 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
-            // SAFETY: both are ours, and the stream is idle.
-            unsafe {
-                let _ = call!(Driver, cuStreamDestroy_v2(self.stream));
-                if !self.buffer.is_null() {
-                    let _ = call!(Driver, cuMemFreeHost(self.buffer.cast()));
-                }
+        // SAFETY: both are ours, and the stream is idle.
+        let _ = self.context.visit(|| unsafe {
+            if !self.buffer.is_null() {
+                let _ = call!(Driver, cuMemFreeHost(self.buffer.cast()));
             }
-        }
+            call!(Driver, cuStreamDestroy_v2(self.stream))
+        });
     }
 }

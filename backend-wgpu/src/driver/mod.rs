@@ -4,7 +4,7 @@
 //! device's fault, which all later calls return.
 
 mod adapter;
-mod exit;
+mod guarded;
 mod pipelines;
 mod queue;
 mod transfer;
@@ -12,12 +12,13 @@ mod transfer;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
+use ndkeel_core::backend::exit;
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use wgpu::{BufferUsages, ErrorFilter};
 
 pub use adapter::Profile;
-pub use exit::{Guarded, with_pass};
+pub use guarded::{Guarded, with_pass};
 
 /// The widest access of any kernel. Buffers and bindings are whole multiples of it.
 pub const GRANULE: usize = 16;
@@ -93,7 +94,7 @@ impl Gpu {
     }
 
     fn check(&self) -> Result<()> {
-        self.fault.get().map_or_else(exit::check, |fault| Err(fault.clone()))
+        self.fault.get().map_or_else(|| exit::Pass::new().map(drop), |fault| Err(fault.clone()))
     }
 
     /// Makes an error final.

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use ndkeel_core::backend::exit;
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use super::{Gpu, exit};
+use super::Gpu;
 use crate::kernel::Recipe;
 
 /// A program that keeps building new expressions must not hold every one for ever.

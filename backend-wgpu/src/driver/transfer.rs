@@ -3,10 +3,11 @@
 
 use std::sync::{Once, mpsc};
 
+use ndkeel_core::backend::exit;
 use ndkeel_core::{DType, Result};
 use wgpu::BufferUsages;
 
-use super::{Gpu, Storage, exit};
+use super::{Gpu, Storage};
 use crate::kernel::Kernel;
 use crate::region::{Element, Region};
 

@@ -10,6 +10,7 @@
 //! - Inputs may have any strides, negative and zero too, unless the job says otherwise. They must not be changed.
 
 mod buffer;
+pub mod exit;
 pub mod job;
 mod memory;
 mod pages;

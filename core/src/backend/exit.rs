@@ -1,18 +1,22 @@
-//! Lets a process exit while other threads are using CUDA.
+//! Lets a process exit while other threads are using a GPU's driver and libraries.
 //!
 //! `exit` runs the libraries' destructors while those threads go on, and a call that is under way then crashes. So
 //! every call holds a [`Pass`], and an exiting thread first refuses new passes and waits for the open ones.
 //!
 //! That must come before every destructor of the libraries, which register theirs lazily. The exiting thread's
 //! thread-local destructors run first of all, and serve where the main thread has made a call itself. For other cases
-//! there is an `atexit` handler. Those run last to first, so it is registered anew around each function's first call.
+//! there is an `atexit` handler. Those run last to first, so a backend calls [`go_first`] after anything that may
+//! have registered one.
+#![expect(unsafe_code, reason = "an exit handler")]
 
 use std::cell::Cell;
+use std::ffi::c_int;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use ndkeel_core::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A hung card must not keep a process from ending.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,14 +34,18 @@ thread_local! {
 }
 
 /// Keeps the process from tearing the libraries down.
-pub struct Pass(());
+#[derive(Debug)]
+pub struct Pass(PhantomData<*const ()>); // It is counted on its thread, so it stays there.
 
 impl Pass {
+    /// # Errors
+    ///
+    /// `DeviceLost` once another thread has begun to exit.
     pub fn new() -> Result<Self> {
         let _ = WATCH.try_with(|_| ());
         OWN_PASSES.set(OWN_PASSES.get() + 1);
         OPEN_PASSES.fetch_add(1, SeqCst);
-        let pass = Self(());
+        let pass = Self(PhantomData);
         if IS_EXITING.load(SeqCst) && !IS_EXITING_THREAD.get() {
             return Err(Error::new(ErrorKind::DeviceLost, "the process is exiting"));
         }
@@ -54,9 +62,12 @@ impl Drop for Pass {
 
 /// Puts the wait ahead of all the destructors that are registered so far.
 pub fn go_first() {
+    unsafe extern "C" {
+        fn atexit(handler: extern "C" fn()) -> c_int;
+    }
     let _ = PROCESS.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
     // SAFETY: the handler takes no arguments and does not unwind.
-    unsafe { libc::atexit(wait_for_passes) };
+    unsafe { atexit(wait_for_passes) };
 }
 
 extern "C" fn wait_for_passes() {
