@@ -9,9 +9,9 @@ use std::f64::consts::TAU;
 use std::path::PathBuf;
 
 use ndkeel::{Array, Complex64, Device, Result, fft, random, s, tiled};
-use rayon::prelude::*;
 
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size, spread};
+use crate::common::checks::{distance_from_inverse_dft, row_sums, spread};
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size};
 
 /// Each band costs a pair of transforms.
 const BANDS: i64 = 30;
@@ -98,31 +98,6 @@ fn transform_in_tiles(tiles: &Tiles, x: &HostMatrix<f64>, report: &mut Report) -
         let error = distance_from_inverse_dft(&row_sums(&spectrum, columns / 3, -1.0), &column);
         report.within("all bins together give back a column, on the host", error, 1e-11)
     })
-}
-
-/// `exp(2πi sign j k / n)`
-fn phase(j: usize, k: usize, n: usize, sign: f64) -> Complex64 {
-    Complex64::cis(sign * TAU * (j as u128 * k as u128 % n as u128) as f64 / n as f64)
-}
-
-/// Bin `k` of the unscaled transform of each row.
-fn row_sums<T>(matrix: &HostMatrix<T>, k: usize, sign: f64) -> Vec<Complex64>
-where
-    T: bytemuck::Pod + Send + Sync + std::ops::Mul<Complex64, Output = Complex64>,
-{
-    let n = matrix.shape()[1];
-    let phases: Vec<_> = (0..n).into_par_iter().map(|j| phase(j, k, n, sign)).collect();
-    matrix.rows().map(|row| row.iter().zip(&phases).map(|(&x, &phase)| x * phase).sum()).collect()
-}
-
-/// The relative error of up to a thousand of `found`, as bins of the unscaled inverse transform of `values`.
-fn distance_from_inverse_dft(found: &[Complex64], values: &[Complex64]) -> f64 {
-    let n = values.len();
-    let (error, size) = spread(n, 1000).fold((0.0, f64::MIN_POSITIVE), |(error, size), k| {
-        let expected: Complex64 = values.iter().enumerate().map(|(j, value)| value * phase(j, k, n, 1.0)).sum();
-        (error + (found[k] - expected).norm(), size + expected.norm())
-    });
-    error / size
 }
 
 impl Fft {

@@ -12,7 +12,8 @@ use ndkeel::neighbors::{self, Metric, Options};
 use ndkeel::{Array, Device, Float, Result, npy, random, s, tiled};
 use rayon::prelude::*;
 
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size, spread};
+use crate::common::checks::spread;
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size};
 
 /// The exact Euclidean neighbours of f32 rows among themselves
 #[derive(clap::Parser)]

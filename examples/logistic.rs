@@ -11,7 +11,8 @@ use std::path::PathBuf;
 use ndkeel::ndarray::aview1;
 use ndkeel::{Array, Device, Expr, Result, linalg, random, s, tiled};
 
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size, spread};
+use crate::common::checks::spread;
+use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size};
 
 /// The weight of `‖w‖² / 2` beside the summed loss. It keeps the optimum finite where a plane separates the classes.
 const RIDGE: f64 = 1.0;
@@ -68,7 +69,7 @@ fn generate(device: &Device, rows: usize, features: usize) -> Result<Array<f64>>
 }
 
 /// Likewise, with noise on the scores that is about as wide as the logistic model's.
-fn generate_on_host(rows: usize, features: usize) -> Outcome<HostMatrix<f64>> {
+fn generate_on_host(rows: usize, features: usize) -> Result<HostMatrix<f64>> {
     let truth = HostMatrix::generate(1, features, |_, row| {
         row.iter_mut().zip(noise(rows)).for_each(|(weight, noise)| *weight = noise * 2.0 / (features as f64).sqrt());
     })?;

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use ndkeel::{Array, Device, Result, linalg, random, s, tiled};
 use rayon::prelude::*;
 
+use crate::common::checks::truncation_limit;
 use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size};
 
 /// PCA and truncated SVD of an f64 matrix with a sample in each row
@@ -61,7 +62,7 @@ fn generate(device: &Device, rows: usize, features: usize) -> Result<Array<f64>>
     Ok(x)
 }
 
-fn generate_on_host(rows: usize, features: usize) -> Outcome<HostMatrix<f64>> {
+fn generate_on_host(rows: usize, features: usize) -> Result<HostMatrix<f64>> {
     HostMatrix::generate(rows, features, |number, row| {
         row.iter_mut().zip(1..).zip(noise(number)).for_each(|((x, j), noise)| *x = noise / f64::from(j) + 3.0);
     })
@@ -133,15 +134,6 @@ fn decompose(
 
     let error = relative(truncated()?.square() - &squares, &squares)?;
     report.within("the truncated SVD finds the same values", error, truncation_limit(&spectrum, k))
-}
-
-/// The accuracy that `svd_truncated` documents, which depends on how fast the squared singular values fall.
-fn truncation_limit(squares: &[f64], k: usize) -> f64 {
-    const OVERSAMPLING: usize = 20;
-    const ITERATIONS: i32 = 6;
-    let missed = squares.iter().skip(k + OVERSAMPLING).filter(|&&square| square > 0.0);
-    let leakage: f64 = missed.map(|square| (square / squares[k - 1]).powi(2 * ITERATIONS + 1)).sum();
-    (1e-11 + 100.0 * leakage).min(0.25)
 }
 
 /// To eight decimals, as NumPy prints them.

@@ -1,76 +1,20 @@
-//! Matrices in host memory, for the jobs that do not fit the device.
+//! Input for the jobs that do not fit the device.
 
-use std::marker::PhantomData;
 use std::path::Path;
 
 use bytemuck::Pod;
-use memmap2::MmapMut;
-use ndkeel::backend::ask_for_huge_pages;
-use ndkeel::ndarray::{ArrayView2, ArrayViewMut2};
 use ndkeel::{RealFloat, open};
-use rayon::prelude::*;
 
-use super::{Outcome, load_matrix};
+use super::{HostMatrix, Outcome, load_matrix};
 
-/// Row-major, and on huge pages as NumPy's arrays are: tens of gigabytes are slow to fault in 4 KiB at a time.
-pub struct HostMatrix<T> {
-    pages: MmapMut,
-    shape: [usize; 2],
-    element: PhantomData<T>,
-}
-
-impl<T: Pod + Send + Sync> HostMatrix<T> {
-    /// The pages are not touched yet.
-    pub fn zeros(rows: usize, columns: usize) -> Outcome<Self> {
-        let pages = MmapMut::map_anon(rows.saturating_mul(columns).saturating_mul(size_of::<T>()))
-            .map_err(|error| format!("the host has no room for {rows}×{columns} elements: {error}"))?;
-        ask_for_huge_pages(&raw const *pages);
-        Ok(Self { pages, shape: [rows, columns], element: PhantomData })
-    }
-
-    /// Has `fill` write each row, given its number, on all cores.
-    pub fn generate(rows: usize, columns: usize, fill: impl Fn(usize, &mut [T]) + Sync) -> Outcome<Self> {
-        let mut matrix = Self::zeros(rows, columns)?;
-        matrix.rows_mut().enumerate().for_each(|(number, row)| fill(number, row));
-        Ok(matrix)
-    }
-
+impl<T: Pod + RealFloat> HostMatrix<T> {
     /// Like [`load_matrix`].
-    pub fn load(path: &Path) -> Outcome<Self>
-    where
-        T: RealFloat,
-    {
+    pub fn load(path: &Path) -> Outcome<Self> {
         let loaded = load_matrix::<T>(&open("cpu")?, path)?;
         let (values, columns) = (loaded.to_vec()?, loaded.shape()[1]);
-        Self::generate(loaded.shape()[0], columns, |number, row| {
+        Ok(Self::generate(loaded.shape()[0], columns, |number, row| {
             row.copy_from_slice(&values[number * columns..][..columns])
-        })
-    }
-
-    /// The rows and the columns.
-    pub fn shape(&self) -> [usize; 2] {
-        self.shape
-    }
-
-    /// As a tiled call's source.
-    pub fn view(&self) -> ArrayView2<'_, T> {
-        ArrayView2::from_shape(self.shape, bytemuck::cast_slice(&self.pages)).expect("allocated for this shape")
-    }
-
-    /// As a tiled call's sink.
-    pub fn view_mut(&mut self) -> ArrayViewMut2<'_, T> {
-        ArrayViewMut2::from_shape(self.shape, bytemuck::cast_slice_mut(&mut self.pages))
-            .expect("allocated for this shape")
-    }
-
-    /// Each row, on all cores.
-    pub fn rows(&self) -> impl IndexedParallelIterator<Item = &[T]> {
-        bytemuck::cast_slice::<u8, T>(&self.pages).par_chunks(self.shape[1])
-    }
-
-    /// Likewise, to be changed.
-    pub fn rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [T]> {
-        bytemuck::cast_slice_mut::<u8, T>(&mut self.pages).par_chunks_mut(self.shape[1])
+        })?)
     }
 }
 

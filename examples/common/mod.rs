@@ -1,6 +1,8 @@
 //! What the examples share: the command line, the table of results, and a few checks.
 
+pub mod checks;
 mod host;
+mod matrix;
 mod tiles;
 
 use std::collections::HashMap;
@@ -12,7 +14,8 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 use clap::Parser;
-pub use host::{HostMatrix, noise};
+pub use host::noise;
+pub use matrix::HostMatrix;
 use ndkeel::{Array, Device, Expr, Float, RealFloat, npy};
 pub use tiles::Tiles;
 
@@ -164,12 +167,6 @@ pub fn load_matrix<T: RealFloat>(device: &Device, path: &Path) -> Outcome<Array<
 pub fn relative<T: Float, U: Float>(errors: Expr<T>, values: &Array<U>) -> ndkeel::Result<f64> {
     let error = errors.abs().max(..)?.item()?.to_f64();
     Ok(if error == 0.0 { 0.0 } else { error / values.abs().max(..)?.item()?.to_f64() })
-}
-
-/// Up to `count` positions below `len`, evenly spread from the first to the last.
-pub fn spread(len: usize, count: usize) -> impl Iterator<Item = usize> {
-    let count = count.min(len);
-    (0..count).map(move |i| i * (len - 1) / (count - 1).max(1))
 }
 
 /// Values with commas between them.

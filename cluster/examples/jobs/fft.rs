@@ -1,14 +1,12 @@
 //! One large inverse FFT over both axes, checked against its defining sums on the hosts.
 
-use std::f64::consts::TAU;
-use std::ops::Mul;
-
 use ndkeel::{Complex64, Result};
 use ndkeel_cluster::Cluster;
-use rayon::prelude::*;
 
-use crate::host::{Share, noise};
-use crate::{Report, size, spread, sum_over_ranks};
+use crate::checks::{distance_from_inverse_dft, row_sums};
+use crate::host::{generate_share, noise};
+use crate::matrix::HostMatrix;
+use crate::{Report, size, sum_over_ranks};
 
 /// The inverse FFT of an f64 matrix
 #[derive(clap::Args)]
@@ -29,8 +27,8 @@ impl Fft {
         let Self { rows, columns, .. } = *self;
         report.note("fft", format_args!("ifftn of {rows}×{columns} f64"));
         let own = cluster.even_rows(rows);
-        let x = cluster.each(|| Share::generate(own.clone(), columns, noise))?;
-        let mut spectrum = cluster.each(|| Share::zeros(own.clone(), columns))?;
+        let x = cluster.each(|| generate_share(own.clone(), columns, noise))?;
+        let mut spectrum = cluster.each(|| HostMatrix::zeros(own.len(), columns))?;
         report.timed("the call, from host memory to host memory", || {
             ndkeel_cluster::ifftn(cluster, &cluster.split(x.view())?, &mut spectrum.view_mut(), [0, 1])
         })?;
@@ -51,29 +49,4 @@ impl Fft {
         let error = distance_from_inverse_dft(&whole(row_sums(&spectrum, columns / 3, -1.0))?, &column);
         report.within("all bins together give back a column, on the hosts", error, 1e-11)
     }
-}
-
-/// `exp(2πi sign j k / n)`
-fn phase(j: usize, k: usize, n: usize, sign: f64) -> Complex64 {
-    Complex64::cis(sign * TAU * (j * k % n) as f64 / n as f64)
-}
-
-/// Bin `k` of the unscaled transform of each row.
-fn row_sums<T>(share: &Share<T>, k: usize, sign: f64) -> Vec<Complex64>
-where
-    T: bytemuck::Pod + Send + Sync + Mul<Complex64, Output = Complex64>,
-{
-    let n = share.view().ncols();
-    let phases: Vec<_> = (0..n).into_par_iter().map(|j| phase(j, k, n, sign)).collect();
-    share.rows().map(|(_, row)| row.iter().zip(&phases).map(|(&x, &phase)| x * phase).sum()).collect()
-}
-
-/// The relative error of up to a thousand of `found`, as bins of the unscaled inverse transform of `values`.
-fn distance_from_inverse_dft(found: &[Complex64], values: &[Complex64]) -> f64 {
-    let n = values.len();
-    let (error, size) = spread(n, 1000).fold((0.0, f64::MIN_POSITIVE), |(error, size), k| {
-        let expected: Complex64 = values.iter().enumerate().map(|(j, value)| value * phase(j, k, n, 1.0)).sum();
-        (error + (found[k] - expected).norm(), size + expected.norm())
-    });
-    error / size
 }

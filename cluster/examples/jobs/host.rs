@@ -1,55 +1,20 @@
-//! A rank's share of a matrix, in host memory.
+//! A rank's share of a generated matrix.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
-use bytemuck::Pod;
-use memmap2::MmapMut;
 use ndkeel::Result;
-use ndkeel::ndarray::{ArrayView2, ArrayViewMut2};
-use rayon::prelude::*;
 
-/// Row-major, and on huge pages: gigabytes are slow to fault in 4 KiB at a time.
-pub struct Share<T> {
-    pages: MmapMut,
+use crate::matrix::HostMatrix;
+
+/// Has `value` make each element from its row and its column in the whole matrix.
+pub fn generate_share<T: bytemuck::Pod + Send + Sync>(
     rows: Range<usize>,
     columns: usize,
-    element: PhantomData<T>,
-}
-
-impl<T: Pod + Send + Sync> Share<T> {
-    pub fn zeros(rows: Range<usize>, columns: usize) -> Result<Self> {
-        let pages = MmapMut::map_anon((rows.len() * columns).saturating_mul(size_of::<T>()))?;
-        #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
-        Ok(Self { pages, rows, columns, element: PhantomData })
-    }
-
-    /// Has `value` make each element from its row and its column in the whole matrix.
-    pub fn generate(rows: Range<usize>, columns: usize, value: impl Fn(usize, usize) -> T + Sync) -> Result<Self> {
-        let mut share = Self::zeros(rows, columns)?;
-        share.rows_mut().for_each(|(number, row)| row.iter_mut().zip(0..).for_each(|(x, j)| *x = value(number, j)));
-        Ok(share)
-    }
-
-    pub fn view(&self) -> ArrayView2<'_, T> {
-        ArrayView2::from_shape([self.rows.len(), self.columns], bytemuck::cast_slice(&self.pages))
-            .expect("allocated for this shape")
-    }
-
-    pub fn view_mut(&mut self) -> ArrayViewMut2<'_, T> {
-        ArrayViewMut2::from_shape([self.rows.len(), self.columns], bytemuck::cast_slice_mut(&mut self.pages))
-            .expect("allocated for this shape")
-    }
-
-    /// Each row with its number in the whole matrix, on all cores.
-    pub fn rows(&self) -> impl IndexedParallelIterator<Item = (usize, &[T])> {
-        self.rows.clone().into_par_iter().zip(bytemuck::cast_slice(&self.pages).par_chunks(self.columns))
-    }
-
-    pub fn rows_mut(&mut self) -> impl IndexedParallelIterator<Item = (usize, &mut [T])> {
-        self.rows.clone().into_par_iter().zip(bytemuck::cast_slice_mut(&mut self.pages).par_chunks_mut(self.columns))
-    }
+    value: impl Fn(usize, usize) -> T + Sync,
+) -> Result<HostMatrix<T>> {
+    HostMatrix::generate(rows.len(), columns, |number, row| {
+        row.iter_mut().zip(0..).for_each(|(x, column)| *x = value(rows.start + number, column));
+    })
 }
 
 /// Uniform with mean 0 and variance 1, by SplitMix64 of the position. So any rank can make any element.

@@ -6,8 +6,10 @@ use ndkeel::{Float, Result};
 use ndkeel_cluster::Cluster;
 use rayon::prelude::*;
 
-use crate::host::{Share, noise};
-use crate::{Report, size, spread, sum_over_ranks};
+use crate::checks::spread;
+use crate::host::{generate_share, noise};
+use crate::matrix::HostMatrix;
+use crate::{Report, size, sum_over_ranks};
 
 /// The exact Euclidean neighbours of f32 rows among themselves
 #[derive(clap::Args)]
@@ -40,23 +42,24 @@ fn squared_distance(a: impl Iterator<Item = f32>, b: &[f32]) -> f64 {
 impl Knn {
     pub fn run(&self, cluster: &Cluster, report: &Report) -> Result<()> {
         let Self { rows, features, k, every, .. } = *self;
-        let points = cluster.each(|| Share::generate(cluster.even_rows(rows), features, coordinate))?;
+        let points = cluster.each(|| generate_share(cluster.even_rows(rows), features, coordinate))?;
         let (data, asked) = (cluster.split(points.view())?, points.view().slice_move(s![..;every, ..]));
         let queries = cluster.split(asked)?;
         let count = queries.shape()[0];
         report.note("knn", format_args!("the {k} nearest of {rows}×{features} f32, for {count} of the rows"));
 
-        let mut distances = cluster.each(|| Share::zeros(queries.rows(), k))?;
-        let mut indices = cluster.each(|| Share::<i64>::zeros(queries.rows(), k))?;
+        let mut distances = cluster.each(|| HostMatrix::zeros(queries.rows().len(), k))?;
+        let mut indices = cluster.each(|| HostMatrix::<i64>::zeros(queries.rows().len(), k))?;
         report.timed("the call, from host memory to host memory", || {
             let (distances, indices) = (&mut distances.view_mut(), &mut indices.view_mut());
             ndkeel_cluster::knn(cluster, &data, &queries, k, Metric::Euclidean, distances, indices)
         })?;
 
         let own_row = |query: usize| (data.rows().start + (query - queries.rows().start) * every) as i64;
-        let finds_itself = distances.rows().zip(indices.rows()).all(|((query, distances), (_, indices))| {
-            distances[0] == 0.0 && distances.is_sorted() && indices[0] <= own_row(query)
-        });
+        let finds_itself =
+            (queries.rows(), distances.rows(), indices.rows()).into_par_iter().all(|(query, distances, indices)| {
+                distances[0] == 0.0 && distances.is_sorted() && indices[0] <= own_row(query)
+            });
         report.ensure("every query finds itself at distance 0", finds_itself)?;
 
         let mut agrees = true;
@@ -74,7 +77,7 @@ impl Knn {
     }
 
     /// Whether `found` are `k` distinct rows in order, and no other row on any rank is nearer than the last of them.
-    fn are_nearest(&self, cluster: &Cluster, points: &Share<f32>, query: usize, found: &[usize]) -> Result<bool> {
+    fn are_nearest(&self, cluster: &Cluster, points: &HostMatrix<f32>, query: usize, found: &[usize]) -> Result<bool> {
         // The host adds in another order than the device, so rows that are equally far may swap.
         const SLACK: f64 = 1.0 - 1e-12;
         let made = |row| (0..self.features).map(move |column| coordinate(row, column));
@@ -82,11 +85,12 @@ impl Knn {
         let distances: Vec<_> = found.iter().map(|&row| squared_distance(made(row), &point)).collect();
         let bound = SLACK * distances.last().copied().unwrap_or(0.0);
 
-        let listed = points.rows().filter(|(row, _)| found.contains(row)).count() as u64;
+        let numbered = || cluster.even_rows(self.rows).into_par_iter().zip(points.rows());
+        let listed = numbered().filter(|(row, _)| found.contains(row)).count() as u64;
         let is_missed = |&(row, values): &(usize, &[f32])| {
             squared_distance(values.iter().copied(), &point) < bound && !found.contains(&row)
         };
-        let totals = sum_over_ranks(cluster, &[listed, points.rows().filter(is_missed).count() as u64])?;
+        let totals = sum_over_ranks(cluster, &[listed, numbered().filter(is_missed).count() as u64])?;
         Ok(totals == [self.k as u64, 0] && distances.is_sorted_by(|near, far| SLACK * near <= *far))
     }
 }

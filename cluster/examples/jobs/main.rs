@@ -4,9 +4,13 @@
 //! mpirun -n 2 --bind-to none target/release/examples/jobs pca --device cuda --budget 6GiB --full
 //! ```
 
+#[path = "../../../examples/common/checks.rs"]
+mod checks;
 mod fft;
 mod host;
 mod knn;
+#[path = "../../../examples/common/matrix.rs"]
+mod matrix;
 mod pca;
 
 use std::fmt::Display;
@@ -111,10 +115,4 @@ fn sum_over_ranks<T: ndkeel::Number + Element>(cluster: &Cluster, own: &[T]) -> 
 /// Parses a size. The upper limit keeps the jobs' own arithmetic from overflowing.
 fn size(text: &str) -> std::result::Result<usize, &'static str> {
     text.parse().ok().filter(|size| (1..=1 << 31).contains(size)).ok_or("a size is a whole number from 1 to 2^31")
-}
-
-/// Up to `count` positions below `len`, evenly spread from the first to the last.
-fn spread(len: usize, count: usize) -> impl Iterator<Item = usize> {
-    let count = count.min(len);
-    (0..count).map(move |i| i * (len - 1) / (count - 1).max(1))
 }

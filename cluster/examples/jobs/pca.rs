@@ -4,7 +4,8 @@ use ndkeel::{Array, Result, linalg, s, tiled};
 use ndkeel_cluster::Cluster;
 use rayon::prelude::*;
 
-use crate::host::{Share, noise};
+use crate::checks::truncation_limit;
+use crate::host::{generate_share, noise};
 use crate::{Report, size};
 
 /// The leading principal components of an f64 matrix with a sample in each row
@@ -31,10 +32,10 @@ impl Pca {
         report.note("pca", format_args!("{k} components of {rows}×{features} f64"));
         // Samples away from the origin, whose `j`th principal axis has length `1 / j`.
         let sample = |row, column| noise(row, column) / (column + 1) as f64 + 3.0;
-        let mut x = cluster.each(|| Share::generate(cluster.even_rows(rows), features, sample))?;
+        let mut x = cluster.each(|| generate_share(cluster.even_rows(rows), features, sample))?;
 
         let mean = report.timed("mean", || ndkeel_cluster::mean(cluster, &cluster.split(x.view())?, 0))?.to_vec()?;
-        x.rows_mut().for_each(|(_, row)| row.iter_mut().zip(&mean).for_each(|(x, mean)| *x -= mean));
+        x.rows_mut().for_each(|row| row.iter_mut().zip(&mean).for_each(|(x, mean)| *x -= mean));
         let x = cluster.split(x.view())?;
 
         let covariance = report.timed("xᵀx, from each rank's own tiled call", || {
@@ -71,13 +72,4 @@ impl Pca {
         let error = (projected - &v * &s).abs().max(..)?.item()? / s.slice(s![0])?.item()?;
         report.within("uᵀx = σ vᵀ, over the rows of all ranks", error, 1e-11)
     }
-}
-
-/// The accuracy that `svd_truncated` documents, which depends on how fast the squared singular values fall.
-fn truncation_limit(squares: &[f64], k: usize) -> f64 {
-    const OVERSAMPLING: usize = 20;
-    const ITERATIONS: i32 = 6;
-    let missed = squares.iter().skip(k + OVERSAMPLING).filter(|&&square| square > 0.0);
-    let leakage: f64 = missed.map(|square| (square / squares[k - 1]).powi(2 * ITERATIONS + 1)).sum();
-    (1e-11 + 100.0 * leakage).min(0.25)
 }
