@@ -16,11 +16,14 @@ mod matmul;
 mod neighbors;
 mod order;
 mod quantiles;
+mod random;
 mod reductions;
 mod sample;
+mod scans;
 mod sets;
 mod shapes;
 mod sizes;
+mod transfers;
 mod views;
 
 use std::collections::HashSet;
@@ -128,10 +131,13 @@ impl Operation {
 pub fn all() -> Vec<Arc<Operation>> {
     let groups = [
         creation::records,
+        random::records,
+        transfers::records,
         views::records,
         arrange::records,
         elementwise::records,
         reductions::records,
+        scans::records,
         indexing::records,
         masks::records,
         order::records,

@@ -1,4 +1,4 @@
-//! The records of reductions and scans.
+//! The records of reductions.
 
 use std::cmp::Ordering::{self, Greater, Less};
 
@@ -6,7 +6,7 @@ use ndkeel::{Complex64, DType, ErrorKind, KeepDims, linalg};
 
 use super::Reach::{self, Always, Full, Lead, Once, Rare, Spread};
 use super::formulas::truth;
-use super::shapes::{array, broadcast, map_lanes, resolve, spread};
+use super::shapes::{array, broadcast, resolve, spread};
 use super::{Operation, Plan, Typed, sizes};
 use crate::case::Trial;
 use crate::compare::Wanted::{self, Bits, Exactly, Near};
@@ -32,11 +32,12 @@ macro_rules! reduction {
 pub(super) use reduction;
 
 /// The values that search a fold best, given the length folded. The first goes with every size.
-type Fills = fn(usize) -> Vec<Fill>;
+pub(super) type Fills = fn(usize) -> Vec<Fill>;
 
 /// Whole numbers show a single lost element, and positive ones show error that grows with the length.
-const TERMS: Fills = |len| vec![Fill::Whole(-3, 3), Fill::Hashed, Fill::Between(0.5, 1.0), Fill::Spiked(len)];
-const FACTORS: Fills = |_| vec![Fill::Factors];
+pub(super) const TERMS: Fills =
+    |len| vec![Fill::Whole(-3, 3), Fill::Hashed, Fill::Between(0.5, 1.0), Fill::Spiked(len)];
+pub(super) const FACTORS: Fills = |_| vec![Fill::Factors];
 const CANDIDATES: Fills =
     |len| vec![Fill::Hashed, Fill::Whole(-2, 2), Fill::Spiked(len / 3 + 1), Fill::Between(-2.0, -1.0)];
 const SAMPLES: Fills = |len| vec![Fill::Hashed, Fill::Between(1000.0, 1001.0), Fill::Spiked(len)];
@@ -51,8 +52,6 @@ pub fn records() -> Vec<Operation> {
         let correction = call.sample.scalars[0];
         a.var_with(axes, correction).and_then(|variance| Ok((variance, a.std_with(axes, correction)?)))
     });
-    let sum_from_zero = typed!(ALL, |call, a| a.cumulative_sum_with_initial(call.sample.axis()));
-    let product_from_one = typed!(ALL, |call, a| a.cumulative_prod_with_initial(call.sample.axis()));
     vec![
         fold("sum", reduction!(ALL, |a, axes| a.sum(axes)), TERMS, widened, sum),
         fold("prod", reduction!(ALL, |a, axes| a.prod(axes)), FACTORS, widened, |t, x| Product::of(x).wanted(t)),
@@ -104,12 +103,6 @@ pub fn records() -> Vec<Operation> {
                 Sum::of(&terms).wanted(t)
             },
         ),
-        scan::<Sum>("cumulative_sum", typed!(ALL, |call, a| a.cumulative_sum(call.sample.axis())), TERMS),
-        scan::<Product>("cumulative_prod", typed!(ALL, |call, a| a.cumulative_prod(call.sample.axis())), FACTORS),
-        Operation::new("cumulative_sum_with_initial", sum_from_zero, plan_initial, |it| judge_scan::<Sum>(it, true)),
-        Operation::new("cumulative_prod_with_initial", product_from_one, plan_initial, |trial| {
-            judge_scan::<Product>(trial, true)
-        }),
         Operation::new("vecdot", typed!(FLOATS, |call, a, b| linalg::vecdot(a, b, -1)), plan_vecdot, judge_vecdot),
     ]
 }
@@ -132,7 +125,7 @@ fn pairwise_epsilons(len: usize) -> f64 {
 }
 
 /// A fold that can report after each element.
-trait Accumulator: Default + 'static {
+pub(super) trait Accumulator: Default + 'static {
     fn push(&mut self, value: Value);
     fn wanted(&self, dtype: DType) -> Wanted;
 
@@ -145,7 +138,7 @@ trait Accumulator: Default + 'static {
 
 /// Exact for integers, and compensated for floats.
 #[derive(Default)]
-struct Sum {
+pub(super) struct Sum {
     integer: i128,
     /// For each part, the rounded sum and what rounding took from it.
     parts: [(f64, f64); 2],
@@ -187,7 +180,7 @@ impl Accumulator for Sum {
     }
 }
 
-struct Product {
+pub(super) struct Product {
     integer: i128,
     float: Complex64,
     count: usize,
@@ -292,7 +285,7 @@ fn plan_fold(plan: &mut Plan, fills: Fills) {
 }
 
 /// Thins out the fills after the first. Only the first two go with the very large sizes.
-fn with_reach(reach: Reach, size: usize, fills: Vec<Fill>) -> impl Iterator<Item = (Reach, Fill)> {
+pub(super) fn with_reach(reach: Reach, size: usize, fills: Vec<Fill>) -> impl Iterator<Item = (Reach, Fill)> {
     let later = match reach {
         Always => Spread,
         Spread => Full,
@@ -344,56 +337,6 @@ fn judge_corrected(trial: &Trial) -> Verdict {
     let (dtype, (shape, lanes)) = (trial.dtype(), fold_lanes(trial));
     let both = array(&shape, lanes.iter().map(|lane| spreads(dtype, lane, trial.sample.scalars[0])));
     (0..2).try_for_each(|place| trial.expect(place, dtype.real(), &both.map(|both| both[place])))
-}
-
-fn scan<A: Accumulator>(name: &'static str, typed: Typed, fills: Fills) -> Operation {
-    Operation::new(name, typed, move |plan| plan_scan(plan, fills), |trial| judge_scan::<A>(trial, false))
-}
-
-fn judge_scan<A: Accumulator>(trial: &Trial, with_initial: bool) -> Verdict {
-    let values = trial.inputs[0].values.view();
-    let axis = resolve(trial.sample.axis(), values.ndim());
-    let running = |lane: &[Value]| {
-        let mut accumulator = A::default();
-        let initial = with_initial.then(|| accumulator.wanted(trial.dtype()));
-        let step = |&value| {
-            accumulator.push(value);
-            accumulator.wanted(trial.dtype())
-        };
-        initial.into_iter().chain(lane.iter().map(step)).collect()
-    };
-    let len = values.shape()[axis] + usize::from(with_initial);
-    trial.expect(0, widened(trial.dtype()), &map_lanes(values.view(), axis, len, &running))
-}
-
-fn plan_initial(plan: &mut Plan) {
-    for axis in [0, -1] {
-        plan.add(Lead, [input(&[5, 37]).fill(Fill::Factors)]).axes(&[axis]);
-        plan.add(Rare, [input(&[35, 37]).fill(Fill::Factors).layout(Layout::Transposed)]).axes(&[axis]);
-        plan.add(Lead, [input(&[0, 3])]).axes(&[axis]);
-    }
-    plan.add(Lead, [input(&[])]).axes(&[0]).fails(ErrorKind::Axis);
-}
-
-fn plan_scan(plan: &mut Plan, fills: Fills) {
-    for (reach, shape) in sizes::SCANS.iter() {
-        for (reach, fill) in with_reach(reach, shape.iter().product(), fills(shape[1])) {
-            plan.add(reach, [input(&shape).fill(fill)]).axes(&[1]);
-        }
-    }
-    let operand = |shape: &[usize]| input(shape).fill(fills(1).swap_remove(0));
-    for len in 1..=33 {
-        plan.add(Rare, [operand(&[67, len])]).axes(&[-1]);
-    }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [operand(&[3, 35, 37]).layout(layout)]).axes(&[2]);
-        plan.add(Rare, [operand(&[3, 35, 37]).layout(layout)]).axes(&[0]);
-        plan.add(Rare, [operand(&[3, 5000]).layout(layout)]).axes(&[1]);
-    }
-    for axis in [0, 1] {
-        plan.add(Once, [input(&[0, 3])]).axes(&[axis]);
-    }
-    plan.add(Once, [input(&[])]).axes(&[0]).fails(ErrorKind::Axis);
 }
 
 fn plan_vecdot(plan: &mut Plan) {
