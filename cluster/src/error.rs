@@ -23,7 +23,8 @@ pub enum Cause {
 
 /// A failed collective call. It is the same on all ranks; if several failed, it tells of the lowest.
 ///
-/// `?` turns it into an [`ndkeel::Error`] with the same [`kind`](Self::kind) and message.
+/// `?` turns it into an [`ndkeel::Error`] with the same [`kind`](Self::kind) and message, but without
+/// [`bytes_needed`](Self::bytes_needed).
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("on rank {rank}: {message}")]
 pub struct Error {
@@ -79,16 +80,10 @@ impl From<Error> for ndkeel::Error {
 impl Cause {
     /// In the order of their numbers between ranks.
     fn all() -> impl Iterator<Item = Self> {
-        use ErrorKind::*;
-        #[rustfmt::skip]
-        let kinds = [
-            InvalidArgument, Shape, Axis, Index, DType, SizeOverflow, DeviceMismatch, Unsupported, Unavailable,
-            OutOfMemory, Singular, NotPositiveDefinite, NonFinite, NoConvergence, DeviceLost, Io, Format, Cancelled,
-        ];
-        kinds.into_iter().map(Self::Failed).chain([Self::Panicked, Self::Disagreed, Self::Left])
+        ErrorKind::ALL.iter().copied().map(Self::Failed).chain([Self::Panicked, Self::Disagreed, Self::Left])
     }
 
-    /// Never 0. A kind that a later ndkeel adds travels as the first.
+    /// Never 0.
     pub(crate) fn number(self) -> usize {
         1 + Self::all().position(|known| known == self).unwrap_or(0)
     }

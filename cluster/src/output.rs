@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use ndkeel::Element;
+use ndkeel::tiled::parts::check_shape;
 use ndkeel::tiled::{Scratch, Sink};
 
 use crate::call::{Call, Local};
 use crate::exchange::Block;
 use crate::file::SharedFile;
-use crate::partition::{Partition, checked_size, with_rows};
+use crate::partition::{Partition, with_rows};
 use crate::window::Window;
 use crate::{Cluster, Result, SharedWriter, Split};
 
@@ -76,7 +77,7 @@ impl<'a, T: Element> Output<'a, T> {
         shape: &[usize],
         partition: &Partition,
     ) -> Local<Self> {
-        checked_size::<T>(shape)?;
+        check_shape(shape, T::DTYPE)?;
         let rows = partition.of(call.rank);
         let sink = match sink.target() {
             Target::Own(sink) => sink,
@@ -87,7 +88,7 @@ impl<'a, T: Element> Output<'a, T> {
 
     /// For a result that each rank gets whole.
     pub fn whole(sink: &'a mut (impl Sink<Element = T> + ?Sized), shape: &[usize]) -> Local<Self> {
-        checked_size::<T>(shape)?;
+        check_shape(shape, T::DTYPE)?;
         Self::begin(Box::new(sink), shape)
     }
 

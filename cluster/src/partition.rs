@@ -2,11 +2,6 @@
 
 use std::ops::Range;
 
-use ndkeel::Element;
-
-use crate::call::Local;
-use crate::error::fail;
-
 /// Where each part starts, and where the last one ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Partition(Vec<usize>);
@@ -16,7 +11,7 @@ impl Partition {
         Self((0..=parts).map(|part| even_start(total, parts, part)).collect())
     }
 
-    /// A total that overflows saturates, for [`checked_size`] to refuse.
+    /// A total that overflows saturates, for `check_shape` to refuse.
     pub fn of_lengths(lengths: impl IntoIterator<Item = usize>) -> Self {
         let ends = lengths.into_iter().scan(0usize, |end, len| {
             *end = end.saturating_add(len);
@@ -61,13 +56,4 @@ pub fn with_rows(shape: &[usize], rows: usize) -> Vec<usize> {
 /// The elements in one row.
 pub fn row_len(shape: &[usize]) -> usize {
     shape.iter().skip(1).product()
-}
-
-/// The number of elements, if the bytes along any of the axes can be counted.
-pub fn checked_size<T: Element>(shape: &[usize]) -> Local<usize> {
-    let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &len| bytes.checked_mul(len.max(1)));
-    if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
-        fail!(SizeOverflow, "an array of {} with shape {shape:?} would take 2⁶³ bytes or more", T::DTYPE);
-    }
-    Ok(shape.iter().product())
 }

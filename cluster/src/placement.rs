@@ -8,8 +8,11 @@ use crate::call::{Call, Local, digest};
 pub fn open(call: &Call, neighbours: &[usize], name: &str) -> Local<Device> {
     let on_node = |own: u64| call.gather(&[own]).map(|all| neighbours.iter().map(|&it| all[it]).collect::<Vec<_>>());
     let place = neighbours.partition_point(|&other| other < call.rank);
-    let best = (name == "auto").then(|| ndkeel::choose().device.info().name.clone());
-    let name = best.as_deref().map_or(name, |best| best.split_once(':').map_or(best, |(kind, _)| kind));
+    // The node's first rank chooses for all: a GPU that admits one process would turn the others to the CPU.
+    let best = (name == "auto" && place == 0).then(|| ndkeel::choose().device.info().name.clone());
+    let best = on_node(best.as_deref().and_then(|it| it.split(':').next()).map_or(0, |it| digest(it.as_bytes())))?[0];
+    let best = ["cuda", "wgpu"].into_iter().find(|kind| digest(kind.as_bytes()) == best).unwrap_or("cpu");
+    let name = if name == "auto" { best } else { name };
     let is_kind = matches!(name, "cuda" | "wgpu");
 
     // Each rank tries the GPU with its own number, so that none opens another just to count them.
@@ -43,7 +46,7 @@ mod tests {
         let choices = |models: &[u64]| (0..models.len()).map(|place| instead_of(place, models)).collect::<Vec<_>>();
         assert_eq!(choices(&[1, 1, 0, 0, 0]), [None, None, Some(0), Some(1), Some(0)]);
         assert_eq!(choices(&[1, 3, 0]), [None, Some(0), Some(0)], "an adapter of another model is passed over");
-        assert_eq!(choices(&[1, 0, 1]), [None; 3], "a GPU that is there but does not open is an error");
+        assert_eq!(choices(&[1, 0, 1]), [None; 3], "a GPU before the last that does not open is an error");
         assert_eq!(choices(&[0, 0]), [None; 2], "so is having none");
     }
 }

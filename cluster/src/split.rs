@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use ndkeel::tiled::Source;
+use ndkeel::tiled::parts::check_shape;
 use ndkeel::{Element, npy};
 
 use crate::call::{Call, Local};
 use crate::error::fail;
-use crate::partition::{Partition, checked_size, row_len, with_rows};
+use crate::partition::{Partition, row_len, with_rows};
 use crate::window::Window;
 use crate::{Cluster, Result};
 
@@ -32,7 +33,7 @@ impl<'a, T: Element> Split<'a, T> {
         shape: &[usize],
         partition: Partition,
     ) -> Local<Self> {
-        checked_size::<T>(shape)?;
+        check_shape(shape, T::DTYPE)?;
         let share = Window::new(Box::new(source) as _, first, &with_rows(shape, partition.of(call.rank).len()));
         Ok(Self { share, partition, shape: shape.into(), rank: call.rank })
     }

@@ -1,5 +1,6 @@
 //! A run of the elements of a source or a sink, as one of its own.
 
+use ndkeel::tiled::parts::check_run;
 use ndkeel::tiled::{Sink, Source};
 
 use crate::call::Local;
@@ -20,10 +21,7 @@ impl<W> Window<W> {
 
     /// The position in the whole, of a run that must lie in the window.
     fn locate(&self, first: usize, len: usize) -> Local<usize> {
-        if first.checked_add(len).is_none_or(|end| end > self.size) {
-            fail!(Index, "{len} elements from position {first} on do not lie within {}", self.size);
-        }
-        Ok(self.first + first)
+        check_run(first, len, self.size).map(|()| self.first + first)
     }
 }
 

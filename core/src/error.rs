@@ -48,6 +48,17 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+impl ErrorKind {
+    /// Every kind. Later releases add theirs at the end.
+    #[rustfmt::skip]
+    pub const ALL: &[Self] = &[
+        Self::Shape, Self::Axis, Self::Index, Self::DType, Self::InvalidArgument, Self::SizeOverflow,
+        Self::DeviceMismatch, Self::Unsupported, Self::Unavailable, Self::OutOfMemory, Self::Singular,
+        Self::NotPositiveDefinite, Self::NonFinite, Self::NoConvergence, Self::DeviceLost, Self::Io, Self::Format,
+        Self::Cancelled,
+    ];
+}
+
 /// A failed call: its [`ErrorKind`], and a message that names the operation, the shapes and what to do.
 ///
 /// ```

@@ -32,7 +32,11 @@ pub(crate) struct Layout {
 }
 
 /// Accepts a shape whose axes, leaving out the empty ones, span a number of bytes that fits an `isize`.
-pub(crate) fn check_shape(shape: &[usize], dtype: DType) -> Result<()> {
+///
+/// # Errors
+///
+/// `SizeOverflow` if they do not, and `Shape` for too many axes.
+pub fn check_shape(shape: &[usize], dtype: DType) -> Result<()> {
     if shape.len() > MAX_RANK {
         fail!(Shape, "{} axes are more than the limit of {MAX_RANK}; merge some", shape.len());
     }

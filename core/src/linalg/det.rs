@@ -43,6 +43,16 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 
 /// The determinant's sign and logarithm, which do not overflow.
 ///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = (Array::<f64>::eye(&dev, 401)? * -10.0).eval()?;
+/// let found = linalg::slogdet(&a)?;
+/// assert_eq!(found.sign.item()?, -1.0);
+/// assert!((found.logabsdet.item()? - 401.0 * 10f64.ln()).abs() < 1e-9);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// [The usual ones](super#failures).

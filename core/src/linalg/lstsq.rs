@@ -24,6 +24,16 @@ pub struct Lstsq<T: Float> {
 ///
 /// As in NumPy, singular values up to `ε max(m, n)` times the largest count as zero.
 ///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// // The line 1 + 2t, from its values at t = 0, 1 and 2.
+/// let a = Array::<f64>::from_slice(&dev, &[1.0, 0.0, 1.0, 1.0, 1.0, 2.0], &[3, 2])?;
+/// let fit = linalg::lstsq(&a, &Array::from_slice(&dev, &[1.0, 3.0, 5.0], &[3])?)?;
+/// assert_eq!((format!("{:.6}", fit.x), fit.rank.item()?), ("[1. 2.]".into(), 2));
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// `Shape` if `b` has another number of rows than `a`, and `NonFinite` also if the solution overflows.

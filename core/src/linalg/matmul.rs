@@ -16,6 +16,15 @@ impl<T: Number> Array<T> {
     /// The matrix product over the last two axes, with the leading axes broadcast. An operand with one axis counts as
     /// a row on the left and as a column on the right, and that axis is left out of the result.
     ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let stack = Array::from_slice(&dev, &[1, 0, 0, 1, 0, 1, 1, 0], &[2, 2, 2])?;
+    /// let images = stack.matmul(&Array::from_slice(&dev, &[3, 4], &[2])?)?;
+    /// assert_eq!((images.shape(), images.to_vec()?), (&[2, 2][..], vec![3, 4, 4, 3]));
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.

@@ -49,6 +49,15 @@ impl Sketch {
 /// times `k + p` rows and columns. The values are never too large, and the relative error of `σᵢ` is of the order of
 /// `(σₖ₊ₚ₊₁ / σᵢ)^(4q + 2)`: at rounding level where the spectrum falls off, and some percent where it is flat.
 ///
+/// ```
+/// # use ndkeel_core::{Array, Device, linalg};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let top = linalg::svd_truncated(&Array::<f64>::ones(&dev, &[400, 100])?, 2)?;
+/// assert_eq!((top.u.shape(), top.vh.shape()), (&[400, 2][..], &[2, 100][..]));
+/// assert_eq!(top.s.round().eval()?.to_vec()?, [200.0, 0.0]);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// `InvalidArgument` if `k` exceeds the number of rows or of columns.

@@ -87,7 +87,11 @@ impl<T: Element> Sink for Vec<T> {
 }
 
 /// Accepts `len` positions from `first` on, if an array of `size` elements has them.
-pub(crate) fn check_run(first: usize, len: usize, size: usize) -> Result<()> {
+///
+/// # Errors
+///
+/// `Index` if it has not.
+pub fn check_run(first: usize, len: usize, size: usize) -> Result<()> {
     if first.checked_add(len).is_none_or(|end| end > size) {
         fail!(Index, "{len} elements from position {first} on do not lie within {size}");
     }

@@ -6,6 +6,16 @@
 //!
 //! Tile sizes follow from the budget, and shrink if an allocation fails. Uploads, computing and downloads overlap.
 //!
+//! ```
+//! # use ndkeel_core::{Complex64, Device, ndarray::Array2, tiled};
+//! # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+//! dev.set_memory_budget(256 << 10)?;
+//! let (x, mut spectrum) = (Array2::<f64>::ones((2000, 20)), Array2::<Complex64>::zeros((2000, 20)));
+//! tiled::fftn(&dev, &x, &mut spectrum, [0, 1])?;
+//! assert_eq!(spectrum[[0, 0]].re.round(), 40_000.0);
+//! # Ok::<(), ndkeel_core::Error>(())
+//! ```
+//!
 //! # Failures
 //!
 //! Besides those of its twin, each call returns `Shape` for a sink that does not suit the result, `Cancelled` if the
@@ -50,10 +60,12 @@ pub(crate) fn advice(resident: &str) -> Option<String> {
         "sort" | "argsort" | "top_k" | "unique_values" | "knn" | "matmul" | "svd_truncated" => (ANY, resident),
         "qr" | "svd" | "svdvals" | "lstsq" => ("a batch, or a matrix with far more rows than columns", resident),
         "solve" | "inv" | "cholesky" | "det" | "eigh" => (BATCH, resident),
-        "eigvalsh" | "slogdet" | "cond" => (BATCH, "map_rows"),
+        "eigvalsh" | "eig" | "eigvals" | "slogdet" | "cond" | "pinv" | "matrix_rank" => (BATCH, "map_rows"),
+        "cumulative_sum" | "cumulative_prod" | "median" | "quantile" => ("lanes that fit, taken as rows", "map_rows"),
         _ if resident.ends_with("_each") => (BATCH, "map_rows"),
         "eval" => (ANY, "map_rows"),
-        "sum" | "prod" | "mean" | "max" | "min" => (ANY, "fold_rows"),
+        "sum" | "prod" | "mean" | "var" | "std" | "max" | "min" | "argmax" | "argmin" => (ANY, "fold_rows"),
+        "any" | "all" | "count_nonzero" | "histogram" | "bincount" => (ANY, "fold_rows"),
         "from_slice" | "from_ndarray" => return Some(format!("For {ANY}, use `ndkeel::tiled`")),
         "npy::load" | "npy::load_as" => return Some(format!("For {ANY}, use `npy::Reader`")),
         _ => return None,

@@ -11,11 +11,13 @@
 //! | neighbours | [`Search::rank`] | [`Search::merge`] |
 //! | sort | [`sort`](super::sort), then cuts by [`sort_key`] | [`sort`](super::sort) of the pieces, end to end |
 
+pub use super::data::check_run;
 pub use super::knn::{Found, Search};
 pub use super::linalg::parts::{lstsq_reduced, qr_beside, qr_of_product, start_subspace};
 pub use super::order::sort_key;
 use crate::error::fail;
 use crate::layout::AxisSet;
+pub use crate::layout::check_shape;
 use crate::{Axes, MAX_RANK, Result};
 
 /// The result of [`resolve`].

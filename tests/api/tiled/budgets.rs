@@ -101,6 +101,8 @@ fn advice_says_which_data_the_tiled_call_helps_with() -> Result<()> {
     let [inv, svd] = [linalg::inv(&a).unwrap_err(), linalg::svd(&a).unwrap_err()].map(|error| error.to_string());
     assert!(inv.ends_with("For a batch whose matrices fit one at a time, use `tiled::inv`"), "{inv}");
     assert!(svd.ends_with("far more rows than columns, use `tiled::svd`"), "{svd}");
+    let scan = a.cumulative_sum(0).unwrap_err().to_string();
+    assert!(scan.ends_with("For lanes that fit, taken as rows, use `tiled::map_rows`"), "{scan}");
     Ok(())
 }
 

@@ -126,6 +126,17 @@ pub fn svd_truncated_with<T: Float>(
 }
 
 /// [`linalg::lstsq`], in one pass over blocks of rows. All three results have the leading axes of `x`.
+///
+/// ```
+/// # use ndkeel_core::{Device, ndarray::Array1, ndarray::Array2, tiled};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let a = Array2::from_shape_fn((1000, 2), |(t, power)| (t as f64).powi(power as i32));
+/// let b = Array1::from_shape_fn(1000, |t| 1.0 + 2.0 * t as f64);
+/// let (mut x, mut rank) = (Vec::new(), Vec::new());
+/// tiled::lstsq(&dev, &a, &b, &mut x, &mut rank, &mut Vec::new())?;
+/// assert!((x[0] - 1.0).abs() < 1e-9 && (x[1] - 2.0).abs() < 1e-9 && rank == [2]);
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 pub fn lstsq<T: Float>(
     device: impl Into<Runner>,
     a: &(impl Source<Element = T> + ?Sized),

@@ -56,6 +56,15 @@ pub fn argsort_with<T: Ordered>(
 }
 
 /// [`Array::top_k`](crate::Array::top_k), in tiles. Not even `k` elements need to fit the device.
+///
+/// ```
+/// # use ndkeel_core::{Device, Order, ndarray::array, tiled};
+/// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+/// let (mut values, mut indices) = (Vec::new(), Vec::new());
+/// tiled::top_k(&dev, &array![4, 9, 2, 7], 2, 0, Order::Descending, &mut values, &mut indices)?;
+/// assert_eq!((values, indices), (vec![9, 7], vec![1, 3]));
+/// # Ok::<(), ndkeel_core::Error>(())
+/// ```
 pub fn top_k<T: Ordered>(
     device: impl Into<Runner>,
     x: &(impl Source<Element = T> + ?Sized),
