@@ -68,7 +68,7 @@ fn inverse_functions_keep_the_sign_of_zero() -> Result<()> {
     let dev = cpu();
     let zeros = vector(&dev, &[(0.0, -0.0), (-0.0, 0.0)].map(|(re, im)| Complex64::new(re, im)));
     for odd in [zeros.asin(), zeros.asinh(), zeros.atan(), zeros.atanh()] {
-        assert_eq!(odd.clone().real().signbit().eval()?.to_vec()?, [false, true]);
+        assert_eq!(odd.real().signbit().eval()?.to_vec()?, [false, true]);
         assert_eq!(odd.imag().signbit().eval()?.to_vec()?, [true, false]);
     }
     assert_eq!(zeros.acos().imag().signbit().eval()?.to_vec()?, [false, true]);

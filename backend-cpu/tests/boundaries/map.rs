@@ -111,7 +111,7 @@ fn single_precision_sines_agree_with_double_on_both_sides_of_the_vector_range() 
 
     let x = Array::from_slice(&device, &host, &[host.len()])?;
     let wide = x.cast::<f64>();
-    for (actual, expected) in [(x.sin(), wide.clone().sin()), (x.cos(), wide.cos())] {
+    for (actual, expected) in [(x.sin(), wide.sin()), (x.cos(), wide.cos())] {
         let (actual, expected) = (actual.eval()?.to_vec()?, expected.cast::<f32>().eval()?.to_vec()?);
         for ((x, actual), expected) in host.iter().zip(actual).zip(expected) {
             let is_close = actual.to_bits().abs_diff(expected.to_bits()) <= 1;

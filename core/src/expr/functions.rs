@@ -4,29 +4,23 @@ use super::{Expr, Operand, Term};
 use crate::backend::UnaryOp;
 use crate::{Array, CastTo, Combine, Element, Float, Number, Ordered, RealFloat};
 
-/// Defines each method on `Array`, which it borrows, and on `Expr`, which it consumes.
+/// Defines each method on `Array` and on `Expr`.
 macro_rules! methods {
     ($(impl $generics:tt for $element:ty { $($methods:tt)* })*) => {$(
-        methods!(@impl $generics, Array<$element>, [&], $($methods)*);
-        methods!(@impl $generics, Expr<$element>, [], $($methods)*);
+        methods!(@impl $generics, Array<$element>, $($methods)*);
+        methods!(@impl $generics, Expr<$element>, $($methods)*);
     )*};
-    (@impl [$($generics:tt)*], $owner:ty, $borrow:tt, $(
+    (@impl [$($generics:tt)*], $owner:ty, $(
         $(#[$doc:meta])*
         fn $name:ident $([$($parameters:tt)*])? ($($argument:ident: $kind:ty),*) -> $out:ty
         $(where [$($bounds:tt)*])? = $build:ident($formula:expr);
     )*) => {
         impl<$($generics)*> $owner {$(
-            methods!(@method $borrow $(#[$doc])* $name [$($($parameters)*)?] ($($argument: $kind),*) $out,
-                [$($($bounds)*)?] $build $formula);
+            $(#[$doc])*
+            pub fn $name<$($($parameters)*)?>(&self, $($argument: $kind),*) -> Expr<$out> where $($($bounds)*)? {
+                Expr::$build(self, $($argument,)* $formula)
+            }
         )*}
-    };
-    (@method [$($borrow:tt)?] $(#[$doc:meta])* $name:ident [$($parameters:tt)*] ($($argument:ident: $kind:ty),*)
-        $out:ty, [$($bounds:tt)*] $build:ident $formula:expr
-    ) => {
-        $(#[$doc])*
-        pub fn $name<$($parameters)*>($($borrow)? self, $($argument: $kind),*) -> Expr<$out> where $($bounds)* {
-            Expr::$build(self, $($argument,)* $formula)
-        }
     };
 }
 

@@ -27,8 +27,9 @@ use crate::{Array, Element, Result};
 /// Elementwise arithmetic that has not run yet. [`eval`](Self::eval) or a reduction runs it as one kernel, with no
 /// temporary arrays, and reports any error made in building it.
 ///
-/// An expression owns its operands, so later writes to them do not affect it. One that grows past six arrays or a
-/// few hundred operations has its largest part evaluated early.
+/// An expression owns its operands, so later writes to them do not affect it. It is cheap to clone or to use twice,
+/// but each evaluation computes it afresh. One that grows past six arrays or a few hundred operations has its largest
+/// part evaluated early.
 ///
 /// ```
 /// # use ndkeel_core::{Array, Device};
