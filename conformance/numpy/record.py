@@ -153,6 +153,10 @@ def record_statistics(recorder: Recorder) -> None:
     def histogram(a: Array, weights: Array | None = None, **options: Any) -> Any:
         return np.histogram(a, weights=weights, **options)
 
+    def linspace(like: Array) -> Any:
+        start, stop = np.array(ends, like.dtype)
+        return np.linspace(start, stop, 14)
+
     fractions, ends = [0.0, 0.1, 0.5, 0.6, 0.9, 1.0], [0.1, 0.7]
     short = recorder.define("short", [[1, 2, 3], [4, 5, 6]], "float32")
     widths = [(3, 4), (8, 7)]
@@ -167,7 +171,7 @@ def record_statistics(recorder: Recorder) -> None:
         recorder.call("histogram", partial(histogram, bins=13), [tenths], k=13)
         within = partial(histogram, bins=10, range=(0, 1))
         recorder.call("histogram_weighted", within, [tenths, weights], k=10, scalars=[0, 1])
-        recorder.call("linspace", lambda a: np.linspace(*np.array(ends, a.dtype), 14), [tenths], k=14, scalars=ends)
+        recorder.call("linspace", linspace, [tenths], k=14, scalars=ends)
         lanes = recorder.define("lanes", [[0.7, -0.1, 5, 0.3], [1, NAN, 2, 3], [1, 2, 3, INF], [-INF, 0, 1, 1]], dtype)
         recorder.call("median", partial(np.median, axis=1), [lanes], axes=[1])
         recorder.call("quantiles", quantiles, [lanes], axes=[1], scalars=fractions)
