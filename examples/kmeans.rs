@@ -3,11 +3,11 @@
 //! `cargo run --release --features cuda,wgpu --example kmeans -- [device]`
 
 use ndkeel::neighbors::{Metric, knn};
-use ndkeel::{Array, Device, Result, Side, random};
+use ndkeel::{Array, Device, Error, ErrorKind, Result, Side, random};
 
 const CLUSTERS: usize = 8;
 const FEATURES: usize = 16;
-/// How far apart the true centres lie, in standard deviations of a cluster.
+/// The standard deviation of a true centre's coordinates. Within a cluster, it is 1.
 const SPREAD: f32 = 20.0;
 const MAX_STEPS: usize = 100;
 
@@ -37,7 +37,7 @@ fn spread_out(points: &Array<f32>, count: usize, seed: u64) -> Result<Array<f32>
     let mut centres = Vec::new();
     for draw in random::uniform::<f32>(points.device(), &[count, 1], seed)?.unstack(0)? {
         let totals = weights.cumulative_sum(0)?;
-        let chosen = totals.searchsorted(&(draw * totals.max(..)?).eval()?, Side::Left)?;
+        let chosen = totals.searchsorted(&(draw * totals.max(..)?).eval()?, Side::Right)?;
         let centre = points.take(&chosen, 0)?;
         // One kernel: the differences are never stored.
         let squares = (points - &centre).square().sum(1)?;
@@ -62,7 +62,7 @@ fn lloyd(points: &Array<f32>, mut centres: Array<f32>) -> Result<(Array<f32>, us
         }
         centres = means;
     }
-    Ok((centres, MAX_STEPS))
+    Err(Error::new(ErrorKind::NoConvergence, format!("the centres still move after {MAX_STEPS} steps")))
 }
 
 #[test]

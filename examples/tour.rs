@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use bytesize::ByteSize;
 use clap::Parser;
 use common::{Outcome, Place, Report, Scenario, say};
-use ndkeel::Device;
+use ndkeel::{DType, Device};
 
 /// Runs every scenario at a small size, and checks its answers
 #[derive(Parser)]
@@ -46,21 +46,26 @@ fn main() -> ExitCode {
 
 fn tour(device: &Device, budget: Option<ByteSize>) -> Outcome {
     let report = &mut Report::default();
+    let lacks_f64 = device.info().unsupported_dtypes.contains(&DType::F64);
+    let with_f64 = if lacks_f64 { &ndkeel::open("cpu")? } else { device };
+    if lacks_f64 {
+        say("It has no f64, so only `solve` and the first `knn` run on it. The rest run on the CPU.");
+    }
     // One failure does not hide the stops after it.
     let outcomes = [
-        run::<svd::Svd>(&[], device, budget, report),
+        run::<svd::Svd>(&[], with_f64, budget, report),
         run::<solve::Solve>(&[], device, budget, report),
         run::<knn::Knn>(&[], device, budget, report),
-        run::<pca::Pca>(&["--components", "3"], device, budget, report),
-        run::<logistic::Logistic>(&[], device, budget, report),
-        run::<fft::Fft>(&[], device, budget, report),
-        digits(device, budget, report),
+        run::<pca::Pca>(&["--components", "3"], with_f64, budget, report),
+        run::<logistic::Logistic>(&[], with_f64, budget, report),
+        run::<fft::Fft>(&[], with_f64, budget, report),
+        digits(with_f64, budget, report),
     ];
     let failures: Vec<_> = outcomes.iter().filter_map(|outcome| Some(outcome.as_ref().err()?.to_string())).collect();
     if !failures.is_empty() {
         return Err(failures.join("\nerror: ").into());
     }
-    say(format_args!("\nEvery check passed on {device}."));
+    say(format_args!("\nEvery check passed on {device}{}.", if lacks_f64 { " or on the CPU" } else { "" }));
     Ok(())
 }
 

@@ -36,7 +36,7 @@ pub trait Scenario: Parser + clap::Args {
 /// Where a scenario runs.
 #[derive(clap::Args)]
 pub struct Place {
-    /// cpu, cuda, cuda:N, or auto for the best one present
+    /// cpu, cuda[:N], wgpu[:N], or auto for the best one present
     #[arg(long, default_value = "auto")]
     pub device: String,
     /// The most device memory to use, such as 6GiB. The large jobs then keep their data on the host, and run in tiles
