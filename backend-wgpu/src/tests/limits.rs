@@ -1,7 +1,7 @@
 //! Work past one binding and past one row of the grid. Most tests shrink those limits, so that small arrays are cut
 //! into many tiles.
 
-use ndkeel_core::ndarray::Array1;
+use ndkeel_core::ndarray::{Array1, Array2};
 use ndkeel_core::{Array, Complex32, Device, Element, ErrorKind, Result, fft, linalg, random, s, tiled};
 
 use super::{cpu, generate, hash, restricted};
@@ -9,6 +9,8 @@ use crate::WgpuBackend;
 
 /// Two tiles of this still hold enough for the kernels that work in packs.
 const BINDING: u64 = 600_000;
+/// A matrix of f32 past that binding.
+const TALL: [usize; 2] = [20_000, 8];
 
 fn cramped() -> Result<Device> {
     let limits = wgpu::Limits {
@@ -100,7 +102,7 @@ fn batches_span_bindings() {
 #[ignore = "needs a wgpu adapter"]
 fn what_cannot_be_cut_names_the_limit_and_its_tiled_call() -> Result<()> {
     let device = cramped()?;
-    let (row, matrix) = (whole(&device, &[200_000])?, whole(&device, &[400, 400])?);
+    let (row, matrix) = (whole(&device, &[200_000])?, whole(&device, &TALL)?);
     let calls = [
         ("tiled::sort", row.sort(0).map(drop)),
         ("tiled::fft", fft::fft(&row, 0).map(drop)),
@@ -127,6 +129,12 @@ fn tiled_calls_shrink_to_the_binding() -> Result<()> {
     // The signal's elements, and so the spectrum's over √n, are of size 2.
     let tolerance = 2.0 * (LEN as f32).sqrt() * (LEN as f32).log2() * f32::EPSILON;
     assert!(errors.max(..)?.item()? < tolerance);
+
+    let (matrix, mut q, mut r) = (whole(&cpu(), &TALL)?.to_ndarray()?, Array2::zeros(TALL), Array2::zeros([8, 8]));
+    tiled::qr(&device, &matrix, &mut q, &mut r)?;
+    // Householder's error is relative to the norm of a column.
+    let tolerance = 2.0 * (TALL[0] as f32).sqrt() * 8.0 * f32::EPSILON;
+    assert!((q.dot(&r).into_dyn() - &matrix).iter().all(|error: &f32| error.abs() < tolerance));
     Ok(())
 }
 
