@@ -202,16 +202,18 @@ fn every_template_compiles() {
     // All for Hopper; and for Turing, the oldest that CUDA 13 knows, the first of each template and every fifth after.
     let (hopper, turing) = (Target::new(90).unwrap(), Target::new(75).unwrap());
     let sifts = [1, HopperSift::MAX_STEPS].map(|steps| Kernel::HopperSift(HopperSift { steps }));
-    let mut jobs: Vec<_> = sifts.iter().map(|kernel| (kernel, hopper.specific(true))).collect();
+    let mut jobs: Vec<_> = sifts.iter().map(|kernel| (kernel, hopper.specific(true), None)).collect();
     let mut seen = HashMap::new();
     for kernel in &kernels {
         let earlier = seen.entry(kernel.source().template.0).and_modify(|count| *count += 1).or_insert(0);
-        jobs.push((kernel, hopper));
-        jobs.extend((*earlier % 5 == 0).then_some((kernel, turing)));
+        // Optimising takes most of the time, so only the first of each template is built just as a user's would be.
+        let haste = (*earlier > 0).then_some("--Ofast-compile=max");
+        jobs.push((kernel, hopper, haste));
+        jobs.extend((*earlier % 5 == 0).then_some((kernel, turing, haste)));
     }
-    let compile = |(kernel, target): &(&Kernel, Target)| {
+    let compile = |(kernel, target, haste): &(&Kernel, Target, Option<&str>)| {
         let source = kernel.source();
-        let failure = target.compile(&source.files(), &source.options).err()?;
+        let failure = target.compile(&source.files(), &[&source.options, haste.as_slice()].concat()).err()?;
         Some(format!("{} for {target:?}:\n{}{failure}", source.template.0, source.instance))
     };
     let failures: Vec<_> = jobs.par_iter().filter_map(compile).collect();
