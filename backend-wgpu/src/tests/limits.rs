@@ -102,7 +102,7 @@ fn batches_span_bindings() {
 #[ignore = "needs a wgpu adapter"]
 fn what_cannot_be_cut_names_the_limit_and_its_tiled_call() -> Result<()> {
     let device = cramped()?;
-    let (row, matrix) = (whole(&device, &[200_000])?, whole(&device, &TALL)?);
+    let (row, matrix) = (whole(&device, &[200_000])?, whole(&device, &[400, 400])?);
     let calls = [
         ("tiled::sort", row.sort(0).map(drop)),
         ("tiled::fft", fft::fft(&row, 0).map(drop)),
