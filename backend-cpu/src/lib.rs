@@ -16,7 +16,7 @@ mod parallel;
 mod raw;
 mod walk;
 
-use ndkeel_core::backend::{Buffer, Sharing, job};
+use ndkeel_core::backend::{Buffer, Offer, Sharing, job};
 use ndkeel_core::{Backend, DeviceInfo, Result};
 
 use raw::{Allocation, Region};
@@ -41,7 +41,9 @@ impl CpuBackend {
     }
 }
 
-impl Backend for CpuBackend {
+// SAFETY: allocations are fresh, and each job writes all of its outputs.
+#[expect(unsafe_code, reason = "the contract of `Backend`")]
+unsafe impl Backend for CpuBackend {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new("cpu", host::description(), host::total_memory());
         info.tile_memory = TILE_MEMORY.min(info.total_memory / 8);
@@ -138,16 +140,16 @@ impl Backend for CpuBackend {
         order::sort(job)
     }
 
-    fn pivots(&self, job: &job::Pivots) -> Result<()> {
+    fn pivots(&self, job: &job::Pivots) -> Result<Offer> {
         linalg::pivots(job)
     }
 
-    fn solve(&self, job: &job::Solve) -> Result<()> {
+    fn solve(&self, job: &job::Solve) -> Result<Offer> {
         linalg::solve(job)
     }
 
-    fn top_k(&self, job: &job::TopK) -> Result<()> {
+    fn top_k(&self, job: &job::TopK) -> Result<Offer> {
         parallel::prepare_for(job.keys.size());
-        order::top_k(job)
+        order::top_k(job).map(|()| Offer::Taken)
     }
 }

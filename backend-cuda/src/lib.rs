@@ -15,7 +15,7 @@ mod vendor;
 
 use std::sync::Arc;
 
-use ndkeel_core::backend::{Buffer, Memory, Sharing, job};
+use ndkeel_core::backend::{Buffer, Memory, Offer, Sharing, job};
 use ndkeel_core::{Backend, DeviceInfo, Error, ErrorKind, Result};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -130,7 +130,9 @@ fn unknown(variant: impl std::fmt::Debug) -> Error {
     Error::new(ErrorKind::Unsupported, format!("this version of the CUDA backend does not know {variant:?}"))
 }
 
-impl Backend for CudaBackend {
+// SAFETY: allocations are fresh, and each job writes all of its outputs.
+#[expect(unsafe_code, reason = "the contract of `Backend`")]
+unsafe impl Backend for CudaBackend {
     fn info(&self) -> DeviceInfo {
         self.info.clone()
     }
@@ -188,6 +190,10 @@ impl Backend for CudaBackend {
         self.enter_with_room(job.memory, || self.run_matmul(job))
     }
 
+    fn prefers_reduction(&self, job: &job::Matmul) -> bool {
+        jobs::matmul_prefers_reduction(job)
+    }
+
     fn triangular_solve(&self, job: &job::TriangularSolve) -> Result<()> {
         self.enter(|| self.run_triangular_solve(job))
     }
@@ -228,23 +234,23 @@ impl Backend for CudaBackend {
         self.enter(|| self.run_sort(job))
     }
 
-    fn pivots(&self, job: &job::Pivots) -> Result<()> {
+    fn pivots(&self, job: &job::Pivots) -> Result<Offer> {
         self.enter(|| self.run_pivots(job))
     }
 
-    fn solve(&self, job: &job::Solve) -> Result<()> {
+    fn solve(&self, job: &job::Solve) -> Result<Offer> {
         self.enter(|| self.run_solve(job))
     }
 
-    fn top_k(&self, job: &job::TopK) -> Result<()> {
+    fn top_k(&self, job: &job::TopK) -> Result<Offer> {
         self.enter(|| self.run_top_k(job))
     }
 
-    fn compress(&self, job: &job::Compress) -> Result<()> {
-        self.enter(|| self.run_compress(job))
+    fn compress(&self, job: &job::Compress) -> Result<Offer> {
+        self.enter(|| self.run_compress(job)).map(|()| Offer::Taken)
     }
 
-    fn sketch(&self, job: &job::Sketch) -> Result<()> {
+    fn sketch(&self, job: &job::Sketch) -> Result<Offer> {
         self.enter(|| self.run_sketch(job))
     }
 

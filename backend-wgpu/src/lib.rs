@@ -17,8 +17,8 @@ mod tiling;
 
 use std::sync::Arc;
 
-use ndkeel_core::backend::{Buffer, Operation, job};
-use ndkeel_core::{Backend, DType, Device, DeviceInfo, Result};
+use ndkeel_core::backend::{Buffer, Offer, Operation, job};
+use ndkeel_core::{Backend, DType, DeviceInfo, Result};
 
 use driver::{Gpu, Guarded, Profile, with_pass};
 use jobs::Planner;
@@ -73,16 +73,29 @@ macro_rules! planned {
     )*};
 }
 
-impl Backend for WgpuBackend {
+// SAFETY: allocations are fresh, and each job writes all of its outputs.
+#[expect(unsafe_code, reason = "the contract of `Backend`")]
+unsafe impl Backend for WgpuBackend {
     fn info(&self) -> DeviceInfo {
         let adapter = &self.gpu.adapter;
         let mut info = DeviceInfo::new(format!("wgpu:{}", self.ordinal), &adapter.description, adapter.memory);
         info.unsupported_operations = vec![Operation::Eig, Operation::Sharing];
         if !adapter.has_f64 {
             info.unsupported_dtypes = vec![DType::F64, DType::Complex64];
-            info.double_precision_stand_in = Some(Device::new(ndkeel_cpu::CpuBackend::new()));
         }
         info
+    }
+
+    fn double_precision_stand_in(&self) -> Option<Arc<dyn Backend>> {
+        (!self.gpu.adapter.has_f64).then(|| Arc::new(ndkeel_cpu::CpuBackend::new()) as _)
+    }
+
+    fn prefers_reduction(&self, job: &job::Matmul) -> bool {
+        Planner::prefers_reduction(job)
+    }
+
+    fn solve(&self, job: &job::Solve) -> Result<Offer> {
+        with_pass(|| Planner { gpu: &self.gpu, memory: job.memory }.solve(job))
     }
 
     fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
@@ -111,6 +124,6 @@ impl Backend for WgpuBackend {
     }
 
     planned!(map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, fft Fft, sort Sort);
-    planned!(matmul Matmul, triangular_solve TriangularSolve, lu Lu, solve Solve, cholesky Cholesky);
+    planned!(matmul Matmul, triangular_solve TriangularSolve, lu Lu, cholesky Cholesky);
     planned!(qr Qr, eigh Eigh, svd Svd);
 }

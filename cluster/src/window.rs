@@ -47,7 +47,7 @@ impl<W: Sink> Sink for Window<W> {
 
     fn begin(&mut self, shape: &[usize]) -> Local {
         if shape.iter().product::<usize>() != self.size {
-            fail!(Shape, "internal error: a result of shape {shape:?} does not fill {:?}", self.shape);
+            fail!(Internal, "a result of shape {shape:?} does not fill {:?}", self.shape);
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Sharing, using};
+use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Offer, Sharing, in_span};
 use crate::error::fail;
 use crate::health::{Health, operation};
-use crate::{DType, ErrorKind, Result};
+use crate::{DType, Result};
 
 /// An open device. Clones share its queue of work and its memory budget, and any thread may use them.
 ///
@@ -19,6 +19,7 @@ struct Shared {
     memory: Memory,
     health: Health,
     sync_every_job: bool,
+    double_precision_stand_in: Option<Device>,
     backend: Arc<dyn Backend>,
 }
 
@@ -29,12 +30,23 @@ impl Device {
     /// reported by the call that caused it. `NDKEEL_BLOCK_CACHE=0` starts with
     /// [block caching](Self::set_block_caching) off.
     pub fn new(backend: impl Backend) -> Self {
+        Self::shared(Arc::new(backend))
+    }
+
+    fn shared(backend: Arc<dyn Backend>) -> Self {
         let is_set = |name, value: &str| std::env::var_os(name).is_some_and(|found| found == value);
-        let backend: Arc<dyn Backend> = Arc::new(backend);
+        let double_precision_stand_in = backend.double_precision_stand_in().map(Self::shared);
         let info = backend.info();
         let memory = Memory::new(backend.clone(), info.total_memory, !is_set("NDKEEL_BLOCK_CACHE", "0"));
         let sync_every_job = is_set("NDKEEL_SYNC", "1");
-        Self(Arc::new(Shared { info, memory, health: Health::default(), sync_every_job, backend }))
+        Self(Arc::new(Shared {
+            info,
+            memory,
+            health: Health::default(),
+            sync_every_job,
+            double_precision_stand_in,
+            backend,
+        }))
     }
 
     /// What this device is.
@@ -93,11 +105,15 @@ impl Device {
 
     /// Where the few matrices that single precision fails at are redone.
     pub(crate) fn for_double_precision(&self) -> &Self {
-        self.info().double_precision_stand_in.as_ref().unwrap_or(self)
+        self.0.double_precision_stand_in.as_ref().unwrap_or(self)
     }
 
     pub(crate) fn allocator(&self) -> &Memory {
         &self.0.memory
+    }
+
+    pub(crate) fn prefers_reduction(&self, job: &crate::backend::job::Matmul) -> bool {
+        self.0.backend.prefers_reduction(job)
     }
 
     pub(crate) fn sharing(&self) -> Result<&dyn Sharing> {
@@ -115,22 +131,25 @@ impl Device {
 
     /// Queues a job.
     pub(crate) fn submit(&self, job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>) -> Result<()> {
-        let Shared { backend, memory, health, .. } = &*self.0;
-        self.guarded(|| job(&**backend, memory))?;
-        health.log_job();
-        if self.0.sync_every_job { self.wait(|backend| backend.sync()) } else { Ok(()) }
+        self.guarded(|| job(&*self.0.backend, &self.0.memory))?;
+        self.note_queued()
     }
 
     /// Offers a job to the fast `path`, and says whether the backend took it.
     pub(crate) fn offer(
         &self,
         path: &'static str,
-        job: impl FnOnce(&dyn Backend, &Memory) -> Result<()>,
+        job: impl FnOnce(&dyn Backend, &Memory) -> Result<Offer>,
     ) -> Result<bool> {
-        match using(path, || self.submit(job)) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
-            outcome => outcome.map(|()| true),
+        match in_span(path, || self.guarded(|| job(&*self.0.backend, &self.0.memory)))? {
+            Offer::Taken => self.note_queued().map(|()| true),
+            Offer::Declined => Ok(false),
         }
+    }
+
+    fn note_queued(&self) -> Result<()> {
+        self.0.health.log_job();
+        if self.0.sync_every_job { self.wait(|backend| backend.sync()) } else { Ok(()) }
     }
 
     /// Runs a call whose success proves that the work queued before it ended well.

@@ -3,8 +3,8 @@
 use std::fmt::{Debug, Display};
 use std::ops::Neg;
 
-use crate::dtype::Scalar;
 use crate::expr::ScalarOps;
+use crate::scalar::Scalar;
 use crate::{Complex32, Complex64, DType};
 
 /// A type that arrays can hold: `bool`, `u8`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, [`Complex32`] or

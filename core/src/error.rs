@@ -24,7 +24,7 @@ pub enum ErrorKind {
     SizeOverflow,
     /// The operands live on different devices.
     DeviceMismatch,
-    /// The device cannot do this; the message names the limit.
+    /// The device lacks this operation or element type at every size, or a file uses a feature that ndkeel lacks.
     Unsupported,
     /// A device, its driver or one of its libraries is missing.
     Unavailable,
@@ -46,6 +46,10 @@ pub enum ErrorKind {
     Format,
     /// A progress callback asked a [`tiled`](crate::tiled) call to stop.
     Cancelled,
+    /// A size is past a limit of the device or one of its libraries. The message names the limit.
+    SizeLimit,
+    /// A bug in ndkeel, in a backend or in a library beneath it. No argument is at fault.
+    Internal,
 }
 
 impl ErrorKind {
@@ -55,7 +59,7 @@ impl ErrorKind {
         Self::Shape, Self::Axis, Self::Index, Self::DType, Self::InvalidArgument, Self::SizeOverflow,
         Self::DeviceMismatch, Self::Unsupported, Self::Unavailable, Self::OutOfMemory, Self::Singular,
         Self::NotPositiveDefinite, Self::NonFinite, Self::NoConvergence, Self::DeviceLost, Self::Io, Self::Format,
-        Self::Cancelled,
+        Self::Cancelled, Self::SizeLimit, Self::Internal,
     ];
 }
 

@@ -22,6 +22,7 @@ pub mod neighbors;
 pub mod npy;
 pub mod random;
 mod raw;
+mod scalar;
 mod tensor;
 pub mod tiled;
 
@@ -31,7 +32,7 @@ pub use array::{
 };
 pub use backend::{Backend, DeviceInfo, MemoryStats, Stream};
 pub use device::Device;
-pub use dtype::DType;
+pub use dtype::{DType, DTypeKind, Limits};
 pub use element::{Bits, CastTo, Combine, Element, Float, Integer, Number, Ordered, RealFloat};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Expr, Operand, ScalarOps};

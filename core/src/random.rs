@@ -9,8 +9,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
 use crate::backend::{BinaryOp, threefry};
-use crate::dtype::Scalar;
 use crate::expr::Term;
+use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 use crate::{Array, DType, Device, Float, Result};
 

@@ -1,7 +1,7 @@
 //! Small general systems and determinants, each eliminated in one go.
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::{Status, declined, job};
+use ndkeel_core::backend::{Offer, Status, job};
 use num_traits::{Float, NumCast, One, Zero};
 
 use super::batch::{self, Batch, Outcome, Report};
@@ -14,19 +14,19 @@ const MAX_ORDER: usize = 32;
 /// Likewise for the number of right-hand sides: up to half that order, and above it.
 const MAX_SIDES: [usize; 2] = [64, 8];
 
-pub fn solve(job: &job::Solve) -> Result<()> {
+pub fn solve(job: &job::Solve) -> Result<Offer> {
     let [_, n, k] = job.x.dims();
     if n > MAX_ORDER || k > if n <= MAX_ORDER / 2 { MAX_SIDES[0] } else { MAX_SIDES[1] } {
-        return declined();
+        return Ok(Offer::Declined);
     }
-    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job))
+    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job)).map(|()| Offer::Taken)
 }
 
-pub fn pivots(job: &job::Pivots) -> Result<()> {
+pub fn pivots(job: &job::Pivots) -> Result<Offer> {
     if job.a.shape()[1] > MAX_ORDER {
-        return declined();
+        return Ok(Offer::Declined);
     }
-    with_type!(job.a.dtype(), T in floats => pivots_as::<T>(job))
+    with_type!(job.a.dtype(), T in floats => pivots_as::<T>(job)).map(|()| Offer::Taken)
 }
 
 fn solve_as<T: Field>(job: &job::Solve) -> Result<()> {

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::sys;
-use ndkeel_core::backend::{exit, using};
+use ndkeel_core::backend::{exit, in_span};
 use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::Library;
@@ -75,7 +75,7 @@ impl Library {
     pub fn call(self, known: &Symbol, name: &'static str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
         let _pass = exit::Pass::new()?;
         let address = self.address(known, name)?;
-        let status = if self == Self::Driver { invoke(address) } else { using(name, || invoke(address)) };
+        let status = if self == Self::Driver { invoke(address) } else { in_span(name, || invoke(address)) };
         // New sizes and types can make a library register more destructors. Doubling keeps the handlers few.
         if (known.calls.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
             exit::go_first();

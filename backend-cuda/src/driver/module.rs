@@ -5,7 +5,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use cudarc::driver::sys;
-use ndkeel_core::backend::{Memory, using};
+use ndkeel_core::backend::{Memory, in_span};
 use ndkeel_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -84,7 +84,7 @@ impl Module {
             null_mut(),
         ];
         // SAFETY: the driver copies `bytes` of parameters before it returns.
-        using(self.template, || unsafe {
+        in_span(self.template, || unsafe {
             call!(
                 Driver,
                 cuLaunchKernel(function, x, y, 1, threads, 1, 1, shared_bytes, stream, null_mut(), extra.as_mut_ptr())

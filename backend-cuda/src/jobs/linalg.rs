@@ -2,7 +2,7 @@
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Pivots, Qr, Solve, Svd};
-use ndkeel_core::backend::{Memory, View, declined};
+use ndkeel_core::backend::{Memory, Offer, View};
 
 use super::medium;
 use crate::CudaBackend;
@@ -27,8 +27,8 @@ impl CudaBackend {
         )
     }
 
-    pub(crate) fn run_solve(&self, job: &Solve) -> Result<()> {
-        let Some(small) = small(Routine::Lu, &job.a, job.b.shape()[2]) else { return declined() };
+    pub(crate) fn run_solve(&self, job: &Solve) -> Result<Offer> {
+        let Some(small) = small(Routine::Lu, &job.a, job.b.shape()[2]) else { return Ok(Offer::Declined) };
         self.factor_small(
             small,
             &job.a,
@@ -36,12 +36,13 @@ impl CudaBackend {
             job.memory,
             &parameters![Matrices::of(&job.b)?, address_of(&job.x)?, NULL],
         )
+        .map(|()| Offer::Taken)
     }
 
-    pub(crate) fn run_pivots(&self, job: &Pivots) -> Result<()> {
-        let Some(small) = small(Routine::Pivots, &job.a, 0) else { return declined() };
+    pub(crate) fn run_pivots(&self, job: &Pivots) -> Result<Offer> {
+        let Some(small) = small(Routine::Pivots, &job.a, 0) else { return Ok(Offer::Declined) };
         let outputs = parameters![Matrices::of(&job.a)?, address_of(&job.pivots)?, NULL];
-        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+        self.factor_small(small, &job.a, &job.status, job.memory, &outputs).map(|()| Offer::Taken)
     }
 
     pub(crate) fn run_lu(&self, job: &Lu) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Matrix products and triangular solves.
 
+use ndkeel_core::backend::Memory;
 use ndkeel_core::backend::job::{Matmul, Triangle, TriangularSolve};
-use ndkeel_core::backend::{Memory, declined};
 use ndkeel_core::{DType, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -27,6 +27,13 @@ const MAX_COPY_BYTES: usize = 16 << 20;
 #[derive(Default)]
 pub struct SolvedKinds(Mutex<FxHashSet<(DType, Triangle, [u32; 3])>>);
 
+/// A reduction reads a large matrix at the speed of memory, and cuBLAS's product with a vector does not.
+pub fn prefers_reduction(job: &Matmul) -> bool {
+    let ([count, m, n], k) = (job.out.dims(), job.a.shape()[2]);
+    let is_specialised = count >= SPECIALISED_FROM && Small::new(Routine::Matmul, job.a.dtype(), [m, n, k]).is_some();
+    !is_specialised && k >= LONG_ROW && job.out.size().saturating_mul(k) >= LARGE_MATRIX
+}
+
 impl CudaBackend {
     pub(crate) fn run_matmul(&self, job: &Matmul) -> Result<()> {
         let (a, b, out) = (Matrices::of(&job.a)?, Matrices::of(&job.b)?, Matrices::of(&job.out)?);
@@ -35,11 +42,6 @@ impl CudaBackend {
         {
             let (blocks, words) = (out.count.div_ceil(small.members()), parameters![out.count, a, b, out.address]);
             return self.kernels.get(&Kernel::Small(small), job.memory)?.launch(c"matmul", [blocks, 1], &words);
-        }
-        // A reduction reads a large matrix at the speed of memory, and cuBLAS's product with a vector does not.
-        let elements = job.out.size().saturating_mul(a.columns);
-        if out.rows.min(out.columns) == 1 && a.columns >= LONG_ROW && elements >= LARGE_MATRIX {
-            return declined();
         }
         if a.dtype.is_float() && a.rows.max(a.columns).max(b.columns) > TINY {
             let is_broadcast = out.count > 1 && (a.strides[0] == 0 || b.strides[0] == 0);

@@ -20,3 +20,4 @@ mod top_k;
 
 pub use fft::Plans;
 pub use matmul::SolvedKinds;
+pub use matmul::prefers_reduction as matmul_prefers_reduction;

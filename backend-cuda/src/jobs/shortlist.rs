@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::declined;
+use ndkeel_core::backend::Offer;
 use ndkeel_core::backend::job::{Shortlist, Sketch};
 
 use crate::driver::NULL;
@@ -44,10 +44,10 @@ impl CudaBackend {
         HopperSift::new(self.kernels.architecture(), words).filter(|_| !cfg!(test))
     }
 
-    pub(crate) fn run_sketch(&self, job: &Sketch) -> Result<()> {
+    pub(crate) fn run_sketch(&self, job: &Sketch) -> Result<Offer> {
         let ([count, features], [places, words]) = (job.points.dims(), job.directions.dims());
         if features > MAX_FEATURES {
-            return declined();
+            return Ok(Offer::Declined);
         }
         let lanes = words.div_ceil(SKETCH_PAIRS).next_power_of_two().min(32);
         let inputs = [address_of(&job.points)?, address_or_null(job.divisors.as_ref())?, address_of(&job.centre)?];
@@ -55,7 +55,7 @@ impl CudaBackend {
         let directions = parameters![address_of(&job.directions)?, places, words, self.hopper_sift(words).is_some()];
         let words = parameters![points, directions, address_of(&job.squared_norms)?];
         let kernel = self.kernels.get(&Kernel::Sketch(job.points.dtype()), job.memory)?;
-        kernel.launch(c"sketch", [places.div_ceil(THREADS / lanes), 1], &words)
+        kernel.launch(c"sketch", [places.div_ceil(THREADS / lanes), 1], &words).map(|()| Offer::Taken)
     }
 
     pub(crate) fn run_shortlist(&self, job: &Shortlist) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Selection. Few long rows are cut into parts, whose survivors compete again.
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::declined;
+use ndkeel_core::backend::Offer;
 use ndkeel_core::backend::job::TopK;
 
 use super::sort::WARP_LENGTH;
@@ -34,12 +34,12 @@ impl CudaBackend {
         }
     }
 
-    pub(crate) fn run_top_k(&self, job: &TopK) -> Result<()> {
+    pub(crate) fn run_top_k(&self, job: &TopK) -> Result<Offer> {
         let ([rows, mut length], [_, k], dtype) = (job.keys.dims(), job.indices.dims(), job.keys.dtype());
         let is_starved =
             self.longest_path(rows, length, k) > LONE_BLOCK_LENGTH.max(rows * length / BLOCKS_TO_BEAT_SORTING);
         if length <= WARP_LENGTH || is_starved || length.min(k.saturating_mul(2 * KEYS_PER_SURVIVOR)) > LONGEST_PART {
-            return declined();
+            return Ok(Offer::Declined);
         }
         let kernel = self.kernels.get(&Kernel::TopK(dtype), job.memory)?;
         let (mut from, mut _held) = ([address_of(&job.keys)?, NULL], None);
@@ -50,7 +50,7 @@ impl CudaBackend {
                 kernel.launch(c"top_k", [rows * parts, 1], &words)
             };
             if parts == 1 {
-                return launch(&[NULL, address_of(&job.indices)?]);
+                return launch(&[NULL, address_of(&job.indices)?]).map(|()| Offer::Taken);
             }
             let count = rows * parts * k;
             let survivors = [Scratch::new(job.memory, count * dtype.size())?, Scratch::new(job.memory, count * 8)?];

@@ -24,7 +24,9 @@ macro_rules! ignore {
     )*};
 }
 
-impl Backend for Recorder {
+// SAFETY: its buffers have no memory, and `download` leaves the zeros that it is given.
+#[expect(unsafe_code, reason = "the contract of `Backend`")]
+unsafe impl Backend for Recorder {
     fn info(&self) -> DeviceInfo {
         DeviceInfo::new("recorder", "", u64::MAX)
     }

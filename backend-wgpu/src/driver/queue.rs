@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::using;
+use ndkeel_core::backend::in_span;
 use wgpu::{BufferUsages, wgt};
 
 use super::Gpu;
@@ -56,7 +56,7 @@ impl Gpu {
     /// Queues `groups` workgroups of a kernel.
     pub fn launch(&self, kernel: Kernel, groups: usize) -> Result<()> {
         let launch = kernel.prepare(groups, self)?;
-        using(launch.recipe.entry, || self.enqueue(&launch))
+        in_span(launch.recipe.entry, || self.enqueue(&launch))
     }
 
     fn enqueue(&self, launch: &Launch) -> Result<()> {

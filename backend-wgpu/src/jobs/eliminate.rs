@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndkeel_core::backend::declined;
+use ndkeel_core::backend::Offer;
 use ndkeel_core::backend::job::{Cholesky, Lu, Solve, Triangle, TriangularSolve};
 use ndkeel_core::{DType, Result};
 
@@ -132,11 +132,11 @@ impl Planner<'_> {
     }
 
     /// One kernel for small systems with few right-hand sides.
-    pub fn solve(&self, job: &Solve) -> Result<()> {
+    pub fn solve(&self, job: &Solve) -> Result<Offer> {
         let (dtype, [_, n, sides]) = (job.a.dtype(), job.x.dims());
         let fits_registers = n <= if dtype.is_complex() { 4 } else { 8 };
         if n > LEAF || sides > if fits_registers { LEAF } else { 4 } {
-            return declined();
+            return Ok(Offer::Declined);
         }
         let operands = Region::all([&job.a, &job.b, &job.x, &job.status])?;
         self.in_batches(&operands, 0, |[a, b, x, status]| {
@@ -166,5 +166,6 @@ impl Planner<'_> {
                 .constant("N", n);
             self.for_items_in_groups(kernel, count, SYSTEM_THREADS)
         })
+        .map(|()| Offer::Taken)
     }
 }

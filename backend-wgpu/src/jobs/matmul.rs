@@ -1,6 +1,5 @@
 //! Matrix products, of any size.
 
-use ndkeel_core::backend::declined;
 use ndkeel_core::backend::job::Matmul;
 use ndkeel_core::{DType, Result};
 
@@ -27,11 +26,12 @@ pub enum Update {
 }
 
 impl Planner<'_> {
+    /// A reduction spreads a long sum over the whole device, and keeps pairwise accuracy.
+    pub fn prefers_reduction(job: &Matmul) -> bool {
+        job.a.shape()[2] >= LONG_SUM && job.out.dtype().is_float()
+    }
+
     pub fn matmul(&self, job: &Matmul) -> Result<()> {
-        let ([_, m, n], k) = (job.out.dims(), job.a.shape()[2]);
-        if m.min(n) == 1 && k >= LONG_SUM && job.out.dtype().is_float() {
-            return declined();
-        }
         let [a, b, out] = Region::all([&job.a, &job.b, &job.out])?;
         self.multiply(job.out.dtype(), &a, &b, &out, Update::Assign)
     }

@@ -57,7 +57,7 @@ impl Layer for Faults {
         inner.alloc(bytes)
     }
 
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
         self.step(1)?;
         job.run(inner)
     }
@@ -73,8 +73,12 @@ impl Refuses {
 }
 
 impl Layer for Refuses {
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
-        if self.0(&job) { Err(Error::new(ErrorKind::Unsupported, "refused by a wrapper")) } else { job.run(inner) }
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
+        match self.0(&job) {
+            true if Self::FAST_PATHS.0(&job) => Ok(ndkeel::backend::Offer::Declined),
+            true => Err(Error::new(ErrorKind::Unsupported, "refused by a wrapper")),
+            false => job.run(inner),
+        }
     }
 }
 
@@ -82,9 +86,10 @@ impl Layer for Refuses {
 pub struct NeverConverges;
 
 impl Layer for NeverConverges {
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
         let Job::Eigh(eigh) = job else { return job.run(inner) };
         inner.eigh(eigh)?;
-        raw::overwrite(inner, &eigh.status, &(Status::NoConvergence as u32).to_le_bytes())
+        raw::overwrite(inner, &eigh.status, &(Status::NoConvergence as u32).to_le_bytes())?;
+        Ok(ndkeel::backend::Offer::Taken)
     }
 }

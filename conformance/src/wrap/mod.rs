@@ -8,7 +8,7 @@ mod wrong;
 
 use std::sync::Arc;
 
-use ndkeel::backend::{Buffer, Sharing, job};
+use ndkeel::backend::{Buffer, Offer, Sharing, job};
 use ndkeel::{Backend, Device, DeviceInfo, Result};
 
 pub use faults::{Fault, Faults, NeverConverges, Refuses};
@@ -24,7 +24,7 @@ pub trait Layer: Send + Sync + 'static {
         inner.alloc(bytes)
     }
 
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<Offer> {
         job.run(inner)
     }
 }
@@ -47,25 +47,30 @@ impl Wrapped {
 }
 
 macro_rules! jobs {
-    ($($method:ident $job:ident),*) => {
+    ($($method:ident $job:ident),*; $($fast_path:ident $offered:ident),*) => {
         /// Any call of a backend that can fail, but for an allocation.
         pub enum Job<'a, 'b> {
             Sync,
             Download(&'a mut job::Download<'b>),
             $($job(&'a job::$job<'b>),)*
+            $($offered(&'a job::$offered<'b>),)*
         }
 
         impl Job<'_, '_> {
-            pub fn run(self, backend: &dyn Backend) -> Result<()> {
+            pub fn run(self, backend: &dyn Backend) -> Result<Offer> {
                 match self {
                     Self::Sync => backend.sync(),
                     Self::Download(job) => backend.download(job),
                     $(Self::$job(job) => backend.$method(job),)*
-                }
+                    $(Self::$offered(job) => return backend.$fast_path(job),)*
+                }?;
+                Ok(Offer::Taken)
             }
         }
 
-        impl Backend for Wrapped {
+        // SAFETY: each layer passes a job on once, or fails it, or overwrites its outputs with valid elements.
+        #[expect(unsafe_code, reason = "the contract of `Backend`")]
+        unsafe impl Backend for Wrapped {
             fn info(&self) -> DeviceInfo {
                 self.layer.info(&*self.inner)
             }
@@ -76,6 +81,14 @@ macro_rules! jobs {
 
             fn free_memory(&self) -> Option<u64> {
                 self.inner.free_memory()
+            }
+
+            fn double_precision_stand_in(&self) -> Option<Arc<dyn Backend>> {
+                self.inner.double_precision_stand_in()
+            }
+
+            fn prefers_reduction(&self, job: &job::Matmul) -> bool {
+                self.inner.prefers_reduction(job)
             }
 
             fn sharing(&self) -> Option<&dyn Sharing> {
@@ -91,15 +104,19 @@ macro_rules! jobs {
             }
 
             fn sync(&self) -> Result<()> {
-                self.layer.run(&*self.inner, Job::Sync)
+                self.layer.run(&*self.inner, Job::Sync).map(drop)
             }
 
             fn download(&self, job: &mut job::Download) -> Result<()> {
-                self.layer.run(&*self.inner, Job::Download(job))
+                self.layer.run(&*self.inner, Job::Download(job)).map(drop)
             }
 
             $(fn $method(&self, job: &job::$job) -> Result<()> {
-                self.layer.run(&*self.inner, Job::$job(job))
+                self.layer.run(&*self.inner, Job::$job(job)).map(drop)
+            })*
+
+            $(fn $fast_path(&self, job: &job::$offered) -> Result<Offer> {
+                self.layer.run(&*self.inner, Job::$offered(job))
             })*
         }
     };
@@ -107,5 +124,5 @@ macro_rules! jobs {
 jobs!(
     upload Upload, map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, matmul Matmul,
     triangular_solve TriangularSolve, lu Lu, cholesky Cholesky, qr Qr, eigh Eigh, eig Eig, svd Svd, fft Fft,
-    sort Sort, solve Solve, pivots Pivots, top_k TopK, compress Compress, sketch Sketch, shortlist Shortlist
+    sort Sort, shortlist Shortlist; solve Solve, pivots Pivots, top_k TopK, compress Compress, sketch Sketch
 );

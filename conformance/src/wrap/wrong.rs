@@ -24,8 +24,11 @@ fn assert_caught(report: &Report, complaint: &str) {
 struct Tamper(fn(&dyn Backend, Job) -> Result<()>);
 
 impl Layer for Tamper {
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
-        self.0(inner, job)
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
+        if Refuses::FAST_PATHS.0(&job) {
+            return job.run(inner);
+        }
+        self.0(inner, job).map(|()| ndkeel::backend::Offer::Taken)
     }
 }
 
@@ -49,7 +52,7 @@ fn a_wrapped_index() {
                 let period = map.out.dtype().size() << 16;
                 edit(inner, &map.out, |out| (period..out.len()).for_each(|at| out[at] = out[at % period]))
             }
-            _ => job.run(inner),
+            _ => job.run(inner).map(drop),
         })
     };
     let report = check_with(wraps, "wide/map/");
@@ -61,7 +64,7 @@ fn a_wrapped_index() {
 fn an_unstable_sort() {
     let swaps_a_tie = || {
         Tamper(|inner, job| {
-            let Job::Sort(sort) = job else { return job.run(inner) };
+            let Job::Sort(sort) = job else { return job.run(inner).map(drop) };
             inner.sort(sort)?;
             let Some(indices) = &sort.indices else { return Ok(()) };
             let (keys, size) = (bytes_of(inner, &sort.keys)?, sort.keys.dtype().size());
@@ -80,7 +83,7 @@ fn an_unstable_sort() {
 fn an_ignored_status() {
     let always_ok = || {
         Tamper(|inner, job| {
-            let Job::Cholesky(cholesky) = job else { return job.run(inner) };
+            let Job::Cholesky(cholesky) = job else { return job.run(inner).map(drop) };
             inner.cholesky(cholesky)?;
             edit(inner, &cholesky.status, |status| status.fill(0))
         })
@@ -97,7 +100,7 @@ fn a_product_in_reduced_precision() {
                 let round = |word: &mut [u8; 4]| *word = (u32::from_le_bytes(*word) & !0x1fff).to_le_bytes();
                 edit(inner, &matmul.out, |out| out.as_chunks_mut().0.iter_mut().for_each(round))
             }
-            _ => job.run(inner),
+            _ => job.run(inner).map(drop),
         })
     };
     assert_caught(&check_with(keeps_ten_bits, "matmul/f32"), "are wrong");
@@ -116,7 +119,7 @@ impl Layer for Overrun {
         Ok(usable)
     }
 
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
         let Job::Map(map) = job else { return job.run(inner) };
         inner.map(map)?;
         let (start, size) = (map.out.buffer().start(), map.out.buffer().size());
@@ -126,6 +129,7 @@ impl Layer for Overrun {
             }
             _ => Ok(()),
         }
+        .map(|()| ndkeel::backend::Offer::Taken)
     }
 }
 
@@ -136,7 +140,7 @@ fn an_overrun_by_one() {
 
 #[test]
 fn an_output_that_is_never_written() {
-    let skips_maps = || Tamper(|inner, job| if let Job::Map(_) = job { Ok(()) } else { job.run(inner) });
+    let skips_maps = || Tamper(|inner, job| if let Job::Map(_) = job { Ok(()) } else { job.run(inner).map(drop) });
     assert_caught(&check_with(skips_maps, "guarded/zeros/"), "are wrong");
 }
 
@@ -144,7 +148,7 @@ fn an_output_that_is_never_written() {
 fn leaked_scratch() {
     let leaks = || {
         Tamper(|inner, job| {
-            let Job::Sort(sort) = job else { return job.run(inner) };
+            let Job::Sort(sort) = job else { return job.run(inner).map(drop) };
             std::mem::forget(sort.memory.alloc(64)?);
             inner.sort(sort)
         })
@@ -154,7 +158,9 @@ fn leaked_scratch() {
 
 #[test]
 fn a_panic() {
-    let panics = || Tamper(|inner, job| if let Job::Scan(_) = job { panic!("no scans today") } else { job.run(inner) });
+    let panics = || {
+        Tamper(|inner, job| if let Job::Scan(_) = job { panic!("no scans today") } else { job.run(inner).map(drop) })
+    };
     assert_caught(&check_with(panics, "cumulative_prod/u8"), "panicked: no scans today");
 }
 
@@ -163,7 +169,7 @@ fn a_lost_device_is_one_failure() {
     let dies = || {
         Tamper(|inner, job| match job {
             Job::Reduce(_) => Err(Error::new(ErrorKind::DeviceLost, "illegal address")),
-            _ => job.run(inner),
+            _ => job.run(inner).map(drop),
         })
     };
     let report = check_with(dies, "argmax/");
@@ -183,7 +189,7 @@ impl Layer for DeclaresNoF64 {
         info
     }
 
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
         REFUSES_F64_SORTS.run(inner, job)
     }
 }
@@ -211,7 +217,7 @@ impl Layer for DeclaresNoEig {
         info
     }
 
-    fn run(&self, inner: &dyn Backend, job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, job: Job) -> Result<ndkeel::backend::Offer> {
         REFUSES_EIGENPROBLEMS.run(inner, job)
     }
 }

@@ -1,11 +1,11 @@
 //! Copies that move, repeat and extend an array's elements.
 
 use super::Array;
-use crate::dtype::Scalar;
 use crate::error::fail;
 use crate::expr::Term;
 use crate::health::operation;
 use crate::layout::resolve_axis;
+use crate::scalar::Scalar;
 use crate::tensor::{Extension, Tensor, check_same_device};
 use crate::{Axis, Element, Result};
 

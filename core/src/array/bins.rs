@@ -2,10 +2,10 @@
 
 use super::Array;
 use crate::backend::job::Fold;
-use crate::dtype::Scalar;
 use crate::error::fail;
 use crate::expr::Term;
 use crate::health::operation;
+use crate::scalar::Scalar;
 use crate::tensor::{Tensor, check_same_device};
 use crate::{Element, Integer, Ordered, RealFloat, Result};
 

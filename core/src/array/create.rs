@@ -5,11 +5,11 @@ use std::borrow::Borrow;
 use num_traits::ToPrimitive;
 
 use super::Array;
-use crate::dtype::Scalar;
 use crate::error::fail;
 use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::check_shape;
+use crate::scalar::Scalar;
 use crate::tensor::{Tensor, check_same_device};
 use crate::{DType, Device, Element, Float, Number, Ordered, RealFloat, Result};
 
@@ -159,7 +159,7 @@ impl<T: Number + Ordered> Array<T> {
                 );
             }
             // Halved, a span that is wider than the largest float fits.
-            let is_wide = T::DTYPE.is_float() && (to - from).abs() > T::DTYPE.huge();
+            let is_wide = T::DTYPE.is_float() && (to - from).abs() > T::DTYPE.limits().max;
             let len = if T::DTYPE.is_float() {
                 let steps = if is_wide { to / by - from / by } else { (to - from) / by };
                 // The count may underflow, but `start` itself is still there.
@@ -180,5 +180,5 @@ impl<T: Number + Ordered> Array<T> {
 /// A count of steps in the precision of `dtype`, as long as that holds every whole number. `0.01f32` is a little less
 /// than a hundredth, and in `f64` more than 100 of it would fit into 1.
 fn rounded_as(dtype: DType, steps: f64) -> f64 {
-    if dtype.is_single() && steps < 2.0 / dtype.epsilon() { f32::from_f64(steps).into() } else { steps }
+    if dtype.is_single() && steps < 2.0 / dtype.limits().epsilon { f32::from_f64(steps).into() } else { steps }
 }

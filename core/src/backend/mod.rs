@@ -16,6 +16,7 @@ pub mod host;
 pub mod job;
 mod memory;
 mod pages;
+mod primitive;
 mod program;
 mod runs;
 mod sharing;
@@ -24,20 +25,23 @@ mod threefry;
 mod trace;
 mod view;
 
-pub use crate::dtype::Scalar;
+pub use crate::scalar::Scalar;
 pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use pages::ask_for_huge_pages;
-pub use program::{BinaryOp, Instruction, Program, Step, UnaryOp};
+pub use primitive::{BinaryOp, UnaryOp};
+pub use program::{Instruction, Program, Step};
 pub use runs::{even_run, in_shrinking_runs};
 pub use sharing::{Sharing, Stream};
 pub use status::Status;
 pub use threefry::threefry;
 pub(crate) use trace::Span;
-pub use trace::using;
+pub use trace::in_span;
 pub use view::View;
 
-use crate::{DType, Device, Error, ErrorKind, Result};
+use std::sync::Arc;
+
+use crate::{DType, Error, ErrorKind, Result};
 
 /// A device that stores arrays and computes on them. Hand one to [`Device::new`](crate::Device::new).
 ///
@@ -46,7 +50,19 @@ use crate::{DType, Device, Error, ErrorKind, Result};
 /// buffers as soon as the method returns; a dropped buffer must outlive the work queued on it.
 ///
 /// No method panics. After a fatal fault they return [`ErrorKind::DeviceLost`].
-pub trait Backend: Send + Sync + 'static {
+///
+/// # Safety
+///
+/// Arrays are read as typed host memory, and only a backend can reach a job, so an implementation answers for this:
+///
+/// - [`alloc`](Self::alloc) gives memory that nothing else uses.
+/// - A job that succeeds, and is not declined, leaves every element of its outputs initialised and valid for its dtype.
+/// - A wrapper hands a job to one call at a time, of the backend that made its buffers, and that call returns before
+///   the wrapper's does.
+///
+/// Wrong values, indices among them, give wrong results but never undefined behaviour.
+#[expect(unsafe_code, reason = "the implementer answers for the memory of arrays")]
+pub unsafe trait Backend: Send + Sync + 'static {
     /// Describes the device. Asked once.
     fn info(&self) -> DeviceInfo;
     /// Waits for all queued work, and reports any fault in it.
@@ -55,6 +71,11 @@ pub trait Backend: Send + Sync + 'static {
     fn trim(&self) {}
     /// The bytes that the driver reports as free, if there is a driver to ask.
     fn free_memory(&self) -> Option<u64> {
+        None
+    }
+    /// For a device without `f64`, another that [redoes](crate::linalg#accuracy) the matrices which single precision
+    /// fails at. Without one they are only rescaled, and what is singular to single precision is `Singular`. Asked once.
+    fn double_precision_stand_in(&self) -> Option<Arc<dyn Backend>> {
         None
     }
     /// How other libraries reach this device's memory, if they can.
@@ -82,6 +103,10 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Multiplies matrices.
     fn matmul(&self, job: &job::Matmul) -> Result<()>;
+    /// Whether this product, which has one row or one column, is faster as a `reduce` than as a `matmul`.
+    fn prefers_reduction(&self, _job: &job::Matmul) -> bool {
+        false
+    }
     /// Solves triangular systems.
     fn triangular_solve(&self, job: &job::TriangularSolve) -> Result<()>;
     /// LU factorization with partial pivoting.
@@ -110,35 +135,40 @@ pub trait Backend: Send + Sync + 'static {
     /// Sorts rows, stably.
     fn sort(&self, job: &job::Sort) -> Result<()>;
 
-    /// Fast path for general systems. On [`declined`], they go through `lu` and `triangular_solve`.
-    fn solve(&self, _job: &job::Solve) -> Result<()> {
-        declined()
+    /// Fast path for general systems. If declined, they go through `lu` and `triangular_solve`.
+    fn solve(&self, _job: &job::Solve) -> Result<Offer> {
+        Ok(Offer::Declined)
     }
-    /// Fast path for determinants. On [`declined`], they go through `lu`.
-    fn pivots(&self, _job: &job::Pivots) -> Result<()> {
-        declined()
+    /// Fast path for determinants. If declined, they go through `lu`.
+    fn pivots(&self, _job: &job::Pivots) -> Result<Offer> {
+        Ok(Offer::Declined)
     }
-    /// Fast path for selection. On [`declined`], it goes through `sort`.
-    fn top_k(&self, _job: &job::TopK) -> Result<()> {
-        declined()
+    /// Fast path for selection. If declined, it goes through `sort`.
+    fn top_k(&self, _job: &job::TopK) -> Result<Offer> {
+        Ok(Offer::Declined)
     }
-    /// Fast path for keeping some elements. On [`declined`], it goes through `scan` and `scatter`.
-    fn compress(&self, _job: &job::Compress) -> Result<()> {
-        declined()
+    /// Fast path for keeping some elements. If declined, it goes through `scan` and `scatter`.
+    fn compress(&self, _job: &job::Compress) -> Result<Offer> {
+        Ok(Offer::Declined)
     }
-    /// Fast path for nearest neighbours: prepares points. On [`declined`], they go through `matmul` and `top_k`.
-    fn sketch(&self, _job: &job::Sketch) -> Result<()> {
-        declined()
+    /// Fast path for nearest neighbours: prepares points. If declined, they go through `matmul` and `top_k`.
+    fn sketch(&self, _job: &job::Sketch) -> Result<Offer> {
+        Ok(Offer::Declined)
     }
     /// Picks candidates among the points that `sketch` has prepared.
     fn shortlist(&self, _job: &job::Shortlist) -> Result<()> {
-        declined()
+        Err(Error::new(ErrorKind::Internal, "a backend that takes `sketch` must have `shortlist` too"))
     }
 }
 
-/// What a fast path returns for a job that it leaves to the general methods.
-pub fn declined() -> Result<()> {
-    Err(Error::new(ErrorKind::Unsupported, "no fast path"))
+/// A backend's answer to a job for a fast path. An error is no answer: it reaches the user, and nothing else is tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Offer {
+    /// The job is queued.
+    Taken,
+    /// Nothing was done, and the job is left to the general methods.
+    Declined,
 }
 
 /// What a device is and what it can do.
@@ -158,9 +188,6 @@ pub struct DeviceInfo {
     /// The operations that it lacks for every type. An `Unsupported` that neither list explains is a conformance
     /// failure.
     pub unsupported_operations: Vec<Operation>,
-    /// For a device without `f64`, another that [redoes](crate::linalg#accuracy) the matrices which single precision
-    /// fails at. Without one they are only rescaled, and what is singular to single precision is `Singular`.
-    pub double_precision_stand_in: Option<Device>,
 }
 
 /// A method of [`Backend`] that a device may lack, although nothing can stand in for it.
@@ -183,7 +210,6 @@ impl DeviceInfo {
             tile_memory: u64::MAX,
             unsupported_dtypes: Vec::new(),
             unsupported_operations: Vec::new(),
-            double_precision_stand_in: None,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Fused elementwise expressions, as flat instruction lists.
 
+use super::primitive::{BinaryOp, UnaryOp};
 use crate::DType;
-use crate::dtype::Scalar;
+use crate::scalar::Scalar;
 
 /// A list of steps, each of which defines one value from earlier ones. The last is the result, and none is dead.
 ///
@@ -28,8 +29,13 @@ impl Program {
     /// the steps that a reduction adds, can take a program a little further.
     pub const MAX_WEIGHT: usize = 512;
 
-    /// `steps` is never empty.
+    /// `steps` is never empty. Debug builds, and so all tests, verify the types of every program.
     pub(crate) fn new(steps: Vec<Step>) -> Self {
+        debug_assert_eq!(
+            (0..steps.len()).find(|&index| !is_well_typed(&steps[..index], steps[index])),
+            None,
+            "{steps:?}"
+        );
         Self { steps }
     }
 
@@ -49,7 +55,8 @@ impl Program {
         let weight = |step: &Step| match step.instruction {
             Instruction::Unary(op, _) => op.weight(),
             Instruction::Binary(op, ..) => op.weight(),
-            _ => 1,
+            Instruction::Input(_) | Instruction::Scalar(_) | Instruction::Constant(_) => 1,
+            Instruction::Position | Instruction::Select(..) => 1,
         };
         self.steps.iter().map(weight).sum()
     }
@@ -65,6 +72,27 @@ impl Program {
     }
 }
 
+/// Whether `step` reads only `earlier` steps, of types that its primitive accepts, and has the type that this gives.
+fn is_well_typed(earlier: &[Step], step: Step) -> bool {
+    let dtype = |index: usize| earlier.get(index).map(|step| step.dtype);
+    match step.instruction {
+        Instruction::Input(index) => index < Program::MAX_INPUTS,
+        Instruction::Scalar(index) => index < Program::MAX_SCALARS,
+        Instruction::Constant(value) => value.dtype() == step.dtype,
+        Instruction::Position => step.dtype == DType::I64,
+        Instruction::Unary(op, a) => {
+            dtype(a).is_some_and(|a| op.accepts().contains(&a.kind()) && op.gives(a, step.dtype))
+        }
+        Instruction::Binary(op, a, b) => {
+            let suits = |a: DType| op.accepts().contains(&a.kind()) && op.result(a) == step.dtype;
+            dtype(a) == dtype(b) && dtype(a).is_some_and(suits)
+        }
+        Instruction::Select(condition, a, b) => {
+            [condition, a, b].map(dtype) == [DType::Bool, step.dtype, step.dtype].map(Some)
+        }
+    }
+}
+
 /// One value of a [`Program`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -77,7 +105,6 @@ pub struct Step {
 
 /// How a [`Step`] is computed. Operands are the indices of earlier steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Instruction {
     /// The current element of the input with this index.
     Input(usize),
@@ -93,128 +120,4 @@ pub enum Instruction {
     Binary(BinaryOp, usize, usize),
     /// The second value where the first, a `bool`, is true; otherwise the third.
     Select(usize, usize, usize),
-}
-
-/// A function of one value. Those without a description take `f32` or `f64`, and follow C's function of that name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the names say it all")]
-pub enum UnaryOp {
-    /// Converts to the step's type as Rust's `as` does, so floats saturate and NaN gives 0. To `bool`: `x != 0`.
-    Cast,
-    /// Reads the bits of an `f32` as `u32` or an `f64` as `u64`, or the reverse.
-    Bitcast,
-    /// Integers, which wrap, and real floats.
-    Negate,
-    /// Integers, which wrap, and real floats.
-    Abs,
-    /// Logical on `bool`, bitwise on integers.
-    Not,
-    /// The real part of a complex value.
-    Real,
-    /// The imaginary part of a complex value.
-    Imag,
-    /// To the nearest integer, ties to even.
-    Round,
-    Floor,
-    Ceil,
-    Trunc,
-    Sqrt,
-    Exp,
-    Expm1,
-    Log,
-    Log1p,
-    Log2,
-    Log10,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Atan,
-    Sinh,
-    Cosh,
-    Tanh,
-    Asinh,
-    Acosh,
-    Atanh,
-}
-
-impl UnaryOp {
-    /// Its share of a [`Program::weight`].
-    pub(crate) fn weight(self) -> usize {
-        use UnaryOp::*;
-        match self {
-            Cast | Bitcast | Negate | Abs | Not | Real | Imag | Round | Floor | Ceil | Trunc => 1,
-            Exp | Expm1 | Log | Log1p | Log2 => 4,
-            Sqrt | Sin | Cos => 16,
-            Log10 | Tan | Atan | Sinh | Cosh | Tanh | Acosh | Atanh => 24,
-            Asinh => 40,
-            Asin | Acos => 56,
-        }
-    }
-}
-
-/// A function of two values of one type. Arithmetic takes integers, which wrap, and real floats.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum BinaryOp {
-    /// `a + b`
-    Add,
-    /// `a - b`
-    Subtract,
-    /// `a * b`
-    Multiply,
-    /// `a / b`. Integers round down, and give 0 where `b` is 0.
-    Divide,
-    /// For integers it has the sign of `b`, and is 0 where `b` is 0. For floats it is C's `fmod`.
-    Remainder,
-    /// C's `pow` for floats. An integer to a negative power is 0, unless it is 1 or −1.
-    Power,
-    /// C's `atan2`.
-    Atan2,
-    /// C's `hypot`.
-    Hypot,
-    /// C's `copysign`.
-    CopySign,
-    /// `a` if `a >= b` or `a` is NaN, else `b`. Takes `bool` too.
-    Maximum,
-    /// `a` if `a <= b` or `a` is NaN, else `b`. Takes `bool` too.
-    Minimum,
-    /// `a & b`, on `bool` and integers.
-    And,
-    /// `a | b`, on `bool` and integers.
-    Or,
-    /// `a ^ b`, on `bool` and integers.
-    Xor,
-    /// On integers. A count that is negative, or at least the width, shifts everything out.
-    ShiftLeft,
-    /// Likewise; signed integers shift their sign in.
-    ShiftRight,
-    /// `a == b`, giving `bool`. Comparisons take `bool` too.
-    Equal,
-    /// `a != b`
-    NotEqual,
-    /// `a < b`
-    Less,
-    /// `a <= b`
-    LessEqual,
-    /// The complex number `a + bi`.
-    Complex,
-    /// The [`threefry`](super::threefry()) bits of the counter `b` under the key `a`. All three are `u64`.
-    Threefry,
-}
-
-impl BinaryOp {
-    /// Its share of a [`Program::weight`].
-    pub(crate) fn weight(self) -> usize {
-        use BinaryOp::*;
-        match self {
-            Add | Subtract | Multiply | CopySign | Maximum | Minimum | Complex => 1,
-            And | Or | Xor | ShiftLeft | ShiftRight | Equal | NotEqual | Less | LessEqual => 1,
-            Threefry => 4,
-            Divide | Remainder | Hypot => 16,
-            Atan2 | Power => 40,
-        }
-    }
 }

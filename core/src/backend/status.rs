@@ -3,7 +3,6 @@
 /// The outcome for one matrix, stored as a `u32` in a job's `status`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-#[non_exhaustive]
 pub enum Status {
     /// The outputs are valid.
     Ok = 0,

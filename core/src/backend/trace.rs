@@ -2,7 +2,7 @@
 
 /// Runs `work` in a `tracing` span that names the algorithm chosen for it.
 #[inline]
-pub fn using<T>(algorithm: &'static str, work: impl FnOnce() -> T) -> T {
+pub fn in_span<T>(algorithm: &'static str, work: impl FnOnce() -> T) -> T {
     let _entered = Span::algorithm(algorithm);
     work()
 }

@@ -20,7 +20,7 @@ impl<'a> View<'a> {
     /// The proof. It runs for every operand of every job, in release builds too.
     pub(crate) fn new(buffer: &'a Buffer, dtype: DType, layout: Layout) -> Result<Self> {
         if !layout.fits(buffer.size() / dtype.size()) {
-            fail!(Index, "internal error: {layout:?} of {dtype} is not inside its buffer of {} bytes", buffer.size());
+            fail!(Internal, "{layout:?} of {dtype} is not inside its buffer of {} bytes", buffer.size());
         }
         Ok(Self { buffer, dtype, layout })
     }

@@ -32,19 +32,7 @@ pub struct DataType {
 
 impl From<DType> for DataType {
     fn from(dtype: DType) -> Self {
-        let (code, bits) = match dtype {
-            DType::I32 => (0, 32),
-            DType::I64 => (0, 64),
-            DType::U8 => (1, 8),
-            DType::U32 => (1, 32),
-            DType::U64 => (1, 64),
-            DType::F32 => (2, 32),
-            DType::F64 => (2, 64),
-            DType::Complex32 => (5, 64),
-            DType::Complex64 => (5, 128),
-            DType::Bool => (6, 8),
-        };
-        Self { code, bits, lanes: 1 }
+        Self { code: dtype.dlpack_code(), bits: num_traits::AsPrimitive::as_(8 * dtype.size()), lanes: 1 }
     }
 }
 

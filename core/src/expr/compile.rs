@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::term::{Kind, Node, Term};
 use crate::backend::job::{Expression, Map};
 use crate::backend::{Instruction, Program, Step, View};
-use crate::dtype::Scalar;
 use crate::layout::{Dims, Layout, check_shape, coalesce, copied};
+use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 use crate::{Device, Result};
 

@@ -82,8 +82,8 @@ pub(super) fn sqrt(z: &Term) -> Term {
     let (x, y) = parts(z);
     let (dtype, larger) = (x.dtype(), x.abs().maximum(y.abs()));
     // Powers of two that keep the sum below from overflowing or losing digits as a subnormal.
-    let is_tiny = larger.less(dtype.tiny() * 4.0);
-    let root_scale = is_tiny.select(x.like(1.0 / dtype.epsilon()), larger.greater(1.0).select(x.like(0.5), 1.0));
+    let is_tiny = larger.less(dtype.limits().min_positive * 4.0);
+    let root_scale = is_tiny.select(x.like(1.0 / dtype.limits().epsilon), larger.greater(1.0).select(x.like(0.5), 1.0));
     let scaled = z.map_parts(|part| part * root_scale.square());
     let major = ((scaled.real().abs() + scaled.abs()) * 0.5).sqrt() / root_scale;
     let minor = y.abs() / (&major * 2.0);
@@ -94,13 +94,13 @@ pub(super) fn sqrt(z: &Term) -> Term {
 /// `factor * scale * exp(x)`, which may be finite although `exp(x)` is not. Beside a subnormal factor, even
 /// `exp(x / 2)` may overflow, and `factor * scale` underflow.
 fn times_large_exp(factor: &Term, scale: f64, x: &Term) -> Term {
-    let half = (x * 0.5).minimum(x.dtype().huge().ln().floor());
+    let half = (x * 0.5).minimum(x.dtype().limits().max.ln().floor());
     let (root, rest) = (half.exp(), (x - half * 2.0).exp());
     absorbing_product(&(factor * &root * (root * scale)), &rest)
 }
 
 fn overflows_exp(x: &Term) -> Term {
-    x.greater(x.dtype().huge().ln() - 1.0)
+    x.greater(x.dtype().limits().max.ln() - 1.0)
 }
 
 pub(super) fn exp(z: &Term) -> Term {
@@ -118,8 +118,8 @@ pub(super) fn log(z: &Term) -> Term {
     let (major, minor) = (x.abs().maximum(y.abs()), x.abs().minimum(y.abs()));
     let near_one = ((&major - 1.0) * (&major + 1.0) + minor.square()).log1p() * 0.5;
     // Powers of two that keep the length from overflowing or being a subnormal.
-    let digits = -x.dtype().epsilon().log2();
-    let (is_huge, is_tiny) = (major.greater(x.dtype().huge() / 2.0), major.less(x.dtype().tiny()));
+    let digits = -x.dtype().limits().epsilon.log2();
+    let (is_huge, is_tiny) = (major.greater(x.dtype().limits().max / 2.0), major.less(x.dtype().limits().min_positive));
     let choose = |huge: f64, tiny: f64, plain: f64| is_huge.select(x.like(huge), is_tiny.select(x.like(tiny), plain));
     let scale = choose(0.5, digits.exp2(), 1.0);
     let elsewhere = z.map_parts(|part| part * &scale).abs().log() + choose(LN_2, -digits * LN_2, 0.0);
@@ -226,7 +226,7 @@ pub(super) fn tanh(z: &Term) -> Term {
     let near = x.equal(0.0).select(&x, real).with_imag(y.equal(0.0).select(&y, t / divisor));
     // Far out, the real part has rounded to ±1 and the squares above would overflow.
     let tail = y.is_finite().select(y.sin() * y.cos() * 4.0 * (x.abs() * -2.0).exp(), signed_like(&y.like(0.0), &y));
-    let is_far = x.abs().greater(2.0 - x.dtype().epsilon().ln() / 2.0) & (y.is_finite() | x.is_inf());
+    let is_far = x.abs().greater(2.0 - x.dtype().limits().epsilon.ln() / 2.0) & (y.is_finite() | x.is_inf());
     is_far.select(x.sign().with_imag(tail), near)
 }
 

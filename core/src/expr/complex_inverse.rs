@@ -15,7 +15,7 @@ fn swapped(z: &Term) -> Term {
 
 /// The magnitudes of the parts; whether 1 is negligible beside them; and half their length, which cannot overflow.
 fn first_quadrant(z: &Term) -> [Term; 4] {
-    let (x, y, far) = (z.real().abs(), z.imag().abs(), 1.0 / z.dtype().epsilon());
+    let (x, y, far) = (z.real().abs(), z.imag().abs(), 1.0 / z.dtype().limits().epsilon);
     let (is_far, half_length) = (x.greater(far) | y.greater(far), (&x * 0.5).hypot(&y * 0.5));
     [x, y, is_far, half_length]
 }
@@ -54,7 +54,7 @@ pub(super) fn atanh(z: &Term) -> Term {
     let gap = x.like(1.0) - &x;
     let real = (&x * 4.0 / (gap.square() + y.square())).log1p() * 0.25;
     // Beside the pole, the square of `y` may underflow.
-    let real = (gap.equal(0.0) & y.less(z.dtype().epsilon())).select((y.log() - LN_2) * -0.5, real);
+    let real = (gap.equal(0.0) & y.less(z.dtype().limits().epsilon)).select((y.log() - LN_2) * -0.5, real);
     let real = is_far.select(&x * 0.25 / &half_length / &half_length, real);
     let real = (x.equal(0.0) | z.is_inf()).select(x.like(0.0), real);
     let imag = (&y * 2.0).atan2(gap * (&x + 1.0) - y.square()) * 0.5;

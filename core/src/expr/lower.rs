@@ -192,12 +192,14 @@ impl Term {
 
     /// For a positive, finite, real float: itself without its fraction bits, and at least the smallest normal number.
     pub fn power_of_two_below(&self) -> Self {
-        (self.bits() & self.like(f64::INFINITY).bits()).bitcast(self.dtype()).maximum(self.dtype().tiny())
+        (self.bits() & self.like(f64::INFINITY).bits())
+            .bitcast(self.dtype())
+            .maximum(self.dtype().limits().min_positive)
     }
 
     /// Those of a real float, as an unsigned integer.
     fn bits(&self) -> Self {
-        self.bitcast(if self.dtype().is_single() { DType::U32 } else { DType::U64 })
+        self.bitcast(self.dtype().bits())
     }
 
     pub fn sign_bit(&self) -> Self {

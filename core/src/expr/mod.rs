@@ -20,8 +20,8 @@ pub(crate) use term::Term;
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::dtype::Scalar;
 use crate::health::operation;
+use crate::scalar::Scalar;
 use crate::{Array, Element, Result};
 
 /// Elementwise arithmetic that has not run yet. [`eval`](Self::eval) or a reduction runs it as one kernel, with no

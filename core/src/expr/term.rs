@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::DType;
 use crate::backend::{BinaryOp, UnaryOp};
-use crate::dtype::Scalar;
+use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
 #[derive(Clone)]
@@ -159,12 +159,7 @@ impl Term {
     pub fn binary(&self, op: BinaryOp, other: impl IntoTerm) -> Self {
         let other = other.into_term(self.dtype());
         debug_assert_eq!(self.dtype(), other.dtype(), "{op:?}");
-        let dtype = match op {
-            BinaryOp::Equal | BinaryOp::NotEqual | BinaryOp::Less | BinaryOp::LessEqual => DType::Bool,
-            BinaryOp::Complex => self.dtype().complex(),
-            _ => self.dtype(),
-        };
-        Self::new(dtype, Kind::Binary(op, self.clone(), other))
+        Self::new(op.result(self.dtype()), Kind::Binary(op, self.clone(), other))
     }
 
     /// `then` where this `bool` is true.

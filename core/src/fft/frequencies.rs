@@ -58,7 +58,7 @@ fn frequencies(
     [bins, first_negative]: [usize; 2],
 ) -> Result<Tensor> {
     let step = (n as f64 * spacing).recip();
-    if !(spacing.is_finite() && step.abs() * (n / 2).max(1) as f64 <= dtype.huge()) {
+    if !(spacing.is_finite() && step.abs() * (n / 2).max(1) as f64 <= dtype.limits().max) {
         fail!(InvalidArgument, "{n} samples at a spacing of {spacing:e} have no finite frequencies in {dtype}");
     }
     let bin = Term::position();

@@ -4,7 +4,7 @@ use super::batch::{Batch, Each, Outcome, Reviewed, all, each, failures};
 use super::redo::Members;
 use super::triangular::{Triangle, substitute};
 use crate::backend::job::Cholesky;
-use crate::backend::{Status, using};
+use crate::backend::{Status, in_span};
 use crate::tensor::Tensor;
 use crate::{Array, DType, Float, Result};
 
@@ -72,7 +72,7 @@ fn factor_reliably(a: &Tensor) -> Result<Reviewed<Tensor>> {
         return Ok(outcome.into());
     }
     let members = Members::of(a, &suspects)?;
-    let wide = using("Cholesky in double precision", || factor(&members.take_widened(&batch.flatten(a)?)?))?;
+    let wide = in_span("Cholesky in double precision", || factor(&members.take_widened(&batch.flatten(a)?)?))?;
     members.put_back(&wide.value, &batch.flatten(&outcome.value)?)?;
     members.put_back(&wide.status, &outcome.status.flatten()?)?;
     Ok(outcome.into())

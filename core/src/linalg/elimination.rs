@@ -4,8 +4,8 @@ use super::batch::{Batch, Reviewed, failures, judge_solutions};
 use super::pivoted::Pivoted;
 use super::rescue::{NearlySingular, Rescue};
 use super::sides::Grouping;
+use crate::backend::in_span;
 use crate::backend::job::Solve;
-use crate::backend::using;
 use crate::layout::Dims;
 use crate::tensor::Tensor;
 use crate::{DType, Result};
@@ -78,7 +78,7 @@ pub(super) fn solve(
         (x, rescue(&a, &doubts, policy)?)
     } else {
         drop(x);
-        using("LU and triangular solves", || -> Result<_> {
+        in_span("LU and triangular solves", || -> Result<_> {
             let plain = Pivoted::of(&a)?;
             let (x, doubts) = plain.solve_and_probe(&a, Some(&sides))?;
             let overflows = overflows(&x)?;
@@ -97,7 +97,7 @@ pub(super) fn solve(
 pub(super) fn rescue(a: &Tensor, doubts: &Tensor, policy: NearlySingular) -> Result<Option<Rescue>> {
     let suspects = failures(doubts)?;
     (!suspects.is_empty())
-        .then(|| using("rescaled LU in double precision", || Rescue::of(a, &suspects, policy)))
+        .then(|| in_span("rescaled LU in double precision", || Rescue::of(a, &suspects, policy)))
         .transpose()
 }
 

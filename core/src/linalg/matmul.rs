@@ -7,7 +7,7 @@ use crate::expr::{Lazy, Term};
 use crate::health::operation;
 use crate::layout::{Layout, join};
 use crate::tensor::Tensor;
-use crate::{Array, ErrorKind, MAX_RANK, Number, Result};
+use crate::{Array, MAX_RANK, Number, Result};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -71,13 +71,15 @@ impl Tensor {
         let (left, right) = (for_blas(a)?, for_blas(b)?);
         let shape = [left.shape()[0], left.shape()[1], n];
         let (a, b, target) = (left.view()?, right.view()?, out.view_shaped(&shape)?);
-        match self.device().submit(|backend, memory| backend.matmul(&Matmul { a, b, out: target, memory })) {
-            Err(error) if error.kind() == ErrorKind::Unsupported && shape[1].min(n) == 1 => {
-                drop(out);
-                left.matmul_by_sums(&right, &join(&shape, &[k]))?.reshape(&join(&batch.shape, &[m, n]))
-            }
-            outcome => outcome.map(|()| out),
+        let job = Matmul { a, b, out: target, memory: self.device().allocator() };
+        if shape[1].min(n) == 1 && self.device().prefers_reduction(&job) {
+            drop(job);
+            drop(out);
+            return left.matmul_by_sums(&right, &join(&shape, &[k]))?.reshape(&join(&batch.shape, &[m, n]));
         }
+        self.device().submit(|backend, _| backend.matmul(&job))?;
+        drop(job);
+        Ok(out)
     }
 
     /// For a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.

@@ -104,7 +104,7 @@ fn norm_of_order(x: &Lazy, axes: &[usize], ord: f64) -> Result<Tensor> {
         0.0 => x.count_nonzero(axes)?.map(|count| count.cast(real)).eval(),
         _ if ord == 1.0 || (ord > 0.0 && is_empty) => sizes.fold(Fold::Sum, axes),
         // From here on, no root of a count differs from 1.
-        _ if ord.abs() * real.epsilon() >= 128.0 => sizes.fold(extreme, axes),
+        _ if ord.abs() * real.limits().epsilon >= 128.0 => sizes.fold(extreme, axes),
         _ => {
             // Relative to the element that weighs most, the powers sum to between 1 and their count. Small orders
             // narrow the range anyway, and there a ratio that underflows would still matter.

@@ -8,8 +8,8 @@ use super::batch::{Batch, Outcome};
 use super::qr::Factors;
 use super::redo::{Members, narrowed};
 use super::svd;
+use crate::backend::in_span;
 use crate::backend::job::Fold;
-use crate::backend::using;
 use crate::error::fail;
 use crate::expr::Term;
 use crate::tensor::Tensor;
@@ -60,7 +60,7 @@ impl Cutoff {
     fn noise(&self, dtype: DType) -> Option<f64> {
         // Sums in single precision add errors of their own.
         let roundings = if dtype.is_single() { self.longer_side().sqrt() } else { 1.0 };
-        (self.rtol.is_none() && self.given.is_single()).then(|| self.given.epsilon() * roundings)
+        (self.rtol.is_none() && self.given.is_single()).then(|| self.given.limits().epsilon * roundings)
     }
 
     fn longer_side(&self) -> f64 {
@@ -138,7 +138,7 @@ impl PseudoInverse {
             return Ok(Self { plain, redone: None });
         }
         let members = Members::of(a, &suspects)?;
-        let wide = using("SVD in double precision", || {
+        let wide = in_span("SVD in double precision", || {
             let a = members.take_widened(a)?;
             Truncated::of(&a, cutoff, |s, vh| Ok(weigh_rows(&a, vh)?.term() / s.term()))
         })?;

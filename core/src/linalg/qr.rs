@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::tall;
-use crate::backend::{job, using};
+use crate::backend::{in_span, job};
 use crate::tensor::Tensor;
 use crate::{Array, Float, Result};
 
@@ -78,10 +78,10 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
         let height = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
         if m > height {
             let q = batch.output(a.dtype(), &[m, n])?;
-            return using("QR of row blocks", || factor_in_blocks(a, q, m.div_ceil(height)));
+            return in_span("QR of row blocks", || factor_in_blocks(a, q, m.div_ceil(height)));
         }
         if tall::suits(m, n)
-            && let Some(factors) = using("CholeskyQR2", || tall::factor(a))?
+            && let Some(factors) = in_span("CholeskyQR2", || tall::factor(a))?
         {
             return batch.trivially(factors);
         }
@@ -92,7 +92,7 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
     }
     let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
     let (a, q, r, status) = (a.view()?, batch.view(&orthonormal)?, batch.view(&triangular)?, batch.view(&verdicts)?);
-    using("Householder QR", || {
+    in_span("Householder QR", || {
         batch.device.submit(|backend, memory| backend.qr(&job::Qr { a, q, r, status, memory }))
     })?;
     Ok(Outcome { value: [orthonormal, triangular], status: verdicts })

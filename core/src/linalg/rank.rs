@@ -53,7 +53,7 @@ fn rank(a: &Tensor, rtol: Option<f64>) -> Result<Outcome<Tensor>> {
     };
     svd::fail_overflowed(&s, &status)?;
     // Past 1/ε rows, NumPy's rule would discard even the largest value.
-    let rtol = Term::parameter(s.dtype(), rtol.unwrap_or((a.dtype().epsilon() * m.max(n) as f64).min(0.5)));
+    let rtol = Term::parameter(s.dtype(), rtol.unwrap_or((a.dtype().limits().epsilon * m.max(n) as f64).min(0.5)));
     let largest = s.narrow(batch.len(), 0, m.min(n).min(1)).term();
     Ok(Outcome { value: s.map(|s| s.greater(largest * rtol)).count_nonzero(&[batch.len()])?, status })
 }

@@ -121,7 +121,7 @@ impl Rescaled {
             Attempt::Reversed => wide = wide.flip(2),
             Attempt::Shifted => {
                 let peaks = wide.map(|x| x.abs()).fold(Fold::Max, &[1, 2])?.insert_axis(1).term();
-                wide.diagonal().modify(|x| &x + (peaks * (4.0 * x.dtype().epsilon())).cast(x.dtype()))?;
+                wide.diagonal().modify(|x| &x + (peaks * (4.0 * x.dtype().limits().epsilon)).cast(x.dtype()))?;
             }
         }
         let scales = Scales::of(&wide, if attempt == Attempt::Reversed { 8 } else { 0 })?;
@@ -178,6 +178,6 @@ fn errors(a: &Tensor, factors: &Pivoted, policy: NearlySingular) -> Result<Vec<f
     // The inverse of a triangle may overflow where the triangle has zeros.
     let terms = a.map(|a| a.not_equal(0.0).select(&a * inverse.transposed().term(), 0.0));
     let (diagonal, reach) = (terms.fold(Fold::Sum, &[2])?, terms.map(Term::abs).fold(Fold::Sum, &[2])?);
-    let errors = diagonal.map(|it| (it - 1.0).abs() + reach.term() * a.dtype().epsilon());
+    let errors = diagonal.map(|it| (it - 1.0).abs() + reach.term() * a.dtype().limits().epsilon);
     unless_grown(errors.fold(Fold::Sum, &[1])?.term())
 }

@@ -45,7 +45,7 @@ impl Scales {
     /// of the range, and 0 for the others.
     pub fn of_sides(&self, sides: &Tensor) -> Result<Tensor> {
         let peaks = sides.map(|x| level(&x) - self.rows.term()).fold_keeping_axes(Fold::Max, &[1])?;
-        let is_extreme = |peak: &Term| peak.is_finite() & peak.abs().greater(peak.dtype().huge().log2() / 2.0);
+        let is_extreme = |peak: &Term| peak.is_finite() & peak.abs().greater(peak.dtype().limits().max.log2() / 2.0);
         peaks.map(|peak| is_extreme(&peak).select(peak.rounded(UnaryOp::Floor), 0.0)).eval()
     }
 }
@@ -64,8 +64,9 @@ pub(super) fn scaled_down(x: &Tensor, exponent: Term) -> Result<Tensor> {
 /// Three normal numbers, all on one side of 1, whose product is `2^exponent`.
 pub(super) fn powers_of_two(exponent: &Term) -> [Term; 3] {
     let dtype = exponent.dtype();
-    let (word, fraction_bits) = (if dtype.is_single() { DType::U32 } else { DType::U64 }, -dtype.epsilon().log2());
-    let limit = -dtype.tiny().log2();
+    let (word, fraction_bits) =
+        (if dtype.is_single() { DType::U32 } else { DType::U64 }, -dtype.limits().epsilon.log2());
+    let limit = -dtype.limits().min_positive.log2();
     let third = (exponent / 3.0).rounded(UnaryOp::Trunc);
     [third.clone(), third.clone(), exponent - third * 2.0]
         .map(|part| ((part.maximum(-limit).minimum(limit) + (limit + 1.0)).cast(word) << fraction_bits).bitcast(dtype))

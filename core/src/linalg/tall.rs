@@ -45,7 +45,7 @@ pub(super) fn factor(a: &Tensor) -> Result<Option<[Tensor; 2]>> {
         return Ok(None);
     }
     // A second round could do no better than this.
-    if drift > 4.0 * a.dtype().epsilon() * (n as f64).sqrt() {
+    if drift > 4.0 * a.dtype().limits().epsilon * (n as f64).sqrt() {
         let second = Round::new(&overlaps)?;
         (q, r) = (q.matmul(&second.inverse)?, second.r.matmul(&r)?);
     }

@@ -88,7 +88,7 @@ impl Points {
         }
         match self.metric {
             // The keys come from finer directions, each within 2ε of the rounded one.
-            Metric::Cosine => (paired::rounded(key).sqrt() + 4.0 * DType::F32.epsilon()).less(bound.sqrt()),
+            Metric::Cosine => (paired::rounded(key).sqrt() + 4.0 * DType::F32.limits().epsilon).less(bound.sqrt()),
             Metric::Euclidean | Metric::InnerProduct => paired::rounded(key).less(bound),
         }
     }

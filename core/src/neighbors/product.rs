@@ -46,7 +46,7 @@ struct Side {
 impl Product {
     /// `None` where the bound would not hold.
     pub fn new(data: &Points, dtype: DType) -> Result<Option<Self>> {
-        let slack = 4.0 * (data.coordinates.shape()[1] + 8) as f64 * dtype.epsilon();
+        let slack = 4.0 * (data.coordinates.shape()[1] + 8) as f64 * dtype.limits().epsilon;
         if slack > 0.1 {
             return Ok(None);
         }
@@ -83,12 +83,12 @@ impl Frame {
     }
 
     fn is_too_large(&self, squared_norm: &Term) -> Term {
-        squared_norm.greater(self.dtype.huge() / 16.0)
+        squared_norm.greater(self.dtype.limits().max / 16.0)
     }
 
     /// More than underflow can take from a sum over the features.
     fn underflow(&self) -> Term {
-        self.parameter(4.0 * (self.centre.size() + 8) as f64 * self.dtype.tiny())
+        self.parameter(4.0 * (self.centre.size() + 8) as f64 * self.dtype.limits().min_positive)
     }
 
     fn side(&self, points: &Points, is_query: bool) -> Result<Side> {

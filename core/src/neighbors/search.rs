@@ -12,7 +12,7 @@ use super::filter::{Filter, numbers_where};
 use super::product::Product;
 use super::ranking::{Ranking, in_tiles};
 use super::sketch::Sketched;
-use crate::backend::using;
+use crate::backend::in_span;
 use crate::tensor::Tensor;
 use crate::{ErrorKind, Result};
 
@@ -110,7 +110,7 @@ impl Search<'_> {
     /// A ranking and the queries for which it is not proved, if a filter with `count` candidates is of use.
     fn settle(&self, queries: &Points, count: usize) -> Result<Option<(Ranking, Tensor)>> {
         let Some(filter) = self.filter.filter(|_| has_room(self.data, count)) else { return Ok(None) };
-        if_memory_allows(using("filter and exact re-rank", || filter.settle(self.data, queries, self.k, count)))
+        if_memory_allows(in_span("filter and exact re-rank", || filter.settle(self.data, queries, self.k, count)))
     }
 
     fn filtered(&self, queries: &Points, count: usize, attempts: usize, fallback: Method) -> Result<Ranking> {
@@ -144,7 +144,7 @@ fn in_blocks(data: &Points, queries: &Points, k: usize, filters: bool) -> Result
 fn brute_force(data: &Points, queries: &Points, k: usize) -> Result<Ranking> {
     let ranking = Ranking::uninit(data.coordinates.device(), queries.count(), k)?;
     in_tiles(queries, data.count().saturating_mul(exact::BYTES_PER_PAIR), |start, queries| {
-        let (keys, rows) = using("brute force", || queries.keys(data)?.top_k(k, 1, false))?;
+        let (keys, rows) = in_span("brute force", || queries.keys(data)?.top_k(k, 1, false))?;
         ranking.fill(start, &Ranking { keys, rows })
     })?;
     Ok(ranking)

@@ -116,7 +116,7 @@ impl Sketched {
 impl Filter for Sketched {
     fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)> {
         let Some([directions, norms]) = sketch(queries, &self.centre, 1)? else {
-            fail!(Unsupported, "the backend has prepared the data, but declines the queries");
+            fail!(Internal, "the backend has prepared the data, but declines the queries");
         };
         let norms = norms.narrow(0, 0, queries.count());
         let (is_product, squared_unit) = (self.metric == Metric::InnerProduct, real(self.squared_unit));

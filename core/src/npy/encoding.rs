@@ -5,20 +5,6 @@ use half::f16;
 use crate::error::fail;
 use crate::{DType, Result};
 
-/// NumPy's code for each of our types.
-const CODES: [(&str, DType); 10] = [
-    ("b1", DType::Bool),
-    ("u1", DType::U8),
-    ("i4", DType::I32),
-    ("u4", DType::U32),
-    ("i8", DType::I64),
-    ("u8", DType::U64),
-    ("f4", DType::F32),
-    ("f8", DType::F64),
-    ("c8", DType::Complex32),
-    ("c16", DType::Complex64),
-];
-
 /// The type of a file's elements: one of ours, or a narrow one that widens to one of ours exactly.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stored {
@@ -45,8 +31,8 @@ impl Encoding {
             "u2" => Stored::U16,
             "f2" => Stored::F16,
             "O" | "O4" | "O8" => fail!(DType, "it holds pickled Python objects; save a numeric array instead"),
-            _ => match CODES.iter().find(|(known, _)| *known == code) {
-                Some(&(_, dtype)) => Stored::Ours(dtype),
+            _ => match DType::ALL.iter().find(|dtype| dtype.npy_code() == code) {
+                Some(&dtype) => Stored::Ours(dtype),
                 None => fail!(DType, "its dtype {descriptor:?} is not supported; convert it with NumPy's `astype`"),
             },
         };
@@ -54,11 +40,8 @@ impl Encoding {
     }
 
     /// The descriptor of `dtype` as it lies in memory.
-    pub fn descriptor(dtype: DType) -> Result<String> {
-        match CODES.iter().find(|(_, known)| *known == dtype) {
-            Some((code, _)) => Ok(format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' })),
-            None => fail!(DType, "NumPy has no type for {dtype}"),
-        }
+    pub fn descriptor(dtype: DType) -> String {
+        format!("{}{}", if dtype.size() == 1 { '|' } else { '<' }, dtype.npy_code())
     }
 
     pub fn is(self, dtype: DType) -> bool {

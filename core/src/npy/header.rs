@@ -91,7 +91,7 @@ impl Header {
 
 /// The header of a little-endian array in C order.
 pub(super) fn format(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
-    let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype)?);
+    let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype));
     let dictionary = Dictionary { type_descriptor, layout: Layout::Standard, shape: shape.to_vec() };
     dictionary.to_bytes().or_else(|error| fail!(Format, "{error}"))
 }

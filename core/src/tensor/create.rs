@@ -1,8 +1,8 @@
 //! Tensors whose elements follow from their positions.
 
 use super::Tensor;
-use crate::dtype::Scalar;
 use crate::expr::{Lazy, Term};
+use crate::scalar::Scalar;
 use crate::{DType, Device, Result};
 
 impl Tensor {

@@ -132,7 +132,7 @@ impl Tensor {
         match &self.storage.memory {
             Held::Own(block) => Ok(block.buffer()),
             Held::Borrowed(buffer) => Ok(buffer),
-            Held::Nothing => fail!(Index, "internal error: an empty array has no buffer"),
+            Held::Nothing => fail!(Internal, "an empty array has no buffer"),
         }
     }
 
@@ -149,7 +149,7 @@ impl Tensor {
     pub fn view_shaped(&self, shape: &[usize]) -> Result<View<'_>> {
         match self.layout.reshape(shape) {
             Some(layout) => self.view_as(layout),
-            None => fail!(Shape, "internal error: {:?} cannot be viewed as {shape:?}", self.layout),
+            None => fail!(Internal, "{:?} cannot be viewed as {shape:?}", self.layout),
         }
     }
 

@@ -40,7 +40,7 @@ impl Tensor {
 
     fn dense_offset(&self, first: usize, bytes: usize) -> Result<usize> {
         if !self.layout.is_contiguous() || first + bytes.div_ceil(self.dtype.size()) > self.size() {
-            fail!(Index, "internal error: {bytes} bytes from element {first} are not a run of {:?}", self.layout);
+            fail!(Internal, "{bytes} bytes from element {first} are not a run of {:?}", self.layout);
         }
         Ok((self.layout.offset + first) * self.dtype.size())
     }

@@ -62,7 +62,7 @@ pub fn all() -> Vec<Scenario> {
 struct Meter(Mutex<[usize; 2]>);
 
 impl Layer for Meter {
-    fn run(&self, inner: &dyn Backend, mut job: Job) -> Result<()> {
+    fn run(&self, inner: &dyn Backend, mut job: Job) -> Result<ndkeel::backend::Offer> {
         let moved = match &mut job {
             Job::Upload(upload) => upload.source().len(),
             Job::Download(download) => download.target().len(),

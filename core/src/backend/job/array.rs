@@ -31,7 +31,6 @@ pub struct Map<'a> {
 
 /// How a [`Reduce`] or [`Scan`] combines values. Integers wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Fold {
     /// On 64-bit integers and floats, real or complex; at least as accurate as pairwise summation.
     Sum,

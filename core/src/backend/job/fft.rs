@@ -4,7 +4,6 @@ use crate::backend::{Memory, View};
 
 /// Which transform an [`Fft`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum FftKind {
     /// Complex to complex, with `exp(−2πi jk/n)`. `out` may be the very same view as `input`.
     Forward,

@@ -8,9 +8,6 @@ use crate::backend::{Memory, View};
 /// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
 /// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero
 /// or positive.
-///
-/// A backend may [decline](crate::backend::declined) a product with one row or one column, which then runs as a
-/// [`Reduce`](super::Reduce).
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Matmul<'a> {
@@ -26,7 +23,6 @@ pub struct Matmul<'a> {
 
 /// The part of a matrix that a [`TriangularSolve`] reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Triangle {
     /// What is below the diagonal, with ones on it.
     UnitLower,

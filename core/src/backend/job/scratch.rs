@@ -5,7 +5,6 @@ use crate::backend::Memory;
 
 /// Which job a [`ScratchBound`] asks about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Factorization {
     /// [`Lu`](super::Lu), or [`Solve`](super::Solve) apart from a copy of its right-hand sides.
     Lu,

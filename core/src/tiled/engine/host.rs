@@ -49,7 +49,7 @@ impl<'a> Medium<'a> {
     fn reading<T: Element>(read: impl Fn(usize, &mut [T]) -> Result<()> + Send + Sync + 'a) -> Self {
         Self::Source(Box::new(move |first, bytes| match T::to_overwrite(bytes) {
             Some(out) => read(first / size_of::<T>(), out),
-            None => fail!(Index, "internal error: a buffer is not aligned for {}", T::DTYPE),
+            None => fail!(Internal, "a buffer is not aligned for {}", T::DTYPE),
         }))
     }
 }
@@ -162,7 +162,7 @@ impl<'a> Host<'a> {
     /// `values`, in row-major order, addressed to a region.
     pub fn parcel(&self, region: Region, values: &Tensor) -> Result<Parcel<'a>> {
         if values.size() != region.size() || values.dtype() != self.dtype {
-            fail!(Shape, "internal error: {:?} of {} does not fill {region:?}", values.shape(), values.dtype());
+            fail!(Internal, "{:?} of {} does not fill {region:?}", values.shape(), values.dtype());
         }
         Ok(Parcel { values: values.contiguous()?, to: self.clone(), region })
     }
@@ -213,7 +213,7 @@ impl<'a> Host<'a> {
     pub(super) fn visit_mut(&self, region: Region, visit: impl FnMut(&mut [u8]) -> Result<()>) -> Result<()> {
         match self.medium() {
             Medium::Memory { bytes, .. } => bytes.visit(self.locate(region)?, visit),
-            _ => fail!(InvalidArgument, "internal error: a source was written, or a sink was read"),
+            _ => fail!(Internal, "a source was written, or a sink was read"),
         }
     }
 
@@ -231,7 +231,7 @@ impl<'a> Host<'a> {
     fn locate(&self, region: Region) -> Result<Region> {
         match region.size() {
             0 => Ok(Region::run(0, 0)),
-            _ if region.end() > self.size() => fail!(Index, "internal error: {region:?} is not in {:?}", self.shape),
+            _ if region.end() > self.size() => fail!(Internal, "{region:?} is not in {:?}", self.shape),
             _ => Ok(region.in_bytes(self.offset, self.dtype.size())),
         }
     }

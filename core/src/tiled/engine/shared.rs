@@ -46,7 +46,7 @@ impl<'a> SharedMemory<'a> {
         let _claim = self.claim(region);
         region.runs().try_for_each(|run| {
             if run.end > self.bytes.len() || run.start > run.end {
-                fail!(Index, "internal error: {region:?} is not inside {} bytes", self.bytes.len());
+                fail!(Internal, "{region:?} is not inside {} bytes", self.bytes.len());
             }
             // SAFETY: the run is in bounds, the claim keeps other threads out, and the slice ends with this visit.
             visit(unsafe { std::slice::from_raw_parts_mut(self.bytes.cast::<u8>().add(run.start), run.len()) })
