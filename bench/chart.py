@@ -3,8 +3,8 @@
 
 usage: chart.py [--output docs/ratios.svg] [--title TEXT] FILE.json ...
 
-The files are those that ratios.py takes. The `near_` workloads are left out, and
-any other that ndkeel ran must have a ratio.
+The files are those that ratios.py takes. The `near_` workloads and the whole
+programs are left out, and any other that ndkeel ran must have a ratio.
 """
 
 import argparse
@@ -37,7 +37,7 @@ class Bar:
 
 @dataclass
 class Scale:
-    """Logarithmic, between two ratios."""
+    """A logarithmic axis between two ratios."""
 
     low: float
     high: float
@@ -53,11 +53,11 @@ class Scale:
 
 
 def read_bars(paths: list[str]) -> list[Bar]:
-    """The largest ratio first."""
+    """A bar for each workload, the largest ratio first."""
     run, bars = read_run(paths), []
     for name, target in targets_for(run).items():
         measured = run[name]
-        if target["group"] == "near" or measured.ours is None:
+        if target["group"] in ("near", "programs") or measured.ours is None:
             continue
         if (ratio := speed_up(target, measured)) is None:
             sys.exit(f"{name} needs a time from {target['best_peer'] or 'its peers'}")

@@ -1,33 +1,49 @@
 //! From a run-time `DType` to a Rust type.
 
-/// Calls a macro with the `DType` variants and Rust types of a class of elements.
-macro_rules! class {
-    (ALL, $($then:tt)*) => { $crate::dispatch::class!(@ [Bool bool, U8 u8, I32 i32, U32 u32, I64 i64, U64 u64,
-        F32 f32, F64 f64, Complex32 ndkeel::Complex32, Complex64 ndkeel::Complex64] $($then)*) };
-    (NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ [U8 u8, I32 i32, U32 u32, I64 i64, U64 u64,
-        F32 f32, F64 f64, Complex32 ndkeel::Complex32, Complex64 ndkeel::Complex64] $($then)*) };
-    (ORDERED, $($then:tt)*) => { $crate::dispatch::class!(@ [Bool bool, U8 u8, I32 i32, U32 u32, I64 i64, U64 u64,
-        F32 f32, F64 f64] $($then)*) };
-    (REAL_NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ [U8 u8, I32 i32, U32 u32, I64 i64, U64 u64,
-        F32 f32, F64 f64] $($then)*) };
-    (BITS, $($then:tt)*) => { $crate::dispatch::class!(@ [Bool bool, U8 u8, I32 i32, U32 u32, I64 i64, U64 u64]
-        $($then)*) };
-    (INTEGERS, $($then:tt)*) => { $crate::dispatch::class!(@ [U8 u8, I32 i32, U32 u32, I64 i64, U64 u64] $($then)*) };
-    (FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ [F32 f32, F64 f64, Complex32 ndkeel::Complex32,
-        Complex64 ndkeel::Complex64] $($then)*) };
-    (REAL_FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ [F32 f32, F64 f64] $($then)*) };
-    (COMPLEX, $($then:tt)*) => { $crate::dispatch::class!(@ [Complex32 ndkeel::Complex32,
-        Complex64 ndkeel::Complex64] $($then)*) };
+/// The Rust type of each dtype, under the name of its variant.
+pub mod rust_type {
+    pub use ndkeel::{Complex32, Complex64};
+    pub type Bool = bool;
+    pub type U8 = u8;
+    pub type I32 = i32;
+    pub type U32 = u32;
+    pub type I64 = i64;
+    pub type U64 = u64;
+    pub type F32 = f32;
+    pub type F64 = f64;
+}
 
-    (@ [$($variant:ident $element:ty),*] list) => { &[$(ndkeel::DType::$variant),*] };
-    (@ [$($variant:ident $element:ty),*] match $dtype:expr, $body:expr) => {
+/// Lists a class of dtypes, or matches on it. Each class names the dtypes inside it and then those outside, so a new
+/// dtype does not compile until every class has placed it.
+macro_rules! class {
+    (ALL, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [Bool U8 I32 U32 I64 U64 F32 F64 Complex32 Complex64] []) };
+    (NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [U8 I32 U32 I64 U64 F32 F64 Complex32 Complex64] [Bool]) };
+    (ORDERED, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [Bool U8 I32 U32 I64 U64 F32 F64] [Complex32 Complex64]) };
+    (REAL_NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [U8 I32 U32 I64 U64 F32 F64] [Bool Complex32 Complex64]) };
+    (BITS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [Bool U8 I32 U32 I64 U64] [F32 F64 Complex32 Complex64]) };
+    (INTEGERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [U8 I32 U32 I64 U64] [Bool F32 F64 Complex32 Complex64]) };
+    (FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [F32 F64 Complex32 Complex64] [Bool U8 I32 U32 I64 U64]) };
+    (REAL_FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [F32 F64] [Bool U8 I32 U32 I64 U64 Complex32 Complex64]) };
+    (COMPLEX, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+        [Complex32 Complex64] [Bool U8 I32 U32 I64 U64 F32 F64]) };
+
+    (@ list; [$($inside:ident)*] $outside:tt) => { &[$(ndkeel::DType::$inside),*] };
+    (@ match $dtype:expr, $body:expr; [$($inside:ident)*] [$($outside:ident)*]) => {
         match $dtype {
-            $(ndkeel::DType::$variant => {
+            $(ndkeel::DType::$inside => {
                 #[allow(dead_code)]
-                type T = $element;
+                type T = $crate::dispatch::rust_type::$inside;
                 $body
             })*
-            other => unreachable!("{other} is outside the class"),
+            $(ndkeel::DType::$outside => unreachable!("the dtype is outside the class"),)*
         }
     };
 }

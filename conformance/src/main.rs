@@ -1,6 +1,5 @@
 //! The command line of the conformance suite.
 
-mod bench;
 mod devices;
 
 use std::error::Error;
@@ -13,7 +12,7 @@ use clap::Parser;
 use ndkeel::{backends, linalg, random};
 use ndkeel_conformance::{Options, Report};
 
-/// Checks an ndkeel device, and times it.
+/// Checks an ndkeel device.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
@@ -30,8 +29,6 @@ enum Command {
     Devices,
     /// Print the table of operations and element types, in Markdown.
     Support,
-    /// Time the workloads of bench/peers.py, and verify their results.
-    Bench(bench::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -71,7 +68,6 @@ fn main() -> ExitCode {
         Command::ExitBusy { device } => exit_busy(&device),
         Command::Devices => print(&devices::describe()),
         Command::Support => print(&ndkeel_conformance::support_table()),
-        Command::Bench(arguments) => Ok(bench::run(&arguments)),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -4,13 +4,15 @@ use ndkeel::neighbors::{self, Metric};
 use ndkeel::{Array, Order, RealFloat, s};
 use rayon::prelude::*;
 
-use super::harness::{Bench, Milliseconds};
-use super::verify::{Outcome, any_order_error, blocks, ensure, epsilon, sample, to_host, within};
+use super::harness::Bench;
+use super::verify::{any_order_error, blocks, ensure, epsilon, sample, to_host, within};
+use crate::Fallible;
+use crate::record::Milliseconds;
 
 /// The neighbours that each query asks for.
 const NEIGHBOURS: usize = 100;
 
-pub fn sort<T: RealFloat>(bench: &Bench, x: &Array<T>) -> Outcome<Milliseconds> {
+pub fn sort<T: RealFloat>(bench: &Bench, x: &Array<T>) -> Fallible<Milliseconds> {
     let len = x.size();
     let (time, sorted) = bench.time(|| x.sort(-1))?;
     let ascends = sorted.slice(s![..-1])?.less_equal(sorted.slice(s![1..])?);
@@ -23,7 +25,7 @@ pub fn sort<T: RealFloat>(bench: &Bench, x: &Array<T>) -> Outcome<Milliseconds> 
     Ok(time)
 }
 
-pub fn argsort(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds> {
+pub fn argsort(bench: &Bench, shape: &[usize]) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(shape)?;
     let (time, indices) = bench.time(|| x.argsort(-1))?;
     // If the pairs of value and index ascend strictly, no index repeats: this is the one stable order.
@@ -36,7 +38,7 @@ pub fn argsort(bench: &Bench, shape: &[usize]) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn top_k(bench: &Bench, shape: [usize; 2], k: usize) -> Outcome<Milliseconds> {
+pub fn top_k(bench: &Bench, shape: [usize; 2], k: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&shape)?;
     let (time, top) = bench.time(|| x.top_k(k, -1, Order::Ascending))?;
     for row in sample(shape[0], 32) {
@@ -47,7 +49,7 @@ pub fn top_k(bench: &Bench, shape: [usize; 2], k: usize) -> Outcome<Milliseconds
     Ok(time)
 }
 
-pub fn unique(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn unique(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, distinct) = bench.time(|| x.unique_values())?;
     let mut expected = x.to_vec()?;
@@ -57,13 +59,13 @@ pub fn unique(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-/// Among `rows` points and for `count` queries, all from `points`.
+/// Searches `rows` points for the neighbours of `count` queries. `points` makes both.
 pub fn knn<T: RealFloat>(
     bench: &Bench,
     metric: Metric,
     [rows, count]: [usize; 2],
     points: impl Fn(usize) -> ndkeel::Result<Array<T>>,
-) -> Outcome<Milliseconds> {
+) -> Fallible<Milliseconds> {
     let (data, queries) = (points(rows.max(NEIGHBOURS))?, points(count)?);
     let (time, found) = bench.time(|| neighbors::knn(&data, &queries, NEIGHBOURS, metric))?;
     // A distance is summed in `f64`, and then rounded once.
@@ -80,8 +82,8 @@ pub fn knn<T: RealFloat>(
     Ok(time)
 }
 
-/// From each point to every row of `data`, which is read once.
-fn distances_on_host<T: RealFloat>(data: &Array<T>, points: &[Vec<T>], metric: Metric) -> Outcome<Vec<Vec<f64>>> {
+/// The distance from each point to every row of `data`, which is read once.
+fn distances_on_host<T: RealFloat>(data: &Array<T>, points: &[Vec<T>], metric: Metric) -> Fallible<Vec<Vec<f64>>> {
     let distance: fn(&[T], &[T]) -> f64 = match metric {
         Metric::Euclidean => |a, b| sum_over(a, b, |a, b| (a - b).powi(2)).sqrt(),
         Metric::Cosine => |a, b| 1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt(),

@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use ndkeel::{Array, Device, Float, RealFloat, Result, linalg, random};
 
+use crate::record::Milliseconds;
+
 const MAX_RUNS: usize = 50;
 const TIME_LIMIT: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Milliseconds(pub f64);
-
-/// What one workload runs on. Its inputs do not depend on which workloads ran before it.
+/// The device of one workload, and the maker of its inputs. These do not depend on which workloads ran before it.
 pub struct Bench<'a> {
     pub device: &'a Device,
     shrink: NonZeroUsize,
@@ -93,8 +92,6 @@ impl<'a> Bench<'a> {
             self.device.sync()?;
             times.push(start.elapsed());
         }
-        times.sort_unstable();
-        let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
-        Ok((Milliseconds(median.as_nanos() as f64 / 1e6), result))
+        Ok((Milliseconds::median(&mut times), result))
     }
 }

@@ -3,13 +3,15 @@
 use ndkeel::ndarray::Array1;
 use ndkeel::{Array, s};
 
-use super::harness::{Bench, Milliseconds};
-use super::verify::{Outcome, any_order_error, blocks, ensure, epsilon, norm, pairwise_error, sample, to_host, within};
+use super::harness::Bench;
+use super::verify::{any_order_error, blocks, ensure, epsilon, norm, pairwise_error, sample, to_host, within};
+use crate::Fallible;
+use crate::record::Milliseconds;
 
 /// The elements read at a time where the host looks at all of them.
 const BLOCK: usize = 1 << 24;
 
-pub fn logistic_gradient(bench: &Bench, rows: usize, features: usize) -> Outcome<Milliseconds> {
+pub fn logistic_gradient(bench: &Bench, rows: usize, features: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[rows, features])?;
     let (w, y) = (bench.normal::<f32>(&[features])?, bench.normal::<f32>(&[rows])?);
     let (time, (gradient, residual)) = bench.time(|| {
@@ -34,7 +36,7 @@ fn sum_error(count: usize) -> f64 {
     pairwise_error::<f32>(count) * (count as f64).sqrt()
 }
 
-pub fn sum(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn sum(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, total) = bench.time(|| x.sum(..))?;
     let mut expected = 0.0;
@@ -45,7 +47,7 @@ pub fn sum(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn sum_columns(bench: &Bench, rows: usize, columns: usize) -> Outcome<Milliseconds> {
+pub fn sum_columns(bench: &Bench, rows: usize, columns: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[rows, columns])?;
     let (time, totals) = bench.time(|| x.sum(0))?;
     let totals = to_host(&totals)?;
@@ -55,7 +57,7 @@ pub fn sum_columns(bench: &Bench, rows: usize, columns: usize) -> Outcome<Millis
     Ok(time)
 }
 
-pub fn sum_rows(bench: &Bench, rows: usize, columns: usize) -> Outcome<Milliseconds> {
+pub fn sum_rows(bench: &Bench, rows: usize, columns: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[rows, columns])?;
     let (time, totals) = bench.time(|| x.sum(1))?;
     ensure(totals.shape() == [rows], "each row has a sum")?;
@@ -67,7 +69,7 @@ pub fn sum_rows(bench: &Bench, rows: usize, columns: usize) -> Outcome<Milliseco
     Ok(time)
 }
 
-pub fn cumulative_sum_columns(bench: &Bench, n: usize) -> Outcome<Milliseconds> {
+pub fn cumulative_sum_columns(bench: &Bench, n: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[n, n])?;
     let (time, totals) = bench.time(|| x.cumulative_sum(0))?;
     ensure(totals.shape() == [n, n], "the shape is the input's")?;
@@ -81,7 +83,7 @@ pub fn cumulative_sum_columns(bench: &Bench, n: usize) -> Outcome<Milliseconds> 
     Ok(time)
 }
 
-pub fn cumulative_sum(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn cumulative_sum(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, totals) = bench.time(|| x.cumulative_sum(0))?;
     ensure(totals.shape() == [len], "the shape is the input's")?;
@@ -96,8 +98,8 @@ pub fn cumulative_sum(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-/// The same runs of elements from any array of one length, with its start and its end among them.
-fn windows(x: &Array<f32>) -> Outcome<Array1<f64>> {
+/// A sample of runs of elements, the first and last among them. Their positions depend only on the length.
+fn windows(x: &Array<f32>) -> Fallible<Array1<f64>> {
     let mut values = Vec::new();
     for middle in sample(x.size(), 32) {
         values.extend(to_host(&x.slice(s![middle.saturating_sub(4096)..middle + 4096])?)?);
@@ -105,7 +107,7 @@ fn windows(x: &Array<f32>) -> Outcome<Array1<f64>> {
     Ok(values.into())
 }
 
-pub fn chain(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn chain(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let (a, b, c) = (bench.normal::<f32>(&[len])?, bench.normal::<f32>(&[len])?, bench.normal::<f32>(&[len])?);
     let (time, found) = bench.time(|| ((&a * &a + &b * &b).sqrt() * (-&c).exp() + 1.0).eval())?;
     let expected = (windows(&a)?.pow2() + windows(&b)?.pow2()).sqrt() * (-windows(&c)?).exp() + 1.0;
@@ -115,14 +117,14 @@ pub fn chain(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn copy(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn copy(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, copy) = bench.time(|| x.copy())?;
     ensure(windows(&copy)? == windows(&x)? && copy.equal(&x).all(..)?.item()?, "the copy equals the input")?;
     Ok(time)
 }
 
-pub fn transpose(bench: &Bench, n: usize) -> Outcome<Milliseconds> {
+pub fn transpose(bench: &Bench, n: usize) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[n, n])?;
     let (time, transposed) = bench.time(|| x.matrix_transpose()?.copy())?;
     for i in sample(n, 32) {
@@ -132,14 +134,14 @@ pub fn transpose(bench: &Bench, n: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn eager_adds(bench: &Bench, len: usize, count: i32) -> Outcome<Milliseconds> {
+pub fn eager_adds(bench: &Bench, len: usize, count: i32) -> Fallible<Milliseconds> {
     let x = bench.normal::<f32>(&[len])?;
     let (time, doubled) = bench.time(|| (0..count).try_fold(x.clone(), |a, _| (&a + &a).eval()))?;
     ensure(to_host(&doubled)? == to_host(&x)? * 2f64.powi(count), "each addition doubled every element")?;
     Ok(time)
 }
 
-pub fn upload(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn upload(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let original = bench.normal::<f32>(&[len])?;
     let host = original.to_vec()?;
     let (time, uploaded) = bench.time(|| Array::from_slice(bench.device, &host, &[len]))?;
@@ -147,7 +149,7 @@ pub fn upload(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
     Ok(time)
 }
 
-pub fn download(bench: &Bench, len: usize) -> Outcome<Milliseconds> {
+pub fn download(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     let original = bench.normal::<f32>(&[len])?;
     let (time, host) = bench.time(|| original.to_vec())?;
     let returned = Array::from_slice(bench.device, &host, &[len])?;

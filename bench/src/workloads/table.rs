@@ -1,31 +1,32 @@
-//! The table of workloads, in the order of `bench/peers.py`.
+//! The table of workloads, in the order of `peers.py`.
 
 use ndkeel::Complex32;
 use ndkeel::neighbors::Metric;
 
-use super::harness::{Bench, Milliseconds};
-use super::verify::Outcome;
+use super::harness::Bench;
 use super::{linalg, order, stream, transform};
+use crate::Fallible;
+use crate::record::Milliseconds;
 
 pub struct Workload {
     pub name: &'static str,
     /// Makes the inputs, times the call and verifies its result.
-    pub run: fn(&Bench) -> Outcome<Milliseconds>,
+    pub run: fn(&Bench) -> Fallible<Milliseconds>,
 }
 
 impl Workload {
-    /// Neighbours show that a fast path serves a class of inputs, not one shape. They run only when asked for.
-    pub fn is_neighbour(&self) -> bool {
+    /// The `near_` variants show that a fast path serves a class of inputs, not one shape. They run only when asked for.
+    pub fn is_variant(&self) -> bool {
         self.name.starts_with("near_")
     }
 }
 
-const fn workload(name: &'static str, run: fn(&Bench) -> Outcome<Milliseconds>) -> Workload {
+const fn workload(name: &'static str, run: fn(&Bench) -> Fallible<Milliseconds>) -> Workload {
     Workload { name, run }
 }
 
 const M: usize = 1_000_000;
-/// The rows of the kNN scenario.
+/// The rows of the data that `knn` searches.
 const POINTS: usize = 2_156_337;
 
 pub const WORKLOADS: &[Workload] = &[

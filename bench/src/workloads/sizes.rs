@@ -1,15 +1,15 @@
-//! The sizes that suit a CPU, which `bench/peers.py` reads from the same table.
+//! The sizes that suit a CPU, which `peers.py` reads from the same table.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use super::verify::Outcome;
-use super::workloads::Workload;
+use super::table::Workload;
+use crate::Fallible;
 
 const COLUMN: &str = "cpu_shrink";
 
 /// By how much `targets`, a table of tab-separated values, shrinks each workload.
-pub fn cpu_divisors(targets: &Path, workloads: &[&Workload]) -> Outcome<Vec<NonZeroUsize>> {
+pub fn cpu_divisors(targets: &Path, workloads: &[&Workload]) -> Fallible<Vec<NonZeroUsize>> {
     let file = targets.display();
     let table = std::fs::read_to_string(targets).map_err(|error| format!("cannot read {file}: {error}"))?;
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split('\t').collect()).collect();

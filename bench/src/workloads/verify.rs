@@ -6,15 +6,14 @@ use std::ops::Range;
 use ndkeel::ndarray::{Array1, Array2, ArrayView2, Axis, concatenate};
 use ndkeel::{Array, Float, RealFloat, s};
 
-/// An error from the device, or what is wrong with its result.
-pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+use crate::Fallible;
 
-pub fn ensure(holds: bool, claim: &str) -> Outcome {
+pub fn ensure(holds: bool, claim: &str) -> Fallible {
     if holds { Ok(()) } else { Err(format!("wrong result: it is not so that {claim}").into()) }
 }
 
-/// NaN is within no limit.
-pub fn within(what: &str, error: f64, limit: f64) -> Outcome {
+/// Checks that `|error| ≤ limit`, which NaN fails.
+pub fn within(what: &str, error: f64, limit: f64) -> Fallible {
     if error.abs() <= limit {
         return Ok(());
     }
@@ -30,7 +29,7 @@ pub fn any_order_error<T: RealFloat>(count: usize) -> f64 {
     8.0 * epsilon::<T>() * (count as f64).sqrt()
 }
 
-/// The same, where pairwise accuracy is promised.
+/// The rounding allowed to a pairwise sum of `count` terms, relative to their Euclidean norm.
 pub fn pairwise_error<T: RealFloat>(count: usize) -> f64 {
     8.0 * epsilon::<T>() * (count as f64).log2().max(1.0)
 }
@@ -50,29 +49,29 @@ pub fn norm<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
     values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
 }
 
-pub fn to_host<T: RealFloat>(array: &Array<T>) -> Outcome<Array1<f64>> {
+pub fn to_host<T: RealFloat>(array: &Array<T>) -> Fallible<Array1<f64>> {
     Ok(Array1::from_vec(array.to_vec()?.into_iter().map(T::to_f64).collect()))
 }
 
 /// A sample of the matrices in an array, by their row-major positions over its leading axes.
-pub fn sample_members<T: Float>(matrices: &Array<T>) -> BTreeSet<usize> {
+pub fn sample_matrices<T: Float>(matrices: &Array<T>) -> BTreeSet<usize> {
     sample(matrices.shape()[..matrices.ndim() - 2].iter().product(), 64)
 }
 
-fn elements_at<T: Float>(matrices: &Array<T>, member: usize) -> Outcome<Array2<T>> {
+fn elements_at<T: Float>(matrices: &Array<T>, index: usize) -> Fallible<Array2<T>> {
     let &[.., rows, columns] = matrices.shape() else { return Err("wrong result: it is not a matrix".into()) };
-    let matrix = matrices.reshape(&[matrices.size() / (rows * columns), rows, columns])?.slice(s![member])?;
+    let matrix = matrices.reshape(&[matrices.size() / (rows * columns), rows, columns])?.slice(s![index])?;
     Ok(Array2::from_shape_vec((rows, columns), matrix.to_vec()?)?)
 }
 
-pub fn matrix_at<T: RealFloat>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
-    Ok(elements_at(matrices, member)?.mapv(T::to_f64))
+pub fn matrix_at<T: RealFloat>(matrices: &Array<T>, index: usize) -> Fallible<Array2<f64>> {
+    Ok(elements_at(matrices, index)?.mapv(T::to_f64))
 }
 
 /// A complex matrix with each `x + iy` as the block `[[x, −y], [y, x]]`. Products carry over and adjoints become
 /// transposes, so the real checks serve.
-pub fn real_form_at<T: Float>(matrices: &Array<T>, member: usize) -> Outcome<Array2<f64>> {
-    let matrix = elements_at(matrices, member)?;
+pub fn real_form_at<T: Float>(matrices: &Array<T>, index: usize) -> Fallible<Array2<f64>> {
+    let matrix = elements_at(matrices, index)?;
     Ok(Array2::from_shape_fn((2 * matrix.nrows(), 2 * matrix.ncols()), |(row, column)| {
         let z = matrix[(row / 2, column / 2)];
         let (x, y) = (z.real().to_f64(), z.imag().to_f64());
@@ -80,13 +79,13 @@ pub fn real_form_at<T: Float>(matrices: &Array<T>, member: usize) -> Outcome<Arr
     }))
 }
 
-pub fn vector_at<T: RealFloat>(vectors: &Array<T>, member: usize) -> Outcome<Array1<f64>> {
-    Ok(matrix_at(&vectors.expand_dims(-1)?, member)?.into_flat())
+pub fn vector_at<T: RealFloat>(vectors: &Array<T>, index: usize) -> Fallible<Array1<f64>> {
+    Ok(matrix_at(&vectors.expand_dims(-1)?, index)?.into_flat())
 }
 
 /// Freivalds' test that `factors` multiply to `expected`: both sides are applied to one irregular vector, which costs
 /// a pass over each matrix. Its elements are of size 1, so `tolerance` is relative in the Frobenius norm.
-pub fn product(what: &str, factors: &[ArrayView2<f64>], expected: &Array2<f64>, tolerance: f64) -> Outcome {
+pub fn product(what: &str, factors: &[ArrayView2<f64>], expected: &Array2<f64>, tolerance: f64) -> Fallible {
     let probe = Array1::from_shape_fn(expected.ncols(), |i| ((i * i + 1) as f64).sin());
     let found = factors.iter().rfold(probe.clone(), |vector, factor| apply(factor, &vector));
     ensure(found.len() == expected.nrows(), "the factors have the right shapes")?;
@@ -103,7 +102,7 @@ fn apply(matrix: &ArrayView2<f64>, vector: &Array1<f64>) -> Array1<f64> {
     sum
 }
 
-pub fn orthonormal_columns(what: &str, q: ArrayView2<f64>, tolerance: f64) -> Outcome {
+pub fn orthonormal_columns(what: &str, q: ArrayView2<f64>, tolerance: f64) -> Fallible {
     product(what, &[q.t(), q], &Array2::eye(q.ncols()), tolerance)
 }
 
@@ -111,13 +110,13 @@ pub fn is_upper_triangular(matrix: ArrayView2<f64>) -> bool {
     matrix.indexed_iter().all(|((row, column), &value)| column >= row || value == 0.0)
 }
 
-/// The normwise backward error, which is small for a stable solver however ill-conditioned `a` is.
-pub fn solution(a: &Array2<f64>, x: &Array2<f64>, b: &Array2<f64>, tolerance: f64) -> Outcome {
+/// Checks the normwise backward error, which is small for a stable solver however ill-conditioned `a` is.
+pub fn solution(a: &Array2<f64>, x: &Array2<f64>, b: &Array2<f64>, tolerance: f64) -> Fallible {
     within("a x = b", norm(&(a.dot(x) - b)) / (norm(a) * norm(x) + norm(b)), tolerance)
 }
 
-/// Against Gauss-Jordan elimination. A determinant's relative error grows with `‖a‖ ‖a⁻¹‖`, which scales `tolerance`.
-pub fn determinant(a: &Array2<f64>, found: f64, tolerance: f64) -> Outcome {
+/// Checks a determinant by Gauss-Jordan elimination. Its relative error grows with `‖a‖ ‖a⁻¹‖`, and so does the limit.
+pub fn determinant(a: &Array2<f64>, found: f64, tolerance: f64) -> Fallible {
     let n = a.nrows();
     let augmented = concatenate(Axis(1), &[a.view(), Array2::eye(n).view()])?;
     let mut rows: Vec<_> = augmented.rows().into_iter().map(|row| row.to_owned()).collect();

@@ -1,0 +1,130 @@
+//! Stencils, a sparse solver and a particle simulation.
+
+use ndkeel::{Array, Device, Result, s};
+
+use super::support::{Timed, from_fn, uniform};
+
+/// The heat equation on a cube, by a seven-point stencil.
+pub fn heat3d(device: &Device, full: bool) -> Result<Timed> {
+    let (n, steps) = if full { (320, 40) } else { (96, 20) };
+    let u = from_fn(device, &[n, n, n], |i| uniform(i, 1))?;
+    Ok(Box::new(move || {
+        let (mut a, mut b) = (u.copy()?, u.copy()?);
+        for _ in 0..steps {
+            let c = a.slice(s![1..-1, 1..-1, 1..-1])?;
+            let around = a.slice(s![2.., 1..-1, 1..-1])?
+                + a.slice(s![..-2, 1..-1, 1..-1])?
+                + a.slice(s![1..-1, 2.., 1..-1])?
+                + a.slice(s![1..-1, ..-2, 1..-1])?
+                + a.slice(s![1..-1, 1..-1, 2..])?
+                + a.slice(s![1..-1, 1..-1, ..-2])?;
+            b.assign_slice(s![1..-1, 1..-1, 1..-1], &c + 0.125 * (around - 6.0 * &c))?;
+            std::mem::swap(&mut a, &mut b);
+        }
+        (a - 0.5).square().mean(..)?.item()
+    }))
+}
+
+/// Flow in a lid-driven cavity, on a grid so small that launches take most of the time.
+pub fn cavity(device: &Device, full: bool) -> Result<Timed> {
+    let (n, steps, sweeps) = if full { (129, 25, 50) } else { (65, 25, 50) };
+    let (h, dt, nu) = (2.0 / (n - 1) as f64, 2e-4, 0.1);
+    let zero = Array::<f64>::zeros(device, &[n, n])?;
+    fn star(a: &Array<f64>) -> Result<[Array<f64>; 5]> {
+        Ok([
+            a.slice(s![1..-1, 1..-1])?,
+            a.slice(s![1..-1, 2..])?,
+            a.slice(s![1..-1, ..-2])?,
+            a.slice(s![2.., 1..-1])?,
+            a.slice(s![..-2, 1..-1])?,
+        ])
+    }
+    Ok(Box::new(move || {
+        let (mut u, mut v, mut p) = (zero.copy()?, zero.copy()?, zero.copy()?);
+        u.assign_slice(s![-1], 1.0)?;
+        for _ in 0..steps {
+            let ([uc, ue, uw, un, us], [vc, ve, vw, vn, vs]) = (star(&u)?, star(&v)?);
+            let (ux, uy) = ((&ue - &uw) / (2.0 * h), (&un - &us) / (2.0 * h));
+            let (vx, vy) = ((&ve - &vw) / (2.0 * h), (&vn - &vs) / (2.0 * h));
+            let b = (((&ux + &vy) / dt - &ux * &ux - 2.0 * &uy * &vx - &vy * &vy) * (h * h)).eval()?;
+            for _ in 0..sweeps {
+                let [_, pe, pw, pn, ps] = star(&p)?;
+                p.assign_slice(s![1..-1, 1..-1], 0.25 * (pe + pw + pn + ps - &b))?;
+                p.assign_slice(s![.., -1], p.slice(s![.., -2])?)?;
+                p.assign_slice(s![0], p.slice(s![1])?)?;
+                p.assign_slice(s![.., 0], p.slice(s![.., 1])?)?;
+                p.assign_slice(s![-1], 0.0)?;
+            }
+            let [_, pe, pw, pn, ps] = star(&p)?;
+            let du = nu / (h * h) * (ue + uw + un + us - 4.0 * &uc) - &uc * ux - &vc * uy - (pe - pw) / (2.0 * h);
+            let dv = nu / (h * h) * (ve + vw + vn + vs - 4.0 * &vc) - &uc * vx - &vc * vy - (pn - ps) / (2.0 * h);
+            u.assign_slice(s![1..-1, 1..-1], uc + dt * du)?;
+            v.assign_slice(s![1..-1, 1..-1], vc + dt * dv)?;
+        }
+        (u.square() + v.square() + p.square()).mean(..)?.item()
+    }))
+}
+
+/// Conjugate gradients. There is no sparse matrix, so its product is a gather and a scatter over triplets.
+pub fn cg_sparse(device: &Device, full: bool) -> Result<Timed> {
+    let (n, steps) = if full { (2_000_000usize, 150) } else { (60_000, 50) };
+    let (mut rows, mut cols, mut vals) = (Vec::new(), Vec::new(), Vec::new());
+    for i in 0..n {
+        let mut diagonal = 0.01;
+        for (k, off) in [1, 37, 1009, 50021].into_iter().enumerate() {
+            for j in [i.wrapping_sub(off), i + off].into_iter().filter(|&j| j < n) {
+                let w = uniform(i.min(j), 10 + k as u32);
+                if w > 0.3 {
+                    rows.push(i as i64);
+                    cols.push(j as i64);
+                    vals.push(-w);
+                    diagonal += w;
+                }
+            }
+        }
+        rows.push(i as i64);
+        cols.push(i as i64);
+        vals.push(diagonal);
+    }
+    let nnz = [vals.len()];
+    let (rows, cols) = (Array::from_slice(device, &rows, &nnz)?, Array::from_slice(device, &cols, &nnz)?);
+    let (vals, b) = (Array::<f64>::from_slice(device, &vals, &nnz)?, from_fn(device, &[n], |i| uniform(i, 2) - 0.5)?);
+    Ok(Box::new(move || {
+        let times = |x: &Array<f64>| -> Result<Array<f64>> {
+            let mut y = x.zeros_like()?;
+            y.scatter_add(&rows, 0, &vals * x.take(&cols, 0)?)?;
+            Ok(y)
+        };
+        let (mut x, mut r, mut p) = (b.zeros_like()?, b.clone(), b.clone());
+        let mut rr = r.matmul(&r)?;
+        for _ in 0..steps {
+            let ap = times(&p)?;
+            let alpha = &rr / p.matmul(&ap)?;
+            x.update(|x| x + &alpha * &p)?;
+            r.update(|r| r - &alpha * &ap)?;
+            let next = r.matmul(&r)?;
+            p.update(|p| &r + &next / &rr * p)?;
+            rr = next;
+        }
+        Ok(x.matmul(&b)?.item()? / n as f64)
+    }))
+}
+
+/// Gravity between all pairs of bodies.
+pub fn nbody(device: &Device, full: bool) -> Result<Timed> {
+    let (n, steps, dt) = if full { (4096, 10, 0.01) } else { (700, 10, 0.01) };
+    let (start, mass) =
+        (from_fn(device, &[n, 3], |i| uniform(i, 8))?, from_fn(device, &[n], |i| (0.5 + uniform(i, 9)) / n as f64)?);
+    Ok(Box::new(move || {
+        let (mut x, mut v) = (start.clone(), start.zeros_like()?);
+        for _ in 0..steps {
+            let d = x.expand_dims(0)? - x.expand_dims(1)?;
+            let r2 = d.square().sum(-1)? + 0.01;
+            let w = (&mass / (&r2 * r2.sqrt())).eval()?;
+            let a = (d * w.expand_dims(2)?).sum(1)?;
+            v.update(|v| v + dt * a)?;
+            x.update(|x| x + dt * &v)?;
+        }
+        (v.square().sum(1)? * &mass).sum(..)?.item()
+    }))
+}
