@@ -6,36 +6,42 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("ndkeel needs a 64-bit, little-endian target");
 
-mod array;
+// The layers, lowest first. Each imports only from those above it in this list, which `tests/layers.rs` reads.
+
+mod base;
+
+mod ir;
+
 pub mod backend;
-mod device;
-pub mod dlpack;
-mod dtype;
-mod element;
-mod error;
-mod expr;
+
+mod runtime;
+
+mod graph;
+
+mod array;
+
+mod ops;
+
 pub mod fft;
-mod health;
-mod layout;
 pub mod linalg;
+
 pub mod neighbors;
-pub mod npy;
-pub mod random;
-mod raw;
-mod scalar;
-mod tensor;
+
+mod io;
+
 pub mod tiled;
 
-pub use array::{
-    Array, Bins, Histogram, Indexing, NalgebraMatrix, NdarrayArray, Order, Padding, Side, TopK, UniqueAll,
-    UniqueCounts, UniqueInverse, broadcast_shapes,
-};
+pub use array::{Array, DynArray, DynExpr, DynOperand, Expr, Float, Operand, RealFloat, ScalarOps};
 pub use backend::{Backend, DeviceInfo, MemoryStats, Stream};
-pub use device::Device;
-pub use dtype::{DType, DTypeKind, Limits};
-pub use element::{Bits, CastTo, Combine, Element, Float, Integer, Number, Ordered, RealFloat};
-pub use error::{Error, ErrorKind, Result};
-pub use expr::{Expr, Operand, ScalarOps};
-pub use layout::{Axes, Axis, KeepDims, MAX_RANK, SliceItem, SliceRange};
+pub use base::{
+    Axes, Axis, Bits, CastTo, Combine, DType, DTypeKind, Element, Error, ErrorKind, Integer, KeepDims, Limits,
+    MAX_RANK, Number, Ordered, Result, Scalar, SliceItem, SliceRange,
+};
+pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
+pub use ops::{
+    Bins, Histogram, Indexing, Order, Padding, Side, TopK, UniqueAll, UniqueCounts, UniqueInverse, broadcast_shapes,
+    random,
+};
+pub use runtime::Device;
 pub use {nalgebra, ndarray, num_complex};

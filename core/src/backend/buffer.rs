@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::Result;
-use crate::error::fail;
+use crate::base::{Result, fail};
 
 /// A range of bytes in an allocation that some backend made. Dropping the last buffer on it frees it.
 #[derive(Debug)]

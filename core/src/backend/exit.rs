@@ -32,7 +32,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use crate::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
 
 /// A hung card must not keep a process from ending.
 const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 3 } else { 60 });

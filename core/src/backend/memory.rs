@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 
 use super::job::{Factorization, ScratchBound};
 use super::{Backend, Buffer, host};
-use crate::error::fail;
-use crate::{DType, Error, ErrorKind, Result};
+use crate::base::{DType, Error, ErrorKind, Result, fail};
 
 /// The cache may always grow to this size; beyond it, to the most that was ever in use.
 const MIN_CACHE_LIMIT: u64 = 64 << 20;

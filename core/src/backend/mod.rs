@@ -16,32 +16,27 @@ pub mod host;
 pub mod job;
 mod memory;
 mod pages;
-mod primitive;
-mod program;
 mod runs;
 mod sharing;
 mod status;
-mod threefry;
 mod trace;
 mod view;
 
-pub use crate::scalar::Scalar;
+pub use crate::base::Scalar;
+pub use crate::ir::{BinaryOp, Instruction, Program, Step, UnaryOp, threefry};
 pub use buffer::Buffer;
 pub use memory::{Block, Charge, Memory, MemoryStats};
 pub use pages::ask_for_huge_pages;
-pub use primitive::{BinaryOp, UnaryOp};
-pub use program::{Instruction, Program, Step};
 pub use runs::{even_run, in_shrinking_runs};
 pub use sharing::{Sharing, Stream};
 pub use status::Status;
-pub use threefry::threefry;
 pub(crate) use trace::Span;
 pub use trace::in_span;
 pub use view::View;
 
 use std::sync::Arc;
 
-use crate::{DType, Error, ErrorKind, Result};
+use crate::base::{DType, Error, ErrorKind, Result};
 
 /// A device that stores arrays and computes on them. Hand one to [`Device::new`](crate::Device::new).
 ///

@@ -1,6 +1,6 @@
 //! Work in pieces that give way to memory pressure.
 
-use crate::{ErrorKind, Result};
+use crate::base::{ErrorKind, Result};
 
 /// Calls `work(first, length)` on consecutive runs that cover `0..count`, each of at most `longest`.
 ///

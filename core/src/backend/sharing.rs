@@ -1,18 +1,20 @@
 //! Sharing a device's memory with other libraries in the process.
 #![expect(unsafe_code, reason = "foreign pointers cannot be checked")]
 
+use std::any::Any;
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use super::Buffer;
-use crate::{Device, Result};
+use crate::base::Result;
 
 /// A CUDA stream, as a `CUstream` or `cudaStream_t`.
 #[derive(Clone, Debug)]
 pub struct Stream {
     handle: usize,
     /// A device's own stream lives as long as the device.
-    _owner: Option<Device>,
+    _owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Stream {
@@ -28,11 +30,9 @@ impl Stream {
         Self { handle: handle.expose_provenance(), _owner: None }
     }
 
-    pub(crate) fn of(device: &Device) -> Option<Self> {
-        Some(Self {
-            handle: device.sharing().ok()?.stream()?.as_ptr().expose_provenance(),
-            _owner: Some(device.clone()),
-        })
+    /// A stream that exists as long as `owner` does.
+    pub(crate) fn owned_by(handle: NonNull<c_void>, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { handle: handle.as_ptr().expose_provenance(), _owner: Some(owner) }
     }
 
     /// The handle.

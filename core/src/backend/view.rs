@@ -1,9 +1,7 @@
 //! The operand of a job.
 
 use super::Buffer;
-use crate::error::fail;
-use crate::layout::Layout;
-use crate::{DType, Result};
+use crate::base::{DType, Layout, Result, fail};
 
 /// A non-empty strided array, proved to lie inside its buffer.
 ///

@@ -1,10 +1,9 @@
 //! Complex transforms along any axes, as jobs over dense trailing ones.
 
-use crate::Result;
 use crate::backend::job::{Fft, FftKind};
-use crate::expr::Term;
-use crate::layout::{Dims, join};
-use crate::tensor::Tensor;
+use crate::base::{Dims, Result, join};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// The most axes in one job.
 pub(super) const JOB_AXES: usize = 3;

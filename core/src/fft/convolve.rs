@@ -1,11 +1,9 @@
 //! Convolution, as a product of spectra.
 
 use super::{Options, complex_to_complex, complex_to_real, real_to_complex};
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::{AxisSet, Dims, broadcast_shapes, check_shape};
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, Axes, Float, Result};
+use crate::array::{Array, Float};
+use crate::base::{Axes, AxisSet, Dims, Result, broadcast_shapes, check_shape, fail};
+use crate::runtime::{Tensor, check_same_device, operation};
 
 /// How much of a [convolution](convolve) of `n` elements with `m` is kept, along each of its axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,7 +39,7 @@ pub enum ConvolveMode {
 /// the other axes do not broadcast, or for [`ConvolveMode::Valid`] if each operand is the longer along some axis.
 pub fn convolve<T: Float>(a: &Array<T>, b: &Array<T>, axes: impl Axes, mode: ConvolveMode) -> Result<Array<T>> {
     let axes = AxisSet::of(axes);
-    operation("convolve", &[a.shape(), b.shape()], || convolution(&a.tensor, &b.tensor, &axes, mode).map(Array::wrap))
+    operation("convolve", &[a.shape(), b.shape()], || convolution(a.tensor(), b.tensor(), &axes, mode).map(Array::wrap))
 }
 
 /// The part of the full convolution that is kept along one axis.

@@ -1,10 +1,9 @@
 //! Which frequency each bin holds, and moving the zero frequency to the middle.
 
-use crate::error::fail;
-use crate::expr::Term;
-use crate::layout::AxisSet;
-use crate::tensor::Tensor;
-use crate::{Array, Axes, DType, Device, Element, RealFloat, Result};
+use crate::array::{Array, RealFloat};
+use crate::base::{Axes, AxisSet, DType, Element, Result, fail};
+use crate::graph::Term;
+use crate::runtime::{Device, Tensor};
 
 /// The frequency of each bin of [`fft`](super::fft), for `n` samples that lie `spacing` apart: 0, the positive ones,
 /// and then the negative ones.

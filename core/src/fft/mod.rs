@@ -11,10 +11,9 @@ mod real;
 pub use convolve::{ConvolveMode, convolve};
 pub use frequencies::{fftfreq, fftshift, ifftshift, rfftfreq};
 
-use crate::error::fail;
-use crate::layout::{AxisSet, Dims};
-use crate::tensor::Tensor;
-use crate::{Array, Axes, Axis, Float, RealFloat, Result};
+use crate::array::{Array, Float, RealFloat};
+use crate::base::{Axes, Axis, AxisSet, Dims, Result, fail};
+use crate::runtime::Tensor;
 
 /// Which direction is divided by the number of points, `n`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,11 +1,10 @@
 //! Transforms with a real side, which take half the work.
 
 use super::complex::{JOB_AXES, axes_with_work, run, scaled, scaled_complex, transform};
-use crate::Result;
 use crate::backend::job::FftKind;
-use crate::expr::Term;
-use crate::layout::{Dims, join};
-use crate::tensor::Tensor;
+use crate::base::{Dims, Result, join};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// Below this many elements, the extra launches of [`mirrored`] cost more than it saves.
 const MIRROR_FROM: usize = 1 << 14;

@@ -1,13 +1,11 @@
 //! What all factorizations share: the batch of matrices, and a status for each.
 
+use crate::array::Array;
 use crate::backend::job::Fold;
 use crate::backend::{Status, View};
-use crate::error::fail;
-use crate::expr::Term;
-use crate::health::operation;
-use crate::layout::{Dims, broadcast_shapes, join};
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, DType, Device, Error, ErrorKind, Result};
+use crate::base::{DType, Dims, Error, ErrorKind, Result, broadcast_shapes, fail, join};
+use crate::graph::Term;
+use crate::runtime::{Device, Tensor, check_same_device, operation};
 
 /// A result in which matrices succeed or fail one by one.
 ///
@@ -36,14 +34,6 @@ pub(crate) struct Batch {
 }
 
 impl Tensor {
-    /// The leading axes, rows and columns.
-    pub(crate) fn as_matrices(&self) -> Result<(&[usize], usize, usize)> {
-        match *self.shape() {
-            [ref batch @ .., rows, columns] => Ok((batch, rows, columns)),
-            _ => fail!(Shape, "a matrix needs two axes, but shape {:?} has {}", self.shape(), self.rank()),
-        }
-    }
-
     pub(super) fn square_size(&self) -> Result<usize> {
         let (_, rows, columns) = self.as_matrices()?;
         if rows != columns {
@@ -266,9 +256,7 @@ pub(super) fn check(status: &Tensor) -> Result<()> {
         ),
         _ => (ErrorKind::NoConvergence, "did not converge; try a higher precision"),
     };
-    let message = match status.rank() {
-        0 => format!("the input {complaint}"),
-        _ => format!("matrix {index} of the batch {complaint}. A call that ends in `_each` keeps the others"),
-    };
-    Err(Error::new(kind, message).at_batch_index(index))
+    let batch_index = (status.rank() > 0).then_some(index);
+    let advice = if batch_index.is_some() { ". A call that ends in `_each` keeps the others" } else { "" };
+    Err(Error::new(kind, format!("{complaint}{advice}")).of_matrix(batch_index))
 }

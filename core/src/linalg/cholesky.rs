@@ -3,10 +3,11 @@
 use super::batch::{Batch, Each, Outcome, Reviewed, all, each, failures};
 use super::redo::Members;
 use super::triangular::{Triangle, substitute};
+use crate::array::{Array, Float};
 use crate::backend::job::Cholesky;
 use crate::backend::{Status, in_span};
-use crate::tensor::Tensor;
-use crate::{Array, DType, Float, Result};
+use crate::base::{DType, Result};
+use crate::runtime::Tensor;
 
 /// The lower triangular `L` for which `a = L Lᴴ`. The lower triangle of `a` defines it.
 ///
@@ -15,12 +16,12 @@ use crate::{Array, DType, Float, Result};
 /// `NotPositiveDefinite` if a pivot is not positive, or is all rounding error in double precision. A single-precision
 /// matrix is [redone](super#accuracy) in that if need be.
 pub fn cholesky<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("cholesky", &[a.shape()], || Ok(factor_reliably(&a.tensor)?.map(Array::wrap)))
+    all("cholesky", &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
 }
 
 /// [`cholesky`], with a verdict for each matrix.
 pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    each("cholesky_each", &[a.shape()], || Ok(factor_reliably(&a.tensor)?.map(Array::wrap)))
+    each("cholesky_each", &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
 }
 
 /// The upper triangular `U` for which `a = Uᴴ U`. The upper triangle of `a` defines it.
@@ -30,8 +31,8 @@ pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
 /// As for [`cholesky`].
 pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
     all("cholesky_upper", &[a.shape()], || {
-        a.tensor.square_size()?;
-        Ok(factor_reliably(&a.tensor.transposed())?.map(|lower| Array::wrap(lower.transposed())))
+        a.tensor().square_size()?;
+        Ok(factor_reliably(&a.tensor().transposed())?.map(|lower| Array::wrap(lower.transposed())))
     })
 }
 
@@ -52,7 +53,7 @@ pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// As for [`solve_triangular`](super::solve_triangular).
 pub fn cholesky_solve<T: Float>(lower: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
     all("cholesky_solve", &[lower.shape(), b.shape()], || {
-        Ok(substitute(&lower.tensor, &b.tensor, Triangle::Lower, true)?.map(Array::wrap))
+        Ok(substitute(lower.tensor(), b.tensor(), Triangle::Lower, true)?.map(Array::wrap))
     })
 }
 

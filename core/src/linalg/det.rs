@@ -4,11 +4,12 @@ use super::batch::{Batch, Outcome, Reviewed, all};
 use super::elimination::rescue;
 use super::pivoted::Pivoted;
 use super::rescue::NearlySingular;
+use crate::array::{Array, Float};
 use crate::backend::Status;
 use crate::backend::job::{Fold, Pivots};
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::base::Result;
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// The result of [`slogdet`]: the determinant is `sign * exp(logabsdet)`.
 #[derive(Clone, Debug)]
@@ -27,7 +28,7 @@ pub struct Slogdet<T: Float> {
 ///
 /// [The usual ones](super#failures).
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("det", &[a.shape()], || Ok(summarise(&a.tensor, [PRODUCT])?.map(|[product]| Array::wrap(product))))
+    all("det", &[a.shape()], || Ok(summarise(a.tensor(), [PRODUCT])?.map(|[product]| Array::wrap(product))))
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
@@ -48,7 +49,7 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
     all("slogdet", &[a.shape()], || {
         let typed = |[sign, logarithm]: [_; 2]| Slogdet { sign: Array::wrap(sign), logabsdet: Array::wrap(logarithm) };
-        Ok(summarise(&a.tensor, [SIGN, LOGARITHM])?.map(typed))
+        Ok(summarise(a.tensor(), [SIGN, LOGARITHM])?.map(typed))
     })
 }
 

@@ -1,9 +1,10 @@
 //! Eigenvalues and eigenvectors of Hermitian matrices.
 
 use super::batch::{Batch, Each, Outcome, all, each};
+use crate::array::{Array, Float};
 use crate::backend::job;
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::base::Result;
+use crate::runtime::Tensor;
 
 /// The result of [`eigh`]: `a = vectors diag(values) vectorsᴴ`.
 #[derive(Clone, Debug)]
@@ -39,13 +40,13 @@ pub fn eigh_each<T: Float>(a: &Array<T>) -> Result<Each<Eigh<T>>> {
 
 /// The eigenvalues of [`eigh`] alone.
 pub fn eigvalsh<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    all("eigvalsh", &[a.shape()], || Ok(decompose(&a.tensor, None)?.map(Array::wrap)))
+    all("eigvalsh", &[a.shape()], || Ok(decompose(a.tensor(), None)?.map(Array::wrap)))
 }
 
 fn with_vectors<T: Float>(a: &Array<T>) -> Result<Outcome<Eigh<T>>> {
-    a.tensor.square_size()?;
+    a.tensor().square_size()?;
     let vectors = Tensor::uninit(a.device(), T::DTYPE, a.shape())?;
-    let outcome = decompose(&a.tensor, Some(&vectors))?;
+    let outcome = decompose(a.tensor(), Some(&vectors))?;
     Ok(outcome.map(|values| Eigh { values: Array::wrap(values), vectors: Array::wrap(vectors) }))
 }
 

@@ -6,9 +6,8 @@ use super::rescue::{NearlySingular, Rescue};
 use super::sides::Grouping;
 use crate::backend::in_span;
 use crate::backend::job::Solve;
-use crate::layout::Dims;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Dims, Result};
+use crate::runtime::Tensor;
 
 /// The largest systems that are copied for the sake of a fast path, which may yet decline them.
 const MAX_COPIED_ORDER: usize = 32;

@@ -3,8 +3,9 @@
 use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
 use super::pseudo_inverse::{Cutoff, PseudoInverse};
 use super::sides::{Grouping, as_columns, shaped_like};
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::array::{Array, Float};
+use crate::base::Result;
+use crate::runtime::Tensor;
 
 /// The result of [`lstsq`].
 #[derive(Clone, Debug)]
@@ -38,7 +39,7 @@ pub struct Lstsq<T: Float> {
 ///
 /// `Shape` if `b` has another number of rows than `a`, and `NonFinite` also if the solution overflows.
 pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
-    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(&a.tensor, &b.tensor, None, &mut None)?.map(typed)))
+    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed)))
 }
 
 /// [`lstsq`], in which singular values up to `rtol` times the largest count as zero.
@@ -47,12 +48,12 @@ pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
 ///
 /// As for [`lstsq`], and `InvalidArgument` if `rtol` is negative or not finite.
 pub fn lstsq_with<T: Float>(a: &Array<T>, b: &Array<T>, rtol: f64) -> Result<Lstsq<T>> {
-    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(&a.tensor, &b.tensor, Some(rtol), &mut None)?.map(typed)))
+    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), Some(rtol), &mut None)?.map(typed)))
 }
 
 /// [`lstsq`], with a verdict for each system.
 pub fn lstsq_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Lstsq<T>>> {
-    each("lstsq_each", &[a.shape(), b.shape()], || Ok(minimise(&a.tensor, &b.tensor, None, &mut None)?.map(typed)))
+    each("lstsq_each", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed)))
 }
 
 fn typed<T: Float>([x, rank, s]: [Tensor; 3]) -> Lstsq<T> {

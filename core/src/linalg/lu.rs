@@ -7,8 +7,9 @@ use super::elimination::Elimination;
 use super::rescue::NearlySingular;
 use super::sides::{as_columns, shaped_like};
 use super::triangular::Triangle;
-use crate::health::operation;
-use crate::{Array, Float, Result};
+use crate::array::{Array, Float};
+use crate::base::Result;
+use crate::runtime::operation;
 
 /// The result of [`lu`]: row `i` of `lower upper` is row `rows[i]` of `a`.
 ///
@@ -44,8 +45,8 @@ pub fn lu<T: Float>(a: &Array<T>) -> Result<Lu<T>> {
 /// [`lu`], which may accept a matrix that is singular to double precision.
 pub fn lu_with<T: Float>(a: &Array<T>, policy: NearlySingular) -> Result<Lu<T>> {
     operation("lu", &[a.shape()], || {
-        a.tensor.square_size()?;
-        let (batch, elimination) = (Batch::of(&a.tensor)?, Elimination::of(&a.tensor, policy)?);
+        a.tensor().square_size()?;
+        let (batch, elimination) = (Batch::of(a.tensor())?, Elimination::of(a.tensor(), policy)?);
         elimination.rescue.iter().try_for_each(|rescue| check(&batch.unflatten(&rescue.status)?))?;
         let (packed, rows) = (batch.unflatten(&elimination.plain.packed)?, batch.unflatten(&elimination.plain.rows)?);
         Ok(Lu { packed: Array::wrap(packed), rows: Array::wrap(rows), elimination })
@@ -59,7 +60,7 @@ impl<T: Float> Lu<T> {
     ///
     /// `Shape` if `b` does not suit `a`, and `NonFinite` for NaN or infinity in `b` or if the solution overflows.
     pub fn solve(&self, b: &Array<T>) -> Result<Array<T>> {
-        let (packed, b) = (&self.packed.tensor, &b.tensor);
+        let (packed, b) = (self.packed.tensor(), b.tensor());
         all("lu_solve", &[packed.shape(), b.shape()], || {
             let columns = as_columns(packed, b)?;
             let solved = self.elimination.solve(&Batch::of_both(packed, &columns)?, &columns)?;

@@ -1,13 +1,11 @@
 //! Matrix products.
 
 use super::batch::Batch;
+use crate::array::Array;
 use crate::backend::job::Matmul;
-use crate::error::fail;
-use crate::expr::{Lazy, Term};
-use crate::health::operation;
-use crate::layout::{Layout, join};
-use crate::tensor::Tensor;
-use crate::{Array, MAX_RANK, Number, Result};
+use crate::base::{Layout, MAX_RANK, Number, Result, fail, join};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Tensor, operation};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -29,7 +27,7 @@ impl<T: Number> Array<T> {
     ///
     /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        operation("matmul", &[self.shape(), other.shape()], || self.tensor.matmul(&other.tensor).map(Self::wrap))
+        operation("matmul", &[self.shape(), other.shape()], || self.tensor().matmul(other.tensor()).map(Self::wrap))
     }
 }
 

@@ -1,10 +1,10 @@
 //! Adjoints, diagonals, traces and powers.
 
 use super::solve::invert;
+use crate::array::{Array, Float};
 use crate::backend::job::Fold;
-use crate::error::fail;
-use crate::tensor::Tensor;
-use crate::{Array, Element, Float, Number, Result};
+use crate::base::{Element, Number, Result, fail};
+use crate::runtime::Tensor;
 
 impl<T: Float> Array<T> {
     /// The conjugate transpose of the last two axes. That of a real array is a view.

@@ -1,12 +1,11 @@
 //! Norms of vectors and of matrices.
 
 use super::svd::singular_values;
+use crate::array::{Array, Float};
 use crate::backend::job::Fold;
-use crate::error::fail;
-use crate::expr::{Lazy, Term};
-use crate::layout::AxisSet;
-use crate::tensor::Tensor;
-use crate::{Array, Axes, Float, Result};
+use crate::base::{Axes, AxisSet, Result, fail};
+use crate::graph::{Lazy, Term};
+use crate::runtime::Tensor;
 
 /// What [`matrix_norm_with`] measures. Each says which `ord` it is in NumPy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,7 +56,7 @@ pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::R
 /// `Axis` for an axis that is out of range or repeated, `InvalidArgument` if `ord` is NaN, and `Shape` for the smallest
 /// of no elements.
 pub fn vector_norm_with<T: Float>(a: &Array<T>, axes: impl Axes, ord: f64) -> Result<Array<T::Real>> {
-    a.tensor.lazy().reduce("vector_norm", &AxisSet::of(axes), &|x, axes| norm_of_order(x, axes, ord)).map(Array::wrap)
+    a.tensor().lazy().reduce("vector_norm", &AxisSet::of(axes), &|x, axes| norm_of_order(x, axes, ord)).map(Array::wrap)
 }
 
 /// The Frobenius norm of each matrix.

@@ -3,9 +3,9 @@
 use super::batch::Batch;
 use super::triangular::solve_in_place;
 use crate::backend::job::{self, Fold, Triangle};
-use crate::expr::{Lazy, Term};
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Device, Tensor};
 
 /// How many systems with known solutions test the factors. A singular matrix gets one right by chance about as often
 /// as the tolerance, so one is too few.

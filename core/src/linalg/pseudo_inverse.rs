@@ -10,10 +10,9 @@ use super::redo::{Members, narrowed};
 use super::svd;
 use crate::backend::in_span;
 use crate::backend::job::Fold;
-use crate::error::fail;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result, fail};
+use crate::graph::Term;
+use crate::runtime::{Device, Tensor};
 
 /// Single-precision values above this many `ε` of the largest always count.
 const NOISE_CEILING: f64 = 4.0;

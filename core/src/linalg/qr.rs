@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::batch::{Batch, Each, Outcome, all, each};
 use super::tall;
+use crate::array::{Array, Float};
 use crate::backend::{in_span, job};
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::base::Result;
+use crate::runtime::Tensor;
 
 /// The most rows, and elements, in one block of a tall matrix. Vendor routines count both in 32 bits, multiplied by
 /// factors of their own; blocks also keep their scratch modest.
@@ -54,12 +55,12 @@ pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
 
 /// The QR factorization, reduced or full.
 pub fn qr_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Qr<T>> {
-    all("qr", &[a.shape()], || Ok(factor(&a.tensor, factors)?.map(typed)))
+    all("qr", &[a.shape()], || Ok(factor(a.tensor(), factors)?.map(typed)))
 }
 
 /// [`qr`], with a verdict for each matrix.
 pub fn qr_each<T: Float>(a: &Array<T>) -> Result<Each<Qr<T>>> {
-    each("qr_each", &[a.shape()], || Ok(factor(&a.tensor, Factors::Reduced)?.map(typed)))
+    each("qr_each", &[a.shape()], || Ok(factor(a.tensor(), Factors::Reduced)?.map(typed)))
 }
 
 fn typed<T: Float>([q, r]: [Tensor; 2]) -> Qr<T> {

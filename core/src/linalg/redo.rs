@@ -1,7 +1,7 @@
 //! Takes some matrices out of a batch, to be redone in double precision, and puts their results back.
 
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result};
+use crate::runtime::{Device, Tensor};
 
 /// `x` in double precision, on the device that [computes in that](Device::for_double_precision).
 pub(super) fn widened(x: &Tensor) -> Result<Tensor> {

@@ -10,9 +10,9 @@ use super::redo::Members;
 use super::scales::{Scales, powers_of_two, scaled_down};
 use crate::backend::Status;
 use crate::backend::job::Fold;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// The relative error of its determinant from which a matrix is singular.
 const SINGULAR_FROM: f32 = 0.5;

@@ -2,11 +2,11 @@
 //!
 //! Scales are held as exponents, since a row's times a column's may lie far outside the range of a float.
 
-use crate::backend::UnaryOp;
 use crate::backend::job::Fold;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::ir::UnaryOp;
+use crate::runtime::Tensor;
 
 /// Whole numbers, as real floats: element `[i, j]` is to be divided by `2^(rows[i] + columns[j])`.
 #[derive(Clone)]

@@ -1,10 +1,8 @@
 //! Right-hand sides: their forms, and their grouping by the matrix that they belong to.
 
 use super::batch::Batch;
-use crate::Result;
-use crate::error::fail;
-use crate::layout::{Dims, join};
-use crate::tensor::Tensor;
+use crate::base::{Dims, Result, fail, join};
+use crate::runtime::Tensor;
 
 /// Right-hand sides as matrices that suit `a`.
 pub(super) fn as_columns(a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -56,6 +54,6 @@ impl<'a> Grouping<'a> {
     pub fn ungroup(&self, grouped: &Tensor) -> Result<Tensor> {
         let shape = join(&self.systems.shape, &[grouped.shape()[1], self.columns]);
         let permuted: Dims = self.order.iter().map(|&axis| shape[axis]).collect();
-        grouped.reshape(&permuted)?.in_own_order(&self.order).contiguous()
+        grouped.reshape(&permuted)?.unpermute(&self.order).contiguous()
     }
 }

@@ -4,8 +4,9 @@ use super::batch::{Each, Reviewed, all, each};
 use super::elimination::{self, Elimination};
 use super::rescue::NearlySingular;
 use super::sides::{as_columns, shaped_like};
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::array::{Array, Float};
+use crate::base::Result;
+use crate::runtime::Tensor;
 
 /// The `x` for which `a x = b`, by elimination with partial pivoting. A `b` with exactly one axis is a vector.
 ///
@@ -43,14 +44,14 @@ pub fn solve<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// ```
 pub fn solve_with<T: Float>(a: &Array<T>, b: &Array<T>, policy: NearlySingular) -> Result<Array<T>> {
     all("solve", &[a.shape(), b.shape()], || {
-        Ok(solve_keeping(&a.tensor, &b.tensor, policy, &mut None)?.map(Array::wrap))
+        Ok(solve_keeping(a.tensor(), b.tensor(), policy, &mut None)?.map(Array::wrap))
     })
 }
 
 /// [`solve`], with a verdict for each system.
 pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>> {
     each("solve_each", &[a.shape(), b.shape()], || {
-        Ok(solve_keeping(&a.tensor, &b.tensor, NearlySingular::Refuse, &mut None)?.map(Array::wrap))
+        Ok(solve_keeping(a.tensor(), b.tensor(), NearlySingular::Refuse, &mut None)?.map(Array::wrap))
     })
 }
 
@@ -60,12 +61,12 @@ pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>
 ///
 /// As for [`solve`].
 pub fn inv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("inv", &[a.shape()], || Ok(invert(&a.tensor)?.map(Array::wrap)))
+    all("inv", &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
 }
 
 /// [`inv`], with a verdict for each matrix.
 pub fn inv_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    each("inv_each", &[a.shape()], || Ok(invert(&a.tensor)?.map(Array::wrap)))
+    each("inv_each", &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
 }
 
 pub(super) fn invert(a: &Tensor) -> Result<Reviewed<Tensor>> {

@@ -3,11 +3,11 @@
 use super::batch::{Batch, Each, Outcome, all, each, failures};
 use super::qr::{self, Factors};
 use super::redo::Members;
+use crate::array::{Array, Float};
 use crate::backend::{Status, job};
-use crate::error::fail;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{Array, DType, Float, Result};
+use crate::base::{DType, Result, fail};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// Matrices with more rows than this, and at least twice as many as columns, are first reduced to a triangle.
 const TALL_ROWS: usize = 128;
@@ -46,17 +46,17 @@ pub fn svd<T: Float>(a: &Array<T>) -> Result<Svd<T>> {
 
 /// The singular value decomposition, reduced or full.
 pub fn svd_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Svd<T>> {
-    all("svd", &[a.shape()], || Ok(decompose(&a.tensor, factors)?.map(typed)))
+    all("svd", &[a.shape()], || Ok(decompose(a.tensor(), factors)?.map(typed)))
 }
 
 /// [`svd`], with a verdict for each matrix.
 pub fn svd_each<T: Float>(a: &Array<T>) -> Result<Each<Svd<T>>> {
-    each("svd_each", &[a.shape()], || Ok(decompose(&a.tensor, Factors::Reduced)?.map(typed)))
+    each("svd_each", &[a.shape()], || Ok(decompose(a.tensor(), Factors::Reduced)?.map(typed)))
 }
 
 /// The singular values of [`svd`] alone.
 pub fn svdvals<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    all("svdvals", &[a.shape()], || Ok(singular_values(&a.tensor)?.map(Array::wrap)))
+    all("svdvals", &[a.shape()], || Ok(singular_values(a.tensor())?.map(Array::wrap)))
 }
 
 /// The largest singular value over the smallest, or infinity if that is 0. A solution from [`solve`](super::solve)

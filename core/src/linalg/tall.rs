@@ -13,10 +13,9 @@ use super::batch::Batch;
 use super::cholesky;
 use super::triangular::solve_in_place;
 use crate::backend::job::{Fold, Triangle};
-use crate::expr::Term;
-use crate::layout::join;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result, join};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// Below this, the waits and the small steps cost more than the products save.
 const MIN_ELEMENTS: usize = 1 << 16;

@@ -2,11 +2,12 @@
 
 use super::batch::{Batch, Outcome, all, judge_solutions};
 use super::sides::{as_columns, shaped_like};
+use crate::array::{Array, Float};
 use crate::backend::Status;
 use crate::backend::job::{self, TriangularSolve};
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{Array, DType, Float, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// The part of a square matrix that counts. The rest is not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +30,7 @@ pub enum Triangle {
 /// `Singular` for a zero on the diagonal, and `NonFinite` also if the solution overflows.
 pub fn solve_triangular<T: Float>(a: &Array<T>, b: &Array<T>, triangle: Triangle) -> Result<Array<T>> {
     all("solve_triangular", &[a.shape(), b.shape()], || {
-        Ok(substitute(&a.tensor, &b.tensor, triangle, false)?.map(Array::wrap))
+        Ok(substitute(a.tensor(), b.tensor(), triangle, false)?.map(Array::wrap))
     })
 }
 

@@ -2,11 +2,10 @@
 
 use super::qr::{self, Factors};
 use super::svd::{self, Svd};
-use crate::error::fail;
-use crate::health::operation;
-use crate::random::normal_tensor;
-use crate::tensor::Tensor;
-use crate::{Array, Float, Result};
+use crate::array::{Array, Float};
+use crate::base::{Result, fail};
+use crate::ops::random::normal_tensor;
+use crate::runtime::{Tensor, operation};
 
 /// The settings of [`svd_truncated_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +66,7 @@ pub fn svd_truncated<T: Float>(a: &Array<T>, k: usize) -> Result<Svd<T>> {
 
 /// [`svd_truncated`], with other settings.
 pub fn svd_truncated_with<T: Float>(a: &Array<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
-    operation("svd_truncated", &[a.shape()], || decompose(&a.tensor, k, sketch).map(svd::typed))
+    operation("svd_truncated", &[a.shape()], || decompose(a.tensor(), k, sketch).map(svd::typed))
 }
 
 fn decompose(a: &Tensor, k: usize, sketch: Sketch) -> Result<[Tensor; 3]> {

@@ -1,10 +1,8 @@
 //! Inner, outer and cross products.
 
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::{AxisSet, broadcast_shapes, resolve_axis};
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, Axis, Float, Number, Result};
+use crate::array::{Array, Float};
+use crate::base::{Axis, AxisSet, Number, Result, broadcast_shapes, fail, resolve_axis};
+use crate::runtime::{Tensor, check_same_device, operation};
 
 /// The sum of `conj(a) * b` along an axis of each. The other axes broadcast.
 ///
@@ -15,7 +13,7 @@ pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<A
     operation("vecdot", &[a.shape(), b.shape()], || {
         let vectors = |x: &Array<T>| -> Result<(Array<T>, usize)> {
             let axis = resolve_axis(axis, x.ndim())?;
-            Ok((Array::wrap(x.tensor.move_to_end(&[axis])), x.shape()[axis]))
+            Ok((Array::wrap(x.tensor().move_to_end(&[axis])), x.shape()[axis]))
         };
         let ((a, a_len), (b, b_len)) = (vectors(a)?, vectors(b)?);
         if a_len != b_len {
@@ -31,7 +29,7 @@ pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<A
 ///
 /// `Shape` if an operand has no axes, or the leading ones do not broadcast.
 pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
-    operation("outer", &[a.shape(), b.shape()], || outer_product(&a.tensor, &b.tensor).map(Array::wrap))
+    operation("outer", &[a.shape(), b.shape()], || outer_product(a.tensor(), b.tensor()).map(Array::wrap))
 }
 
 /// The cross product of vectors of length 3, which lie along `axis` of each operand and of the result. The other axes
@@ -42,7 +40,7 @@ pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// `Axis` if an operand lacks that axis, and `Shape` if its length is not 3 or the others do not broadcast.
 pub fn cross<T: Number>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
     let axis = AxisSet::of(axis);
-    operation("cross", &[a.shape(), b.shape()], || cross_product(&a.tensor, &b.tensor, &axis).map(Array::wrap))
+    operation("cross", &[a.shape(), b.shape()], || cross_product(a.tensor(), b.tensor(), &axis).map(Array::wrap))
 }
 
 fn outer_product(a: &Tensor, b: &Tensor) -> Result<Tensor> {

@@ -5,10 +5,9 @@
 use super::pair::Pair;
 use super::{Metric, paired};
 use crate::backend::job::Fold;
-use crate::expr::{Lazy, Term};
-use crate::layout::broadcast_shapes;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result, broadcast_shapes};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Device, Tensor};
 
 /// A key, and room to sort it with its index.
 pub(super) const BYTES_PER_PAIR: usize = 40;

@@ -5,9 +5,9 @@
 
 use super::exact::Points;
 use super::ranking::{Ranking, in_tiles};
-use crate::expr::{Lazy, Term};
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result};
+use crate::graph::{Lazy, Term};
+use crate::runtime::Tensor;
 
 /// Data, prepared for picking candidates.
 pub(super) trait Filter: Send + Sync {

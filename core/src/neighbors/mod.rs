@@ -26,10 +26,9 @@ pub(crate) use search::Searcher;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::fail;
-use crate::health::operation;
-use crate::tensor::check_same_device;
-use crate::{Array, RealFloat, Result};
+use crate::array::{Array, RealFloat};
+use crate::base::{Result, fail};
+use crate::runtime::{check_same_device, operation};
 use units::Unit;
 
 /// What "near" means.
@@ -177,8 +176,8 @@ impl<T: RealFloat> Index<T> {
     }
 
     fn build(data: &Array<T>, metric: Metric, prepare: bool) -> Result<Self> {
-        let peak = units::peak(&data.tensor, metric)?;
-        let measured = Unit::for_peak(peak).measure(&data.tensor)?;
+        let peak = units::peak(data.tensor(), metric)?;
+        let measured = Unit::for_peak(peak).measure(data.tensor())?;
         let searcher = if prepare { Searcher::new(&measured, metric) } else { Searcher::unprepared(&measured, metric) };
         Ok(Self { data: data.clone(), metric, peak, searcher: Arc::new(searcher?) })
     }
@@ -186,13 +185,13 @@ impl<T: RealFloat> Index<T> {
     fn find(&self, queries: &Array<T>, k: usize, options: Options) -> Result<Neighbors<T>> {
         check_same_device(self.data.device(), queries.device())?;
         let wanted = options.rows_to_rank(self.data.shape(), queries.shape(), k)?;
-        let unit = Unit::for_peak(self.peak.max(units::peak(&queries.tensor, self.metric)?));
+        let unit = Unit::for_peak(self.peak.max(units::peak(queries.tensor(), self.metric)?));
         let searcher = match unit == Unit::for_peak(self.peak) {
             true => self.searcher.clone(),
             // Queries of extreme size need the data in their unit.
-            false => Arc::new(Searcher::unprepared(&unit.measure(&self.data.tensor)?, self.metric)?),
+            false => Arc::new(Searcher::unprepared(&unit.measure(self.data.tensor())?, self.metric)?),
         };
-        let Ranking { keys, rows } = options.apply(searcher.rank(&unit.measure(&queries.tensor)?, wanted)?, 0)?;
+        let Ranking { keys, rows } = options.apply(searcher.rank(&unit.measure(queries.tensor())?, wanted)?, 0)?;
         let distances = keys.map(|key| unit.distance(&key, self.metric).cast(T::DTYPE)).eval()?;
         Ok(Neighbors { distances: Array::wrap(distances), indices: Array::wrap(rows) })
     }

@@ -2,8 +2,8 @@
 
 use std::ops::{Mul, Sub};
 
-use crate::DType;
-use crate::expr::Term;
+use crate::base::DType;
+use crate::graph::Term;
 
 pub(super) struct Pair {
     high: Term,

@@ -7,10 +7,9 @@
 use super::Metric;
 use super::pair::Pair;
 use crate::backend::job::Fold;
-use crate::expr::{Lazy, Term};
-use crate::layout::join;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result, join};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Device, Tensor};
 
 /// The last bit of an `f64`'s exponent, in its ordinal.
 const BINADE: f64 = (1u64 << 52) as f64;

@@ -18,9 +18,9 @@ use super::Metric;
 use super::exact::Points;
 use super::filter::Filter;
 use crate::backend::job::Fold;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 pub(super) struct Product {
     frame: Frame,

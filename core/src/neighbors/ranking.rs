@@ -4,9 +4,9 @@ use super::exact::Points;
 use super::key_dtype;
 use crate::backend::job::Fold;
 use crate::backend::{even_run, in_shrinking_runs};
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::{Device, Tensor};
 
 /// A row for each query, nearest first.
 pub(crate) struct Ranking {

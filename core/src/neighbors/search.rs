@@ -13,8 +13,8 @@ use super::product::Product;
 use super::ranking::{Ranking, in_tiles};
 use super::sketch::Sketched;
 use crate::backend::in_span;
-use crate::tensor::Tensor;
-use crate::{ErrorKind, Result};
+use crate::base::{ErrorKind, Result};
+use crate::runtime::Tensor;
 
 /// With fewer queries, preparing the data costs more than brute force.
 pub(super) const MIN_QUERIES: usize = 4;

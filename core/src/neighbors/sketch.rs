@@ -15,10 +15,9 @@ use super::Metric;
 use super::exact::Points;
 use super::filter::Filter;
 use crate::backend::job::{Fold, Shortlist, Sketch};
-use crate::error::fail;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result, fail};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// `ρ` above.
 const SLACK: f64 = 1.0 / (1 << 18) as f64;

@@ -2,9 +2,9 @@
 
 use super::{Metric, paired};
 use crate::backend::job::Fold;
-use crate::expr::Term;
-use crate::tensor::Tensor;
-use crate::{DType, Result};
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 
 /// The largest finite magnitude among points that might need a unit, and otherwise 0.
 pub(crate) fn peak(points: &Tensor, metric: Metric) -> Result<f64> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Takes back a [commit](super::Sink::commit_revocably) when it is dropped, unless it is [kept](Self::keep).
 #[derive(Default)]

@@ -2,9 +2,7 @@
 
 use super::{ColumnMajor, Undo};
 use crate::backend::host;
-use crate::error::fail;
-use crate::layout::check_shape;
-use crate::{Element, Result};
+use crate::base::{Element, Result, check_shape, fail};
 
 /// An array that a tiled call reads. Positions count its elements in row-major order.
 pub trait Source: Sync {

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::Undo;
-use crate::error::fail;
-use crate::{Error, Result};
+use crate::base::{Error, Result, fail};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;

@@ -54,25 +54,3 @@ pub use order::{argsort, argsort_with, sort, sort_with, top_k, unique_values};
 pub use rows::{Sinks, Sources, fold_rows, map_rows};
 pub use runner::{Progress, Runner};
 pub use scratch::Scratch;
-
-/// What to do where the resident call of this name runs out of memory.
-pub(crate) fn advice(resident: &str) -> Option<String> {
-    const ANY: &str = "data that does not fit";
-    const BATCH: &str = "a batch whose matrices fit one at a time";
-    let (data, name) = match resident {
-        "fft" | "ifft" | "fftn" | "ifftn" | "rfft" | "irfft" | "rfftn" | "irfftn" => (ANY, resident),
-        "sort" | "argsort" | "top_k" | "unique_values" | "knn" | "matmul" | "svd_truncated" => (ANY, resident),
-        "qr" | "svd" | "svdvals" | "lstsq" => ("a batch, or a matrix with far more rows than columns", resident),
-        "solve" | "inv" | "cholesky" | "det" | "eigh" => (BATCH, resident),
-        "eigvalsh" | "eig" | "eigvals" | "slogdet" | "cond" | "pinv" | "matrix_rank" => (BATCH, "map_rows"),
-        "cumulative_sum" | "cumulative_prod" | "median" | "quantile" => ("lanes that fit, taken as rows", "map_rows"),
-        _ if resident.ends_with("_each") => (BATCH, "map_rows"),
-        "eval" => (ANY, "map_rows"),
-        "sum" | "prod" | "mean" | "var" | "std" | "max" | "min" | "argmax" | "argmin" => (ANY, "fold_rows"),
-        "any" | "all" | "count_nonzero" | "histogram" | "bincount" => (ANY, "fold_rows"),
-        "from_slice" | "from_ndarray" => return Some(format!("For {ANY}, use `ndkeel::tiled`")),
-        "npy::load" | "npy::load_as" => return Some(format!("For {ANY}, use `npy::Reader`")),
-        _ => return None,
-    };
-    Some(format!("For {data}, use `tiled::{name}`"))
-}

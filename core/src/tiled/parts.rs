@@ -18,11 +18,9 @@ pub use super::linalg::parts::{
     Origin, lstsq_reduced, lstsq_reduced_with, qr_beside, qr_beside_widened, qr_of_product, start_subspace, weigh_rows,
 };
 pub use super::order::sort_key;
-use crate::error::fail;
-use crate::layout::AxisSet;
-pub use crate::layout::check_shape;
+pub use crate::base::check_shape;
+use crate::base::{Axes, AxisSet, MAX_RANK, Result, fail};
 pub use crate::linalg::pseudo_inverse::Refit;
-use crate::{Axes, MAX_RANK, Result};
 
 /// The result of [`resolve`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{ArrayBase, Data, DataMut, Dimension};
 
 use super::{ColumnMajor, Sink, Source, Undo};
-use crate::{Element, Result};
+use crate::base::{Element, Result};
 
 macro_rules! sources {
     ($([$($generics:tt)+] $pointer:ty => $element:ty;)+) => {$(

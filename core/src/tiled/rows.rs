@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use super::engine::{AnySink, Fetch, Host, Output, Run, bytes, footprint};
 use super::{Runner, Sink, Source};
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::{Dims, join};
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, Result};
+use crate::array::Array;
+use crate::base::{Dims, Result, fail, join};
+use crate::runtime::{Tensor, check_same_device, operation};
 
 /// `&source`, or a tuple of up to four that have equally many rows and are read in step.
 pub trait Sources: sealed::Sources<Self::Blocks> {
@@ -67,7 +65,7 @@ macro_rules! in_step {
                     Erased(vec![$($value),+])
                 }
                 fn untyped(($($value),+): ($(Array<$member::Element>),+)) -> Tensors {
-                    Tensors(vec![$($value.tensor),+])
+                    Tensors(vec![$($value.into_tensor()),+])
                 }
             }
         };

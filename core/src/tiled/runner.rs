@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use crate::Device;
+use crate::runtime::Device;
 
 type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
 

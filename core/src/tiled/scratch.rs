@@ -8,9 +8,7 @@ use positioned_io::{ReadAt, WriteAt};
 use super::engine::Space;
 use super::{Runner, Sink, Source, check_run};
 use crate::backend::host;
-use crate::error::fail;
-use crate::layout::{Dims, check_shape};
-use crate::{Element, Result};
+use crate::base::{Dims, Element, Result, check_shape, fail};
 
 /// A sink for a result of any shape, which is then a source. Like a call's own scratch, it lies in host memory if the
 /// runner's [`scratch_memory`](Runner::scratch_memory) allows, and otherwise in a nameless file.

@@ -6,9 +6,7 @@ use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Axis, AxisDescription, Dimensio
 
 use super::{Sink, Source, check_run};
 use crate::backend::host;
-use crate::error::fail;
-use crate::layout::Dims;
-use crate::{Element, Result};
+use crate::base::{Dims, Element, Result, fail};
 
 /// Fewer elements are not worth another thread.
 const PARALLEL_FROM: usize = 1 << 16;

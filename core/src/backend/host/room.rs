@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::heap;
 use super::limits::Memory;
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Stays free under every limit, for the small allocations that cannot fail gracefully.
 const HEADROOM: u64 = 8 << 20;

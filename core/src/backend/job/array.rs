@@ -1,6 +1,8 @@
 //! Maps, folds and indexing.
 
-use crate::backend::{Memory, Program, Scalar, View};
+use crate::backend::{Memory, View};
+use crate::base::Scalar;
+use crate::ir::Program;
 
 /// An array that is computed as it is read: a program, and its arguments.
 #[derive(Debug)]

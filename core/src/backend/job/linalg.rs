@@ -1,7 +1,7 @@
 //! Products, factorizations and solvers, all batched.
 
-use crate::DType;
 use crate::backend::{Memory, View};
+use crate::base::DType;
 
 /// `out = a b`, for any type but `bool`. Integers wrap; floats keep their full precision.
 ///

@@ -1,7 +1,7 @@
 //! The question of how much memory a factorization needs.
 
-use crate::DType;
 use crate::backend::Memory;
+use crate::base::DType;
 
 /// Which job a [`ScratchBound`] asks about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

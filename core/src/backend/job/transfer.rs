@@ -1,7 +1,7 @@
 //! Copies between the host and a device.
 
-use crate::Result;
 use crate::backend::Buffer;
+use crate::base::Result;
 
 /// Copies `source` into `target`. The host memory is free again when the method returns.
 #[derive(Debug)]

@@ -2,9 +2,8 @@
 
 use super::order::{Set, contains, set_of};
 use super::subscripts::{Label, Lengths};
-use crate::Result;
-use crate::layout::{Dims, check_shape, join};
-use crate::tensor::Tensor;
+use crate::base::{Dims, Result, check_shape, join};
+use crate::runtime::Tensor;
 
 /// Its labels are distinct, and none of its axes has length 1.
 pub struct Factor {

@@ -8,11 +8,9 @@ use std::borrow::Borrow;
 
 use self::factor::Factor;
 use self::subscripts::Subscripts;
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::{AxisSet, Dims, check_shape};
-use crate::tensor::{Tensor, check_same_device};
-use crate::{Array, Axes, Number, Result};
+use crate::array::Array;
+use crate::base::{Axes, AxisSet, Dims, Number, Result, check_shape, fail};
+use crate::runtime::{Tensor, check_same_device, operation};
 
 /// A sum of products in Einstein's notation, with NumPy's subscripts: `"ij,jk->ik"` is a matrix product.
 ///
@@ -39,7 +37,7 @@ use crate::{Array, Axes, Number, Result};
 /// `InvalidArgument` for over 64 operands, or subscripts that are malformed or for another number. `Shape` if they do
 /// not suit an operand's axes, or if the lengths of one letter disagree.
 pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -> Result<Array<T>> {
-    let operands: Vec<_> = operands.iter().map(|operand| &operand.borrow().tensor).collect();
+    let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().tensor()).collect();
     let shapes: Vec<_> = operands.iter().map(|operand| operand.shape()).collect();
     operation("einsum", &shapes, || evaluate(&Subscripts::parse(subscripts, &shapes)?, &operands).map(Array::wrap))
 }
@@ -52,7 +50,7 @@ pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -
 /// `Axis` for an axis that is out of range or repeated, and `Shape` if paired axes differ in number or in length.
 pub fn tensordot<T: Number>(a: &Array<T>, b: &Array<T>, a_axes: impl Axes, b_axes: impl Axes) -> Result<Array<T>> {
     let axes = [AxisSet::of(a_axes), AxisSet::of(b_axes)];
-    operation("tensordot", &[a.shape(), b.shape()], || dot(&a.tensor, &b.tensor, &axes).map(Array::wrap))
+    operation("tensordot", &[a.shape(), b.shape()], || dot(a.tensor(), b.tensor(), &axes).map(Array::wrap))
 }
 
 fn dot(a: &Tensor, b: &Tensor, [a_axes, b_axes]: &[AxisSet; 2]) -> Result<Tensor> {

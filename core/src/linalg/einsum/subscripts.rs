@@ -1,8 +1,6 @@
 //! Reads NumPy's subscripts, and holds them against the operands' shapes.
 
-use crate::error::fail;
-use crate::layout::{Dims, broadcast_shapes};
-use crate::{MAX_RANK, Result};
+use crate::base::{Dims, MAX_RANK, Result, broadcast_shapes, fail};
 
 /// As in NumPy. Choosing the order takes time with the cube of their number.
 const MAX_OPERANDS: usize = 64;

@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 
 use super::host::Medium;
 use super::{Fetch, Host, Lanes, Run, SHORTEST_RUN};
-use crate::Result;
-use crate::layout::Dims;
+use crate::base::{Dims, Result};
 
 /// Gives the elements of a source in the order in which they are stored. At least two of its axes are longer than 1.
 pub trait ColumnMajor<T>: Sync {

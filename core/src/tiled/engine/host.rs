@@ -13,12 +13,9 @@ use super::scratch::Lease;
 use super::shared::SharedMemory;
 use super::{Fetch, Parcel, Region};
 use crate::backend::host::threads;
-use crate::element::sealed::Stored;
-use crate::error::fail;
-use crate::layout::{Dims, check_shape, join};
-use crate::tensor::Tensor;
+use crate::base::{DType, Dims, Element, Result, Stored, check_shape, fail, join};
+use crate::runtime::Tensor;
 use crate::tiled::{Sink, Source, Undo};
-use crate::{DType, Element, Result};
 
 /// Fewer bytes are not worth another thread.
 const MIN_SHARE_BYTES: usize = 256 << 10;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Host, Region, Run};
-use crate::Result;
-use crate::tensor::Tensor;
+use crate::base::Result;
+use crate::runtime::Tensor;
 
 /// An array seen as `[outer, pitch, inner]`. A lane is the first `len` positions of the middle axis, and lanes are
 /// numbered in row-major order over the other two.

@@ -31,8 +31,8 @@ pub use transfer::{Fetch, Parcel};
 
 use super::{Runner, Undo};
 use crate::backend::MemoryStats;
-use crate::tensor::Tensor;
-use crate::{DType, Device, Error, ErrorKind, Result};
+use crate::base::{DType, Error, ErrorKind, Result};
+use crate::runtime::{Device, Tensor};
 
 /// Left out of every plan, for statuses, small plans and the like.
 const RESERVE: f64 = 4096.0;

@@ -9,10 +9,9 @@ use std::thread;
 use super::{Fetch, Parcel, Run};
 use crate::backend::even_run;
 use crate::backend::host::affordable_threads;
-use crate::error::fail;
-use crate::tensor::Tensor;
+use crate::base::{ErrorKind, Result, fail};
+use crate::runtime::Tensor;
 use crate::tiled::Progress;
-use crate::{ErrorKind, Result};
 
 /// Given the most that a tile may cover, says how many of those units it does cover, and what it needs.
 pub type Plan<'p, 'a> = &'p (dyn Fn(Range<usize>) -> (usize, Vec<Fetch<'a>>) + Sync);

@@ -11,9 +11,8 @@ use super::host::Medium;
 use super::shared::SharedMemory;
 use super::{Host, Run};
 use crate::backend::{ask_for_huge_pages, host};
-use crate::layout::check_shape;
+use crate::base::{DType, Error, Result, check_shape};
 use crate::tiled::Runner;
-use crate::{DType, Error, Result};
 
 /// Bytes counted as a call's scratch memory, for as long as this lives.
 pub struct Lease {

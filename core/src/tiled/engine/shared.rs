@@ -11,8 +11,7 @@ use memmap2::MmapMut;
 use parking_lot::{Condvar, Mutex};
 
 use super::Region;
-use crate::Result;
-use crate::error::fail;
+use crate::base::{Result, fail};
 
 pub struct SharedMemory<'a> {
     bytes: *mut [u8],

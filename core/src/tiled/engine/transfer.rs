@@ -6,9 +6,8 @@ use memmap2::MmapMut;
 use super::scratch::fresh_pages;
 use super::{Host, Region};
 use crate::backend::host::room;
-use crate::layout::Dims;
-use crate::tensor::Tensor;
-use crate::{Device, Result};
+use crate::base::{Dims, Result};
+use crate::runtime::{Device, Tensor};
 
 /// Bounds the buffer of each direction. A larger tile goes through it in pieces.
 const MAX_STAGING_BYTES: usize = 512 << 20;

@@ -1,7 +1,7 @@
 //! Turns lanes that interleave into lanes that follow one another, and back.
 
 use super::{Host, Lanes, Region, Run, SHORTEST_RUN, USABLE, bytes, footprint, how_many};
-use crate::{DType, Result};
+use crate::base::{DType, Result};
 
 impl Run<'_> {
     /// Calls `work`, whose tiles hold `width` lanes. If that is few of those that interleave, an array outside memory

@@ -10,12 +10,11 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use super::steps::{Kind, Transform, cost, longest_lane};
-use crate::expr::{Lazy, Term};
+use crate::base::{AxisSet, DType, Result};
 use crate::fft::{Norm, Options, complex_to_complex};
-use crate::layout::AxisSet;
-use crate::tensor::Tensor;
+use crate::graph::{Lazy, Term};
+use crate::runtime::Tensor;
 use crate::tiled::engine::{Host, Lanes, Run, bytes, footprint};
-use crate::{DType, Result};
 
 /// Runs a step along one axis, from the lanes of `x` to those of `out`.
 pub(super) fn transform(run: &Run, step: &Transform, x: &Lanes, out: &Lanes) -> Result<()> {

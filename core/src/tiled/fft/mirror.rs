@@ -4,11 +4,10 @@
 //! keeps half of the rows, and the second, which transforms the other axes, makes two rows from each.
 
 use super::steps::{Kind, Transform, cost, longest_lane};
-use crate::Result;
-use crate::expr::Term;
+use crate::base::{AxisSet, Result};
 use crate::fft::{Options, real_to_complex};
-use crate::layout::AxisSet;
-use crate::tensor::Tensor;
+use crate::graph::Term;
+use crate::runtime::Tensor;
 use crate::tiled::engine::{Host, Lanes, Run};
 
 fn first_axis(transform: &Transform) -> usize {

@@ -7,10 +7,10 @@ mod steps;
 
 use super::engine::{AnySink, Host};
 use super::{Runner, Sink, Source};
+use crate::array::{Float, RealFloat};
+use crate::base::{Axes, Axis, AxisSet, Dims, Result};
 use crate::fft::{Options, real_length, split_halved};
-use crate::health::operation;
-use crate::layout::{AxisSet, Dims};
-use crate::{Axes, Axis, Float, RealFloat, Result};
+use crate::runtime::operation;
 use steps::{Kind, Transform};
 
 /// Defines transforms that differ only in their arguments and in what they hand to [`call`].

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use super::{long, mirror};
+use crate::base::{AxisSet, DType, Dims, Result, join};
 use crate::fft::{Options, complex_to_complex, complex_to_real, real_to_complex};
-use crate::layout::{AxisSet, Dims, join};
-use crate::tensor::Tensor;
+use crate::runtime::Tensor;
 use crate::tiled::engine::{Host, Lanes, Run, bytes, footprint, how_many};
-use crate::{DType, Result};
 
 /// The shortest lanes worth a pass. Longer axes are split into factors down to this.
 const SHORTEST_LANE: usize = 8;

@@ -10,9 +10,10 @@ use std::ops::Range;
 
 use super::engine::{Host, Run, bytes, footprint, how_many};
 use super::{Runner, Sink, Source};
-use crate::health::operation;
+use crate::array::RealFloat;
+use crate::base::{DType, Result};
 use crate::neighbors::{Metric, Options, Ranking, Searcher, key_dtype};
-use crate::{DType, RealFloat, Result};
+use crate::runtime::operation;
 pub use parts::{Found, Search};
 
 /// [`neighbors::knn`](crate::neighbors::knn), in tiles. Neither the data nor the queries need to fit the device.

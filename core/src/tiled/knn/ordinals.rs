@@ -1,7 +1,7 @@
 //! Keys pass between the parts of a search as `f64`, whichever device ranked them. A device without `f64` holds their
 //! ordinals, which these convert on the host, exactly.
 
-use crate::Result;
+use crate::base::Result;
 use crate::neighbors::{from_ordinal, to_ordinal};
 use crate::tiled::{Sink, Source};
 

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use super::Scan;
 use super::ordinals::{OrdinalSink, OrdinalSource};
-use crate::error::fail;
-use crate::health::operation;
+use crate::array::RealFloat;
+use crate::base::{DType, Result, fail};
 use crate::neighbors::units::{self, Unit};
 use crate::neighbors::{Metric, Options, Ranking, key_dtype};
+use crate::runtime::operation;
 use crate::tiled::engine::{AnySink, Host, Output, Run, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{DType, RealFloat, Result};
 
 /// A search for neighbours that ranks each part of the data by itself, and then merges their candidates by exact keys.
 /// It gives the very neighbours, ties and distances of [`knn_with`](super::knn_with) on the whole.

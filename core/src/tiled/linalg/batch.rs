@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use super::need::Need;
-use crate::error::fail;
-use crate::layout::{Dims, broadcast_shapes, join};
+use crate::base::{Dims, ErrorKind, Result, broadcast_shapes, fail, join};
 use crate::linalg::{Elimination, PseudoInverse};
-use crate::tensor::Tensor;
+use crate::runtime::Tensor;
 use crate::tiled::Runner;
 use crate::tiled::engine::{AnySink, Fetch, Host, Output, Region, Run, bytes, footprint, least_room_for};
-use crate::{ErrorKind, Result};
 
 /// Bounds the host's list of regions for a tile of an operand that broadcasts.
 const MAX_MEMBERS: usize = 1 << 22;

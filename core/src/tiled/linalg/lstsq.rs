@@ -7,13 +7,13 @@ use super::batch::{Batch, Kept, Large, Resident, matrix_size};
 use super::need::Need;
 use super::tall::COPIES;
 use super::tree::Tree;
-use crate::health::operation;
+use crate::array::Float;
+use crate::base::{ErrorKind, Result};
 use crate::linalg::pseudo_inverse::Refit;
 use crate::linalg::{self, Cutoff, TriangleFit};
-use crate::tensor::Tensor;
+use crate::runtime::{Tensor, operation};
 use crate::tiled::engine::{AnySink, Host, Output, Run, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{ErrorKind, Float, Result};
 
 /// [`linalg::lstsq`], in one pass over blocks of rows. An ill-conditioned matrix in single precision takes a
 /// second pass, in double precision, and a third if its rank is in doubt. All three results have the leading

@@ -3,13 +3,10 @@
 use std::ops::Range;
 
 use super::batch::{Batch, Large, Resident, matrix_size};
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::Dims;
-use crate::tensor::Tensor;
+use crate::base::{DType, Dims, Number, Result, fail};
+use crate::runtime::{Tensor, operation};
 use crate::tiled::engine::{AnySink, Host, Region, Run, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{DType, Number, Result};
 
 /// Smaller blocks would be all overhead.
 const SMALLEST_BLOCK: usize = 4;

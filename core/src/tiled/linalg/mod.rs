@@ -15,10 +15,10 @@ pub use square::{cholesky, det, eigh, inv, solve};
 pub use tall::{qr, svd, svd_truncated, svd_truncated_with, svdvals};
 
 use super::engine::Host;
-use crate::layout::{Dims, join};
+use crate::array::Array;
+use crate::base::{Dims, Element, Result, join};
 use crate::linalg::check_rows;
-use crate::tensor::Tensor;
-use crate::{Array, Element, Result};
+use crate::runtime::Tensor;
 
 fn typed<T: Element>(tensor: &Tensor) -> Array<T> {
     Array::wrap(tensor.clone())

@@ -5,9 +5,10 @@
 //! that [`crate::linalg`] may choose, with the backend's scratch on top.
 
 use crate::backend::job::Factorization;
+use crate::base::DType;
 use crate::linalg::PROBES;
+use crate::runtime::Device;
 use crate::tiled::engine::bytes;
-use crate::{DType, Device};
 
 /// For pivots, scales, singular values and statuses, for each row and each column.
 const BYTES_PER_LINE: f64 = 16.0;

@@ -4,14 +4,14 @@ use super::lstsq::{store, weigh};
 use super::need::Need;
 use super::tall::sketch_width;
 use super::tree::{Leaf, Tree};
-use crate::error::fail;
-use crate::health::operation;
+use crate::array::{Array, Float};
+use crate::base::{DType, Result, fail};
 use crate::linalg::pseudo_inverse::Refit;
 use crate::linalg::{Cutoff, Sketch, TriangleFit, check_rows};
-use crate::tensor::{Tensor, check_same_device};
+use crate::ops::random;
+use crate::runtime::{Device, Tensor, check_same_device, operation};
 use crate::tiled::engine::{AnySink, Host, Output, bytes, least_room_for};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{Array, DType, Device, Float, Result, random};
 
 /// Factors the matrix `a` as `q r`, and reduces the matrix `b`, which may have no columns, to `qᴴ b`. Without a sink
 /// for `q`, that takes one pass.
@@ -102,7 +102,7 @@ pub fn qr_of_product<T: Float>(
         if rows != carried {
             fail!(Shape, "the left operand has {carried} columns, but the right one has {rows} rows");
         }
-        let (tree, leaf) = (Tree { dtype: T::DTYPE, width, carried }, Tree::projecting(&v.tensor));
+        let (tree, leaf) = (Tree { dtype: T::DTYPE, width, carried }, Tree::projecting(v.tensor()));
         factor(&runner, tree, &[Host::of(a)?], &leaf, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
     })
 }
@@ -177,7 +177,7 @@ pub fn weigh_rows<T: Float, W: Float>(
         if columns != width {
             fail!(Shape, "the matrix has {columns} columns, but the vectors have {width} elements");
         }
-        let (a, vh) = (Host::of(a)?, vh.tensor.to_device(runner.device())?);
+        let (a, vh) = (Host::of(a)?, vh.tensor().to_device(runner.device())?);
         let least = least_room_for(4.0 * bytes(W::DTYPE, vh.shape()));
         runner.run(least, &mut [], |run, _| weigh(run, &a, &vh)?.map(|it| it.cast(DType::F64)).eval()?.to_vec())
     })

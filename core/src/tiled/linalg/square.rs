@@ -3,13 +3,13 @@
 use super::batch::{Batch, Kept, Resident, matrix_size};
 use super::need::Need;
 use super::{as_columns, typed};
-use crate::error::fail;
-use crate::health::operation;
+use crate::array::{Array, Float};
+use crate::base::{Result, fail};
+use crate::linalg;
 use crate::linalg::NearlySingular;
-use crate::tensor::Tensor;
+use crate::runtime::{Tensor, operation};
 use crate::tiled::engine::{AnySink, Host, Output};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{Array, Float, Result, linalg};
 
 /// Elimination and iteration work on a copy or two, with pivots, rotations and statuses beside it.
 const COPIES: f64 = 6.0;
@@ -46,7 +46,7 @@ pub fn inv<T: Float>(
         a,
         vec![(&mut out, 2)],
         |need, n| need.inv(n),
-        |a| Ok(vec![linalg::inv(a)?.tensor]),
+        |a| Ok(vec![linalg::inv(a)?.into_tensor()]),
     )
 }
 
@@ -62,7 +62,7 @@ pub fn cholesky<T: Float>(
         a,
         vec![(&mut lower, 2)],
         |need, n| need.cholesky(n),
-        |a| Ok(vec![linalg::cholesky(a)?.tensor]),
+        |a| Ok(vec![linalg::cholesky(a)?.into_tensor()]),
     )
 }
 
@@ -78,7 +78,7 @@ pub fn det<T: Float>(
         a,
         vec![(&mut out, 0)],
         |need, n| need.det(n),
-        |a| Ok(vec![linalg::det(a)?.tensor]),
+        |a| Ok(vec![linalg::det(a)?.into_tensor()]),
     )
 }
 
@@ -95,7 +95,7 @@ pub fn eigh<T: Float>(
         a,
         vec![(&mut values, 1), (&mut vectors, 2)],
         |need, n| need.eigh(n),
-        |a| linalg::eigh(a).map(|eigh| vec![eigh.values.tensor, eigh.vectors.tensor]),
+        |a| linalg::eigh(a).map(|eigh| vec![eigh.values.into_tensor(), eigh.vectors.into_tensor()]),
     )
 }
 

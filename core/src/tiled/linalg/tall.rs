@@ -4,14 +4,13 @@ use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
 use super::need::Need;
 use super::tree::Tree;
 use super::typed;
-use crate::error::fail;
-use crate::health::operation;
+use crate::array::Float;
+use crate::base::{Result, fail};
 use crate::linalg::{self, Factors, Sketch};
-use crate::random::normal_tensor;
-use crate::tensor::Tensor;
+use crate::ops::random::normal_tensor;
+use crate::runtime::{Tensor, operation};
 use crate::tiled::engine::{Host, Output, Run};
 use crate::tiled::{Runner, Sink, Source};
-use crate::{Float, Result};
 
 /// The temporaries of a resident factorization, as a multiple of its operands.
 pub(super) const COPIES: f64 = 8.0;
@@ -25,7 +24,7 @@ pub fn qr<T: Float>(
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
-        let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.tensor, qr.r.tensor]);
+        let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.into_tensor(), qr.r.into_tensor()]);
         a.call(
             &device.into(),
             vec![(&mut q, &[a.m, a.rank]), (&mut r, &[a.rank, a.n])],
@@ -74,7 +73,7 @@ pub fn svdvals<T: Float>(
 ) -> Result<()> {
     operation("tiled::svdvals", &[a.shape()], || {
         let a = Tall::new(Host::of(a)?)?;
-        let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.tensor]);
+        let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.into_tensor()]);
         a.call(
             &device.into(),
             vec![(&mut s, &[a.rank])],
@@ -113,7 +112,7 @@ pub fn svd_truncated_with<T: Float>(
         let shapes = a.svd_shapes(k);
         let resident = |a: &Tensor| {
             let svd = linalg::svd_truncated_with::<T>(&typed(a), k, sketch)?;
-            Ok(vec![svd.u.tensor, svd.s.tensor, svd.vh.tensor])
+            Ok(vec![svd.u.into_tensor(), svd.s.into_tensor(), svd.vh.into_tensor()])
         };
         a.call(
             &device.into(),

@@ -4,11 +4,11 @@
 //! Beside `a = q r`, a second matrix `b` may be reduced to `qᴴ b` on the way, so that `q` is not needed for that.
 
 use super::need::Need;
+use crate::base::{DType, Result};
 use crate::linalg::Factors;
 use crate::linalg::qr::{self, block_rows};
-use crate::tensor::Tensor;
+use crate::runtime::Tensor;
 use crate::tiled::engine::{Host, Run, bytes, footprint};
-use crate::{DType, Result};
 
 /// The usual temporaries of factoring a block, as a multiple of it.
 const COPIES: f64 = 4.0;

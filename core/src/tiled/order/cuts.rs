@@ -5,8 +5,9 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::merge::{Keep, Sorting};
+use crate::base::{DType, Ordered, Result};
+use crate::ops::Order;
 use crate::tiled::engine::{Host, Region};
-use crate::{DType, Order, Ordered, Result};
 
 pub(super) struct Cutter<'a> {
     pub keys: &'a Host<'a>,

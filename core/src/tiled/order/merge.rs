@@ -7,10 +7,10 @@
 use std::ops::Range;
 
 use super::cuts::Cutter;
-use crate::expr::Term;
-use crate::tensor::Tensor;
+use crate::base::{DType, Result};
+use crate::graph::Term;
+use crate::runtime::Tensor;
 use crate::tiled::engine::{Fetch, Host, Lanes, Parcel, Region, Run, bytes, footprint};
-use crate::{DType, Result};
 
 /// The most runs that are merged at once.
 const MAX_FAN_IN: usize = 512;

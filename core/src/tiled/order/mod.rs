@@ -6,10 +6,9 @@ mod merge;
 
 use super::engine::{AnySink, Host, Lanes, Output, Run};
 use super::{Runner, Sink, Source};
-use crate::error::fail;
-use crate::health::operation;
-use crate::layout::resolve_axis;
-use crate::{Axis, Order, Ordered, Result};
+use crate::base::{Axis, Ordered, Result, fail, resolve_axis};
+use crate::ops::Order;
+use crate::runtime::operation;
 pub use cuts::sort_key;
 use merge::{Keep, Sorting};
 

@@ -1,0 +1,83 @@
+//! What may stand in an expression, and how a typed expression is built from its operands.
+
+use super::expr::{DynExpr, Expr};
+use super::handles::{Array, DynArray};
+use crate::base::{Element, Result, Scalar};
+use crate::graph::{Fused, Term};
+
+/// An [`Array`] or an [`Expr`], by value or by reference, or a scalar.
+pub trait Operand: DynOperand {
+    /// Its element type.
+    type Element: Element;
+}
+
+/// Any [`Operand`], a [`Scalar`], or a [`DynArray`] or [`DynExpr`], by value or by reference.
+pub trait DynOperand: sealed::IntoFused {}
+
+mod sealed {
+    pub trait IntoFused {
+        fn into_fused(self) -> super::Result<super::Fused>;
+    }
+}
+
+macro_rules! operands {
+    ($($(for<$element:ident>)? [$operand:ty] |$this:ident| $fused:expr;)*) => {$(
+        $(impl<$element: Element> Operand for $operand {
+            type Element = $element;
+        })?
+        impl$(<$element: Element>)? DynOperand for $operand {}
+        impl$(<$element: Element>)? sealed::IntoFused for $operand {
+            fn into_fused(self) -> Result<Fused> {
+                let $this = self;
+                $fused
+            }
+        }
+    )*};
+}
+operands! {
+    for<T> [T] |value| Scalar::from(value).into_fused();
+    for<T> [Array<T>] |array| array.into_dyn().into_fused();
+    for<T> [&Array<T>] |array| array.as_dyn().into_fused();
+    for<T> [Expr<T>] |expr| expr.into_dyn().fused;
+    for<T> [&Expr<T>] |expr| expr.as_dyn().fused.clone();
+    [Scalar] |value| Ok(Fused::scalar(Term::scalar(value)));
+    [DynArray] |array| Ok(Fused::array(array.into_tensor()));
+    [&DynArray] |array| Ok(Fused::array(array.tensor().clone()));
+    [DynExpr] |expr| expr.fused;
+    [&DynExpr] |expr| expr.fused.clone();
+}
+
+/// The compiler has checked the operands' types, so these do not.
+impl<T: Element> Expr<T> {
+    fn fuse<const N: usize>(operands: [Result<Fused>; N], formula: &dyn Fn([&Term; N]) -> Term) -> Self {
+        Self::typed(DynExpr::build(operands, &|operands| Fused::apply(operands, formula)))
+    }
+
+    pub(crate) fn unary(operand: impl Operand, formula: fn(&Term) -> Term) -> Self {
+        Self::fuse([operand.into_fused()], &|[x]| formula(x))
+    }
+
+    /// A real operand beside a complex one becomes complex first.
+    pub(crate) fn binary(left: impl Operand, right: impl Operand, formula: fn(&Term, &Term) -> Term) -> Self {
+        Self::fuse([left.into_fused(), right.into_fused()], &|[a, b]| {
+            if a.dtype() == b.dtype() {
+                return formula(a, b);
+            }
+            let dtype = a.dtype().promote(b.dtype());
+            formula(&a.cast(dtype), &b.cast(dtype))
+        })
+    }
+
+    pub(crate) fn comparison(left: impl Operand, right: impl Operand, formula: fn(&Term, &Term) -> Term) -> Self {
+        Self::binary(left, right, formula)
+    }
+
+    pub(crate) fn ternary(
+        a: impl Operand,
+        b: impl Operand,
+        c: impl Operand,
+        formula: fn(&Term, &Term, &Term) -> Term,
+    ) -> Self {
+        Self::fuse([a.into_fused(), b.into_fused(), c.into_fused()], &|[a, b, c]| formula(a, b, c))
+    }
+}

@@ -1,0 +1,22 @@
+//! From formulas to jobs: terms, their lowering to primitives, the planning of axes, and the launch.
+//!
+//! | type | is |
+//! |---|---|
+//! | [`Term`] | the formula for one element, with no shape |
+//! | [`Lazy`] | a term over a shape on a device, ready to evaluate, fold or scan. Algorithms are written with these two |
+//! | [`Fused`] | a user's expression: a term that is checked as it grows, and cut before it outgrows a kernel |
+
+mod compile;
+mod complex;
+mod complex_inverse;
+mod compute;
+mod fuse;
+mod lazy;
+mod lower;
+mod readback;
+mod term;
+
+pub(crate) use compile::Compiled;
+pub(crate) use fuse::Fused;
+pub(crate) use lazy::Lazy;
+pub(crate) use term::Term;

@@ -1,0 +1,67 @@
+//! Joining arrays.
+
+use std::borrow::Borrow;
+
+use duplicate::duplicate_item;
+
+use crate::array::{Array, Domain, DynArray};
+use crate::base::{Axis, Element, Result, fail, resolve_axis};
+use crate::runtime::{Tensor, check_same_device, operation};
+
+/// Joining. Both copy, and return `InvalidArgument` for no arrays and `Shape` for shapes that do not line up.
+#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+impl<Generics> Owner {
+    /// Joins arrays along an axis that they have.
+    pub fn concat(arrays: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+        operation("concat", &[], || {
+            let parts = Self::parts(arrays)?;
+            Tensor::concat(&parts, resolve_axis(axis, parts[0].rank())?).map(Self::wrap)
+        })
+    }
+
+    /// Joins arrays of one shape along a new axis.
+    pub fn stack(arrays: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+        operation("stack", &[], || {
+            let parts = Self::parts(arrays)?;
+            let axis = resolve_axis(axis, parts[0].rank() + 1)?;
+            if let Some(odd) = parts.iter().find(|part| part.shape() != parts[0].shape()) {
+                fail!(Shape, "shapes {:?} and {:?} must be equal", parts[0].shape(), odd.shape());
+            }
+            let parts: Vec<_> = parts.iter().map(|part| part.insert_axis(axis)).collect();
+            Tensor::concat(&parts, axis).map(Self::wrap)
+        })
+    }
+
+    fn parts(arrays: &[impl Borrow<Self>]) -> Result<Vec<Tensor>> {
+        if arrays.is_empty() {
+            fail!(InvalidArgument, "there must be at least one array to join");
+        }
+        let dtypes: Vec<_> = arrays.iter().map(|array| array.borrow().dtype()).collect();
+        let dtype = Domain::ANY.dtype_for(&dtypes)?;
+        arrays.iter().map(|array| array.borrow().tensor().cast(dtype)).collect()
+    }
+}
+
+impl Tensor {
+    /// Copies `parts`, of which there is at least one, end to end.
+    pub fn concat(parts: &[Self], axis: usize) -> Result<Self> {
+        let first = &parts[0];
+        let mut shape = first.layout().shape.clone();
+        shape[axis] = 0;
+        for part in parts {
+            check_same_device(first.device(), part.device())?;
+            let agrees = |other: usize| other == axis || part.shape()[other] == shape[other];
+            if part.rank() != first.rank() || !(0..first.rank()).all(agrees) {
+                fail!(Shape, "shapes {:?} and {:?} may differ only along axis {axis}", first.shape(), part.shape());
+            }
+            shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
+        }
+        let out = Self::uninit(first.device(), first.dtype(), &shape)?;
+        let mut start = 0;
+        for part in parts {
+            out.narrow(axis, start, part.shape()[axis]).write(part.term())?;
+            start += part.shape()[axis];
+        }
+        Ok(out)
+    }
+}

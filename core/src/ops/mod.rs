@@ -1,0 +1,32 @@
+//! The methods of arrays and expressions, a subject to a file.
+//!
+//! Each file holds the public methods with their checks, and then the algorithm, which is written against `Tensor`
+//! and so compiles once. Where a method reads the same on `Array<T>` and on `DynArray`, `duplicate_item` defines both.
+
+mod arrange;
+mod create;
+mod elementwise;
+mod histogram;
+mod join;
+mod mask;
+mod pad;
+mod put;
+mod quantile;
+pub mod random;
+mod reduce;
+mod scan;
+mod search;
+mod sets;
+mod shape;
+mod sort;
+mod take;
+mod transfer;
+mod write;
+
+pub use create::Indexing;
+pub use histogram::{Bins, Histogram};
+pub use pad::Padding;
+pub use search::Side;
+pub use sets::{UniqueAll, UniqueCounts, UniqueInverse};
+pub use shape::broadcast_shapes;
+pub use sort::{Order, TopK};

@@ -1,0 +1,125 @@
+//! Padding.
+
+use duplicate::duplicate_item;
+
+use crate::array::{Array, DynArray};
+use crate::base::{Dims, Element, Result, Scalar, check_shape, fail};
+use crate::graph::{Lazy, Term};
+use crate::runtime::Tensor;
+
+/// What [`Array::pad`] puts beyond the ends of an axis. The examples pad `1 2 3` by two on each side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Padding<T> {
+    /// This value: `0 0 1 2 3 0 0`.
+    Constant(T),
+    /// The nearest element: `1 1 1 2 3 3 3`.
+    Edge,
+    /// The mirror image about the last element: `3 2 1 2 3 2 1`.
+    Reflect,
+    /// The mirror image about the end: `2 1 1 2 3 3 2`.
+    Symmetric,
+    /// The other end: `2 3 1 2 3 1 2`.
+    Wrap,
+}
+
+#[duplicate_item(
+    Generics      Owner       Value;
+    [T: Element]  [Array<T>]  [T];
+    []            [DynArray]  [Scalar];
+)]
+impl<Generics> Owner {
+    /// Adds elements `(before, after)` each axis. One pair stands for all axes.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device, Padding};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let a = Array::from_slice(&dev, &[1, 2, 3], &[3])?;
+    /// assert_eq!(a.pad(&[(2, 1)], Padding::Reflect)?.to_vec()?, [3, 2, 1, 2, 3, 2]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Shape` for another number of pairs, or if anything but a constant is to extend an empty axis.
+    pub fn pad(&self, widths: &[(usize, usize)], padding: Padding<Value>) -> Result<Self> {
+        self.derive("pad", |tensor| {
+            let widths = match *widths {
+                [pair] => vec![pair; tensor.rank()],
+                _ if widths.len() == tensor.rank() => widths.to_vec(),
+                _ => fail!(Shape, "there are {} pairs of widths; give one, or one for each axis", widths.len()),
+            };
+            let extension = match padding {
+                Padding::Constant(value) => {
+                    let value: Scalar = Into::into(value);
+                    return tensor.pad_with_value(&widths, Term::scalar(value.convert(tensor.dtype())?));
+                }
+                Padding::Edge => Extension::Edge,
+                Padding::Reflect => Extension::Reflect,
+                Padding::Symmetric => Extension::Symmetric,
+                Padding::Wrap => Extension::Wrap,
+            };
+            tensor.pad_by_extension(&widths, extension)
+        })
+    }
+}
+
+/// Where the elements beyond the ends of an axis come from.
+#[derive(Clone, Copy)]
+enum Extension {
+    Edge,
+    Reflect,
+    Symmetric,
+    Wrap,
+}
+
+impl Extension {
+    /// The position in `0..len` that stands for one outside.
+    fn source(self, position: Term, len: usize) -> Term {
+        let (period, mirror) = match self {
+            Self::Edge => return position.less(0.0).select(position.like(0.0), Term::count(len - 1)),
+            Self::Wrap => return position % Term::count(len),
+            Self::Reflect => ((2 * len - 2).max(1), 2 * len - 2),
+            Self::Symmetric => (2 * len, 2 * len - 1),
+        };
+        let phase = position % Term::count(period);
+        phase.minimum(Term::count(mirror) - &phase)
+    }
+}
+
+impl Tensor {
+    fn padded_shape(&self, widths: &[(usize, usize)]) -> Result<Dims> {
+        let padded =
+            |(&len, &(before, after)): (&usize, &(usize, usize))| len.saturating_add(before).saturating_add(after);
+        let shape: Dims = self.shape().iter().zip(widths).map(padded).collect();
+        check_shape(&shape, self.dtype()).map(|()| shape)
+    }
+
+    /// `widths` has a pair for each axis.
+    pub fn pad_with_value(&self, widths: &[(usize, usize)], value: Term) -> Result<Self> {
+        let out = value.eval(self.device(), &self.padded_shape(widths)?)?;
+        let inside = |part: Self, axis: usize| part.narrow(axis, widths[axis].0, self.shape()[axis]);
+        (0..self.rank()).fold(out.clone(), inside).write(self.term())?;
+        Ok(out)
+    }
+
+    /// `widths` has a pair for each axis.
+    fn pad_by_extension(&self, widths: &[(usize, usize)], extension: Extension) -> Result<Self> {
+        let shape = self.padded_shape(widths)?;
+        let mut growing = (0..self.rank()).filter(|&axis| widths[axis] != (0, 0));
+        if let Some(axis) = growing.clone().find(|&axis| self.shape()[axis] == 0) {
+            fail!(Shape, "axis {axis} is empty, so only a constant can pad it");
+        }
+        if shape.contains(&0) {
+            return Self::uninit(self.device(), self.dtype(), &shape);
+        }
+        growing.try_fold(self.clone(), |inner, axis| {
+            let ((before, after), len) = (widths[axis], self.shape()[axis]);
+            let margin = |start: usize, width: usize| {
+                let position = Term::position() + Term::count(start) - Term::count(before);
+                inner.take(&Lazy::new(self.device(), &[width], extension.source(position, len)).eval()?, axis)
+            };
+            Self::concat(&[margin(0, before)?, inner.clone(), margin(before + len, after)?], axis)
+        })
+    }
+}

@@ -1,0 +1,208 @@
+//! Reductions. On an expression they run fused with it.
+
+use duplicate::duplicate_item;
+
+use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Float, Handle};
+use crate::backend::job::Fold;
+use crate::base::{Axes, AxisSet, DType, Element, Ordered, Result, fail};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Call, Remedy, Tensor, operation};
+
+const MOMENTS: Domain = Domain::FLOAT.or_double();
+
+type Reduction<'a> = &'a dyn Fn(&Lazy, &[usize]) -> Result<Tensor>;
+
+/// Reductions. Each takes an axis, several, `..` for all, or any of these in [`KeepDims`](crate::KeepDims),
+/// and returns `Axis` for one that is out of range or repeated.
+#[duplicate_item(
+    Generics      Owner       Sums             Truths         Counts;
+    [T: Element]  [Array<T>]  [Array<T::Sum>]  [Array<bool>]  [Array<i64>];
+    [T: Element]  [Expr<T>]   [Array<T::Sum>]  [Array<bool>]  [Array<i64>];
+    []            [DynArray]  [DynArray]       [DynArray]     [DynArray];
+    []            [DynExpr]   [DynArray]       [DynArray]     [DynArray];
+)]
+impl<Generics> Owner {
+    /// The sum. Integers widen to 64 bits; floats have at least pairwise accuracy along every axis.
+    pub fn sum(&self, axes: impl Axes) -> Result<Sums> {
+        reduce("sum", Domain::ANY, self, axes, &|x, axes| x.map(|x| x.cast(x.dtype().sum())).fold(Fold::Sum, axes))
+    }
+
+    /// The product. Integers widen to 64 bits. Floats are carried with twice their digits and an unlimited
+    /// exponent, so only the result can overflow or underflow, and many factors do not make it drift.
+    pub fn prod(&self, axes: impl Axes) -> Result<Sums> {
+        reduce("prod", Domain::ANY, self, axes, &|x, axes| x.map(|x| x.cast(x.dtype().sum())).fold(Fold::Product, axes))
+    }
+
+    /// Whether any element is not zero.
+    pub fn any(&self, axes: impl Axes) -> Result<Truths> {
+        reduce("any", Domain::ANY, self, axes, &Lazy::any)
+    }
+
+    /// Whether no element is zero.
+    pub fn all(&self, axes: impl Axes) -> Result<Truths> {
+        reduce("all", Domain::ANY, self, axes, &|x, axes| x.any_or_all(Fold::Min, axes))
+    }
+
+    /// How many elements are not zero.
+    pub fn count_nonzero(&self, axes: impl Axes) -> Result<Counts> {
+        reduce("count_nonzero", Domain::ANY, self, axes, &Lazy::count_nonzero)
+    }
+}
+
+/// Extremes. Each returns `Shape` for an axis of length 0.
+#[duplicate_item(
+    Generics      Owner       Values      Indices;
+    [T: Ordered]  [Array<T>]  [Array<T>]  [Array<i64>];
+    [T: Ordered]  [Expr<T>]   [Array<T>]  [Array<i64>];
+    []            [DynArray]  [DynArray]  [DynArray];
+    []            [DynExpr]   [DynArray]  [DynArray];
+)]
+impl<Generics> Owner {
+    /// The maximum, or NaN if there is one.
+    pub fn max(&self, axes: impl Axes) -> Result<Values> {
+        reduce("max", Domain::ORDERED, self, axes, &|x, axes| x.fold(Fold::Max, axes))
+    }
+
+    /// The minimum, or NaN if there is one.
+    pub fn min(&self, axes: impl Axes) -> Result<Values> {
+        reduce("min", Domain::ORDERED, self, axes, &|x, axes| x.fold(Fold::Min, axes))
+    }
+
+    /// The position of the first NaN, or else of the first maximum. Over several axes it is row-major.
+    pub fn argmax(&self, axes: impl Axes) -> Result<Indices> {
+        reduce("argmax", Domain::ORDERED, self, axes, &|x, axes| x.fold(Fold::ArgMax, axes))
+    }
+
+    /// The position of the first NaN, or else of the first minimum. Over several axes it is row-major.
+    pub fn argmin(&self, axes: impl Axes) -> Result<Indices> {
+        reduce("argmin", Domain::ORDERED, self, axes, &|x, axes| x.fold(Fold::ArgMin, axes))
+    }
+}
+
+/// Moments. Each is NaN over an axis of length 0.
+#[duplicate_item(
+    Generics    Owner       Values      Reals;
+    [T: Float]  [Array<T>]  [Array<T>]  [Array<T::Real>];
+    [T: Float]  [Expr<T>]   [Array<T>]  [Array<T::Real>];
+    []          [DynArray]  [DynArray]  [DynArray];
+    []          [DynExpr]   [DynArray]  [DynArray];
+)]
+impl<Generics> Owner {
+    /// The mean.
+    pub fn mean(&self, axes: impl Axes) -> Result<Values> {
+        reduce("mean", MOMENTS, self, axes, &Lazy::mean)
+    }
+
+    /// The mean squared distance from the mean.
+    pub fn var(&self, axes: impl Axes) -> Result<Reals> {
+        self.var_with(axes, 0.0)
+    }
+
+    /// Like [`var`](Self::var), but divides by the count less `correction`, or by 0 if that is negative. For an
+    /// unbiased estimate, give 1.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if `correction` is not finite.
+    pub fn var_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
+        reduce("var", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction))
+    }
+
+    /// The square root of [`var`](Self::var).
+    pub fn std(&self, axes: impl Axes) -> Result<Reals> {
+        self.std_with(axes, 0.0)
+    }
+
+    /// The square root of [`var_with`](Self::var_with).
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if `correction` is not finite.
+    pub fn std_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
+        reduce("std", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction)?.map(|square| square.sqrt()).eval())
+    }
+}
+
+fn reduce<R: Handle>(
+    name: &'static str,
+    domain: Domain,
+    operand: impl DynOperand,
+    axes: impl Axes,
+    reduction: Reduction,
+) -> Result<R> {
+    let call = (name, Remedy::FoldRows);
+    let values = operation(call, &[], || operand.into_fused()?.into_lazy())?;
+    values.reduce(call, &AxisSet::of(axes), &|x, axes| reduction(&*domain.promote_lazy(x)?, axes)).map(R::from_tensor)
+}
+
+impl Lazy {
+    /// Runs a reduction as a public call.
+    pub fn reduce(&self, call: impl Into<Call>, axes: &AxisSet, reduction: Reduction) -> Result<Tensor> {
+        operation(call, &[&self.shape], || {
+            let folded = axes.resolve(self.shape.len())?;
+            let out = reduction(self, &folded)?;
+            if axes.keep_dims { self.restore_axes(&out, &folded) } else { Ok(out) }
+        })
+    }
+
+    pub fn mean(&self, axes: &[usize]) -> Result<Tensor> {
+        self.corrected_mean(axes, 0.0)
+    }
+
+    /// The sum, over the count less `correction`.
+    fn corrected_mean(&self, axes: &[usize], correction: f64) -> Result<Tensor> {
+        let sum = self.fold(Fold::Sum, axes)?;
+        let count = Term::parameter(sum.dtype().real(), (self.count_along(axes) as f64 - correction).max(0.0));
+        sum.modify(|sum| sum.map_parts(|part| part / &count))?;
+        Ok(sum)
+    }
+
+    /// Takes two passes, since the one-pass formula cancels where the mean is large.
+    fn variance(&self, axes: &[usize], correction: f64) -> Result<Tensor> {
+        if !correction.is_finite() {
+            fail!(InvalidArgument, "the correction must be finite, but is {correction}");
+        }
+        let mean = self.restore_axes(&self.mean(axes)?, axes)?;
+        self.map(|x| (x - mean.term()).abs_squared()).corrected_mean(axes, correction)
+    }
+
+    pub fn norm(&self, axes: &[usize]) -> Result<Tensor> {
+        if self.count_along(axes) == 0 {
+            return self.map(|x| x.real()).fold(Fold::Sum, axes);
+        }
+        let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
+        // A power of two near the largest element, so that scaling is exact. For zero, infinity and NaN it is 1.
+        scale
+            .modify(|largest| (largest.greater(0.0) & largest.is_finite()).select(largest.power_of_two_below(), 1.0))?;
+        let divisor = self.restore_axes(&scale, axes)?.term();
+        let norm = self.map(|x| x.map_parts(|part| part / &divisor).abs_squared()).fold(Fold::Sum, axes)?;
+        norm.modify(|sum| sum.sqrt() * scale.term())?;
+        Ok(norm)
+    }
+
+    /// A sum of the same type, in which integers wrap.
+    pub fn wrapping_sum(&self, axes: &[usize]) -> Result<Tensor> {
+        let dtype = self.term.dtype();
+        let wide = if dtype.is_float() { dtype } else { DType::U64 };
+        let sums = self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?;
+        if wide == dtype { Ok(sums) } else { sums.map(|sum| sum.cast(dtype)).eval() }
+    }
+
+    pub fn count_nonzero(&self, axes: &[usize]) -> Result<Tensor> {
+        self.map(|x| x.is_nonzero().cast(DType::I64)).fold(Fold::Sum, axes)
+    }
+
+    pub fn any(&self, axes: &[usize]) -> Result<Tensor> {
+        self.any_or_all(Fold::Max, axes)
+    }
+
+    /// `fold` is `Max` for any, and `Min` for all.
+    fn any_or_all(&self, fold: Fold, axes: &[usize]) -> Result<Tensor> {
+        let truth = self.map(Term::is_nonzero);
+        if self.count_along(axes) > 0 {
+            return truth.fold(fold, axes);
+        }
+        let identity = if fold == Fold::Max { Fold::Sum } else { Fold::Product };
+        truth.fold(identity, axes)
+    }
+}

@@ -1,0 +1,209 @@
+//! Distinct values, as the runs of equal ones in a sort, and membership.
+
+use duplicate::duplicate_item;
+
+use super::search::Side;
+use crate::array::{Array, Domain, DynArray, Handle};
+use crate::backend::job::Fold;
+use crate::base::{DType, Element, Result};
+use crate::graph::{Lazy, Term};
+use crate::runtime::{Remedy, Tensor, check_same_device, operation};
+
+/// The result of [`Array::unique_counts`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UniqueCounts<T: Element> {
+    /// The distinct values, ascending.
+    pub values: Array<T>,
+    /// How often each occurs.
+    pub counts: Array<i64>,
+}
+
+/// The result of [`Array::unique_inverse`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UniqueInverse<T: Element> {
+    /// The distinct values, ascending.
+    pub values: Array<T>,
+    /// In the array's shape, each element's position in `values`.
+    pub inverse_indices: Array<i64>,
+}
+
+/// The result of [`Array::unique_all`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UniqueAll<T: Element> {
+    /// The distinct values, ascending.
+    pub values: Array<T>,
+    /// The row-major position at which each first occurs.
+    pub indices: Array<i64>,
+    /// In the array's shape, each element's position in `values`.
+    pub inverse_indices: Array<i64>,
+    /// How often each occurs.
+    pub counts: Array<i64>,
+}
+
+/// Distinct values of the whole array. They ascend, complex ones by their real and then their imaginary part. All NaNs
+/// count as one value, the last. Each of these waits for the device.
+#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+impl<Generics> Owner {
+    /// The distinct values.
+    pub fn unique_values(&self) -> Result<Self> {
+        self.derive(("unique_values", Remedy::Tiled), Tensor::unique_values)
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// The distinct values, and how often each occurs.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let unique = Array::from_slice(&dev, &[7, 2, 7], &[3])?.unique_counts()?;
+    /// assert_eq!((unique.values.to_vec()?, unique.counts.to_vec()?), (vec![2, 7], vec![1, 2]));
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    pub fn unique_counts(&self) -> Result<UniqueCounts<T>> {
+        let (values, counts) = self.as_dyn().unique_counts()?;
+        Ok(UniqueCounts { values: Self::typed(values), counts: Array::typed(counts) })
+    }
+
+    /// The distinct values, and the indices with which [`take`](Self::take) makes the array from them.
+    pub fn unique_inverse(&self) -> Result<UniqueInverse<T>> {
+        let (values, inverse_indices) = self.as_dyn().unique_inverse()?;
+        Ok(UniqueInverse { values: Self::typed(values), inverse_indices: Array::typed(inverse_indices) })
+    }
+
+    /// The distinct values, with where and how often each occurs.
+    pub fn unique_all(&self) -> Result<UniqueAll<T>> {
+        let (values, indices, inverse_indices, counts) = self.as_dyn().unique_all()?;
+        let [indices, inverse_indices, counts] = [indices, inverse_indices, counts].map(Array::typed);
+        Ok(UniqueAll { values: Self::typed(values), indices, inverse_indices, counts })
+    }
+}
+
+impl DynArray {
+    /// The fields of [`UniqueCounts`], in order.
+    pub fn unique_counts(&self) -> Result<(Self, Self)> {
+        operation("unique_counts", &[self.shape()], || {
+            let sorted = self.tensor().sorted_elements()?;
+            let runs = EqualRuns::of(&sorted)?;
+            Ok((Self::wrap(runs.firsts(&sorted)?), Self::wrap(runs.lengths()?)))
+        })
+    }
+
+    /// The fields of [`UniqueInverse`], in order.
+    pub fn unique_inverse(&self) -> Result<(Self, Self)> {
+        operation("unique_inverse", &[self.shape()], || {
+            self.unique_all().map(|(values, _, inverse, _)| (values, inverse))
+        })
+    }
+
+    /// The fields of [`UniqueAll`], in order.
+    pub fn unique_all(&self) -> Result<(Self, Self, Self, Self)> {
+        operation("unique_all", &[self.shape()], || {
+            let (sorted, origins) = self.tensor().sorted_with_origins()?;
+            let runs = EqualRuns::of(&sorted)?;
+            let fields =
+                [runs.firsts(&sorted)?, runs.firsts(&origins)?, runs.numbers(&origins, self.shape())?, runs.lengths()?];
+            Ok(fields.map(Self::wrap).into())
+        })
+    }
+}
+
+#[duplicate_item(
+    Generics      Owner       Mask;
+    [T: Element]  [Array<T>]  [Array<bool>];
+    []            [DynArray]  [DynArray];
+)]
+impl<Generics> Owner {
+    /// Whether each element equals one of `members`, which may have any shape. NaN equals nothing.
+    ///
+    /// # Errors
+    ///
+    /// `DeviceMismatch` if they are on another device.
+    pub fn isin(&self, members: &Self) -> Result<Mask> {
+        operation("isin", &[self.shape(), members.shape()], || {
+            check_same_device(self.device(), members.device())?;
+            let [values, members] = Domain::ANY.promote([self.tensor(), members.tensor()])?;
+            values.is_in(&members).map(Handle::from_tensor)
+        })
+    }
+}
+
+impl Tensor {
+    /// Whether each element equals one of `members`.
+    fn is_in(&self, members: &Self) -> Result<Self> {
+        if members.size() == 0 {
+            return Self::filled(self.device(), DType::Bool, self.shape(), 0.0);
+        }
+        let members = members.sorted_elements()?;
+        // Without the last member, every count is the position of one.
+        let nearest = members.take(&members.narrow(0, 0, members.size() - 1).searchsorted(self, Side::Left)?, 0)?;
+        self.map(|x| x.equal(nearest.term())).eval()
+    }
+
+    /// Whether each value of a sorted vector, but the first, differs from the one before. The vector is not empty.
+    fn changes(&self) -> Lazy {
+        let pairs = self.size() - 1;
+        let before = self.narrow(0, 0, pairs).term();
+        self.narrow(0, 1, pairs).map(|here| here.not_equal(&before) & !before.is_nan())
+    }
+
+    /// Whether each value of a sorted vector is the first of its run. NaNs count as equal.
+    pub fn run_starts(&self) -> Result<Self> {
+        let starts = Self::uninit(self.device(), DType::Bool, self.shape())?;
+        if self.size() > 0 {
+            starts.at(0, 0).write(Term::constant(DType::Bool, 1.0))?;
+            starts.narrow(0, 1, self.size() - 1).write(self.changes().term)?;
+        }
+        Ok(starts)
+    }
+
+    /// The distinct values, ascending. Waits for the device, to learn how many there are.
+    pub fn unique_values(&self) -> Result<Self> {
+        let sorted = self.sorted_elements()?;
+        if sorted.size() == 0 {
+            return Ok(sorted);
+        }
+        let changes = sorted.changes();
+        let count = changes.count_true()?;
+        let out = Self::uninit(self.device(), self.dtype(), &[1 + count])?;
+        changes.compress(&sorted.narrow(0, 1, sorted.size() - 1), &out.narrow(0, 1, count))?;
+        out.at(0, 0).write(sorted.at(0, 0).term())?;
+        Ok(out)
+    }
+}
+
+/// The runs of equal values in a sorted vector.
+struct EqualRuns {
+    is_start: Tensor,
+    starts: Tensor,
+}
+
+impl EqualRuns {
+    /// Waits for the device.
+    fn of(sorted: &Tensor) -> Result<Self> {
+        let is_start = sorted.run_starts()?;
+        Ok(Self { starts: is_start.true_positions()?, is_start })
+    }
+
+    /// The first element of each run, from anything that lines up with the sorted axis.
+    fn firsts(&self, elements: &Tensor) -> Result<Tensor> {
+        elements.take(&self.starts, 0)
+    }
+
+    fn lengths(&self) -> Result<Tensor> {
+        let end = Tensor::positions(self.starts.device(), 1, self.is_start.size())?;
+        Tensor::concat(&[self.starts.clone(), end], 0)?.differences(0)
+    }
+
+    /// The number of each element's run, put back at the element's origin in `shape`.
+    fn numbers(&self, origins: &Tensor, shape: &[usize]) -> Result<Tensor> {
+        let numbers = self.is_start.map(|flag| flag.cast(DType::I64)).scan(Fold::Sum, 0)?;
+        numbers.modify(|count| count - 1.0)?;
+        let out = Tensor::uninit(origins.device(), DType::I64, shape)?;
+        out.flatten()?.scatter_along(origins, 0, &numbers)?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,183 @@
+//! Reading by arrays of indices, and the gathers and scatters that other algorithms are built from.
+
+use duplicate::duplicate_item;
+
+use crate::array::{Array, Domain, DynArray};
+use crate::backend::View;
+use crate::backend::job::{Fold, Gather, Indexed, Scatter};
+use crate::base::{Axis, DType, Dims, Element, Layout, Result, Scalar, broadcast_shapes, coalesce, fail, resolve_axis};
+use crate::graph::Term;
+use crate::runtime::{Tensor, check_same_device, operation};
+
+/// Gathering. Negative indices count from the end. One out of range is an `Index` error; checking for that waits for
+/// the device.
+#[duplicate_item(
+    Generics      Owner       Indices;
+    [T: Element]  [Array<T>]  [Array<i64>];
+    []            [DynArray]  [DynArray];
+)]
+impl<Generics> Owner {
+    /// The slices at `indices` along `axis`. The axes of `indices` take its place.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let a = Array::from_slice(&dev, &[1, 2, 3, 4, 5, 6], &[2, 3])?;
+    /// assert_eq!(a.take(&Array::from_slice(&dev, &[-1, 0], &[2])?, 1)?.to_vec()?, [3, 1, 6, 4]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    pub fn take(&self, indices: &Indices, axis: impl Axis) -> Result<Self> {
+        self.gather("take", indices, axis, Tensor::take)
+    }
+
+    /// `out[.., i, ..] = self[.., indices[.., i, ..], ..]`, as for the result of [`argsort`](Self::argsort).
+    /// `indices` has as many axes as the array, and the others broadcast.
+    ///
+    /// # Errors
+    ///
+    /// `Shape` if they do not.
+    pub fn take_along_axis(&self, indices: &Indices, axis: impl Axis) -> Result<Self> {
+        self.gather("take_along_axis", indices, axis, Tensor::take_along)
+    }
+
+    fn gather(
+        &self,
+        name: &'static str,
+        indices: &Indices,
+        axis: impl Axis,
+        gather: fn(&Tensor, &Tensor, usize) -> Result<Tensor>,
+    ) -> Result<Self> {
+        operation(name, &[self.shape(), indices.shape()], || {
+            check_same_device(self.device(), indices.device())?;
+            let axis = resolve_axis(axis, self.ndim())?;
+            gather(self.tensor(), &indices.tensor().checked_indices(self.shape()[axis])?, axis).map(Self::wrap)
+        })
+    }
+}
+
+impl Tensor {
+    /// A user's indices or counts, of any integer type, as `i64`.
+    pub fn as_indices(&self) -> Result<Self> {
+        let dtype = Domain::INDEX.dtype_for(&[self.dtype()])?;
+        if dtype.can_cast(DType::I64) {
+            return self.cast(DType::I64);
+        }
+        // Wrapped, a huge index would count from the end.
+        self.map(|index| index.minimum(Term::scalar(Scalar::from_integer(dtype, i64::MAX.into()))).cast(DType::I64))
+            .eval()
+    }
+
+    /// A user's indices, proved to be in range, with the negative ones counted from the start. Waits for the device.
+    pub fn checked_indices(&self, len: usize) -> Result<Self> {
+        if self.dtype() != DType::I64 {
+            return self.as_indices()?.checked_indices(len);
+        }
+        if self.size() == 0 {
+            return Ok(self.clone());
+        }
+        // A broadcast view may repeat its indices more often than could ever be read.
+        if self.layout().repeats_elements() {
+            let repeating = (0..self.rank()).filter(|&axis| self.layout().strides[axis] == 0);
+            let distinct = repeating.fold(self.clone(), |indices, axis| indices.narrow(axis, 0, 1));
+            return distinct.checked_indices(len)?.broadcast_to(self.shape());
+        }
+        // So may overlapping windows, whose copy then fails at once.
+        if !self.layout().has_distinct_elements() {
+            return self.contiguous()?.checked_indices(len);
+        }
+        const NEGATIVE: u8 = 1;
+        const OUT_OF_RANGE: u8 = 2;
+        let bound = Term::count(len);
+        let states = self.map(|index| {
+            let inside = index.less(&bound) & (-&bound).less_equal(&index);
+            inside.select(index.less(0.0).cast(DType::U8), f64::from(OUT_OF_RANGE))
+        });
+        match states.fold_all(Fold::Max)?.item()? {
+            OUT_OF_RANGE => {
+                let culprit: i64 = self.element(states.first_maximum()?).item()?;
+                fail!(Index, "index {culprit} is out of range for an axis of length {len}")
+            }
+            NEGATIVE => self.map(|index| index.less(0.0).select(&index + &bound, &index)).eval(),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// The element at a row-major position.
+    pub fn element(&self, mut position: usize) -> Self {
+        let mut element = self.clone();
+        for (axis, &len) in self.shape().iter().enumerate().rev() {
+            element = element.at(axis, position % len);
+            position /= len;
+        }
+        element
+    }
+
+    /// Puts the axes of `indices` in the place of `axis`. The indices must be in range.
+    pub fn take(&self, indices: &Self, axis: usize) -> Result<Self> {
+        let source = self.insert_axis(axis);
+        let mut spread = indices.reshape(&[indices.size(), 1])?;
+        for _ in axis + 1..self.rank() {
+            spread = spread.insert_axis(spread.rank());
+        }
+        let shape: Dims = [&self.shape()[..axis], indices.shape(), &self.shape()[axis + 1..]].concat().into();
+        let out = Self::uninit(self.device(), self.dtype(), &shape)?;
+        // The indexed axis ends up with length 1, beside the one that runs over the indices.
+        let mut flat_shape = source.layout().shape.clone();
+        (flat_shape[axis], flat_shape[axis + 1]) = (indices.size(), 1);
+        source.gather_into(&spread, axis + 1, &out.with_layout(Layout::contiguous(&flat_shape)))?;
+        Ok(out)
+    }
+
+    /// `out[.., i, ..] = self[.., indices[.., i, ..], ..]`, broadcasting the other axes. The indices must be in range.
+    pub fn take_along(&self, indices: &Self, axis: usize) -> Result<Self> {
+        if indices.rank() != self.rank() {
+            fail!(Shape, "the indices need as many axes as the array, {}", self.rank());
+        }
+        let shape = broadcast_shapes(&self.layout().narrow(axis, 0, 1).shape, indices.shape())?;
+        let out = Self::uninit(self.device(), self.dtype(), &shape)?;
+        self.gather_into(indices, axis, &out)?;
+        Ok(out)
+    }
+
+    /// [`Self::take_along`], with both operands broadcast to `out`.
+    pub fn gather_into(&self, indices: &Self, axis: usize, out: &Self) -> Result<()> {
+        if out.size() == 0 {
+            return Ok(());
+        }
+        let (source, out) = self.indexed(axis, indices, out)?;
+        self.device().submit(|backend, memory| backend.gather(&Gather { source, out, memory }))
+    }
+
+    /// The reverse of [`Self::take_along`], to which `indices` and `self` broadcast. Negative indices are skipped;
+    /// the others must not send two values to one element.
+    pub fn scatter_along(&self, indices: &Self, axis: usize, values: &Self) -> Result<()> {
+        if values.size() == 0 {
+            return Ok(());
+        }
+        let (target, values) = self.indexed(axis, indices, values)?;
+        self.device().submit(|backend, memory| backend.scatter(&Scatter { target, values, memory }))
+    }
+
+    /// [`Self::scatter_along`] for whole slices, with one axis of indices.
+    pub fn scatter_slices(&self, indices: &Self, axis: usize, values: &Self) -> Result<()> {
+        self.scatter_along(&indices.along(axis, self.rank()), axis, values)
+    }
+
+    /// Lines this tensor and `indices` up with `plain`, the other side of a gather or scatter.
+    fn indexed<'a>(&'a self, axis: usize, indices: &'a Self, plain: &'a Self) -> Result<(Indexed<'a>, View<'a>)> {
+        // Proves every position of the axis, not just the first.
+        self.view()?;
+        let shape = plain.shape();
+        let base = self.layout().narrow(axis, 0, 1).broadcast_to(shape)?;
+        let mut layouts = [base, indices.layout().broadcast_to(shape)?, plain.layout().clone()];
+        coalesce(&mut layouts, 0..shape.len());
+        let [base, index_layout, plain_layout] = layouts;
+        let indexed = Indexed {
+            base: self.view_as(base)?,
+            indices: indices.view_as(index_layout)?,
+            len: self.shape()[axis],
+            stride: self.layout().strides[axis],
+        };
+        Ok((indexed, plain.view_as(plain_layout)?))
+    }
+}

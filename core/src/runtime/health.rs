@@ -1,0 +1,63 @@
+//! Remembers a device's first fatal fault, and which operations may have caused it.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::call;
+use crate::base::{Error, ErrorKind, Result};
+
+#[derive(Default)]
+pub(crate) struct Health {
+    fault: OnceLock<Error>,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    clock: u64,
+    /// Each operation with unconfirmed work, once, with the time of its latest job.
+    unconfirmed: Vec<(&'static str, u64)>,
+}
+
+impl Health {
+    pub fn check(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Call this once the job is queued: a sync that began earlier says nothing about it.
+    pub fn log_job(&self) {
+        let Some(name) = call::current() else { return };
+        let mut log = self.log.lock();
+        log.clock += 1;
+        let entry = (name, log.clock);
+        log.unconfirmed.retain(|&(other, _)| other != name);
+        log.unconfirmed.push(entry);
+    }
+
+    pub fn now(&self) -> u64 {
+        self.log.lock().clock
+    }
+
+    pub fn clear_until(&self, time: u64) {
+        self.log.lock().unconfirmed.retain(|&(_, queued)| queued > time);
+    }
+
+    /// Passes a backend's error on. The first fatal one is kept, and stands for all that follow.
+    pub fn witness(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::DeviceLost {
+            return error;
+        }
+        let describe = || {
+            let mut suspects: Vec<_> = self.log.lock().unconfirmed.iter().map(|&(name, _)| name).collect();
+            suspects.extend(call::current().filter(|name| !suspects.contains(name)));
+            let message = format!(
+                "the device is lost: {error}. Operations since the last good sync: {}. \
+                 Restart the process; set NDKEEL_SYNC=1 to stop at the one at fault",
+                suspects.join(", ")
+            );
+            Error::new(ErrorKind::DeviceLost, message)
+        };
+        self.fault.get_or_init(describe).clone()
+    }
+}
