@@ -7,7 +7,7 @@ use ndarray::{ArrayBase, ArrayD, ArrayRef, Data, Dimension};
 
 use crate::array::Array;
 use crate::base::{Element, Result, fail};
-use crate::runtime::{Device, Tensor, operation};
+use crate::runtime::{Device, Remedy, Tensor, operation};
 
 /// An ndarray array or view of `T`, of any dimension and strides.
 pub trait NdarrayArray<T>: sealed::Upload<T> {}
@@ -31,7 +31,7 @@ fn upload_each<T: Element>(device: &Device, shape: &[usize], values: impl Iterat
 impl<T: Element, D: Dimension> NdarrayArray<T> for ArrayRef<T, D> {}
 impl<T: Element, D: Dimension> sealed::Upload<T> for ArrayRef<T, D> {
     fn upload(&self, device: &Device) -> Result<Array<T>> {
-        operation("from_ndarray", &[self.shape()], || {
+        operation(("from_ndarray", Remedy::AnyTiled), &[self.shape()], || {
             if let Some(row_major) = self.as_slice() {
                 Array::from_slice(device, row_major, self.shape())
             } else if let Some(column_major) = self.t().as_slice() {

@@ -7,7 +7,7 @@ mod shown;
 
 use std::fmt;
 
-use crate::array::Array;
+use crate::array::{Array, DynArray};
 use crate::backend::host::Claim;
 use crate::base::{Element, Result};
 use crate::runtime::{Tensor, operation};
@@ -35,6 +35,13 @@ const BYTES_PER_CELL: usize = 512;
 /// ```
 impl<T: Element> fmt::Display for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.as_dyn(), f)
+    }
+}
+
+/// The same text as for an [`Array`].
+impl fmt::Display for DynArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match (self.ndim(), f.precision()) {
             (0, None) => or_error(self.tensor(), || cells::scalar(self.tensor())),
             (_, precision) => {
@@ -56,6 +63,13 @@ impl<T: Element> fmt::Display for Array<T> {
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 impl<T: Element> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        describe(self.tensor(), f)
+    }
+}
+
+/// The same text as for an [`Array`].
+impl fmt::Debug for DynArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         describe(self.tensor(), f)
     }

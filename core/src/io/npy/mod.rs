@@ -23,7 +23,7 @@ use std::path::Path;
 
 use crate::array::Array;
 use crate::base::{Element, Result};
-use crate::runtime::{Device, operation};
+use crate::runtime::{Call, Device, Remedy, operation};
 pub use archive::Archive;
 pub use blocks::{Reader, Writer};
 pub use builder::ArchiveBuilder;
@@ -47,7 +47,10 @@ use read::Conversion;
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 pub fn load<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array<T>> {
-    on_file("npy::load", path.as_ref(), |path| read::read(device, path, T::DTYPE, Conversion::Refuse)).map(Array::wrap)
+    on_file(("npy::load", Remedy::NpyReader), path.as_ref(), |path| {
+        read::read(device, path, T::DTYPE, Conversion::Refuse)
+    })
+    .map(Array::wrap)
 }
 
 /// Reads an array of any numeric type, and converts it. That includes `float16`, `int8`, `int16` and `uint16`, but
@@ -61,7 +64,10 @@ pub fn load<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array
 /// `DType` if the file is complex and `T` is not, or if a value is out of the range of `T`, as NaN is for integers.
 /// The message names the first such value and its index.
 pub fn load_as<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array<T>> {
-    on_file("npy::load_as", path.as_ref(), |path| read::read(device, path, T::DTYPE, Conversion::Cast)).map(Array::wrap)
+    on_file(("npy::load_as", Remedy::NpyReader), path.as_ref(), |path| {
+        read::read(device, path, T::DTYPE, Conversion::Cast)
+    })
+    .map(Array::wrap)
 }
 
 /// Writes an array, little-endian and in C order, to exactly the path given.
@@ -76,6 +82,7 @@ pub fn save<T: Element>(path: impl AsRef<Path>, array: &Array<T>) -> Result<()> 
     on_file("npy::save", path.as_ref(), |path| write::write(path, array.tensor()))
 }
 
-fn on_file<T>(name: &'static str, path: &Path, body: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    operation(name, &[], || body(path)).map_err(|error| error.during_file(name, path))
+fn on_file<T>(call: impl Into<Call>, path: &Path, body: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let call = call.into();
+    operation(call, &[], || body(path)).map_err(|error| error.during_file(call.name, path))
 }
