@@ -13,7 +13,7 @@ pub use frequencies::{fftfreq, fftshift, ifftshift, rfftfreq};
 
 use crate::array::{Array, Float, RealFloat};
 use crate::base::{Axes, Axis, AxisSet, Dims, Result, fail};
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// Which direction is divided by the number of points, `n`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -60,12 +60,12 @@ impl Options {
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 pub fn fft<T: Float>(x: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
-    x.derive("fft", |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), false))
+    x.derive(("fft", Remedy::Tiled), |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), false))
 }
 
 /// The inverse of [`fft`].
 pub fn ifft<T: Float>(x: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
-    x.derive("ifft", |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), true))
+    x.derive(("ifft", Remedy::Tiled), |x| complex_to_complex(x, &AxisSet::of(axis), &Options::default(), true))
 }
 
 /// The transform of real or complex data along several axes.
@@ -80,23 +80,23 @@ pub fn ifftn<T: Float>(x: &Array<T>, axes: impl Axes) -> Result<Array<T::Complex
 
 /// [`fft`] or [`fftn`], with options.
 pub fn fftn_with<T: Float>(x: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Complex>> {
-    x.derive("fftn", |x| complex_to_complex(x, &AxisSet::of(axes), options, false))
+    x.derive(("fftn", Remedy::Tiled), |x| complex_to_complex(x, &AxisSet::of(axes), options, false))
 }
 
 /// [`ifft`] or [`ifftn`], with options.
 pub fn ifftn_with<T: Float>(x: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Complex>> {
-    x.derive("ifftn", |x| complex_to_complex(x, &AxisSet::of(axes), options, true))
+    x.derive(("ifftn", Remedy::Tiled), |x| complex_to_complex(x, &AxisSet::of(axes), options, true))
 }
 
 /// The first `n / 2 + 1` bins of the transform of real data along one axis. The others are their conjugates.
 pub fn rfft<T: RealFloat>(x: &Array<T>, axis: impl Axis) -> Result<Array<T::Complex>> {
-    x.derive("rfft", |x| real_to_complex(x, &AxisSet::of(axis), &Options::default()))
+    x.derive(("rfft", Remedy::Tiled), |x| real_to_complex(x, &AxisSet::of(axis), &Options::default()))
 }
 
 /// The inverse of [`rfft`]: `n` real values. It ignores the imaginary parts of the first bin and, for even `n`, of
 /// bin `n / 2`.
 pub fn irfft<T: Float>(spectrum: &Array<T>, n: usize, axis: impl Axis) -> Result<Array<T::Real>> {
-    spectrum.derive("irfft", |x| complex_to_real(x, &AxisSet::of(axis), Some(n), &Options::default()))
+    spectrum.derive(("irfft", Remedy::Tiled), |x| complex_to_real(x, &AxisSet::of(axis), Some(n), &Options::default()))
 }
 
 /// The transform of real data along several axes, halved along the last one named.
@@ -106,17 +106,17 @@ pub fn rfftn<T: RealFloat>(x: &Array<T>, axes: impl Axes) -> Result<Array<T::Com
 
 /// The inverse of [`rfftn`], with `n` values along the last axis named.
 pub fn irfftn<T: Float>(spectrum: &Array<T>, n: usize, axes: impl Axes) -> Result<Array<T::Real>> {
-    spectrum.derive("irfftn", |x| complex_to_real(x, &AxisSet::of(axes), Some(n), &Options::default()))
+    spectrum.derive(("irfftn", Remedy::Tiled), |x| complex_to_real(x, &AxisSet::of(axes), Some(n), &Options::default()))
 }
 
 /// [`rfft`] or [`rfftn`], with options.
 pub fn rfftn_with<T: RealFloat>(x: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Complex>> {
-    x.derive("rfftn", |x| real_to_complex(x, &AxisSet::of(axes), options))
+    x.derive(("rfftn", Remedy::Tiled), |x| real_to_complex(x, &AxisSet::of(axes), options))
 }
 
 /// [`irfft`] or [`irfftn`], with options. The lengths are those of the result; without them, the last is even.
 pub fn irfftn_with<T: Float>(spectrum: &Array<T>, axes: impl Axes, options: &Options) -> Result<Array<T::Real>> {
-    spectrum.derive("irfftn", |x| complex_to_real(x, &AxisSet::of(axes), None, options))
+    spectrum.derive(("irfftn", Remedy::Tiled), |x| complex_to_real(x, &AxisSet::of(axes), None, options))
 }
 
 /// The `n` real values of the transform of a Hermitian signal, of which `x` is the first `n / 2 + 1` samples.

@@ -5,7 +5,7 @@ use crate::backend::job::Fold;
 use crate::backend::{Status, View};
 use crate::base::{DType, Dims, Error, ErrorKind, Result, broadcast_shapes, fail, join};
 use crate::graph::Term;
-use crate::runtime::{Device, Tensor, check_same_device, operation};
+use crate::runtime::{Call, Device, Remedy, Tensor, check_same_device, operation};
 
 /// A result in which matrices succeed or fail one by one.
 ///
@@ -180,11 +180,11 @@ fn blank_failed(result: &Tensor, status: &Tensor) -> Result<()> {
 
 /// Runs a public call that fails if any matrix does.
 pub(super) fn all<V, O: Into<Reviewed<V>>>(
-    name: &'static str,
+    call: impl Into<Call>,
     shapes: &[&[usize]],
     body: impl FnOnce() -> Result<O>,
 ) -> Result<V> {
-    operation(name, shapes, || body()?.into().checked())
+    operation(call, shapes, || body()?.into().checked())
 }
 
 /// Runs a public call in which matrices fail one by one.
@@ -193,7 +193,7 @@ pub(super) fn each<V, O: Into<Reviewed<V>>>(
     shapes: &[&[usize]],
     body: impl FnOnce() -> Result<O>,
 ) -> Result<Each<V>> {
-    operation(name, shapes, || {
+    operation((name, Remedy::MapBatch), shapes, || {
         let (value, ok) = match body()?.into() {
             Reviewed::Sound(value, batch) => (value, Tensor::filled(&batch.device, DType::Bool, &batch.shape, 1.0)?),
             Reviewed::Unchecked(Outcome { value, status }) => (value, status.map(|it| it.equal(0.0)).eval()?),

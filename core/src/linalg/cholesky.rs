@@ -7,7 +7,7 @@ use crate::array::{Array, Float};
 use crate::backend::job::Cholesky;
 use crate::backend::{Status, in_span};
 use crate::base::{DType, Result};
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The lower triangular `L` for which `a = L Lᴴ`. The lower triangle of `a` defines it.
 ///
@@ -16,7 +16,7 @@ use crate::runtime::Tensor;
 /// `NotPositiveDefinite` if a pivot is not positive, or is all rounding error in double precision. A single-precision
 /// matrix is [redone](super#accuracy) in that if need be.
 pub fn cholesky<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("cholesky", &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
+    all(("cholesky", Remedy::TiledBatch), &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
 }
 
 /// [`cholesky`], with a verdict for each matrix.

@@ -9,7 +9,7 @@ use crate::backend::Status;
 use crate::backend::job::{Fold, Pivots};
 use crate::base::Result;
 use crate::graph::Term;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The result of [`slogdet`]: the determinant is `sign * exp(logabsdet)`.
 #[derive(Clone, Debug)]
@@ -28,7 +28,9 @@ pub struct Slogdet<T: Float> {
 ///
 /// [The usual ones](super#failures).
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("det", &[a.shape()], || Ok(summarise(a.tensor(), [PRODUCT])?.map(|[product]| Array::wrap(product))))
+    all(("det", Remedy::TiledBatch), &[a.shape()], || {
+        Ok(summarise(a.tensor(), [PRODUCT])?.map(|[product]| Array::wrap(product)))
+    })
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
@@ -47,7 +49,7 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 ///
 /// [The usual ones](super#failures).
 pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
-    all("slogdet", &[a.shape()], || {
+    all(("slogdet", Remedy::MapBatch), &[a.shape()], || {
         let typed = |[sign, logarithm]: [_; 2]| Slogdet { sign: Array::wrap(sign), logabsdet: Array::wrap(logarithm) };
         Ok(summarise(a.tensor(), [SIGN, LOGARITHM])?.map(typed))
     })

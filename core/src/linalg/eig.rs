@@ -5,7 +5,7 @@ use crate::array::{Array, Float};
 use crate::backend::{Status, job};
 use crate::base::Result;
 use crate::graph::Term;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The result of [`eig`]: `a vectors = vectors diag(values)`. Both are complex, whatever `a` is.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub struct Eig<T: Float> {
 /// `NoConvergence` if the iteration fails, and `Unsupported` on a device that
 /// [declares](crate::DeviceInfo::unsupported_operations) this gap, as wgpu does.
 pub fn eig<T: Float>(a: &Array<T>) -> Result<Eig<T>> {
-    all("eig", &[a.shape()], || Ok(with_vectors(a.tensor())?.map(typed)))
+    all(("eig", Remedy::MapBatch), &[a.shape()], || Ok(with_vectors(a.tensor())?.map(typed)))
 }
 
 /// [`eig`], with a verdict for each matrix.
@@ -49,7 +49,7 @@ pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
 ///
 /// As for [`eig`].
 pub fn eigvals<T: Float>(a: &Array<T>) -> Result<Array<T::Complex>> {
-    all("eigvals", &[a.shape()], || Ok(run_job(a.tensor(), None)?.map(Array::wrap)))
+    all(("eigvals", Remedy::MapBatch), &[a.shape()], || Ok(run_job(a.tensor(), None)?.map(Array::wrap)))
 }
 
 fn typed<T: Float>([values, vectors]: [Tensor; 2]) -> Eig<T> {

@@ -4,7 +4,7 @@ use super::batch::{Batch, Each, Outcome, all, each};
 use crate::array::{Array, Float};
 use crate::backend::job;
 use crate::base::Result;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The result of [`eigh`]: `a = vectors diag(values) vectorsᴴ`.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ pub struct Eigh<T: Float> {
 ///
 /// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
 pub fn eigh<T: Float>(a: &Array<T>) -> Result<Eigh<T>> {
-    all("eigh", &[a.shape()], || with_vectors(a))
+    all(("eigh", Remedy::TiledBatch), &[a.shape()], || with_vectors(a))
 }
 
 /// [`eigh`], with a verdict for each matrix.
@@ -40,7 +40,7 @@ pub fn eigh_each<T: Float>(a: &Array<T>) -> Result<Each<Eigh<T>>> {
 
 /// The eigenvalues of [`eigh`] alone.
 pub fn eigvalsh<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    all("eigvalsh", &[a.shape()], || Ok(decompose(a.tensor(), None)?.map(Array::wrap)))
+    all(("eigvalsh", Remedy::MapBatch), &[a.shape()], || Ok(decompose(a.tensor(), None)?.map(Array::wrap)))
 }
 
 fn with_vectors<T: Float>(a: &Array<T>) -> Result<Outcome<Eigh<T>>> {

@@ -5,7 +5,7 @@ use super::pseudo_inverse::{Cutoff, PseudoInverse};
 use super::sides::{Grouping, as_columns, shaped_like};
 use crate::array::{Array, Float};
 use crate::base::Result;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The result of [`lstsq`].
 #[derive(Clone, Debug)]
@@ -39,7 +39,9 @@ pub struct Lstsq<T: Float> {
 ///
 /// `Shape` if `b` has another number of rows than `a`, and `NonFinite` also if the solution overflows.
 pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
-    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed)))
+    all(("lstsq", Remedy::TiledTall), &[a.shape(), b.shape()], || {
+        Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed))
+    })
 }
 
 /// [`lstsq`], in which singular values up to `rtol` times the largest count as zero.
@@ -48,7 +50,9 @@ pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
 ///
 /// As for [`lstsq`], and `InvalidArgument` if `rtol` is negative or not finite.
 pub fn lstsq_with<T: Float>(a: &Array<T>, b: &Array<T>, rtol: f64) -> Result<Lstsq<T>> {
-    all("lstsq", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), Some(rtol), &mut None)?.map(typed)))
+    all(("lstsq", Remedy::TiledTall), &[a.shape(), b.shape()], || {
+        Ok(minimise(a.tensor(), b.tensor(), Some(rtol), &mut None)?.map(typed))
+    })
 }
 
 /// [`lstsq`], with a verdict for each system.

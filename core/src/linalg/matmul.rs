@@ -5,7 +5,7 @@ use crate::array::Array;
 use crate::backend::job::Matmul;
 use crate::base::{Layout, MAX_RANK, Number, Result, fail, join};
 use crate::graph::{Lazy, Term};
-use crate::runtime::{Tensor, operation};
+use crate::runtime::{Remedy, Tensor, operation};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -27,7 +27,9 @@ impl<T: Number> Array<T> {
     ///
     /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        operation("matmul", &[self.shape(), other.shape()], || self.tensor().matmul(other.tensor()).map(Self::wrap))
+        operation(("matmul", Remedy::Tiled), &[self.shape(), other.shape()], || {
+            self.tensor().matmul(other.tensor()).map(Self::wrap)
+        })
     }
 }
 

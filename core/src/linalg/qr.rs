@@ -7,7 +7,7 @@ use super::tall;
 use crate::array::{Array, Float};
 use crate::backend::{in_span, job};
 use crate::base::Result;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The most rows, and elements, in one block of a tall matrix. Vendor routines count both in 32 bits, multiplied by
 /// factors of their own; blocks also keep their scratch modest.
@@ -55,7 +55,7 @@ pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
 
 /// The QR factorization, reduced or full.
 pub fn qr_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Qr<T>> {
-    all("qr", &[a.shape()], || Ok(factor(a.tensor(), factors)?.map(typed)))
+    all(("qr", Remedy::TiledTall), &[a.shape()], || Ok(factor(a.tensor(), factors)?.map(typed)))
 }
 
 /// [`qr`], with a verdict for each matrix.

@@ -6,7 +6,7 @@ use super::svd;
 use crate::array::{Array, Float};
 use crate::base::Result;
 use crate::graph::Term;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// How many singular values exceed `ε max(m, n)` times the largest, as in NumPy. For a tall matrix in single precision
 /// that is coarse; the rank that [`lstsq`](super::lstsq) finds does not depend on the number of rows.
@@ -15,7 +15,7 @@ use crate::runtime::Tensor;
 ///
 /// As for [`svd`](fn@super::svd).
 pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
-    all("matrix_rank", &[a.shape()], || Ok(rank(a.tensor(), None)?.map(Array::wrap)))
+    all(("matrix_rank", Remedy::MapBatch), &[a.shape()], || Ok(rank(a.tensor(), None)?.map(Array::wrap)))
 }
 
 /// How many singular values exceed `rtol` times the largest.
@@ -24,7 +24,7 @@ pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
 ///
 /// `InvalidArgument` if `rtol` is negative or not finite.
 pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>> {
-    all("matrix_rank", &[a.shape()], || Ok(rank(a.tensor(), Some(rtol))?.map(Array::wrap)))
+    all(("matrix_rank", Remedy::MapBatch), &[a.shape()], || Ok(rank(a.tensor(), Some(rtol))?.map(Array::wrap)))
 }
 
 /// The Moore–Penrose pseudo-inverse, in which the same singular values count as zero as in [`lstsq`](super::lstsq).
@@ -33,7 +33,7 @@ pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>>
 ///
 /// `NonFinite` also if the result overflows.
 pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("pinv", &[a.shape()], || Ok(pseudo_inverse(a.tensor(), None)?.map(Array::wrap)))
+    all(("pinv", Remedy::MapBatch), &[a.shape()], || Ok(pseudo_inverse(a.tensor(), None)?.map(Array::wrap)))
 }
 
 /// [`pinv`], in which singular values up to `rtol` times the largest count as zero.
@@ -42,7 +42,7 @@ pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 ///
 /// As for [`pinv`], and `InvalidArgument` if `rtol` is negative or not finite.
 pub fn pinv_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<T>> {
-    all("pinv", &[a.shape()], || Ok(pseudo_inverse(a.tensor(), Some(rtol))?.map(Array::wrap)))
+    all(("pinv", Remedy::MapBatch), &[a.shape()], || Ok(pseudo_inverse(a.tensor(), Some(rtol))?.map(Array::wrap)))
 }
 
 fn rank(a: &Tensor, rtol: Option<f64>) -> Result<Outcome<Tensor>> {

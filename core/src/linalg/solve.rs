@@ -6,7 +6,7 @@ use super::rescue::NearlySingular;
 use super::sides::{as_columns, shaped_like};
 use crate::array::{Array, Float};
 use crate::base::Result;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// The `x` for which `a x = b`, by elimination with partial pivoting. A `b` with exactly one axis is a vector.
 ///
@@ -43,7 +43,7 @@ pub fn solve<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 pub fn solve_with<T: Float>(a: &Array<T>, b: &Array<T>, policy: NearlySingular) -> Result<Array<T>> {
-    all("solve", &[a.shape(), b.shape()], || {
+    all(("solve", Remedy::TiledBatch), &[a.shape(), b.shape()], || {
         Ok(solve_keeping(a.tensor(), b.tensor(), policy, &mut None)?.map(Array::wrap))
     })
 }
@@ -61,7 +61,7 @@ pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>
 ///
 /// As for [`solve`].
 pub fn inv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("inv", &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
+    all(("inv", Remedy::TiledBatch), &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
 }
 
 /// [`inv`], with a verdict for each matrix.

@@ -7,7 +7,7 @@ use crate::array::{Array, Float};
 use crate::backend::{Status, job};
 use crate::base::{DType, Result, fail};
 use crate::graph::Term;
-use crate::runtime::Tensor;
+use crate::runtime::{Remedy, Tensor};
 
 /// Matrices with more rows than this, and at least twice as many as columns, are first reduced to a triangle.
 const TALL_ROWS: usize = 128;
@@ -46,7 +46,7 @@ pub fn svd<T: Float>(a: &Array<T>) -> Result<Svd<T>> {
 
 /// The singular value decomposition, reduced or full.
 pub fn svd_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Svd<T>> {
-    all("svd", &[a.shape()], || Ok(decompose(a.tensor(), factors)?.map(typed)))
+    all(("svd", Remedy::TiledTall), &[a.shape()], || Ok(decompose(a.tensor(), factors)?.map(typed)))
 }
 
 /// [`svd`], with a verdict for each matrix.
@@ -56,7 +56,7 @@ pub fn svd_each<T: Float>(a: &Array<T>) -> Result<Each<Svd<T>>> {
 
 /// The singular values of [`svd`] alone.
 pub fn svdvals<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    all("svdvals", &[a.shape()], || Ok(singular_values(a.tensor())?.map(Array::wrap)))
+    all(("svdvals", Remedy::TiledTall), &[a.shape()], || Ok(singular_values(a.tensor())?.map(Array::wrap)))
 }
 
 /// The largest singular value over the smallest, or infinity if that is 0. A solution from [`solve`](super::solve)
@@ -66,7 +66,7 @@ pub fn svdvals<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
 ///
 /// `Shape` for a matrix without elements.
 pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    a.derive("cond", |a| {
+    a.derive(("cond", Remedy::MapBatch), |a| {
         let (batch, m, n) = a.as_matrices()?;
         if m.min(n) == 0 {
             fail!(Shape, "an empty matrix has no condition number");

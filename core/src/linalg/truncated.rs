@@ -5,7 +5,7 @@ use super::svd::{self, Svd};
 use crate::array::{Array, Float};
 use crate::base::{Result, fail};
 use crate::ops::random::normal_tensor;
-use crate::runtime::{Tensor, operation};
+use crate::runtime::{Remedy, Tensor, operation};
 
 /// The settings of [`svd_truncated_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ pub fn svd_truncated<T: Float>(a: &Array<T>, k: usize) -> Result<Svd<T>> {
 
 /// [`svd_truncated`], with other settings.
 pub fn svd_truncated_with<T: Float>(a: &Array<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
-    operation("svd_truncated", &[a.shape()], || decompose(a.tensor(), k, sketch).map(svd::typed))
+    operation(("svd_truncated", Remedy::Tiled), &[a.shape()], || decompose(a.tensor(), k, sketch).map(svd::typed))
 }
 
 fn decompose(a: &Tensor, k: usize, sketch: Sketch) -> Result<[Tensor; 3]> {

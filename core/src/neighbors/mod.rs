@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use crate::array::{Array, RealFloat};
 use crate::base::{Result, fail};
-use crate::runtime::{check_same_device, operation};
+use crate::runtime::{Remedy, check_same_device, operation};
 use units::Unit;
 
 /// What "near" means.
@@ -119,7 +119,7 @@ pub fn knn_with<T: RealFloat>(
     metric: Metric,
     options: Options,
 ) -> Result<Neighbors<T>> {
-    operation("knn", &[data.shape(), queries.shape()], || {
+    operation(("knn", Remedy::Tiled), &[data.shape(), queries.shape()], || {
         options.rows_to_rank(data.shape(), queries.shape(), k)?;
         Index::build(data, metric, queries.shape()[0] >= search::MIN_QUERIES)?.find(queries, k, options)
     })
