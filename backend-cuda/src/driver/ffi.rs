@@ -78,7 +78,7 @@ impl Library {
         let status = if self == Self::Driver { invoke(address) } else { in_span(name, || invoke(address)) };
         // New sizes and types can make a library register more destructors. Doubling keeps the handlers few.
         if (known.calls.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
-            exit::go_first();
+            exit::register_atexit();
         }
         if status == 0 { Ok(()) } else { Err(self.explain(status, name)) }
     }
@@ -88,7 +88,7 @@ impl Library {
             return Ok(address);
         }
         let symbol = self.symbol(name)?;
-        exit::go_first();
+        exit::register_atexit();
         Ok(*known.address.get_or_init(|| symbol.expose_provenance()))
     }
 

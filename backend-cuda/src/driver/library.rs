@@ -177,7 +177,7 @@ impl Library {
 fn open(path: &Path) -> Result<libloading::Library, String> {
     // SAFETY: loading NVIDIA's libraries runs their initialisers, which have no preconditions.
     let library = unsafe { libloading::Library::new(path) };
-    exit::go_first();
+    exit::register_atexit();
     library.map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 

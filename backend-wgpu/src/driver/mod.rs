@@ -59,7 +59,7 @@ impl Gpu {
 
     fn open(ordinal: usize, profile: &Profile) -> Result<Self> {
         let (adapter, device, queue) = adapter::open(ordinal, profile)?;
-        exit::go_first();
+        exit::register_atexit();
         let fault = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (fault.clone(), fault.clone());
         device.set_device_lost_callback(move |reason, message| {

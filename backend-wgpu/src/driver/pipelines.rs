@@ -53,7 +53,7 @@ impl Gpu {
             let code = Code { source: recipe.link()?, are_written };
             self.pipelines
                 .by_code
-                .get_or_make(&code, || self.compile(recipe.entry, &code).inspect(|_| exit::go_first()))
+                .get_or_make(&code, || self.compile(recipe.entry, &code).inspect(|_| exit::register_atexit()))
         })
     }
 

@@ -99,7 +99,7 @@ impl Gpu {
         bytes.copy_from_slice(&mapped[skipped..][..bytes.len()]);
         drop(mapped);
         static FIRST_RESULT: Once = Once::new();
-        FIRST_RESULT.call_once(exit::go_first);
+        FIRST_RESULT.call_once(exit::register_atexit);
         self.scoped(|| readback.unmap())
     }
 }

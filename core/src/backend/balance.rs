@@ -9,13 +9,13 @@ use num_complex::Complex64;
 
 /// Elements that do not affect the eigenvalues are scaled down if they pass the others by this power of two.
 const MAX_EXCESS: i32 = 20;
-/// Sums are taken this power of two lower, so that they cannot overflow.
+/// Terms of sums are divided by this power of two, so that they cannot overflow.
 const HEADROOM: i32 = 32;
 
 /// A finite square matrix on the host, by row and column.
 pub type Elements<'a> = &'a dyn Fn(usize, usize) -> Complex64;
 
-/// What a backend does to a matrix before and after an [`Eig`](super::job::Eig) routine that does not balance.
+/// The permutation and scaling of a matrix, for an [`Eig`](super::job::Eig) routine that does not balance by itself.
 #[derive(Clone, Debug)]
 pub struct Balance {
     /// Element `[i, j]` of the balanced matrix is `a[order[i], order[j]] * 2^(scales[j] − scales[i] − exponent)`.
@@ -25,15 +25,15 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// Makes the `n` × `n` matrix `a` as nearly triangular as exchanges can, `evens_out` its rows and columns if asked,
-    /// and brings its largest element near 1.
-    pub fn new(a: Elements, n: usize, evens_out: bool) -> Self {
+    /// Makes the `n` × `n` matrix `a` as nearly triangular as exchanges can, evens out its rows and columns if
+    /// `equilibrates` is set, and brings its largest element near 1.
+    pub fn new(a: Elements, n: usize, equilibrates: bool) -> Self {
         let mut balance = Self { order: (0..n).collect(), scales: vec![0; n], exponent: 0 };
         let block = balance.isolate(a);
-        if evens_out {
+        if equilibrates {
             balance.follow_strongest_pairs(a, block.clone());
-            while balance.even_out(a, block.clone()) {}
-            balance.subdue_border(a, block);
+            while balance.sweep(a, block.clone()) {}
+            balance.scale_down_border(a, block);
         }
         balance.exponent = balance.peak(a, (0..n).flat_map(|j| (0..n).map(move |i| (i, j)))).unwrap_or(0);
         balance
@@ -59,23 +59,23 @@ impl Balance {
     }
 
     /// The largest exponent among some elements, as they are scaled so far.
-    fn peak(&self, a: Elements, places: impl Iterator<Item = (usize, usize)>) -> Option<i32> {
+    fn peak(&self, a: Elements, indices: impl Iterator<Item = (usize, usize)>) -> Option<i32> {
         let level = |(i, j): (usize, usize)| {
             Some(exponent_of(a(self.order[i], self.order[j]))? + self.scales[j] - self.scales[i])
         };
-        places.filter_map(level).max()
+        indices.filter_map(level).max()
     }
 
     /// Moves eigenvalues that stand on the diagonal already to its ends. Returns the block between them.
     fn isolate(&mut self, a: Elements) -> Range<usize> {
         let mut block = 0..self.order.len();
         loop {
-            let members = &self.order[block.clone()];
-            let is_alone = |i: usize, a: Elements| members.iter().all(|&j| i == j || a(i, j) == Complex64::ZERO);
-            if let Some(row) = members.iter().rposition(|&i| is_alone(i, a)) {
+            let rows = &self.order[block.clone()];
+            let is_isolated = |i: usize, a: Elements| rows.iter().all(|&j| i == j || a(i, j) == Complex64::ZERO);
+            if let Some(row) = rows.iter().rposition(|&i| is_isolated(i, a)) {
                 block.end -= 1;
                 self.order.swap(block.start + row, block.end);
-            } else if let Some(column) = members.iter().position(|&i| is_alone(i, &|i, j| a(j, i))) {
+            } else if let Some(column) = rows.iter().position(|&i| is_isolated(i, &|i, j| a(j, i))) {
                 self.order.swap(block.start + column, block.start);
                 block.start += 1;
             } else {
@@ -95,9 +95,9 @@ impl Balance {
     fn follow_strongest_pairs(&mut self, a: Elements, block: Range<usize>) {
         let at = |i: usize, j: usize| a(self.order[i], self.order[j]);
         let mut levels = vec![0.0; self.order.len()];
-        // For each line outside the tree, its strongest link into it.
+        // For each row outside the tree, its strongest link into it.
         let mut outside: Vec<(Option<(i32, usize)>, usize)> = block.clone().map(|j| (None, j)).collect();
-        while let Some(next) = (0..outside.len()).max_by_key(|&place| outside[place].0) {
+        while let Some(next) = (0..outside.len()).max_by_key(|&slot| outside[slot].0) {
             let (link, i) = outside.swap_remove(next);
             if let Some((_, parent)) = link {
                 levels[i] = levels[parent] + (log_size(at(i, parent)) - log_size(at(parent, i))) / 2.0;
@@ -115,7 +115,7 @@ impl Balance {
     }
 
     /// One sweep that brings each row of `block` near its column in size. Says whether it changed anything.
-    fn even_out(&mut self, a: Elements, block: Range<usize>) -> bool {
+    fn sweep(&mut self, a: Elements, block: Range<usize>) -> bool {
         let mut has_changed = false;
         for i in block.clone() {
             let size = |i: usize, j: usize| self.size(a, i, j);
@@ -132,7 +132,7 @@ impl Balance {
     }
 
     /// Scales the isolated rows and columns, so that their elements do not dwarf those that make the eigenvalues.
-    fn subdue_border(&mut self, a: Elements, block: Range<usize>) {
+    fn scale_down_border(&mut self, a: Elements, block: Range<usize>) {
         let n = self.order.len();
         let inner = block.clone().flat_map(|j| block.clone().map(move |i| (i, j)));
         let Some(size) = self.peak(a, inner.chain((0..n).map(|i| (i, i)))) else { return };
@@ -146,7 +146,7 @@ impl Balance {
     }
 }
 
-/// What the squares of a matrix's eigenvalues add up to. Without vectors, nothing else shows values that are wrong.
+/// The trace of `a²`, which is the sum of the squared eigenvalues. Without vectors, nothing else exposes wrong values.
 #[derive(Clone, Copy, Debug)]
 pub struct Checksum {
     trace_of_square: Complex64,
@@ -161,7 +161,7 @@ impl Checksum {
         Self { trace_of_square: sum(&|i, j| a(i, j) * a(j, i)), slack: 16.0 * (4 + n) as f64 * epsilon * squares }
     }
 
-    /// Whether these can be all of its eigenvalues.
+    /// Whether `values` can be all of the matrix's eigenvalues.
     pub fn admits(&self, values: impl Iterator<Item = Complex64>) -> bool {
         (values.map(|value| value * value).sum::<Complex64>() - self.trace_of_square).l1_norm() <= self.slack
     }
@@ -171,7 +171,7 @@ fn log_size(z: Complex64) -> f64 {
     z.re.abs().max(z.im.abs()).log2()
 }
 
-/// The nearest whole exponent, or 0 for a line that has vanished.
+/// The nearest whole exponent, or 0 if a row or column of zeros has made it infinite or NaN.
 #[expect(clippy::cast_possible_truncation, reason = "exponents are far from the limits of i32")]
 fn nearest(exponent: f64) -> i32 {
     if exponent.is_finite() { exponent.round() as i32 } else { 0 }

@@ -6,8 +6,8 @@
 //!
 //! The wait must come before every destructor of the libraries, which register theirs lazily. The exiting thread's
 //! thread-local destructors run first of all, and serve where that thread has made a call itself. For other cases
-//! there is an `atexit` handler. Those run last to first, so a backend calls [`go_first`] after anything that may
-//! have registered one.
+//! there is an `atexit` handler. Such handlers run last to first, so a backend calls [`register_atexit`] after anything
+//! that may have registered one.
 #![expect(unsafe_code, reason = "an exit handler")]
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -35,30 +35,32 @@ use std::time::{Duration, Instant};
 use crate::base::{Error, ErrorKind, Result};
 
 /// A hung card must not keep a process from ending.
-const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 3 } else { 60 });
+const WAIT_LIMIT: Duration = Duration::from_secs(if cfg!(test) { 3 } else { 60 });
 
 static OPEN_PASSES: AtomicUsize = AtomicUsize::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// A forked child inherits the count of passes, but not the threads that hold them.
-static PROCESS: AtomicU32 = AtomicU32::new(0);
+static OWNER_PID: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static OWN_PASSES: Cell<usize> = const { Cell::new(0) };
-    /// This thread's own exit handlers may still want the device.
+    /// The exiting thread is still given passes, since its own exit handlers may use the device.
     static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) };
-    static WATCH: Watch = const { Watch };
+    static EXIT_HOOK: ExitHook = const { ExitHook };
 }
 
-/// Keeps the process from tearing the libraries down.
+/// Held during a call into a driver or library. While it lives, `exit` does not run their destructors.
 #[derive(Debug)]
-pub struct Pass(PhantomData<*const ()>); // It is counted on its thread, so it stays there.
+pub struct Pass(PhantomData<*const ()>); // Not `Send`, since each thread counts its own passes.
 
 impl Pass {
+    /// Opens a pass for the calling thread.
+    ///
     /// # Errors
     ///
     /// `DeviceLost` once another thread has begun to exit.
     pub fn new() -> Result<Self> {
-        let _ = WATCH.try_with(|_| ());
+        let _ = EXIT_HOOK.try_with(|_| ());
         OWN_PASSES.set(OWN_PASSES.get() + 1);
         OPEN_PASSES.fetch_add(1, SeqCst);
         let pass = Self(PhantomData);
@@ -76,34 +78,35 @@ impl Drop for Pass {
     }
 }
 
-/// Puts the wait ahead of all the destructors that are registered so far.
-pub fn go_first() {
+/// Registers the wait for open passes with `atexit`, so that it runs before every destructor registered so far.
+pub fn register_atexit() {
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> c_int;
     }
-    let _ = PROCESS.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
+    let _ = OWNER_PID.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
     // SAFETY: the handler takes no arguments and does not unwind.
     unsafe { atexit(wait_for_passes) };
 }
 
 extern "C" fn wait_for_passes() {
-    // It is registered many times.
+    // This handler is registered many times, and waits only once.
     if IS_EXITING_THREAD.replace(true) {
         return;
     }
     IS_EXITING.store(true, SeqCst);
-    let (is_own_count, begun) = (PROCESS.load(Relaxed) == std::process::id(), Instant::now());
+    let (is_own_count, begun) = (OWNER_PID.load(Relaxed) == std::process::id(), Instant::now());
     while is_own_count && OPEN_PASSES.load(SeqCst) > OWN_PASSES.get() {
-        if begun.elapsed() > PATIENCE {
+        if begun.elapsed() > WAIT_LIMIT {
             return system::skip_remaining_handlers();
         }
         std::thread::sleep(Duration::from_micros(100));
     }
 }
 
-struct Watch;
+/// A thread-local whose destructor waits for the open passes, if its thread is the one that called `exit`.
+struct ExitHook;
 
-impl Drop for Watch {
+impl Drop for ExitHook {
     fn drop(&mut self) {
         if system::is_inside_exit() {
             wait_for_passes();

@@ -1,4 +1,4 @@
-//! One device's memory: the budget, the count of what is held, and the cache of freed blocks.
+//! One device's memory: the budget, the count of bytes held, and the cache of freed blocks.
 //!
 //! A backend orders all its work, so a freed block can be handed out again at once, to any thread.
 
@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::job::{Factorization, ScratchBound};
 use super::{Backend, Buffer, host};
-use crate::base::{DType, Error, ErrorKind, Result, fail};
+use crate::base::{Error, ErrorKind, Result, fail};
 
 /// The cache may always grow to this size; beyond it, to the most that was ever in use.
 const MIN_CACHE_LIMIT: u64 = 64 << 20;
-/// The list of freed blocks grows in `drop`, which cannot fail. So at every so many, it checks the host's room.
+/// The list of freed blocks grows in `drop`, which cannot fail, so the host's room is checked after this many blocks.
 const BLOCKS_PER_CHECK: u64 = 1024;
 
 /// A device's memory, in bytes.
@@ -24,7 +23,7 @@ const BLOCKS_PER_CHECK: u64 = 1024;
 pub struct MemoryStats {
     /// Held by arrays, and by the scratch of running calls.
     pub in_use: u64,
-    /// Held by freed blocks and FFT plans, which give way when room is needed.
+    /// Held by freed blocks and FFT plans, which are evicted when room is needed.
     pub cached: u64,
     /// The most that `in_use + cached` has been.
     pub peak: u64,
@@ -33,7 +32,7 @@ pub struct MemoryStats {
 }
 
 impl MemoryStats {
-    /// What more the budget allows, once the caches have given way.
+    /// The bytes that the budget still allows, once the caches are emptied.
     pub fn room(&self) -> usize {
         usize::try_from(self.budget.saturating_sub(self.in_use)).unwrap_or(usize::MAX)
     }
@@ -43,7 +42,7 @@ impl MemoryStats {
 ///
 /// Its methods may call [`Backend::trim`], so do not hold a lock that `trim` takes while calling them.
 pub struct Memory {
-    backend: Arc<dyn Backend>,
+    pub(super) backend: Arc<dyn Backend>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
@@ -70,9 +69,9 @@ impl Memory {
         let mut charge = self.reserve(size)?;
         let buffer = self.with_room(|| self.backend.alloc(size))?;
         if buffer.size() != size {
-            fail!(InvalidArgument, "the backend allocated {} bytes when asked for {size}", buffer.size());
+            fail!(Internal, "the backend allocated {} bytes when asked for {size}", buffer.size());
         }
-        // The block answers for these bytes from here on.
+        // From here on, dropping the block releases these bytes.
         charge.bytes = 0;
         Ok(Block { buffer: Some(buffer), ledger: self.ledger.clone() })
     }
@@ -95,8 +94,8 @@ impl Memory {
         self.charge(bytes as u64, true)
     }
 
-    /// Runs a step that allocates behind the ledger's back, such as opening a library. If that runs out of memory,
-    /// empties the caches and runs it once more.
+    /// Runs a step whose allocations the ledger does not count, such as opening a library. If the step runs out of
+    /// memory, empties the caches and runs it once more.
     pub fn with_room<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
         match step() {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
@@ -110,12 +109,6 @@ impl Memory {
     /// The current counts.
     pub fn stats(&self) -> MemoryStats {
         self.ledger.lock().stats
-    }
-
-    /// The most that the backend takes from here to factor one matrix. If it cannot tell, neither can it factor.
-    pub(crate) fn scratch_bound(&self, factorization: Factorization, dtype: DType, shape: [usize; 2]) -> usize {
-        let job = ScratchBound { factorization, dtype, shape, memory: self };
-        if shape.contains(&0) { 0 } else { self.backend.scratch_bound(&job).unwrap_or_else(|_| job.usual()) }
     }
 
     pub(crate) fn trim(&self) {
@@ -209,7 +202,7 @@ impl Drop for Charge {
     }
 }
 
-/// Buffers are freed under its lock, so the counts never understate what the device holds.
+/// The counts and the cache. Buffers are freed under the ledger's lock, so the counts never understate the memory held.
 #[derive(Default)]
 struct Ledger {
     stats: MemoryStats,
@@ -217,9 +210,10 @@ struct Ledger {
     caching: bool,
     /// Freed blocks, by size and then by when they were freed.
     free_blocks: BTreeMap<(usize, u64), Buffer>,
-    /// The keys of all blocks that were free at some time, the oldest last. Those freed since are younger than any of
-    /// these, so it is sorted anew only once it has run out, and reuse never has to touch it.
+    /// A snapshot of the keys of `free_blocks`, the oldest last. Blocks freed since are younger than any of these, so
+    /// the snapshot is retaken only once it is empty, and reuse never has to update it.
     eviction_order: Vec<(usize, u64)>,
+    /// How many blocks have been freed, which dates each.
     clock: u64,
 }
 
@@ -267,8 +261,8 @@ impl Ledger {
     }
 
     /// Frees cached blocks, the longest unused first.
-    fn evict_while(&mut self, pressed: impl Fn(&MemoryStats) -> bool) {
-        while !self.free_blocks.is_empty() && pressed(&self.stats) {
+    fn evict_while(&mut self, needs_room: impl Fn(&MemoryStats) -> bool) {
+        while !self.free_blocks.is_empty() && needs_room(&self.stats) {
             match self.eviction_order.pop() {
                 // The block is gone if it has been reused.
                 Some(key) => self.stats.cached -= self.free_blocks.remove(&key).map_or(0, |_| key.0 as u64),

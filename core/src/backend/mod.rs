@@ -4,7 +4,7 @@
 //! builds jobs, so a backend may rely on the following.
 //!
 //! - Every [`View`] lies inside its buffer, has at least one element, and its size in bytes fits an `isize`.
-//! - Shapes and element types agree as each job's documentation says.
+//! - Shapes and dtypes agree as each job's documentation says.
 //! - Outputs are dense, row-major and share no memory with anything else in use, unless the job says otherwise.
 //!   They arrive uninitialised.
 //! - Inputs may have any strides, negative and zero too, unless the job says otherwise. They must not be changed.
@@ -30,7 +30,7 @@ pub use pages::ask_for_huge_pages;
 pub use runs::{even_run, in_shrinking_runs};
 pub use sharing::{Sharing, Stream};
 pub use status::Status;
-pub(crate) use trace::Span;
+pub(crate) use trace::SpanGuard;
 pub use trace::in_span;
 pub use view::View;
 
@@ -62,14 +62,15 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn info(&self) -> DeviceInfo;
     /// Waits for all queued work, and reports any fault in it.
     fn sync(&self) -> Result<()>;
-    /// Drops what the backend caches, such as FFT plans. Called from within [`Memory`]'s methods when room runs out.
+    /// Drops the backend's caches, such as FFT plans. Called from within [`Memory`]'s methods when room runs out.
     fn trim(&self) {}
     /// The bytes that the driver reports as free, if there is a driver to ask.
     fn free_memory(&self) -> Option<u64> {
         None
     }
-    /// For a device without `f64`, another that [redoes](crate::linalg#accuracy) the matrices which single precision
-    /// fails at. Without one they are only rescaled, and what is singular to single precision is `Singular`. Asked once.
+    /// For a device without `f64`: a backend that has it, on which ill-conditioned matrices are
+    /// [redone](crate::linalg#accuracy). Without one they are only rescaled, and a matrix that is singular to single
+    /// precision is `Singular`. Asked once.
     fn double_precision_stand_in(&self) -> Option<Arc<dyn Backend>> {
         None
     }
@@ -120,7 +121,8 @@ pub unsafe trait Backend: Send + Sync + 'static {
     /// Singular value decomposition.
     fn svd(&self, job: &job::Svd) -> Result<()>;
     /// The bytes of scratch that a factorization may take. A [`tiled`](crate::tiled) call that runs out of memory
-    /// counts them in the budget that it names, so a backend that can need more than the usual must say so.
+    /// counts them in the budget that it names, so a backend that can need more than
+    /// [`usual`](job::ScratchBound::usual) must say so.
     fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
         Ok(job.usual())
     }
@@ -138,11 +140,11 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn pivots(&self, _job: &job::Pivots) -> Result<Offer> {
         Ok(Offer::Declined)
     }
-    /// Fast path for selection. If declined, it goes through `sort`.
+    /// Fast path for top-k. If declined, it goes through `sort`.
     fn top_k(&self, _job: &job::TopK) -> Result<Offer> {
         Ok(Offer::Declined)
     }
-    /// Fast path for keeping some elements. If declined, it goes through `scan` and `scatter`.
+    /// Fast path for selection by a mask. If declined, it goes through `scan` and `scatter`.
     fn compress(&self, _job: &job::Compress) -> Result<Offer> {
         Ok(Offer::Declined)
     }
@@ -156,7 +158,7 @@ pub unsafe trait Backend: Send + Sync + 'static {
     }
 }
 
-/// A backend's answer to a job for a fast path. An error is no answer: it reaches the user, and nothing else is tried.
+/// Whether a backend took a job for a fast path. An error does not decline: it reaches the user, with no fallback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Offer {
@@ -166,7 +168,7 @@ pub enum Offer {
     Declined,
 }
 
-/// What a device is and what it can do.
+/// A device's name, its memory and its gaps.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceInfo {
@@ -178,14 +180,14 @@ pub struct DeviceInfo {
     pub total_memory: u64,
     /// The memory that [`tiled`](crate::tiled) calls plan for by default, if the budget has that much.
     pub tile_memory: u64,
-    /// The element types that it cannot compute in.
+    /// The dtypes that the device cannot compute in.
     pub unsupported_dtypes: Vec<DType>,
-    /// The operations that it lacks for every type. An `Unsupported` that neither list explains is a conformance
-    /// failure.
+    /// The operations that the device lacks for every dtype. An `Unsupported` that neither list explains is a
+    /// conformance failure.
     pub unsupported_operations: Vec<Operation>,
 }
 
-/// A method of [`Backend`] that a device may lack, although nothing can stand in for it.
+/// A method of [`Backend`] that a device may lack, and for which there is no fallback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Operation {

@@ -1,4 +1,4 @@
-//! Host memory that has not been touched yet.
+//! Huge pages for host memory that has not been touched yet.
 
 /// Asks the system for huge pages under `bytes`, where it has them. Faulting fresh memory in 4 KiB at a time takes
 /// longer than most work on it. ndkeel does this for the target of every download.

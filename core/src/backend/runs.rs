@@ -1,11 +1,11 @@
-//! Work in pieces that give way to memory pressure.
+//! Splits work into consecutive runs, which shrink when memory runs out.
 
 use crate::base::{ErrorKind, Result};
 
 /// Calls `work(first, length)` on consecutive runs that cover `0..count`, each of at most `longest`.
 ///
 /// A run that returns `OutOfMemory` is tried again at half its length, which the later ones keep. So `work` must be
-/// safe to repeat after that error. It is passed on once a run of one fails.
+/// safe to repeat after that error. The error is returned once a run of length 1 fails.
 pub fn in_shrinking_runs(count: usize, longest: usize, mut work: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
     let (mut first, mut longest) = (0, longest.max(1));
     while first < count {
@@ -19,7 +19,7 @@ pub fn in_shrinking_runs(count: usize, longest: usize, mut work: impl FnMut(usiz
     Ok(())
 }
 
-/// The length that cuts `count` into as few runs of at most `longest` as can be, and as equal. At least 1.
+/// The run length that cuts `count` into the fewest runs of at most `longest`, as evenly as possible. At least 1.
 pub fn even_run(count: usize, longest: usize) -> usize {
     count.div_ceil(count.div_ceil(longest.max(1)).max(1)).max(1)
 }

@@ -35,13 +35,13 @@ impl Stream {
         Self { handle: handle.as_ptr().expose_provenance(), _owner: Some(owner) }
     }
 
-    /// The handle.
+    /// The `CUstream` or `cudaStream_t`.
     pub fn as_raw(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.handle)
     }
 }
 
-/// What a backend adds so that its arrays have raw pointers and can travel by [DLPack](crate::dlpack).
+/// The part of a backend that gives its arrays raw pointers, and lets them travel by [DLPack](crate::dlpack).
 ///
 /// # Safety
 ///

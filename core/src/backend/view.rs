@@ -15,7 +15,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    /// The proof. It runs for every operand of every job, in release builds too.
+    /// Checks that `layout` stays inside `buffer`. This runs for every operand of every job, in release builds too.
     pub(crate) fn new(buffer: &'a Buffer, dtype: DType, layout: Layout) -> Result<Self> {
         if !layout.fits(buffer.size() / dtype.size()) {
             fail!(Internal, "{layout:?} of {dtype} is not inside its buffer of {} bytes", buffer.size());

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::backend::Span;
+use crate::backend::SpanGuard;
 use crate::base::{ErrorKind, Result};
 
 thread_local! {
@@ -70,7 +70,7 @@ pub(crate) fn operation<T>(call: impl Into<Call>, shapes: &[&[usize]], body: imp
         }
     }
     let Call { name, remedy } = call.into();
-    let _entered = Span::operation(name, shapes);
+    let _entered = SpanGuard::operation(name, shapes);
     let outer = Restore(OUTERMOST.get());
     OUTERMOST.set(outer.0.or(Some(name)));
     body().map_err(|error| {

@@ -1,4 +1,4 @@
-//! What glibc tells about an exit, and lets us do to one.
+//! Detects an exit that is under way, and cuts it short, under glibc.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 
 use super::*;
 
-const SCENE: &str = "NDKEEL_TEST_EXIT_SCENE";
+const SCENARIO: &str = "NDKEEL_TEST_EXIT_SCENARIO";
 const STATUS: i32 = 7;
 
 static IS_CALL_LIVE: AtomicBool = AtomicBool::new(false);
@@ -25,7 +25,7 @@ fn register_destructor() {
 
 fn exit_beside_a_call(hangs: bool, has_called: bool) {
     register_destructor();
-    go_first();
+    register_atexit();
     let (report, begun) = mpsc::channel();
     std::thread::spawn(move || {
         // A thread that merely ends must not be taken for an exit.
@@ -33,7 +33,7 @@ fn exit_beside_a_call(hangs: bool, has_called: bool) {
         let _pass = Pass::new().unwrap();
         IS_CALL_LIVE.store(true, SeqCst);
         if has_called {
-            // This one is ahead of the handler.
+            // This destructor is registered after the `atexit` handler, and so would run before it.
             register_destructor();
         }
         report.send(()).unwrap();
@@ -55,19 +55,19 @@ fn exit_beside_a_call(hangs: bool, has_called: bool) {
 
 #[test]
 fn no_destructor_runs_under_a_live_call() {
-    if let Ok(scene) = std::env::var(SCENE) {
-        return exit_beside_a_call(scene.contains("hangs"), scene.contains("has called"));
+    if let Ok(scenario) = std::env::var(SCENARIO) {
+        return exit_beside_a_call(scenario.contains("hangs"), scenario.contains("has called"));
     }
-    let children = ["returns", "returns, has called", "hangs", "hangs, has called"].map(|scene| {
+    let children = ["returns", "returns, has called", "hangs", "hangs, has called"].map(|scenario| {
         let mut child = Command::new(std::env::current_exe().unwrap());
-        child.args(["no_destructor_runs_under_a_live_call", "--nocapture"]).env(SCENE, scene);
-        (scene, std::thread::spawn(move || child.output().unwrap()))
+        child.args(["no_destructor_runs_under_a_live_call", "--nocapture"]).env(SCENARIO, scenario);
+        (scenario, std::thread::spawn(move || child.output().unwrap()))
     });
-    for (scene, child) in children {
+    for (scenario, child) in children {
         let output = child.join().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
-        assert_eq!(output.status.code(), Some(STATUS), "{scene}: {output:?}");
-        assert!(printed.contains("[Rust's buffer][C's buffer]"), "{scene}: {printed}");
-        assert_eq!(printed.contains("[destroyed]"), scene.contains("returns"), "{scene}: {printed}");
+        assert_eq!(output.status.code(), Some(STATUS), "{scenario}: {output:?}");
+        assert!(printed.contains("[Rust's buffer][C's buffer]"), "{scenario}: {printed}");
+        assert_eq!(printed.contains("[destroyed]"), scenario.contains("returns"), "{scenario}: {printed}");
     }
 }

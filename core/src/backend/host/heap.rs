@@ -1,7 +1,7 @@
 //! glibc keeps freed memory, which the system goes on counting. Unless that is allowed for, a process that once
 //! reached its limit is refused for good.
 
-/// Gives back the pages of what has been freed, and returns the free bytes whose addresses the heap still holds.
+/// Gives freed pages back to the system, and returns the free bytes whose addresses the heap still holds.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "calls into the C library")]
 pub fn trim() -> u64 {
@@ -10,7 +10,7 @@ pub fn trim() -> u64 {
         libc::malloc_trim(0);
         libc::mallinfo().fordblks
     };
-    // Past 4 GiB it wraps around, and so only understates.
+    // Past 4 GiB the count wraps around, and so only understates.
     free.cast_unsigned().into()
 }
 

@@ -1,12 +1,12 @@
-//! What Linux lets this process hold, and what it does hold.
+//! The limits that Linux puts on this process's memory, and its current use.
 
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// Bytes, in each of the ways in which they can be limited.
+/// A process's memory in bytes, by each of the measures that can be limited.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Memory {
+pub struct Footprint {
     /// All mappings, as `ulimit -v` counts.
     pub mapped: u64,
     /// Private mappings that can be written, as `ulimit -d` counts.
@@ -15,7 +15,7 @@ pub struct Memory {
     pub resident: u64,
 }
 
-impl Memory {
+impl Footprint {
     pub const UNLIMITED: Self = Self { mapped: u64::MAX, writable: u64::MAX, resident: u64::MAX };
 
     pub fn limits() -> Self {
@@ -28,7 +28,7 @@ impl Memory {
         Self { mapped, writable, resident: *RESIDENT }
     }
 
-    /// Nothing, where the system does not tell.
+    /// The process's current use, or zeros where the system does not report it.
     pub fn held() -> Self {
         let text = fs::read_to_string("/proc/self/statm").unwrap_or_default();
         let fields: Vec<u64> = text.split_whitespace().map_while(|pages| pages.parse().ok()).collect();

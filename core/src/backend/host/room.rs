@@ -7,36 +7,38 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use super::heap;
-use super::limits::Memory;
+use super::limits::Footprint;
 use crate::base::{Error, Result};
 
 /// Stays free under every limit, for the small allocations that cannot fail gracefully.
 const HEADROOM: u64 = 8 << 20;
 /// Asking the system takes microseconds, so small requests are checked only when they add up to this.
 const CHECK_EVERY: u64 = 1 << 20;
-/// The handles that come with even the smallest array. A thread whose heap cannot grow gets a whole page for each.
+/// Counted for every request, for an array's own small allocations. Each takes a page if a thread's heap cannot grow.
 const BOOKKEEPING: u64 = 8 << 10;
 const PAGE: usize = 4 << 10;
 
+/// The bytes requested since the last check.
 static UNCHECKED: AtomicU64 = AtomicU64::new(0);
 /// All live claims. Nothing waits for other threads' work under this lock.
 static CLAIMED: Mutex<Room> = Mutex::new(Room::NONE);
 
-/// The most that the process may hold, or nearly `u64::MAX` without a limit.
+/// The bytes that the process may hold, or nearly `u64::MAX` without a limit.
 pub fn capacity() -> u64 {
-    Room::beside(Memory::default(), Memory::limits(), Room::NONE).memory
+    Room::beside(Footprint::default(), Footprint::limits(), Room::NONE).memory
 }
 
-/// What more the process may allocate and use, or `u64::MAX` without a limit.
+/// The bytes that the process may still allocate and write, or `u64::MAX` without a limit.
 pub fn room() -> u64 {
     Room::now(*CLAIMED.lock(), 0).memory
 }
 
-/// What more the process may map, if it leaves most of that untouched.
+/// The bytes that the process may still map, if it leaves most of them untouched.
 pub fn address_room() -> u64 {
     Room::now(*CLAIMED.lock(), 0).addresses
 }
 
+/// Bytes of address space, and bytes that may be written too.
 #[derive(Clone, Copy, Debug)]
 struct Room {
     addresses: u64,
@@ -46,18 +48,18 @@ struct Room {
 impl Room {
     const NONE: Self = Self { addresses: 0, memory: 0 };
 
-    /// `reusable` bytes of what is mapped count as free.
+    /// The room beside the current use and the `claimed` bytes. Of the bytes mapped, `reusable` count as free.
     fn now(claimed: Self, reusable: u64) -> Self {
-        let limits = Memory::limits();
-        if limits == Memory::UNLIMITED {
+        let limits = Footprint::limits();
+        if limits == Footprint::UNLIMITED {
             return Self { addresses: u64::MAX, memory: u64::MAX };
         }
-        let held = Memory::held();
+        let held = Footprint::held();
         let [mapped, writable] = [held.mapped, held.writable].map(|bytes| bytes.saturating_sub(reusable));
-        Self::beside(Memory { mapped, writable, ..held }, limits, claimed)
+        Self::beside(Footprint { mapped, writable, ..held }, limits, claimed)
     }
 
-    fn beside(held: Memory, limits: Memory, claimed: Self) -> Self {
+    fn beside(held: Footprint, limits: Footprint, claimed: Self) -> Self {
         let left = |limit: u64, held: u64| limit.saturating_sub(held + HEADROOM);
         let addresses = left(limits.mapped, held.mapped).min(left(limits.writable, held.writable));
         let addresses = addresses.saturating_sub(claimed.addresses);
@@ -77,7 +79,7 @@ impl Claim {
     ///
     /// `OutOfMemory` if a limit leaves less.
     pub fn memory(bytes: usize) -> Result<Self> {
-        Self::for_use(bytes as u64, Purpose::Library)
+        Self::for_use(bytes as u64, Purpose::Infallible)
     }
 
     /// Room for `bytes` that will be mapped, and mostly left untouched.
@@ -107,7 +109,7 @@ impl Claim {
         if bytes > free {
             let in_heap = heap::trim();
             // The heap's free bytes may be scattered, so nothing that would abort may depend on them.
-            free = room_with(if purpose == Purpose::Attempt && claimed.addresses == 0 { in_heap } else { 0 });
+            free = room_with(if purpose == Purpose::Fallible && claimed.addresses == 0 { in_heap } else { 0 });
         }
         match free {
             u64::MAX => Ok(Self(Room::NONE)),
@@ -124,11 +126,11 @@ impl Claim {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
-    /// An allocation that may fail.
-    Attempt,
-    /// Allocations that must not.
-    Library,
-    /// Likewise, but they stay mostly untouched.
+    /// An allocation whose failure is reported.
+    Fallible,
+    /// Allocations whose failure aborts the process.
+    Infallible,
+    /// Infallible mappings that stay mostly untouched.
     Addresses,
 }
 
@@ -148,7 +150,7 @@ impl Drop for Claim {
 ///
 /// `OutOfMemory` if a limit leaves less, and `refusal()` if the system has no more.
 pub fn allocate<T>(bytes: usize, attempt: impl FnOnce() -> Option<T>, refusal: impl FnOnce() -> Error) -> Result<T> {
-    let _claim = Claim::for_use(bytes as u64, Purpose::Attempt)?;
+    let _claim = Claim::for_use(bytes as u64, Purpose::Fallible)?;
     attempt().ok_or_else(refusal)
 }
 
@@ -162,7 +164,7 @@ pub fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
     let attempt = || {
         let mut zeros = bytemuck::allocation::try_zeroed_vec(len).ok()?;
         // A control group counts pages only once they are written, and the next check must see these.
-        if bytes as u64 >= CHECK_EVERY && Memory::limits().resident < Memory::UNLIMITED.resident {
+        if bytes as u64 >= CHECK_EVERY && Footprint::limits().resident < Footprint::UNLIMITED.resident {
             bytemuck::cast_slice_mut::<T, u8>(&mut zeros).iter_mut().step_by(PAGE).for_each(|it| *it = black_box(0));
         }
         Some(zeros)
@@ -177,13 +179,13 @@ mod tests {
     #[test]
     fn a_control_group_limits_memory_but_not_addresses() {
         const MIB: u64 = 1 << 20;
-        let held = Memory { mapped: 900 * MIB, writable: 500 * MIB, resident: 100 * MIB };
+        let held = Footprint { mapped: 900 * MIB, writable: 500 * MIB, resident: 100 * MIB };
         let room = |limits| {
             let Room { addresses, memory } = Room::beside(held, limits, Room { addresses: 2 * MIB, memory: MIB });
             [addresses, memory].map(|bytes| (bytes / MIB).min(9999))
         };
-        assert_eq!(room(Memory { resident: 200 * MIB, ..Memory::UNLIMITED }), [9999, 91]);
-        assert_eq!(room(Memory { mapped: 1000 * MIB, ..Memory::UNLIMITED }), [90, 90]);
-        assert_eq!(room(Memory { writable: 400 * MIB, ..Memory::UNLIMITED }), [0, 0]);
+        assert_eq!(room(Footprint { resident: 200 * MIB, ..Footprint::UNLIMITED }), [9999, 91]);
+        assert_eq!(room(Footprint { mapped: 1000 * MIB, ..Footprint::UNLIMITED }), [90, 90]);
+        assert_eq!(room(Footprint { writable: 400 * MIB, ..Footprint::UNLIMITED }), [0, 0]);
     }
 }

@@ -9,7 +9,7 @@ use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
 use super::room::{Claim, address_room};
 
-/// Rust's default.
+/// Rust's default size of a thread's stack.
 const STACK_BYTES: usize = 2 << 20;
 /// The addresses that glibc reserves for each thread's heap.
 const ARENA_BYTES: usize = 64 << 20;
@@ -43,7 +43,7 @@ fn start_global_pool() -> bool {
     match pool.build_global() {
         Ok(()) => true,
         Err(error) if error.source().is_some() => false,
-        // The program came first, and only a panic tells if its own attempt failed.
+        // The program has already tried to build the pool, and only a panic tells whether that failed.
         Err(_) => panic::catch_unwind(rayon::current_num_threads).is_ok(),
     }
 }

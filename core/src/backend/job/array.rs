@@ -8,7 +8,7 @@ use crate::ir::Program;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Expression<'a> {
-    /// What to compute for each element.
+    /// The steps that compute one element.
     pub program: &'a Program,
     /// The shape, with at least one axis. Neighbouring axes are already merged where every operand allows it.
     pub shape: &'a [usize],
@@ -22,7 +22,7 @@ pub struct Expression<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Map<'a> {
-    /// What to write.
+    /// The values to write.
     pub values: Expression<'a>,
     /// Of the same shape. It may be strided, and it may be the very same view as one input, but no two of its
     /// elements coincide and it overlaps inputs in no other way.
@@ -49,7 +49,7 @@ pub enum Fold {
     Min,
     /// The position (`i64`, row-major over the folded axes) of the first NaN, or else of the first maximum.
     ArgMax,
-    /// Likewise for the minimum.
+    /// The position of the first NaN, or else of the first minimum.
     ArgMin,
 }
 
@@ -58,9 +58,9 @@ pub enum Fold {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Reduce<'a> {
-    /// How to combine.
+    /// The function that combines two values.
     pub fold: Fold,
-    /// What to combine.
+    /// The values to fold.
     pub values: Expression<'a>,
     /// How many leading axes remain. At least one axis is kept and at least one folded; either may have length 1.
     pub kept: usize,
@@ -75,10 +75,10 @@ pub struct Reduce<'a> {
 #[non_exhaustive]
 pub struct Scan<'a> {
     /// [`Fold::Sum`] or [`Fold::Product`]. A running sum's error must not grow with its length faster than a
-    /// pairwise sum's. Over values that are not negative it must never fall, nor change at a zero; and likewise for
-    /// each part of a complex sum.
+    /// pairwise sum's. Over values that are not negative it must never fall, nor change at a zero. The same holds
+    /// for each part of a complex sum.
     pub fold: Fold,
-    /// What to accumulate. Its shape differs from `out`'s: elements correspond by row-major position.
+    /// The values to accumulate. Their shape differs from `out`'s: elements correspond by row-major position.
     pub values: Expression<'a>,
     /// `[outer, length, inner]`, accumulated along the middle axis.
     pub out: View<'a>,
@@ -87,7 +87,7 @@ pub struct Scan<'a> {
 }
 
 /// An array with one axis addressed by indices: at position `p` it stands for the element that lies
-/// `indices[p] * stride` elements past `base[p]`. That is in the buffer for every index in `0..len`.
+/// `indices[p] * stride` elements past `base[p]`. For every index in `0..len`, that element is in the buffer.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Indexed<'a> {
@@ -97,7 +97,7 @@ pub struct Indexed<'a> {
     pub indices: View<'a>,
     /// The length of the indexed axis.
     pub len: usize,
-    /// Its stride, in elements.
+    /// The stride of the indexed axis, in elements.
     pub stride: isize,
 }
 
@@ -105,7 +105,7 @@ pub struct Indexed<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Gather<'a> {
-    /// What to read.
+    /// The elements to read.
     pub source: Indexed<'a>,
     /// Of the same shape as the indices.
     pub out: View<'a>,
@@ -117,7 +117,7 @@ pub struct Gather<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Scatter<'a> {
-    /// Where to write. It may be strided, and the elements not written keep their values.
+    /// The elements to write, which may be strided. All others keep their values.
     pub target: Indexed<'a>,
     /// Of the same shape as the indices.
     pub values: View<'a>,
@@ -133,7 +133,7 @@ pub struct Compress<'a> {
     pub keep: Expression<'a>,
     /// Of the same shape.
     pub values: View<'a>,
-    /// With one axis, as long as the count of what is kept.
+    /// With one axis, as long as the count of true values in `keep`.
     pub out: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,

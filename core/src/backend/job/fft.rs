@@ -11,8 +11,8 @@ pub enum FftKind {
     Inverse,
     /// Real to complex. The last axis of `out` has length `n / 2 + 1`.
     RealForward,
-    /// Its reverse, over one axis only. `input` is the backend's to overwrite; the imaginary parts of its first
-    /// bin, and for even `n` of its last, are zero.
+    /// Complex to real, over one axis only. The backend may overwrite `input`, in which the imaginary parts of the
+    /// first bin, and for even `n` of the last, are zero.
     RealInverse,
 }
 

@@ -3,7 +3,7 @@
 use crate::backend::{Memory, View};
 use crate::base::DType;
 
-/// `out = a b`, for any type but `bool`. Integers wrap; floats keep their full precision.
+/// `out = a b`, for any dtype but `bool`. Integers wrap; floats keep their full precision.
 ///
 /// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
 /// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero
@@ -24,9 +24,9 @@ pub struct Matmul<'a> {
 /// The part of a matrix that a [`TriangularSolve`] reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Triangle {
-    /// What is below the diagonal, with ones on it.
+    /// The elements below the diagonal, with ones on it.
     UnitLower,
-    /// The diagonal and what is above it.
+    /// The diagonal and the elements above it.
     Upper,
 }
 
@@ -55,7 +55,7 @@ pub struct Lu<'a> {
     pub factors: View<'a>,
     /// `[batch, n]`, `i64`: row `i` of `L U` is row `rows[i]` of `a`. A permutation even for a failed matrix.
     pub rows: View<'a>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
@@ -70,8 +70,8 @@ pub struct Lu<'a> {
 /// number over `ε`, times the greater of 1 and the largest pivot. Solve `U z = ±w` in the same way. Then `ε z`
 /// estimates the error of `x`, and no element of `z` may reach [`Solve::max_amplification`].
 ///
-/// Among a million random systems in single precision, some will. So a backend should redo those in double precision
-/// itself, which is far cheaper for it than for the caller.
+/// Among a million random systems in single precision, some fail this test. So a backend should redo those in double
+/// precision itself, which is far cheaper for it than for the caller.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Solve<'a> {
@@ -81,20 +81,20 @@ pub struct Solve<'a> {
     pub b: View<'a>,
     /// `[batch, n, k]`
     pub x: View<'a>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
 }
 
 impl Solve<'_> {
-    /// How much an elimination in `dtype` may amplify rounding errors.
+    /// How much an elimination in `dtype` may amplify rounding errors: it may lose two thirds of the digits.
     pub const fn max_amplification(dtype: DType) -> f64 {
-        (1u64 << if dtype.is_single() { 16 } else { 36 }) as f64
+        (1u64 << (2 * dtype.limits().digits).div_ceil(3)) as f64
     }
 }
 
-/// The pivots of the elimination that [`Solve`] makes, and with the statuses that it gives.
+/// The pivots and the statuses of the elimination that [`Solve`] makes.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Pivots<'a> {
@@ -102,7 +102,7 @@ pub struct Pivots<'a> {
     pub a: View<'a>,
     /// `[batch, n]`. The first changes sign with each exchange of rows, so that their product is the determinant.
     pub pivots: View<'a>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
@@ -118,17 +118,18 @@ pub struct Cholesky<'a> {
     pub a: View<'a>,
     /// `[batch, n, n]`, with zeros above the diagonal.
     pub lower: View<'a>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
 }
 
 impl Cholesky<'_> {
-    /// A smaller pivot is mostly rounding error. In single precision the caller redoes its matrix, so the bound can be
-    /// generous.
+    /// The least ratio of a pivot to its element of the diagonal; a smaller pivot is mostly rounding error. Below
+    /// double precision the caller redoes a matrix that fails, so more digits can be demanded.
     pub const fn least_pivot(dtype: DType) -> f64 {
-        1.0 / (1u64 << if dtype.is_single() { 15 } else { 49 }) as f64
+        let digits_kept = if dtype.is_single() { 9 } else { 4 };
+        1.0 / (1u64 << dtype.limits().digits.saturating_sub(digits_kept)) as f64
     }
 }
 
@@ -142,7 +143,7 @@ pub struct Qr<'a> {
     pub q: View<'a>,
     /// `[batch, c, n]`, with zeros below the diagonal.
     pub r: View<'a>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
@@ -158,7 +159,7 @@ pub struct Eigh<'a> {
     pub values: View<'a>,
     /// `[batch, n, n]`, an eigenvector in each column, if they are wanted.
     pub vectors: Option<View<'a>>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
@@ -176,9 +177,9 @@ pub struct Eig<'a> {
     pub a: View<'a>,
     /// `[batch, n]`, complex.
     pub values: View<'a>,
-    /// `[batch, n, n]`, of the type of `a`: an eigenvector of any length in each column, if they are wanted.
+    /// `[batch, n, n]`, of the dtype of `a`: an eigenvector of any length in each column, if they are wanted.
     pub vectors: Option<View<'a>>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
@@ -194,7 +195,7 @@ pub struct Svd<'a> {
     pub values: View<'a>,
     /// `u` (`[batch, m, n]`) and `vh` (`[batch, n, n]`), if they are wanted.
     pub vectors: Option<[View<'a>; 2]>,
-    /// See the [module](super).
+    /// A [status](super#factorizations) for each matrix.
     pub status: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,

@@ -1,10 +1,10 @@
-//! What each method of a [`Backend`](super::Backend) is asked to do.
+//! The jobs: the operands of each method of a [`Backend`](super::Backend), and the results that it must give.
 //!
 //! # Factorizations
 //!
 //! [`Lu`], [`Cholesky`], [`Qr`], [`Eigh`], [`Eig`], [`Svd`], [`Solve`] and [`Pivots`] take a batch of float matrices,
 //! real or complex. They write a [`Status`](super::Status) for each into `status` (`u32`, `[batch]`) and return `Ok`
-//! however the matrices fared. A matrix with NaN or infinity anywhere is `NonFinite`, and must not reach a routine that
+//! even if matrices fail. A matrix with NaN or infinity anywhere is `NonFinite`, and must not reach a routine that
 //! could hang on it. Every float output of a failed matrix is NaN. `Qr`, `Eigh`, `Eig` and `Svd` scale matrices whose
 //! squares would overflow or underflow.
 

@@ -5,7 +5,7 @@ use crate::backend::{Memory, View};
 /// Prepares points for [`Shortlist`]. Vector `i` is `points[p] / divisors[p] − centre`, computed in `f64`, where
 /// `p = i * step % count`. All views are dense and row-major, and `count` is below 2³¹.
 ///
-/// The outputs have `places` rows, `count` rounded up to a multiple of [`Sketch::PLACES`]. The extra norms are NaN.
+/// The outputs have `padded` rows: `count` rounded up to a multiple of [`Sketch::PLACES`]. The extra norms are NaN.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Sketch<'a> {
@@ -15,20 +15,20 @@ pub struct Sketch<'a> {
     pub divisors: Option<View<'a>>,
     /// `[features]`, `f64`.
     pub centre: View<'a>,
-    /// At most `count`.
+    /// The stride at which the points are visited. At most `count`.
     pub step: usize,
-    /// `[places, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
-    /// direction, in a format of the backend's choice. It does not matter where the squared norm is not finite, or is
-    /// below 10⁻²⁹⁰.
+    /// `[padded, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
+    /// direction, in a format of the backend's choice. Any direction will do if the squared norm is not finite, or
+    /// is below 10⁻²⁹⁰.
     pub directions: View<'a>,
-    /// `[places]`, `f64`.
+    /// `[padded]`, `f64`.
     pub squared_norms: View<'a>,
     /// Where scratch comes from.
     pub memory: &'a Memory,
 }
 
 impl Sketch<'_> {
-    /// Places come in whole tiles of so many.
+    /// The rows of the outputs are padded to a multiple of this.
     pub const PLACES: usize = 64;
 }
 
@@ -47,7 +47,7 @@ pub struct Shortlist<'a> {
     pub offsets: View<'a>,
     /// `[rows]`, `f32`.
     pub row_lengths: View<'a>,
-    /// Likewise, for `queries` points.
+    /// The directions of a sketch of the queries.
     pub queries: View<'a>,
     /// `[queries]`, `f32`.
     pub query_lengths: View<'a>,

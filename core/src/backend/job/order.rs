@@ -2,7 +2,7 @@
 
 use crate::backend::{Memory, View};
 
-/// Sorts each row, of any type that is not complex. Equal keys keep their order, −0 equals +0, and NaNs of either
+/// Sorts each row, of any dtype that is not complex. Equal keys keep their order, −0 equals +0, and NaNs of either
 /// sign are equal and go last, in both directions. At least one output is wanted.
 #[derive(Debug)]
 #[non_exhaustive]

@@ -1,4 +1,4 @@
-//! The question of how much memory a factorization needs.
+//! Asks a backend how much scratch a factorization needs.
 
 use crate::backend::Memory;
 use crate::base::DType;
@@ -26,21 +26,32 @@ pub enum Factorization {
 pub struct ScratchBound<'a> {
     /// The job.
     pub factorization: Factorization,
-    /// The type of the matrix.
+    /// The dtype of the matrix.
     pub dtype: DType,
-    /// Its rows and columns. Neither is 0, but their product may overflow.
+    /// The rows and columns of the matrix. Neither is 0, but their product may overflow.
     pub shape: [usize; 2],
     /// For [`Memory::with_room`], if a library has to be opened.
     pub memory: &'a Memory,
 }
 
+impl Memory {
+    /// The most scratch that the backend takes to factor one matrix.
+    ///
+    /// The bound only sizes the budget that an `OutOfMemory` recommends. So if the backend gives none, as for a matrix
+    /// past its size limit, the usual one stands in, and the factorization itself reports why it cannot run.
+    pub(crate) fn scratch_bound(&self, factorization: Factorization, dtype: DType, shape: [usize; 2]) -> usize {
+        let job = ScratchBound { factorization, dtype, shape, memory: self };
+        if shape.contains(&0) { 0 } else { self.backend.scratch_bound(&job).unwrap_or_else(|_| job.usual()) }
+    }
+}
+
 impl ScratchBound<'_> {
-    /// The size of the matrix.
+    /// The size of the matrix, saturating.
     pub fn matrix_bytes(&self) -> usize {
         self.shape.into_iter().fold(self.dtype.size(), usize::saturating_mul)
     }
 
-    /// What is enough for the textbook methods: 1 to 11 copies of the matrix.
+    /// The bytes that suffice for the textbook methods: 1 to 11 copies of the matrix.
     pub fn usual(&self) -> usize {
         let (matrices, squares) = match self.factorization {
             Factorization::Lu | Factorization::Cholesky => (1, 0),
