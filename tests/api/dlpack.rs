@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr::{NonNull, null};
 use std::sync::Arc;
 
-use ndkeel::{Array, Complex32, DType, Element, ErrorKind, Result, dlpack, s};
+use ndkeel::{Array, Complex32, DType, DynArray, Element, ErrorKind, Result, dlpack, s};
 
 use crate::{cpu, matrix, vector};
 
@@ -194,5 +194,42 @@ fn the_unversioned_structure_goes_both_ways() -> Result<()> {
     assert_eq!(tensor.dtype(), Some(DType::U32));
     assert_eq!(Array::<u32>::from_dlpack(&dev, tensor, None)?.to_vec()?, [1, 2, 3]);
     assert_eq!(dev.memory().in_use, 0);
+    Ok(())
+}
+
+#[test]
+fn an_untyped_array_of_each_dtype_goes_both_ways_without_a_copy() -> Result<()> {
+    let dev = cpu();
+    for &dtype in DType::ALL {
+        let array = matrix(&dev, &[[0, 1, 2], [3, 4, 5]]).as_dyn().cast(dtype).eval()?.matrix_transpose()?;
+        let (address, text) = (array.as_ptr()?, format!("{array:?}"));
+        let check = |tensor| {
+            let back = DynArray::from_dlpack(&dev, tensor, None)?;
+            assert_eq!((back.as_ptr()?, back.strides(), back.is_contiguous()), (address, &[1, 3][..], false));
+            assert_eq!(format!("{back:?}"), text);
+            Result::<()>::Ok(())
+        };
+        check(array.to_dlpack(None)?)?;
+        check(array.into_dlpack(None)?)?;
+    }
+    assert_eq!(dev.memory().in_use, 0);
+    Ok(())
+}
+
+#[test]
+fn an_untyped_import_refuses_a_dtype_that_ndkeel_lacks() {
+    let values = numbers();
+    let error = DynArray::from_dlpack(&cpu(), foreign(&values, |it| it.dtype = [0, 16, 1, 0]), None).unwrap_err();
+    assert_eq!((error.kind(), Arc::strong_count(&values)), (ErrorKind::DType, 1));
+}
+
+#[test]
+fn an_untyped_pointer_for_writing_is_dense_and_unshared() -> Result<()> {
+    let original = matrix(&cpu(), &[[1u32, 2], [3, 4]]);
+    let mut array = original.matrix_transpose()?.into_dyn();
+    // SAFETY: on the CPU the pointer is the host's, and the array has four `u32`.
+    unsafe { array.as_mut_ptr()?.cast::<u32>().add(1).write(9) };
+    assert_eq!((array.is_contiguous(), array.to_vec::<u32>()?), (true, vec![1, 9, 2, 4]));
+    assert_eq!(original.to_vec()?, [1, 2, 3, 4]);
     Ok(())
 }

@@ -129,10 +129,6 @@ impl<T: Element> Array<T> {
         &mut self.inner
     }
 
-    pub(crate) fn tensor_mut(&mut self) -> &mut Tensor {
-        &mut self.inner.tensor
-    }
-
     pub(crate) fn into_tensor(self) -> Tensor {
         self.inner.tensor
     }

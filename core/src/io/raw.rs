@@ -1,12 +1,15 @@
-//! Raw pointers and streams, for the user's own kernels.
+//! Raw pointers, for the user's own kernels.
 
-use crate::array::Array;
+use std::ffi::c_void;
+
+use duplicate::duplicate_item;
+
+use crate::array::{Array, DynArray};
 use crate::base::{Element, Result};
 use crate::runtime::{Tensor, operation};
 
-/// Raw access, on the CPU and CUDA. On CUDA the pointers are the device's, and are for work that is queued on
-/// [its stream](crate::Device::stream) while the array lives. `examples/own_kernel.rs` shows that.
-impl<T: Element> Array<T> {
+#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+impl<Generics> Owner {
     /// The step along each axis, in elements. A view's may be negative or zero; for a length of 1 it means nothing.
     pub fn strides(&self) -> &[isize] {
         &self.tensor().layout().strides
@@ -16,7 +19,11 @@ impl<T: Element> Array<T> {
     pub fn is_contiguous(&self) -> bool {
         self.tensor().layout().is_contiguous()
     }
+}
 
+/// Raw access, on the CPU and CUDA. On CUDA the pointers are the device's, and are for work that is queued on
+/// [its stream](crate::Device::stream) while the array lives. `examples/own_kernel.rs` shows that.
+impl<T: Element> Array<T> {
     /// The address of element `[0, 0, ..]`, for reading only, until the array is next changed. The others are at its
     /// [`strides`](Self::strides). It is null for an empty array.
     ///
@@ -24,11 +31,12 @@ impl<T: Element> Array<T> {
     ///
     /// `Unsupported` on wgpu, whose memory has no addresses.
     pub fn as_ptr(&self) -> Result<*const T> {
-        operation("as_ptr", &[self.shape()], || Ok(self.tensor().address()?.cast_const().cast()))
+        Ok(self.as_dyn().as_ptr()?.cast())
     }
 
-    /// The address of the elements, dense and in row-major order, for reading and writing until the array is next
-    /// used. They are copied first if they lie otherwise, or if anything shares them.
+    /// The address of the elements, dense and in row-major order, for reading and writing until the array is next used.
+    /// They are copied first if they have another layout, or if anything shares them. A `bool` that is written must be
+    /// 0 or 1.
     ///
     /// ```
     /// # let dev = ndkeel_core::Device::new(ndkeel_cpu::CpuBackend::new());
@@ -45,6 +53,18 @@ impl<T: Element> Array<T> {
     ///
     /// `Unsupported` on wgpu.
     pub fn as_mut_ptr(&mut self) -> Result<*mut T> {
+        Ok(self.as_dyn_mut().as_mut_ptr()?.cast())
+    }
+}
+
+impl DynArray {
+    /// [`Array::as_ptr`], to elements of this array's [`dtype`](Self::dtype).
+    pub fn as_ptr(&self) -> Result<*const c_void> {
+        operation("as_ptr", &[self.shape()], || Ok(self.tensor().address()?.cast_const().cast()))
+    }
+
+    /// [`Array::as_mut_ptr`], to elements of this array's [`dtype`](Self::dtype).
+    pub fn as_mut_ptr(&mut self) -> Result<*mut c_void> {
         let shape = self.shape().to_vec();
         operation("as_mut_ptr", &[&shape], || {
             self.device().sharing()?;
@@ -56,7 +76,7 @@ impl<T: Element> Array<T> {
 }
 
 impl Tensor {
-    /// Of element `[0, 0, ..]`, or null if there is none.
+    /// The address of element `[0, 0, ..]`, or null for an empty tensor.
     pub fn address(&self) -> Result<*mut u8> {
         let sharing = self.device().sharing()?;
         if self.size() == 0 {

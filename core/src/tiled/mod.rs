@@ -26,25 +26,17 @@
 //!
 //! After a failure, sinks in memory hold unspecified values, and all files are as they were.
 
-mod commit;
-mod data;
 mod engine;
 mod fft;
-pub(crate) mod files;
 mod knn;
 mod linalg;
 mod order;
 pub mod parts;
-mod pointers;
 mod rows;
 mod runner;
 mod scratch;
-mod views;
 
-pub use commit::Undo;
-pub(crate) use data::check_run;
-pub use data::{Sink, Source};
-pub(crate) use engine::ColumnMajor;
+pub use crate::io::{Sink, Source, Undo};
 pub use fft::{fft, fftn, fftn_with, ifft, ifftn, ifftn_with, irfft, irfftn, irfftn_with, rfft, rfftn, rfftn_with};
 pub use knn::{knn, knn_with};
 pub use linalg::{

@@ -11,8 +11,6 @@
 //! | neighbours | [`Search::rank`] | [`Search::merge`] |
 //! | sort | [`sort`](super::sort), then cuts by [`sort_key`] | [`sort`](super::sort) of the pieces, end to end |
 
-pub use super::data::check_run;
-pub use super::files::{link_target, replace_revocably};
 pub use super::knn::{Found, Search};
 pub use super::linalg::parts::{
     Origin, lstsq_reduced, lstsq_reduced_with, qr_beside, qr_beside_widened, qr_of_product, start_subspace, weigh_rows,
@@ -20,6 +18,7 @@ pub use super::linalg::parts::{
 pub use super::order::sort_key;
 pub use crate::base::check_shape;
 use crate::base::{Axes, AxisSet, MAX_RANK, Result, fail};
+pub use crate::io::{check_run, link_target, replace_revocably};
 pub use crate::linalg::pseudo_inverse::Refit;
 
 /// The result of [`resolve`].

@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 
 use positioned_io::{ReadAt, WriteAt};
 
+use super::Runner;
 use super::engine::Space;
-use super::{Runner, Sink, Source, check_run};
-use crate::backend::host;
-use crate::base::{Dims, Element, Result, check_shape, fail};
+use crate::base::{Dims, Element, Result, check_shape};
+use crate::io::{Sink, Source, check_run, fill_as_bytes};
 
 /// A sink for a result of any shape, which is then a source. Like a call's own scratch, it lies in host memory if the
 /// runner's [`scratch_memory`](Runner::scratch_memory) allows, and otherwise in a nameless file.
@@ -60,14 +60,7 @@ impl<T: Element> Source for Scratch<T> {
             Some(Space::File(file)) => file.read_exact_at(start as u64, bytes),
             None => Ok(()),
         };
-        if let Some(bytes) = T::as_bytes_mut(out) {
-            return Ok(read(bytes)?);
-        }
-        let mut bytes = host::zeros(size_of_val(out))?;
-        read(&mut bytes)?;
-        let Some(values) = T::from_bytes(&bytes) else { fail!(Io, "scratch came back from its file damaged") };
-        out.copy_from_slice(values);
-        Ok(())
+        fill_as_bytes(out, |bytes| Ok(read(bytes)?))
     }
 
     fn lend(&self) -> Option<&[T]> {

@@ -18,7 +18,7 @@ struct Member {
     flags: u16,
     method: u16,
     checksum: u32,
-    /// Unpacked, and as stored.
+    /// The size unpacked, and the size as stored.
     sizes: [u64; 2],
     stored: Vec<u8>,
 }
@@ -34,7 +34,7 @@ impl Member {
         Self { name, flags: 0, method, checksum, sizes: [len.into(), stored.len() as u64], stored }
     }
 
-    /// What its two headers have in common, and what follows either: the name, and the sizes in ZIP64's form.
+    /// The fields that the local and the central header share, and then the name with the sizes in ZIP64's form.
     fn fields(&self) -> [Vec<u8>; 2] {
         let words = |words: &[u16]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
         let (start, lengths) =
@@ -73,6 +73,7 @@ fn refused(member: Member, kind: ErrorKind) -> String {
     let (dev, file) = (cpu(), file_of(&npz_bytes(&[member])));
     let error = Archive::open(&file).unwrap().load::<u8>(&dev, "x").unwrap_err();
     assert_eq!((error.kind(), dev.memory().peak), (kind, 0), "{error}");
+    assert_eq!(Archive::open(&file).unwrap().read_header("x").unwrap_err().kind(), kind);
     let start = format!("npy::Archive::load({}): array \"x\": ", file.path().display());
     assert!(error.to_string().starts_with(&start), "{error}");
     error.to_string()

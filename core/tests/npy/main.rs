@@ -1,10 +1,11 @@
 //! NumPy's formats: its text, and its files. Files that are read here are built byte by byte, by their specifications.
 
 mod archives;
-mod blocks;
 mod malformed;
 mod printing;
 mod reading;
+mod source_sink;
+mod unknown_dtype;
 mod writing;
 
 use std::io::Write;

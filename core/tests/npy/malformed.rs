@@ -9,6 +9,8 @@ fn refused(bytes: &[u8], kind: ErrorKind) -> String {
     let (dev, file) = (cpu(), file_of(bytes));
     let error = npy::load_as::<f64>(&dev, &file).unwrap_err();
     assert_eq!(error.kind(), kind, "{error}");
+    assert_eq!(npy::load_any(&dev, &file).unwrap_err().kind(), kind);
+    assert_eq!(npy::read_header(&file).unwrap_err().kind(), kind);
     assert_eq!(dev.memory().peak, 0);
     assert!(error.to_string().contains(file.path().to_str().unwrap()), "{error}");
     error.to_string()
@@ -38,7 +40,7 @@ fn headers_and_ranks_have_limits() {
     refused(&of_rank(33), ErrorKind::Shape);
 }
 
-/// Unguarded, the shallow ones take exponential time and the deep ones overflow the stack.
+/// In the parser, shallow nesting would take exponential time, and deep nesting would overflow the stack.
 #[test]
 fn nesting_never_reaches_the_parser() {
     for (open, close) in [("(", ")"), ("[", "]"), ("{", "}"), ("(", "")] {

@@ -138,12 +138,16 @@ fn a_value_that_does_not_fit_is_named() {
     assert_refused::<i32>("<f8", &f64::NAN.to_le_bytes(), "NaN");
     assert_refused::<i64>("<f8", &(i64::MAX as f64).to_le_bytes(), "9.223372036854776e18");
     assert_refused::<f32>("<f8", &(-1e39f64).to_le_bytes(), "-1e39");
+    // The least double that rounds to infinity, and the one before it.
+    let overflow = f64::from(f32::MAX) + 2f64.powi(103);
+    assert_refused::<f32>("<f8", &overflow.to_le_bytes(), "3.4028235677973366e38");
+    assert_eq!(converted::<f32>("<f8", 1, &overflow.next_down().to_le_bytes()), [f32::MAX]);
     assert_refused::<Complex32>("<f8", &1e39f64.to_le_bytes(), "1e39");
     assert_refused::<Complex32>("<c16", &[1.0, 1e300].map(f64::to_le_bytes).concat(), "1e300");
 }
 
 #[test]
-fn its_index_follows_the_order_of_the_file() {
+fn the_index_of_a_refused_value_follows_the_order_of_the_file() {
     for (order, index) in [("False", "[0, 2]"), ("True", "[0, 1]")] {
         let text = dictionary("|i1", "(2, 3)").replace("False", order);
         let error = npy::load_as::<u8>(&cpu(), file_of(&npy_bytes(1, &text, &[0, 0, 0xff, 0, 0, 0]))).unwrap_err();

@@ -1,13 +1,13 @@
 //! Brackets, gaps and line breaks around the cells.
 
-use super::shown::{EDGE, ShownAxis};
+use super::shown::{EDGE_ITEMS, ShownAxis};
 
 pub const LINE_WIDTH: usize = 75;
 const GAP: &str = "...";
 
 #[derive(Clone, Copy)]
-pub struct Style {
-    /// Between the cells of a row.
+pub struct LineStyle {
+    /// The text between the cells of a row.
     pub separator: &'static str,
     /// The column of the opening bracket.
     pub margin: usize,
@@ -15,7 +15,7 @@ pub struct Style {
     pub width: usize,
 }
 
-impl Style {
+impl LineStyle {
     /// `cells` are in row-major order, and there is at least one.
     pub fn arrange(self, axes: &[ShownAxis], cells: &[String]) -> String {
         let Some((axis, inner_axes)) = axes.split_first() else { return cells[0].clone() };
@@ -23,7 +23,7 @@ impl Style {
         let mut parts: Vec<_> =
             cells.chunks(cells.len() / axis.len).map(|cells| inside.arrange(inner_axes, cells)).collect();
         if axis.has_gap {
-            parts.insert(EDGE, GAP.into());
+            parts.insert(EDGE_ITEMS, GAP.into());
         }
         let content =
             if inner_axes.is_empty() { inside.wrap(&parts) } else { parts.join(&inside.line_breaks(inner_axes.len())) };

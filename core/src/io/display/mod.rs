@@ -11,8 +11,8 @@ use crate::array::{Array, DynArray};
 use crate::backend::host::Claim;
 use crate::base::{Element, Result};
 use crate::runtime::{Tensor, operation};
-use lines::{LINE_WIDTH, Style};
-use shown::Shown;
+use lines::{LINE_WIDTH, LineStyle};
+use shown::ShownElements;
 
 /// The most digits after the point, unless the format gives a precision.
 const PRECISION: usize = 8;
@@ -45,7 +45,7 @@ impl fmt::Display for DynArray {
         let text = match (self.ndim(), f.precision()) {
             (0, None) => or_error(self.tensor(), || cells::scalar(self.tensor())),
             (_, precision) => {
-                elements(self.tensor(), precision, Style { separator: " ", margin: 0, width: LINE_WIDTH })
+                elements(self.tensor(), precision, LineStyle { separator: " ", margin: 0, width: LINE_WIDTH })
             }
         };
         f.write_str(&text)
@@ -77,7 +77,7 @@ impl fmt::Debug for DynArray {
 
 fn describe(tensor: &Tensor, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     const OPENING: &str = "Array(";
-    let style = Style { separator: ", ", margin: OPENING.len(), width: LINE_WIDTH - ",".len() };
+    let style = LineStyle { separator: ", ", margin: OPENING.len(), width: LINE_WIDTH - ",".len() };
     let start = format!("{OPENING}{},", elements(tensor, f.precision(), style));
     let end = format!("shape={:?}, dtype={}, device={})", tensor.shape(), tensor.dtype(), tensor.device().info().name);
     if start.lines().last().map_or(0, str::len) + " ".len() + end.len() <= LINE_WIDTH {
@@ -87,8 +87,8 @@ fn describe(tensor: &Tensor, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     }
 }
 
-fn elements(tensor: &Tensor, precision: Option<usize>, style: Style) -> String {
-    match Shown::of(tensor) {
+fn elements(tensor: &Tensor, precision: Option<usize>, style: LineStyle) -> String {
+    match ShownElements::of(tensor) {
         _ if tensor.size() == 0 => "[]".into(),
         None => "[...]".into(),
         Some(shown) => or_error(tensor, || {
@@ -100,7 +100,7 @@ fn elements(tensor: &Tensor, precision: Option<usize>, style: Style) -> String {
     }
 }
 
-/// An error from `fmt` would make `format!` and `println!` panic.
+/// The text, or else its error as text: an error from `fmt` would make `format!` and `println!` panic.
 fn or_error(tensor: &Tensor, text: impl FnOnce() -> Result<String>) -> String {
     operation("print", &[tensor.shape()], text).unwrap_or_else(|error| format!("<{error:?}>"))
 }

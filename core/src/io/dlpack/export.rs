@@ -1,7 +1,9 @@
 //! Lending an array to another library.
 
-use super::abi::{Description, READ_ONLY};
-use crate::array::Array;
+use duplicate::duplicate_item;
+
+use super::abi::{DLTensor, READ_ONLY};
+use crate::array::{Array, DynArray};
 use crate::backend::Stream;
 use crate::base::{Element, Result};
 use crate::io::dlpack;
@@ -10,13 +12,14 @@ use crate::runtime::{Tensor, operation};
 /// Export by [DLPack](dlpack). The elements are ready for work that is queued on `consumer` from now on. With `None`,
 /// the call waits until they are ready for anyone. Their memory stays in the device's budget until the tensor is
 /// deleted.
-impl<T: Element> Array<T> {
+#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+impl<Generics> Owner {
     /// A read-only tensor of this array's elements. Like any view it is a snapshot: later writes do not show in it.
     ///
-    /// It lies over this array's memory, unless something else shares that: a view, a clone, an earlier tensor or the
-    /// library that it came from. Then the elements are copied, because PyTorch ignores that a tensor is read-only, and
-    /// a write there must not reach those others. It would reach this array and views made later, so for a receiver
-    /// that writes, use [`into_dlpack`](Self::into_dlpack).
+    /// The tensor lies over this array's memory, unless something else shares that memory: a view, a clone, an earlier
+    /// tensor or the library that it came from. Then the elements are copied, because PyTorch ignores the read-only
+    /// flag, and a write there must not reach those others. Such a write would still reach this array and views made
+    /// later, so for a receiver that writes, use [`into_dlpack`](Self::into_dlpack).
     ///
     /// Without a copy, the strides are the array's own. PyTorch takes no negative ones, so [`copy`](Self::copy) a
     /// flipped array for it.
@@ -51,16 +54,18 @@ fn unshared(tensor: &Tensor) -> Result<Tensor> {
     if distinct.is_writable(1) { Ok(tensor.clone()) } else { distinct.lazy().eval()?.broadcast_to(tensor.shape()) }
 }
 
-struct Loan {
+/// Owns all that an exported `DLTensor` points to. The deleter drops it.
+struct LentTensor {
     tensor: Tensor,
     shape: Vec<i64>,
     strides: Vec<i64>,
 }
 
-impl Drop for Loan {
+impl Drop for LentTensor {
     /// The block is reused at once, but the borrower may still have work queued on it, on any stream.
     fn drop(&mut self) {
         let take_back = || self.tensor.device().sharing()?.take_back(self.tensor.view()?.buffer());
+        // A deleter cannot report a failure. A block that the borrower may still use is leaked, and so never reused.
         if self.tensor.size() > 0 && take_back().is_err() {
             std::mem::forget(self.tensor.clone());
         }
@@ -77,8 +82,8 @@ fn lend(tensor: Tensor, flags: u64, consumer: Option<&Stream>) -> Result<dlpack:
     let (device_type, device_id) = sharing.place();
     let shape = tensor.shape().iter().map(|&len| len as i64).collect();
     let strides = tensor.layout().strides.iter().map(|&stride| stride as i64).collect();
-    let loan = Loan { tensor, shape, strides };
-    let description = Description {
+    let loan = LentTensor { tensor, shape, strides };
+    let description = DLTensor {
         data,
         device_type,
         device_id,

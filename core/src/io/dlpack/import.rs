@@ -2,8 +2,8 @@
 
 use std::ptr::NonNull;
 
-use super::abi::Description;
-use crate::array::Array;
+use super::abi::DLTensor;
+use crate::array::{Array, DynArray};
 use crate::backend::Stream;
 use crate::base::{DType, Dims, Element, Layout, MAX_RANK, Result, check_shape, fail};
 use crate::io::dlpack;
@@ -23,23 +23,32 @@ impl<T: Element> Array<T> {
     /// memory is not. `InvalidArgument` if they are not aligned to their size, or the description is malformed.
     /// `Unsupported` on wgpu.
     pub fn from_dlpack(device: &Device, tensor: dlpack::Tensor, producer: Option<&Stream>) -> Result<Self> {
-        operation("from_dlpack", &[], || borrow(device, T::DTYPE, tensor, producer).map(Self::wrap))
+        operation("from_dlpack", &[], || DynArray::from_dlpack(device, tensor, producer)?.into_typed())
+    }
+}
+
+impl DynArray {
+    /// [`Array::from_dlpack`], for a tensor of any dtype that ndkeel has.
+    ///
+    /// # Errors
+    ///
+    /// As for `Array::from_dlpack`, except that `DType` means a dtype that ndkeel lacks, such as `int16`.
+    pub fn from_dlpack(device: &Device, tensor: dlpack::Tensor, producer: Option<&Stream>) -> Result<Self> {
+        operation("from_dlpack", &[], || borrow(device, tensor, producer).map(Self::wrap))
     }
 }
 
 /// DLPack's codes for the CPU, and for host memory that CUDA has pinned.
 const CPU: i32 = 1;
-const PINNED: i32 = 3;
+const CUDA_HOST: i32 = 3;
 
-fn borrow(device: &Device, dtype: DType, tensor: dlpack::Tensor, producer: Option<&Stream>) -> Result<Tensor> {
+fn borrow(device: &Device, tensor: dlpack::Tensor, producer: Option<&Stream>) -> Result<Tensor> {
     let (sharing, description) = (device.sharing()?, *tensor.description()?);
-    match tensor.dtype() {
-        Some(own) if own == dtype => {}
-        Some(own) => fail!(DType, "the tensor holds {own}, not {dtype}; import it as that, and then `cast`"),
-        None => fail!(DType, "ndkeel has no type for DLPack's {:?}; convert it at its source", description.dtype),
-    }
+    let Some(dtype) = tensor.dtype() else {
+        fail!(DType, "ndkeel has no type for DLPack's {:?}; convert it at its source", description.dtype);
+    };
     let place = match (description.device_type, description.device_id) {
-        (CPU | PINNED, _) => (CPU, 0),
+        (CPU | CUDA_HOST, _) => (CPU, 0),
         place => place,
     };
     if place != sharing.place() {
@@ -63,8 +72,8 @@ fn borrow(device: &Device, dtype: DType, tensor: dlpack::Tensor, producer: Optio
     Ok(Tensor::borrowed(device, dtype, buffer, layout))
 }
 
-/// The description's shape or strides, which must not be null unless there are no axes.
-fn per_axis(description: &Description, values: *const i64) -> Result<&[i64]> {
+/// Reads the description's shape or strides, which may be null only if there are no axes.
+fn read_per_axis(description: &DLTensor, values: *const i64) -> Result<&[i64]> {
     match usize::try_from(description.rank) {
         Ok(0) => Ok(&[]),
         // SAFETY: a valid tensor has one value for each axis.
@@ -74,8 +83,8 @@ fn per_axis(description: &Description, values: *const i64) -> Result<&[i64]> {
     }
 }
 
-fn shape_of(description: &Description, dtype: DType) -> Result<Dims> {
-    let lengths = per_axis(description, description.shape)?;
+fn shape_of(description: &DLTensor, dtype: DType) -> Result<Dims> {
+    let lengths = read_per_axis(description, description.shape)?;
     let Ok(shape) = lengths.iter().map(|&len| usize::try_from(len)).collect::<Result<Dims, _>>() else {
         fail!(InvalidArgument, "the tensor's shape {lengths:?} has a negative length");
     };
@@ -84,13 +93,13 @@ fn shape_of(description: &Description, dtype: DType) -> Result<Dims> {
 }
 
 /// The layout, counted from the lowest element, and the bytes that it spans.
-fn layout_of(description: &Description, shape: &[usize], dtype: DType) -> Result<(Layout, usize)> {
+fn layout_of(description: &DLTensor, shape: &[usize], dtype: DType) -> Result<(Layout, usize)> {
     let mut layout = Layout::contiguous(shape);
     if description.strides.is_null() {
         let bytes = layout.size() * dtype.size();
         return Ok((layout, bytes));
     }
-    let (strides, mut span) = (per_axis(description, description.strides)?, 1usize);
+    let (strides, mut span) = (read_per_axis(description, description.strides)?, 1usize);
     // The stride of an axis of length 1 may be anything, so the dense one stays.
     for (axis, &len) in shape.iter().enumerate().filter(|&(_, &len)| len > 1) {
         layout.strides[axis] = isize::try_from(strides[axis]).unwrap_or(isize::MAX);
@@ -105,8 +114,8 @@ fn layout_of(description: &Description, shape: &[usize], dtype: DType) -> Result
     Ok((layout, span * dtype.size()))
 }
 
-/// The start of `bytes` bytes, of which `below` lie before the first element.
-fn lowest_element(description: &Description, below: usize, bytes: usize) -> Result<NonNull<u8>> {
+/// The lowest address of a tensor that spans `bytes`, of which `below` lie before element `[0, 0, ..]`.
+fn lowest_element(description: &DLTensor, below: usize, bytes: usize) -> Result<NonNull<u8>> {
     let data = description.data.cast::<u8>();
     let first = usize::try_from(description.byte_offset).ok().and_then(|offset| data.addr().checked_add(offset));
     let start = first.and_then(|first| first.checked_sub(below)).filter(|start| start.checked_add(bytes).is_some());

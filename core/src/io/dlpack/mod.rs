@@ -27,15 +27,15 @@ use std::ffi::c_void;
 use std::fmt;
 use std::ptr::NonNull;
 
-use crate::base::DType;
-use abi::{Description, Unversioned, Versioned};
+use crate::base::{DType, Result, fail};
+use abi::{DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 
 /// An owned DLPack tensor. Dropping it calls its deleter.
-pub struct Tensor(NonNull<Versioned>);
+pub struct Tensor(NonNull<DLManagedTensorVersioned>);
 
 // SAFETY: its description never changes, and `from_raw` demands a deleter that any thread may call.
 unsafe impl Send for Tensor {}
-// SAFETY: as above.
+// SAFETY: shared references only read the description.
 unsafe impl Sync for Tensor {}
 
 impl Tensor {
@@ -43,9 +43,9 @@ impl Tensor {
     ///
     /// # Safety
     ///
-    /// It must be valid, describe its memory truly, and have a deleter that any thread may call and nothing else will.
-    /// From its import until that call, nothing may write between its lowest and its highest element. A `bool` must be
-    /// 0 or 1.
+    /// The tensor must be valid, describe its memory truly, and have a deleter that any thread may call and nothing
+    /// else will. From its import until that call, nothing may write between its lowest and its highest element. A
+    /// `bool` must be 0 or 1.
     pub unsafe fn from_raw(pointer: NonNull<c_void>) -> Self {
         Self(pointer.cast())
     }
@@ -56,36 +56,36 @@ impl Tensor {
     ///
     /// As for [`from_raw`](Self::from_raw).
     pub unsafe fn from_raw_unversioned(pointer: NonNull<c_void>) -> Self {
-        struct Owned(NonNull<Unversioned>);
-        impl Drop for Owned {
+        struct OwnedUnversioned(NonNull<DLManagedTensor>);
+        impl Drop for OwnedUnversioned {
             fn drop(&mut self) {
                 // SAFETY: the tensor is valid, and this is the only call of its deleter.
                 unsafe { self.0.as_ref().deleter.inspect(|delete| delete(self.0.as_ptr())) };
             }
         }
-        let owned = Owned(pointer.cast());
+        let owned = OwnedUnversioned(pointer.cast());
         // SAFETY: the caller vouches for it.
         Self::new(unsafe { owned.0.as_ref() }.description, 0, owned)
     }
 
-    /// Gives it up as a `DLManagedTensorVersioned`. The receiver must call its deleter, once.
+    /// Gives up the tensor as a `DLManagedTensorVersioned`. The receiver must call its deleter, once.
     pub fn into_raw(self) -> NonNull<c_void> {
         std::mem::ManuallyDrop::new(self).0.cast()
     }
 
-    /// Gives it up as a `DLManagedTensor`, for a receiver that knows only DLPack 0.x. That structure cannot say that it
-    /// is read-only, but the result of [`to_dlpack`](crate::Array::to_dlpack) still must not be written.
+    /// Gives up the tensor as a `DLManagedTensor`, for a receiver that knows only DLPack 0.x. That structure has no
+    /// read-only flag, but the result of [`to_dlpack`](crate::Array::to_dlpack) still must not be written.
     ///
     /// # Errors
     ///
     /// `Unsupported` for a tensor of a later major version than 1.
-    pub fn into_raw_unversioned(self) -> crate::base::Result<NonNull<c_void>> {
-        unsafe extern "C" fn delete(tensor: *mut Unversioned) {
+    pub fn into_raw_unversioned(self) -> Result<NonNull<c_void>> {
+        unsafe extern "C" fn delete(tensor: *mut DLManagedTensor) {
             // SAFETY: both boxes are the ones made below, and a deleter is called once.
             drop(unsafe { Box::from_raw(Box::from_raw(tensor).context.cast::<Tensor>()) });
         }
         let (description, context) = (*self.description()?, Box::into_raw(Box::new(self)).cast());
-        Ok(NonNull::from(Box::leak(Box::new(Unversioned { description, context, deleter: Some(delete) }))).cast())
+        Ok(NonNull::from(Box::leak(Box::new(DLManagedTensor { description, context, deleter: Some(delete) }))).cast())
     }
 
     /// The type of the elements, if ndkeel has it.
@@ -95,22 +95,23 @@ impl Tensor {
     }
 
     /// `owner` keeps alive all that `description` points to.
-    fn new<O>(description: Description, flags: u64, owner: O) -> Self {
-        unsafe extern "C" fn delete<O>(tensor: *mut Versioned) {
+    fn new<O>(description: DLTensor, flags: u64, owner: O) -> Self {
+        unsafe extern "C" fn delete<O>(tensor: *mut DLManagedTensorVersioned) {
             // SAFETY: both boxes are the ones made below, and a deleter is called once.
             drop(unsafe { Box::from_raw(Box::from_raw(tensor).context.cast::<O>()) });
         }
         let context = Box::into_raw(Box::new(owner)).cast();
-        let tensor = Versioned { version: abi::VERSION, context, deleter: Some(delete::<O>), flags, description };
+        let tensor =
+            DLManagedTensorVersioned { version: abi::VERSION, context, deleter: Some(delete::<O>), flags, description };
         Self(NonNull::from(Box::leak(Box::new(tensor))))
     }
 
-    fn description(&self) -> crate::base::Result<&Description> {
+    fn description(&self) -> Result<&DLTensor> {
         // SAFETY: every version starts with its number, and the rest is read only if it is the one declared here.
         unsafe {
             match (*self.0.as_ptr()).version {
                 [1, _] => Ok(&self.0.as_ref().description),
-                [major, _] => crate::base::fail!(Unsupported, "the tensor is of DLPack {major}; ask for version 1"),
+                [major, _] => fail!(Unsupported, "the tensor is of DLPack {major}; ask for version 1"),
             }
         }
     }

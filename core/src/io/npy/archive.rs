@@ -13,12 +13,12 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::header::{Header, read_failure};
 use super::on_file;
-use super::read::{Conversion, read_array};
-use crate::array::Array;
-use crate::base::{DType, Element, Error, Result, fail};
-use crate::runtime::{Device, Tensor};
+use super::read::{LoadAs, read_array};
+use crate::array::{Array, DynArray};
+use crate::base::{Element, Error, Result, fail};
+use crate::runtime::Device;
 
-/// What follows an array's name in that of its member.
+/// A member of the zip archive is named after its array, with this extension.
 pub(super) const EXTENSION: &str = ".npy";
 /// At best, deflate turns 258 bytes into two bits.
 const MAX_DEFLATE_RATIO: u64 = 1032;
@@ -29,8 +29,9 @@ const NAMES_SHOWN: usize = 12;
 ///
 /// Threads may share it, and load at the same time. See [`ArchiveBuilder`](super::ArchiveBuilder) for an example.
 pub struct Archive {
-    /// Each load reads through a clone. Under a lock, one that waits for rayon could wait for a worker that wants it.
-    zip: ZipArchive<SizeCursor<SharedFile>>,
+    /// Each load reads through a clone. A lock could deadlock: a load waits for rayon, whose workers may be loading
+    /// too.
+    zip: ZipArchive<SizeCursor<PositionedFile>>,
     names: Vec<String>,
     length: u64,
     path: PathBuf,
@@ -41,12 +42,12 @@ impl Archive {
     ///
     /// # Errors
     ///
-    /// `Io` if it cannot be read, and `Format` if it is not a whole zip archive.
+    /// `Io` if the file cannot be read, and `Format` if it is not a whole zip archive.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         on_file("npy::Archive::open", path.as_ref(), |path| {
             let file = File::open(path)?;
             let length = file.metadata()?.len();
-            let zip = ZipArchive::new(SizeCursor::new(SharedFile { file: Arc::new(file), length }));
+            let zip = ZipArchive::new(SizeCursor::new(PositionedFile { file: Arc::new(file), length }));
             let zip = zip.or_else(|error| match error {
                 ZipError::InvalidArchive(cause) => {
                     fail!(Format, "it is truncated, or not a .npz file ({cause}); `npy::load` reads a .npy file")
@@ -73,7 +74,7 @@ impl Archive {
     /// its entry claims more than the archive can hold; and `Unsupported` if it is encrypted, or compressed by another
     /// method than NumPy's.
     pub fn load<T: Element>(&self, device: &Device, name: &str) -> Result<Array<T>> {
-        self.read("npy::Archive::load", device, name, T::DTYPE, Conversion::Refuse).map(Array::wrap)
+        self.read("npy::Archive::load", device, name, LoadAs::Exactly(T::DTYPE)).map(Array::typed)
     }
 
     /// Like [`npy::load_as`](super::load_as), for the array of this name.
@@ -82,17 +83,43 @@ impl Archive {
     ///
     /// As for [`load`](Self::load), except that numeric types are converted.
     pub fn load_as<T: Element>(&self, device: &Device, name: &str) -> Result<Array<T>> {
-        self.read("npy::Archive::load_as", device, name, T::DTYPE, Conversion::Cast).map(Array::wrap)
+        self.read("npy::Archive::load_as", device, name, LoadAs::Converted(T::DTYPE)).map(Array::typed)
     }
 
-    fn read(
+    /// Like [`npy::load_any`](super::load_any), for the array of this name.
+    ///
+    /// # Errors
+    ///
+    /// As for [`load`](Self::load), except that any numeric type is accepted.
+    pub fn load_any(&self, device: &Device, name: &str) -> Result<DynArray> {
+        self.read("npy::Archive::load_any", device, name, LoadAs::Any)
+    }
+
+    /// Like [`npy::read_header`](super::read_header), for the array of this name.
+    ///
+    /// # Errors
+    ///
+    /// As for [`load_any`](Self::load_any), except that damage to the elements goes unseen.
+    pub fn read_header(&self, name: &str) -> Result<Header> {
+        self.on_member("npy::Archive::read_header", name, |header, _| Ok(header))
+    }
+
+    fn read(&self, call: &'static str, device: &Device, name: &str, load_as: LoadAs) -> Result<DynArray> {
+        self.on_member(call, name, |header, mut data| {
+            let array = read_array(&mut data, &header, device, load_as)?;
+            // The zip crate compares the checksum at the end of the member.
+            io::copy(data, &mut io::sink()).map_err(read_failure)?;
+            Ok(array)
+        })
+    }
+
+    /// Runs the body of a public call on the header of the array `name`, and on the bytes that follow it.
+    fn on_member<R>(
         &self,
         call: &'static str,
-        device: &Device,
         name: &str,
-        dtype: DType,
-        conversion: Conversion,
-    ) -> Result<Tensor> {
+        body: impl FnOnce(Header, &mut dyn Read) -> Result<R>,
+    ) -> Result<R> {
         on_file(call, &self.path, |_| {
             let mut zip = self.zip.clone();
             let Some(index) = zip.index_for_name(&format!("{name}{EXTENSION}")).or_else(|| zip.index_for_name(name))
@@ -100,22 +127,19 @@ impl Archive {
                 let (count, first) = (self.names.len(), &self.names[..self.names.len().min(NAMES_SHOWN)]);
                 fail!(InvalidArgument, "none of its {count} arrays is named {name:?}; the first are {first:?}");
             };
-            let mut read_member = || {
+            let read_member = || {
                 check_method(&zip.by_index_data(index).map_err(zip_failure)?)?;
                 let mut member = zip.by_index(index).map_err(zip_failure)?;
-                self.check_claims(&member)?;
-                let header = Header::read(&mut member)?.within(member.size())?;
-                let tensor = read_array(&mut member, &header, device, dtype, conversion)?;
-                // The checksum is compared at the end.
-                io::copy(&mut member, &mut io::sink()).map_err(read_failure)?;
-                Ok(tensor)
+                self.check_sizes(&member)?;
+                let length = member.size();
+                body(Header::read(&mut member, Some(length))?, &mut member)
             };
             read_member().map_err(|error: Error| error.in_member(name))
         })
     }
 
-    /// Accepts an entry whose bytes lie within the file, and can give as many as it says.
-    fn check_claims(&self, member: &ZipFile<impl Read>) -> Result<()> {
+    /// Checks that a member lies within the file, and can unpack to the size that it claims.
+    fn check_sizes(&self, member: &ZipFile<impl Read>) -> Result<()> {
         let ratio = if member.compression() == CompressionMethod::Stored { 1 } else { MAX_DEFLATE_RATIO };
         let (claimed, stored) = (member.size(), member.compressed_size());
         let present = self.length.saturating_sub(member.data_start().unwrap_or(0));
@@ -137,25 +161,25 @@ impl fmt::Debug for Archive {
 
 /// A file that is read by position, so that its readers share no cursor.
 #[derive(Clone)]
-struct SharedFile {
+struct PositionedFile {
     file: Arc<File>,
     length: u64,
 }
 
-impl ReadAt for SharedFile {
+impl ReadAt for PositionedFile {
     fn read_at(&self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
         // A damaged entry can name a position that the system would refuse.
         if position > self.length { Ok(0) } else { self.file.read_at(position, bytes) }
     }
 }
 
-impl Size for SharedFile {
+impl Size for PositionedFile {
     fn size(&self) -> io::Result<Option<u64>> {
         Ok(Some(self.length))
     }
 }
 
-/// Accepts what NumPy writes.
+/// Checks that a member is stored or deflated without encryption, as NumPy writes it.
 fn check_method(entry: &ZipFileEntry) -> Result<()> {
     if entry.encrypted() || !matches!(entry.compression(), CompressionMethod::Stored | CompressionMethod::Deflated) {
         fail!(Unsupported, "it is encrypted, or compressed by another method than deflate; unpack it first");

@@ -9,11 +9,11 @@ use std::path::Path;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::any_array::AnyArray;
 use super::archive::EXTENSION;
 use super::on_file;
 use super::write::{Destination, stream};
-use crate::array::Array;
-use crate::base::{Element, Result, fail};
+use crate::base::{Result, fail};
 use crate::runtime::Tensor;
 
 /// The zip format counts the bytes of a member's name in 16 bits.
@@ -48,13 +48,13 @@ impl ArchiveBuilder {
         Self::default()
     }
 
-    /// Adds a snapshot of an array, which shares its storage.
-    pub fn array<T: Element>(mut self, name: impl Into<String>, array: &Array<T>) -> Self {
-        self.arrays.push((name.into(), array.tensor().clone()));
+    /// Adds a snapshot of an [`Array`](crate::Array) or a [`DynArray`](crate::DynArray), which shares its storage.
+    pub fn array<T>(mut self, name: impl Into<String>, array: &impl AnyArray<T>) -> Self {
+        self.arrays.push((name.into(), array.untyped().tensor().clone()));
         self
     }
 
-    /// Whether to deflate the arrays. That is far slower, and saves little on floats that were measured or computed.
+    /// Whether to deflate the arrays. Deflating is far slower, and saves little on measured or computed floats.
     pub fn compressed(self, compressed: bool) -> Self {
         Self { compressed, ..self }
     }
@@ -69,8 +69,8 @@ impl ArchiveBuilder {
             self.check_names()?;
             match Destination::open(path)? {
                 // A pipe cannot go back to fill in sizes, so they follow each member.
-                Destination::Stream(mut file) => self.write(ZipWriter::new_stream(FailsOnce::new(&mut file))),
-                draft => draft.fill(|file| self.write(ZipWriter::new(FailsOnce::new(file)))),
+                Destination::Stream(mut file) => self.write(ZipWriter::new_stream(StopsAtFailure::new(&mut file))),
+                draft => draft.fill(|file| self.write(ZipWriter::new(StopsAtFailure::new(file)))),
             }
         })
     }
@@ -93,7 +93,7 @@ impl ArchiveBuilder {
 
     fn write(&self, mut zip: ZipWriter<impl Write + Seek>) -> Result<()> {
         let method = if self.compressed { CompressionMethod::Deflated } else { CompressionMethod::Stored };
-        // Like NumPy, it gives every member 64-bit sizes.
+        // Every member gets 64-bit sizes, as in NumPy's files.
         let options = SimpleFileOptions::default().compression_method(method).large_file(true);
         for (name, tensor) in &self.arrays {
             zip.start_file(format!("{name}{EXTENSION}"), options).map_err(io::Error::from)?;
@@ -113,21 +113,21 @@ impl fmt::Debug for ArchiveBuilder {
 
 /// A file that skips all writes after one has failed. A `ZipWriter` goes on writing when it is dropped, and would
 /// print its next failure to the program's standard error.
-struct FailsOnce<'a> {
+struct StopsAtFailure<'a> {
     file: &'a mut File,
     has_failed: bool,
 }
 
-impl<'a> FailsOnce<'a> {
+impl<'a> StopsAtFailure<'a> {
     fn new(file: &'a mut File) -> Self {
         Self { file, has_failed: false }
     }
 }
 
-impl Write for FailsOnce<'_> {
+impl Write for StopsAtFailure<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.has_failed {
-            // Positions must still add up, in a file that has any.
+            // The writer's positions must still add up, if the file can seek.
             let _ = self.file.seek_relative(bytes.len().try_into().unwrap_or(0));
         } else {
             self.file.write_all(bytes).inspect_err(|_| self.has_failed = true)?;
@@ -140,7 +140,7 @@ impl Write for FailsOnce<'_> {
     }
 }
 
-impl Seek for FailsOnce<'_> {
+impl Seek for StopsAtFailure<'_> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.file.seek(position)
     }

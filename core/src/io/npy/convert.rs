@@ -5,56 +5,78 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use num_traits::AsPrimitive;
 
-use crate::base::DType;
+use crate::base::{DType, DTypeKind, dtype_table, rust_type};
 
-/// A value that the wanted type cannot hold.
-pub(super) struct Misfit {
-    /// Among the elements that were searched.
+/// A value that the wanted dtype cannot hold.
+pub(super) struct OutOfRange {
+    /// The value's position among the elements that were searched.
     pub position: usize,
     pub value: String,
 }
 
-/// The first element that is out of the range of `wanted`. Rounding is no reason: floats round to the nearest float,
-/// and towards zero to integers, as in NumPy's `astype`.
-pub(super) fn first_misfit(elements: &[u8], stored: DType, wanted: DType) -> Option<Misfit> {
-    let (least, most): (i128, i128) = match wanted {
-        _ if wanted == stored => return None,
-        DType::U8 => (0, u8::MAX.into()),
-        DType::I32 => (i32::MIN.into(), i32::MAX.into()),
-        DType::U32 => (0, u32::MAX.into()),
-        DType::I64 => (i64::MIN.into(), i64::MAX.into()),
-        DType::U64 => (0, u64::MAX.into()),
-        DType::F32 | DType::Complex32 if stored.real() == DType::F64 => {
-            let misfit = first_refused(elements, |part: f64| !part.is_finite() || f32::is_finite(part.as_()))?;
-            return Some(Misfit { position: misfit.position * size_of::<f64>() / stored.size(), ..misfit });
+/// The first element that is outside the range of `wanted` once it is rounded as by NumPy's `astype`: to the nearest
+/// float, or towards zero to an integer.
+pub(super) fn first_out_of_range(elements: &[u8], stored: DType, wanted: DType) -> Option<OutOfRange> {
+    let (from, to) = (stored.limits(), wanted.limits());
+    // No integer holds a NaN, however wide it is.
+    if to.min <= from.min && from.max <= to.max && (wanted.is_float() || !stored.is_float()) {
+        return None;
+    }
+    match wanted.kind() {
+        DTypeKind::Bool => None,
+        DTypeKind::Unsigned | DTypeKind::Signed => {
+            let range: std::ops::Range<i128> = to.min.as_()..1 << to.digits;
+            // Both bounds are 0 or powers of two, and so exact. NaN fails both comparisons.
+            let (floor, ceiling) = (to.min, range.end as f64);
+            search(elements, stored, |value| range.contains(&value), |value| value - floor > -1.0 && value < ceiling)
         }
-        DType::Bool | DType::F32 | DType::F64 | DType::Complex32 | DType::Complex64 => return None,
-    };
-    let fits = |value: i128| (least..=most).contains(&value);
-    // Both bounds are 0 or powers of two, and so exact. NaN fails both comparisons.
-    let (floor, ceiling) = (least as f64, (most + 1) as f64);
-    let truncates_to_fit = |value: f64| value - floor > -1.0 && value < ceiling;
-    match stored {
-        DType::Bool | DType::U8 => None,
-        DType::I32 => first_refused(elements, |value: i32| fits(value.into())),
-        DType::U32 => first_refused(elements, |value: u32| fits(value.into())),
-        DType::I64 => first_refused(elements, |value: i64| fits(value.into())),
-        DType::U64 => first_refused(elements, |value: u64| fits(value.into())),
-        DType::F32 => first_refused(elements, |value: f32| truncates_to_fit(value.into())),
-        DType::F64 => first_refused(elements, truncates_to_fit),
-        // These are refused by their type.
-        DType::Complex32 | DType::Complex64 => None,
+        DTypeKind::Real | DTypeKind::Complex => {
+            // Values round to infinity from half a unit in the last place above the greatest float.
+            let overflow = to.max + to.max / (2.0 - to.epsilon) * to.epsilon / 2.0;
+            let fits = |value: f64| !value.is_finite() || value.abs() < overflow;
+            search(elements, stored, |value| fits(value as f64), fits)
+        }
     }
 }
 
-fn first_refused<T: Pod + Debug>(elements: &[u8], fits: impl Fn(T) -> bool) -> Option<Misfit> {
-    let values = elements.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned);
-    let (position, value) = values.enumerate().find(|&(_, value)| !fits(value))?;
-    Some(Misfit { position, value: format!("{value:?}") })
+/// The first element that fails the test for its kind. Both parts of a complex element are tested.
+fn search(
+    elements: &[u8],
+    stored: DType,
+    integer_fits: impl Fn(i128) -> bool,
+    float_fits: impl Fn(f64) -> bool,
+) -> Option<OutOfRange> {
+    fn each<T: Pod + Debug>(elements: &[u8], stored: DType, fits: impl Fn(T) -> bool) -> Option<OutOfRange> {
+        let parts = elements.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned);
+        let (position, value) = parts.enumerate().find(|&(_, value)| !fits(value))?;
+        Some(OutOfRange { position: position * size_of::<T>() / stored.size(), value: format!("{value:?}") })
+    }
+    macro_rules! search {
+        (Bool $part:ty) => {
+            search!(Unsigned u8)
+        };
+        (Unsigned $part:ty) => {
+            search!(Signed $part)
+        };
+        (Signed $part:ty) => {
+            each::<$part>(elements, stored, |value| integer_fits(value.as_()))
+        };
+        (Real $part:ty) => {
+            each::<$part>(elements, stored, |value| float_fits(value.as_()))
+        };
+        (Complex $part:ty) => {
+            search!(Real $part)
+        };
+        ($($variant:ident $element:tt $kind:ident $sum:tt $part:ident $npy:tt $dlpack:tt;)*) => {
+            match stored {
+                $(DType::$variant => search!($kind rust_type::$part),)*
+            }
+        };
+    }
+    dtype_table!(search)
 }
 
-/// Casts in place, as a device does, and returns the bytes that the results take. For `Complex32`, the doubles are
-/// the parts.
+/// Casts `f64` values to the [real](DType::real) type of `dtype` as a device would, in place. Returns the results.
 pub(super) fn narrow(doubles: &mut [u8], dtype: DType) -> &mut [u8] {
     fn each<T: Pod>(bytes: &mut [u8], cast: impl Fn(f64) -> T) -> &mut [u8] {
         let count = bytes.len() / size_of::<f64>();
@@ -64,14 +86,18 @@ pub(super) fn narrow(doubles: &mut [u8], dtype: DType) -> &mut [u8] {
         }
         &mut bytes[..count * size_of::<T>()]
     }
-    match dtype {
-        DType::Bool => each(doubles, |value| u8::from(value != 0.0)),
-        DType::U8 => each::<u8>(doubles, f64::as_),
-        DType::I32 => each::<i32>(doubles, f64::as_),
-        DType::U32 => each::<u32>(doubles, f64::as_),
-        DType::I64 => each::<i64>(doubles, f64::as_),
-        DType::U64 => each::<u64>(doubles, f64::as_),
-        DType::F32 | DType::Complex32 => each::<f32>(doubles, f64::as_),
-        DType::F64 | DType::Complex64 => doubles,
+    macro_rules! cast {
+        (Bool $part:ty) => {
+            each(doubles, |value| u8::from(value != 0.0))
+        };
+        ($number:ident $part:ty) => {
+            each::<$part>(doubles, f64::as_)
+        };
+        ($($variant:ident $element:tt $kind:ident $sum:tt $part:ident $npy:tt $dlpack:tt;)*) => {
+            match dtype {
+                $(DType::$variant => cast!($kind rust_type::$part),)*
+            }
+        };
     }
+    dtype_table!(cast)
 }

@@ -1,31 +1,92 @@
 //! The header: a magic string, a version, a length, and a Python dictionary.
 //!
-//! ndarray-npy parses it. That crate allocates whatever length a file claims, and its parser recurses and backtracks at
-//! every bracket, so it gets to see only a header that is short and flat.
+//! ndarray-npy parses the dictionary. That crate allocates whatever length a file claims, and its parser recurses and
+//! backtracks at every bracket, so it is given only a dictionary that is short and flat.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 
 use ndarray_npy::npy::header::{Header as Dictionary, Layout};
 
 use super::encoding::Encoding;
-use crate::base::{DType, Error, ErrorKind, Result, fail};
+use crate::base::{DType, Error, ErrorKind, Result, check_shape, fail};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
 /// Without its padding, the dictionary of a numeric array is shorter than this at any rank that NumPy allows.
 const MAX_DICTIONARY_BYTES: usize = 2048;
 
-pub(super) struct Header {
-    pub encoding: Encoding,
-    pub shape: Vec<usize>,
-    pub fortran_order: bool,
+/// The dtype and shape of a stored array, from [`read_header`](super::read_header) or
+/// [`Archive::read_header`](super::Archive::read_header).
+///
+/// It prints like `f32 [2, 3]`, or like `i16 [2, 3], widened to i32`.
+#[derive(Clone)]
+pub struct Header {
+    pub(super) encoding: Encoding,
+    pub(super) shape: Vec<usize>,
+    pub(super) fortran_order: bool,
     /// Where in the file the elements start.
-    pub data_offset: u64,
+    pub(super) data_offset: u64,
 }
 
 impl Header {
-    pub fn read(file: &mut impl Read) -> Result<Self> {
+    /// The dtype that [`load_any`](super::load_any) gives and that a [`Reader`](super::Reader) takes. It is the stored
+    /// one, unless the file [is widened](Self::is_widened).
+    pub fn dtype(&self) -> DType {
+        self.encoding.decoded
+    }
+
+    /// The Rust name of the type in the file, such as `f32` or `i16`.
+    pub fn stored_type(&self) -> &'static str {
+        self.encoding.name()
+    }
+
+    /// Whether the file holds a type that ndkeel lacks, and widens exactly: `i8` and `i16` to `i32`, `u16` to `u32`,
+    /// and `f16` to `f32`. Such a file takes more memory than disk, and [`load`](super::load) refuses it.
+    pub fn is_widened(&self) -> bool {
+        self.encoding.is_widened()
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Whether the elements are stored in column-major order.
+    pub fn is_fortran_order(&self) -> bool {
+        self.fortran_order
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.stored_type(), self.shape)?;
+        if self.is_widened() { write!(f, ", widened to {}", self.dtype()) } else { Ok(()) }
+    }
+}
+
+impl fmt::Debug for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Header({self})")
+    }
+}
+
+impl Header {
+    /// Reads the header at the start of `file`. If the file's `length` is known, it must hold the elements too.
+    pub(super) fn read(file: &mut impl Read, length: Option<u64>) -> Result<Self> {
+        let header = Self::parse(file)?;
+        length.map_or(Ok(()), |length| header.check_length(length))?;
+        check_shape(&header.shape, header.dtype()).map(|()| header)
+    }
+
+    /// Reads the header of a file on disk, or of a pipe, which has no length.
+    pub(super) fn of_file(file: &mut File) -> Result<Self> {
+        let metadata = file.metadata()?;
+        Self::read(file, metadata.is_file().then_some(metadata.len()))
+    }
+
+    fn parse(file: &mut impl Read) -> Result<Self> {
         let mut bytes = Vec::new();
         let start = read_more(file, &mut bytes, MAGIC.len() + 2)?;
         let length_size = match start.strip_prefix(MAGIC) {
@@ -43,7 +104,7 @@ impl Header {
             fail!(Format, "its header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}");
         }
         let text = read_more(file, &mut bytes, length)?;
-        screen(text)?;
+        check_is_flat(text)?;
         blank_long_suffixes(text);
 
         let dictionary = Dictionary::from_reader(&mut &bytes[..]).or_else(|error| fail!(Format, "{error}"))?;
@@ -58,14 +119,8 @@ impl Header {
         })
     }
 
-    /// Reads the header of a file on disk or of a pipe, which has no length to check it against.
-    pub fn of_file(file: &mut File) -> Result<Self> {
-        let (header, metadata) = (Self::read(file)?, file.metadata()?);
-        if metadata.is_file() { header.within(metadata.len()) } else { Ok(header) }
-    }
-
     /// The index of the element at this position in the file.
-    pub fn index_of(&self, mut position: usize) -> Vec<usize> {
+    pub(super) fn index_of(&self, mut position: usize) -> Vec<usize> {
         let mut index = self.shape.clone();
         let next_digit = |len: &mut usize| (position, *len) = (position / *len, position % *len);
         if self.fortran_order {
@@ -76,15 +131,14 @@ impl Header {
         index
     }
 
-    /// Accepts it if `length` bytes hold both it and its elements.
-    pub fn within(self, length: u64) -> Result<Self> {
-        let Self { encoding, shape, data_offset, .. } = &self;
+    fn check_length(&self, length: u64) -> Result<()> {
+        let Self { encoding, shape, data_offset, .. } = self;
         let needed = shape.iter().fold(encoding.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
         let (present, stored) = (length.saturating_sub(*data_offset), encoding.name());
         if needed > present {
             fail!(Format, "it is truncated: {present} bytes of data are too few for shape {shape:?} of {stored}");
         }
-        Ok(self)
+        Ok(())
     }
 }
 
@@ -92,7 +146,7 @@ impl Header {
 pub(super) fn format(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
     let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype));
     let dictionary = Dictionary { type_descriptor, layout: Layout::Standard, shape: shape.to_vec() };
-    dictionary.to_bytes().or_else(|error| fail!(Format, "{error}"))
+    dictionary.to_bytes().or_else(|error| fail!(Internal, "{error}"))
 }
 
 /// Appends `count` bytes of the file to `bytes`, and returns them.
@@ -111,7 +165,7 @@ pub(super) fn fill(file: &mut impl Read, bytes: &mut [u8], part: &str) -> Result
     }
 }
 
-/// Complaints that are not the system's come from a decompressor or a checksum, and are about the content.
+/// An error without a code from the system comes from a decompressor or a checksum, and so is about the content.
 pub(super) fn read_failure(error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(_) => error.into(),
@@ -119,8 +173,8 @@ pub(super) fn read_failure(error: io::Error) -> Error {
     }
 }
 
-/// Refuses what cannot describe a numeric array, which has one dictionary with one tuple in it and no escapes.
-fn screen(text: &[u8]) -> Result<()> {
+/// Refuses text that cannot describe a numeric array, which takes one dictionary with one tuple in it and no escapes.
+fn check_is_flat(text: &[u8]) -> Result<()> {
     let text = text.trim_ascii_end();
     if text.windows(2).any(|window| window == b"[(") {
         fail!(DType, "it holds a structured array; save each field as an array of its own");

@@ -1,40 +1,39 @@
-//! From a file to a device.
+//! Loading a `.npy` file onto a device.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::convert::{Misfit, first_misfit, narrow};
+use super::convert::{OutOfRange, first_out_of_range, narrow};
 use super::encoding::Encoding;
 use super::header::{Header, fill};
+use crate::array::DynArray;
 use crate::base::{DType, Dims, Result, fail};
 use crate::runtime::{Device, Tensor};
 
 /// Bounds the host memory, and the device memory for a conversion, that loading needs besides the array.
 const CHUNK_BYTES: usize = 16 << 20;
 
-/// What to do with a file of another type than the one asked for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Conversion {
-    Refuse,
-    Cast,
+/// The dtype that a load gives.
+#[derive(Clone, Copy)]
+pub(super) enum LoadAs {
+    /// The file's own dtype, or the one that it widens to.
+    Any,
+    /// This dtype, which must be the file's.
+    Exactly(DType),
+    /// This dtype, to which the file's elements are converted.
+    Converted(DType),
 }
 
-pub(super) fn read(device: &Device, path: &Path, dtype: DType, conversion: Conversion) -> Result<Tensor> {
+pub(super) fn read(device: &Device, path: &Path, load_as: LoadAs) -> Result<DynArray> {
     let mut file = File::open(path)?;
     let header = Header::of_file(&mut file)?;
-    read_array(&mut file, &header, device, dtype, conversion)
+    read_array(&mut file, &header, device, load_as)
 }
 
 /// Reads the elements that follow `header`.
-pub(super) fn read_array(
-    file: &mut impl Read,
-    header: &Header,
-    device: &Device,
-    dtype: DType,
-    conversion: Conversion,
-) -> Result<Tensor> {
-    check_type(header.encoding, dtype, conversion)?;
+pub(super) fn read_array(file: &mut impl Read, header: &Header, device: &Device, load_as: LoadAs) -> Result<DynArray> {
+    let dtype = result_dtype(header.encoding, load_as)?;
 
     // Fortran order is C order with the axes reversed.
     let mut axes: Dims = (0..header.shape.len()).collect();
@@ -44,34 +43,36 @@ pub(super) fn read_array(
     let stored_shape: Dims = axes.iter().map(|&axis| header.shape[axis]).collect();
     let tensor = Tensor::uninit(device, dtype, &stored_shape)?;
     read_elements(file, header, &tensor.reshape(&[tensor.size()])?)?;
-    Ok(tensor.permute(&axes))
+    Ok(DynArray::wrap(tensor.permute(&axes)))
 }
 
-fn check_type(encoding: Encoding, wanted: DType, conversion: Conversion) -> Result<()> {
+fn result_dtype(encoding: Encoding, load_as: LoadAs) -> Result<DType> {
     let stored = encoding.name();
-    if encoding.decoded().is_complex() && !wanted.is_complex() {
-        fail!(
-            DType,
-            "it holds {stored}, which not even `load_as` converts to {wanted}; \
-             load it as complex, then take `.real()` or `.abs()`"
-        );
+    match load_as {
+        LoadAs::Any => Ok(encoding.decoded),
+        LoadAs::Exactly(wanted) | LoadAs::Converted(wanted)
+            if encoding.decoded.is_complex() && !wanted.is_complex() =>
+        {
+            fail!(
+                DType,
+                "it holds {stored}, which not even `load_as` converts to {wanted}; \
+                 load it as complex, then take `.real()` or `.abs()`"
+            )
+        }
+        LoadAs::Exactly(wanted) if encoding.decoded != wanted || encoding.is_widened() => {
+            fail!(DType, "it holds {stored}, not {wanted}; `load_as::<{wanted}>` converts")
+        }
+        LoadAs::Exactly(wanted) | LoadAs::Converted(wanted) => Ok(wanted),
     }
-    if conversion == Conversion::Refuse && !encoding.is(wanted) {
-        fail!(DType, "it holds {stored}, not {wanted}; `load_as::<{wanted}>` converts");
-    }
-    Ok(())
 }
 
 /// Fills `out`, which is dense and has one axis.
 fn read_elements(file: &mut impl Read, header: &Header, out: &Tensor) -> Result<()> {
-    let (encoding, decoded) = (header.encoding, header.encoding.decoded());
-    // NumPy saves `float64` unless told otherwise, and some devices cannot compute with it.
+    let (encoding, decoded) = (header.encoding, header.encoding.decoded);
+    // Doubles are narrowed on the host, since NumPy saves them by default and some devices cannot compute with them.
     let is_narrowed = decoded.real() == DType::F64 && out.dtype().real() != DType::F64;
-    let uploaded = match out.dtype() {
-        _ if !is_narrowed => decoded,
-        DType::Complex32 if !decoded.is_complex() => DType::F32,
-        wanted => wanted,
-    };
+    let narrowed = if decoded.is_complex() { out.dtype() } else { out.dtype().real() };
+    let uploaded = if is_narrowed { narrowed } else { decoded };
     let chunk_len = (CHUNK_BYTES / decoded.size()).min(out.size()).max(1);
     let mut chunk = out.host_zeros(chunk_len * decoded.size())?;
     for first in (0..out.size()).step_by(chunk_len) {
@@ -79,7 +80,7 @@ fn read_elements(file: &mut impl Read, header: &Header, out: &Tensor) -> Result<
         let bytes = &mut chunk[..len * decoded.size()];
         fill(file, &mut bytes[..len * encoding.size()], "data")?;
         encoding.decode(bytes);
-        if let Some(Misfit { position, value }) = first_misfit(bytes, decoded, out.dtype()) {
+        if let Some(OutOfRange { position, value }) = first_out_of_range(bytes, decoded, out.dtype()) {
             let (index, wanted) = (header.index_of(first + position), out.dtype());
             fail!(
                 DType,

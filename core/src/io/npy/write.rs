@@ -1,4 +1,4 @@
-//! From a device to a file, which appears whole or not at all.
+//! Saving an array to a file, which appears whole or not at all.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -8,9 +8,9 @@ use tempfile::TempPath;
 
 use super::header;
 use crate::base::Result;
+use crate::io::Undo;
+use crate::io::replace::{hidden_beside, link_target, replace_revocably};
 use crate::runtime::Tensor;
-use crate::tiled::Undo;
-use crate::tiled::files::{hidden_beside, link_target, replace_revocably};
 
 pub(super) fn write(path: &Path, tensor: &Tensor) -> Result<()> {
     Destination::open(path)?.fill(|file| stream(file, tensor))
@@ -21,7 +21,7 @@ pub(super) fn stream(file: &mut impl Write, tensor: &Tensor) -> Result<()> {
     tensor.download_chunks(|_, bytes| Ok(file.write_all(bytes)?))
 }
 
-/// What is written to, in order to write a path.
+/// The open file through which a path is written.
 pub(super) enum Destination {
     /// A pipe or a device node, which must stay what it is.
     Stream(File),
@@ -30,7 +30,7 @@ pub(super) enum Destination {
 
 impl Destination {
     pub fn open(path: &Path) -> Result<Self> {
-        // Opening it first refuses a file that is write-protected, which a rename would replace all the same.
+        // Opening the path first refuses a write-protected file, which a rename would replace all the same.
         let existing = match File::options().write(true).open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Draft::new(path, None).map(Self::Draft),
             outcome => outcome?,
@@ -42,7 +42,7 @@ impl Destination {
         Draft::new(path, Some(metadata.permissions())).map(Self::Draft)
     }
 
-    /// Lets `write` write all of it, and makes that visible if it succeeds.
+    /// Lets `write` write the whole contents, and makes them visible if it succeeds.
     pub fn fill(self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
         match self {
             Self::Stream(mut file) => write(&mut file),
@@ -83,7 +83,7 @@ impl Draft {
         &mut self.file
     }
 
-    /// Must come before a commit, or the rename may reach the disk before the data.
+    /// Flushing must come before a commit, or the rename may reach the disk before the data.
     pub fn flush(&self) -> Result<()> {
         Ok(self.file.sync_all()?)
     }

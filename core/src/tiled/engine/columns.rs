@@ -9,12 +9,6 @@ use super::host::Medium;
 use super::{Fetch, Host, Lanes, Run, SHORTEST_RUN};
 use crate::base::{Dims, Result};
 
-/// Gives the elements of a source in the order in which they are stored. At least two of its axes are longer than 1.
-pub trait ColumnMajor<T>: Sync {
-    /// Fills `out` from the stored element `first` on.
-    fn read_stored(&self, first: usize, out: &mut [T]) -> Result<()>;
-}
-
 pub(super) struct Columns<'a> {
     /// The source as it reads in row-major order.
     by_rows: Medium<'a>,

@@ -21,7 +21,6 @@ use std::sync::atomic::AtomicU64;
 use num_traits::ToPrimitive;
 use parking_lot::Mutex;
 
-pub use columns::ColumnMajor;
 pub use host::{AnySink, Host};
 pub use lanes::Lanes;
 pub use region::Region;

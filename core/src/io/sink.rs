@@ -1,40 +1,16 @@
-//! Where a tiled call's arrays come from, and where its results go.
+//! Host arrays that are written a block at a time.
 
-use super::{ColumnMajor, Undo};
+use super::source::check_run;
+use super::undo::Undo;
 use crate::backend::host;
-use crate::base::{Element, Result, check_shape, fail};
-
-/// An array that a tiled call reads. Positions count its elements in row-major order.
-pub trait Source: Sync {
-    /// Its element type.
-    type Element: Element;
-
-    /// The length of each axis.
-    fn shape(&self) -> &[usize];
-
-    /// Fills `out` with the elements from position `first` on.
-    ///
-    /// Several threads call this at once, in any order, and may ask for the same elements again.
-    fn read_at(&self, first: usize, out: &mut [Self::Element]) -> Result<()>;
-
-    /// All the elements, if they lie in memory in row-major order. They are then uploaded from where they are.
-    fn lend(&self) -> Option<&[Self::Element]> {
-        None
-    }
-
-    /// For Fortran-order files. Its type cannot be named outside this crate.
-    #[doc(hidden)]
-    fn column_major(&self) -> Option<&dyn ColumnMajor<Self::Element>> {
-        None
-    }
-}
+use crate::base::{Element, Result, check_shape};
 
 /// An array that a tiled call writes. Positions count its elements in row-major order.
 ///
 /// A call that succeeds goes through [`begin`](Self::begin), writes to every position, [`prepare`](Self::prepare)
 /// and one of the two ways to [`commit`](Self::commit). One that fails stops where it is.
 pub trait Sink: Send {
-    /// Its element type.
+    /// The type of the elements.
     type Element: Element;
 
     /// Makes room for a result of this shape, or refuses it.
@@ -49,7 +25,8 @@ pub trait Sink: Send {
         None
     }
 
-    /// Does all that can still fail, such as flushing to disk. No sink of a call is committed before all are prepared.
+    /// Does the last work that can fail, such as flushing to disk. No sink of a call is committed before all are
+    /// prepared.
     fn prepare(&mut self) -> Result<()> {
         Ok(())
     }
@@ -59,14 +36,14 @@ pub trait Sink: Send {
         Ok(())
     }
 
-    /// Takes the place of [`commit`](Self::commit) while another sink of the call may still fail. By default, there is
-    /// nothing to undo then.
+    /// Commits in a way that can be undone. It is called instead of [`commit`](Self::commit) while another sink of the
+    /// call may still fail. The default commits, and undoes nothing.
     fn commit_revocably(&mut self) -> Result<Undo> {
         self.commit().map(|()| Undo::default())
     }
 }
 
-/// Takes a result of any shape, in row-major order, in the place of what it held.
+/// A `Vec` takes a result of any shape, in row-major order, and loses its earlier contents.
 impl<T: Element> Sink for Vec<T> {
     type Element = T;
 
@@ -88,16 +65,4 @@ impl<T: Element> Sink for Vec<T> {
     fn lend_mut(&mut self) -> Option<&mut [T]> {
         Some(self)
     }
-}
-
-/// Accepts `len` positions from `first` on, if an array of `size` elements has them.
-///
-/// # Errors
-///
-/// `Index` if it has not.
-pub fn check_run(first: usize, len: usize, size: usize) -> Result<()> {
-    if first.checked_add(len).is_none_or(|end| end > size) {
-        fail!(Index, "{len} elements from position {first} on do not lie within {size}");
-    }
-    Ok(())
 }

@@ -1,10 +1,10 @@
-//! The last step of a call, in which all of its results become visible or none does.
+//! Undoing commits, so that all the results of a call become visible or none does.
 
 use std::fmt;
 
 use crate::base::{Error, Result};
 
-/// Takes back a [commit](super::Sink::commit_revocably) when it is dropped, unless it is [kept](Self::keep).
+/// Takes back a [commit](crate::tiled::Sink::commit_revocably) when it is dropped, unless it is [kept](Self::keep).
 #[derive(Default)]
 #[must_use = "dropping it takes the commit back"]
 pub struct Undo(Vec<Box<dyn FnOnce() -> Result<()> + Send>>);

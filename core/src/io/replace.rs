@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::Undo;
+use super::undo::Undo;
 use crate::base::{Error, Result, fail};
 
-/// As many as Linux follows.
+/// Linux follows no more symbolic links than this.
 const MAX_LINKS: usize = 40;
 
 /// The path that a write to `path` reaches through any symbolic links, whether or not a file is there yet.
@@ -20,6 +20,7 @@ const MAX_LINKS: usize = 40;
 pub fn link_target(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..=MAX_LINKS {
+        // Any other failure than "not a link" recurs, and is reported, when the path is opened.
         let Ok(target) = fs::read_link(&path) else { return Ok(path) };
         // A relative link starts from its own folder.
         path.pop();
@@ -32,7 +33,7 @@ pub fn link_target(path: &Path) -> io::Result<PathBuf> {
 ///
 /// # Errors
 ///
-/// If it cannot be replaced. `path` is then as it was.
+/// If the file cannot be replaced. `path` is then as it was.
 pub fn replace_revocably(draft: &Path, path: &Path) -> io::Result<Undo> {
     let target = path.to_owned();
     let Some(old) = set_aside(path)? else {
@@ -46,20 +47,21 @@ pub fn replace_revocably(draft: &Path, path: &Path) -> io::Result<Undo> {
     }
 }
 
-/// Makes something under a new hidden name beside `path`.
-pub(crate) fn hidden_beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, TempPath)> {
+/// Has `make` create a file or a link under a new hidden name, in the folder of `path`.
+pub(super) fn hidden_beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, TempPath)> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     Ok(tempfile::Builder::new().prefix(".ndkeel-").make_in(folder, make)?.into_parts())
 }
 
-/// `None` if there is nothing to lose. No rename replaces a folder.
+/// Keeps the file at `path` under a hidden name. Returns `None` if there is no file, or a folder, which no rename
+/// replaces.
 fn set_aside(path: &Path) -> io::Result<Option<TempPath>> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == NotFound => return Ok(None),
         Ok(metadata) if metadata.is_dir() => return Ok(None),
         found => found?,
     };
-    // A second name leaves the path in place throughout, but not every file system has them.
+    // A hard link leaves the path in place throughout, but not every file system has hard links.
     let keep = |name: &Path| match fs::hard_link(path, name) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::rename(path, name),
         outcome => outcome,

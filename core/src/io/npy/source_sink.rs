@@ -1,4 +1,4 @@
-//! Files that are read and written a block at a time, in any order.
+//! `.npy` files as sources and sinks, which are read and written a block at a time, in any order.
 
 use std::fs::File;
 use std::io::Write;
@@ -12,10 +12,10 @@ use super::on_file;
 use super::write::{Destination, Draft};
 use crate::backend::host;
 use crate::base::{Element, Result, check_shape, fail};
-use crate::tiled::{ColumnMajor, Sink, Source, Undo, check_run};
+use crate::io::{ColumnMajor, Sink, Source, Undo, check_run, fill_as_bytes};
 
-/// The elements that are decoded together, while they are in the cache.
-const CHUNK: usize = 1 << 16;
+/// How many elements are read and decoded together, while they are in the cache.
+const CHUNK_LEN: usize = 1 << 16;
 
 /// A `.npy` file as the input of a [`tiled`](crate::tiled) call. It is never held in memory as a whole.
 pub struct Reader<T> {
@@ -26,8 +26,7 @@ pub struct Reader<T> {
 }
 
 impl<T: Element> Reader<T> {
-    /// Opens a file and reads its header. It may hold `T`, or a narrow type that widens to `T`: `int8` and `int16`
-    /// to `i32`, `uint16` to `u32`, and `float16` to `f32`.
+    /// Opens a file and reads its header. The file may hold `T`, or a type that [widens](Header::is_widened) to `T`.
     ///
     /// # Errors
     ///
@@ -36,11 +35,10 @@ impl<T: Element> Reader<T> {
         on_file("npy::Reader::open", path.as_ref(), |path| {
             let mut file = File::open(path)?;
             let header = Header::of_file(&mut file)?;
-            let (stored, decoded) = (header.encoding.name(), header.encoding.decoded());
+            let (stored, decoded) = (header.encoding.name(), header.encoding.decoded);
             if decoded != T::DTYPE {
                 fail!(DType, "it holds {stored}, not {}; open it as {decoded}, and `cast` in `map_rows`", T::DTYPE);
             }
-            check_shape(&header.shape, T::DTYPE)?;
             Ok(Self { file, header, path: path.into(), element: PhantomData })
         })
     }
@@ -53,19 +51,10 @@ impl<T: Element> Reader<T> {
             let count = bytes.len() / size_of::<T>();
             fill(&mut file, &mut bytes[..count * encoding.size()], "data").map(|()| encoding.decode(bytes))
         };
-        out.chunks_mut(CHUNK).try_for_each(|out| {
-            if let Some(bytes) = T::as_bytes_mut(out) {
-                return decode_into(bytes);
-            }
-            let mut bytes = host::zeros(size_of_val(out))?;
-            decode_into(&mut bytes)?;
-            let Some(values) = T::from_bytes(&bytes) else { fail!(Format, "its elements are not {}", T::DTYPE) };
-            out.copy_from_slice(values);
-            Ok(())
-        })
+        out.chunks_mut(CHUNK_LEN).try_for_each(|out| fill_as_bytes(out, &mut decode_into))
     }
 
-    /// In Fortran order, the elements that follow one another in the file lie a row apart in `out`.
+    /// Reads row-major positions from a Fortran-order file. Neighbours in the file lie a row apart in `out`.
     fn read_transposed(&self, first: usize, out: &mut [T]) -> Result<()> {
         let shape = &self.header.shape;
         let row_len: usize = shape.iter().skip_while(|&&len| len == 1).skip(1).product();
@@ -119,36 +108,36 @@ impl<T: Element> std::fmt::Debug for Reader<T> {
 #[derive(Debug)]
 pub struct Writer<T> {
     path: PathBuf,
-    begun: Option<Begun>,
+    open: Option<OpenDraft>,
     element: PhantomData<T>,
 }
 
 #[derive(Debug)]
-struct Begun {
+struct OpenDraft {
     draft: Draft,
     data_offset: usize,
     size: usize,
 }
 
 impl<T: Element> Writer<T> {
-    /// Touches nothing until it is handed to a call, which gives it its shape.
+    /// A writer for `path`. No file is touched until a call gives the writer its shape.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), begun: None, element: PhantomData }
+        Self { path: path.into(), open: None, element: PhantomData }
     }
 
-    fn start(&self, shape: &[usize]) -> Result<Begun> {
+    fn start(&self, shape: &[usize]) -> Result<OpenDraft> {
         check_shape(shape, T::DTYPE)?;
         let Destination::Draft(mut draft) = Destination::open(&self.path)? else {
             fail!(InvalidArgument, "blocks are written in any order, so it must be a regular file");
         };
         let header = header::format(T::DTYPE, shape)?;
         draft.file().write_all(&header)?;
-        Ok(Begun { draft, data_offset: header.len(), size: shape.iter().product() })
+        Ok(OpenDraft { draft, data_offset: header.len(), size: shape.iter().product() })
     }
 
-    fn with_draft(&mut self, step: impl FnOnce(&mut Begun) -> Result<()>) -> Result<()> {
-        match &mut self.begun {
-            Some(begun) => step(begun).map_err(|error| error.in_file(&self.path)),
+    fn with_draft(&mut self, step: impl FnOnce(&mut OpenDraft) -> Result<()>) -> Result<()> {
+        match &mut self.open {
+            Some(open) => step(open).map_err(|error| error.in_file(&self.path)),
             None => fail!(InvalidArgument, "`begin` must come first"),
         }
     }
@@ -158,28 +147,28 @@ impl<T: Element> Sink for Writer<T> {
     type Element = T;
 
     fn begin(&mut self, shape: &[usize]) -> Result<()> {
-        self.begun = Some(self.start(shape).map_err(|error| error.in_file(&self.path))?);
+        self.open = Some(self.start(shape).map_err(|error| error.in_file(&self.path))?);
         Ok(())
     }
 
     fn write_at(&mut self, first: usize, values: &[T]) -> Result<()> {
-        self.with_draft(|begun| {
-            check_run(first, values.len(), begun.size)?;
-            let offset = begun.data_offset + first * size_of::<T>();
-            Ok(begun.draft.file().write_all_at(offset as u64, T::as_bytes(values))?)
+        self.with_draft(|open| {
+            check_run(first, values.len(), open.size)?;
+            let offset = open.data_offset + first * size_of::<T>();
+            Ok(open.draft.file().write_all_at(offset as u64, T::as_bytes(values))?)
         })
     }
 
     fn prepare(&mut self) -> Result<()> {
-        self.with_draft(|begun| begun.draft.flush())
+        self.with_draft(|open| open.draft.flush())
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.begun.take().map_or(Ok(()), |begun| begun.draft.commit()).map_err(|error| error.in_file(&self.path))
+        self.open.take().map_or(Ok(()), |open| open.draft.commit()).map_err(|error| error.in_file(&self.path))
     }
 
     fn commit_revocably(&mut self) -> Result<Undo> {
-        let Some(begun) = self.begun.take() else { return Ok(Undo::default()) };
-        begun.draft.commit_revocably().map_err(|error| error.in_file(&self.path))
+        let Some(open) = self.open.take() else { return Ok(Undo::default()) };
+        open.draft.commit_revocably().map_err(|error| error.in_file(&self.path))
     }
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Axis, AxisDescription, Dimension, Slice};
 
-use super::{Sink, Source, check_run};
 use crate::backend::host;
 use crate::base::{Dims, Element, Result, fail};
+use crate::io::{Sink, Source, check_run};
 
 /// Fewer elements are not worth another thread.
-const PARALLEL_FROM: usize = 1 << 16;
+const MIN_PARALLEL_LEN: usize = 1 << 16;
 
 impl<T: Element, D: Dimension> Source for ArrayRef<T, D> {
     type Element = T;
@@ -20,10 +20,10 @@ impl<T: Element, D: Dimension> Source for ArrayRef<T, D> {
 
     fn read_at(&self, first: usize, out: &mut [T]) -> Result<()> {
         check_run(first, out.len(), self.len())?;
-        for (block, span) in blocks(Source::shape(self), first, out.len()) {
-            let from = self.slice_each_axis(|axis| block.along(axis));
+        for (part, span) in sub_arrays(Source::shape(self), first, out.len()) {
+            let from = self.slice_each_axis(|axis| part.along(axis));
             let to = ArrayViewMut::from_shape(from.raw_dim(), &mut out[span]);
-            to.or_else(|error| fail!(Shape, "{error}"))?.assign(&from);
+            to.or_else(|error| fail!(Internal, "{error}"))?.assign(&from);
         }
         Ok(())
     }
@@ -33,7 +33,7 @@ impl<T: Element, D: Dimension> Source for ArrayRef<T, D> {
     }
 }
 
-/// It must have the shape of the result already.
+/// The array must already have the shape of the result.
 impl<T: Element, D: Dimension> Sink for ArrayRef<T, D> {
     type Element = T;
 
@@ -48,9 +48,10 @@ impl<T: Element, D: Dimension> Sink for ArrayRef<T, D> {
     fn write_at(&mut self, first: usize, values: &[T]) -> Result<()> {
         check_run(first, values.len(), self.len())?;
         let shape = Dims::from_slice((**self).shape());
-        for (block, span) in blocks(&shape, first, values.len()) {
-            let to = self.slice_each_axis_mut(|axis| block.along(axis));
-            let from = ArrayView::from_shape(to.raw_dim(), &values[span]).or_else(|error| fail!(Shape, "{error}"))?;
+        for (part, span) in sub_arrays(&shape, first, values.len()) {
+            let to = self.slice_each_axis_mut(|axis| part.along(axis));
+            let from =
+                ArrayView::from_shape(to.raw_dim(), &values[span]).or_else(|error| fail!(Internal, "{error}"))?;
             assign_in_parallel(to, from);
         }
         Ok(())
@@ -61,44 +62,44 @@ impl<T: Element, D: Dimension> Sink for ArrayRef<T, D> {
     }
 }
 
-/// A box: a range of each axis.
-struct Block {
+/// A range of positions along each axis.
+struct SubArray {
     corner: Dims,
     shape: Dims,
 }
 
-impl Block {
+impl SubArray {
     fn along(&self, axis: AxisDescription) -> Slice {
         let (start, len) = (self.corner[axis.axis.index()], self.shape[axis.axis.index()]);
         (start..start + len).into()
     }
 }
 
-/// The few boxes that make up `len` row-major positions from `first` on, each with its place among those.
-fn blocks(shape: &[usize], first: usize, len: usize) -> impl Iterator<Item = (Block, Range<usize>)> {
+/// The few sub-arrays that make up `len` row-major positions from `first` on, each with its range within `0..len`.
+fn sub_arrays(shape: &[usize], first: usize, len: usize) -> impl Iterator<Item = (SubArray, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         if done == len {
             return None;
         }
-        let mut block = Block { corner: shape.into(), shape: shape.into() };
-        // The box grows from the last axis outwards, for as long as it takes in whole axes.
+        let mut part = SubArray { corner: shape.into(), shape: shape.into() };
+        // The sub-array grows from the last axis outwards, for as long as it takes in whole axes.
         let (mut position, mut size, mut grows) = (first + done, 1, true);
         for (axis, &whole) in shape.iter().enumerate().rev() {
             let start = position % whole;
             let taken = if grows { (whole - start).min((len - done) / size) } else { 1 };
-            (block.corner[axis], block.shape[axis]) = (start, taken);
+            (part.corner[axis], part.shape[axis]) = (start, taken);
             (position, size, grows) = (position / whole, size * taken, grows && taken == whole);
         }
         done += size;
-        Some((block, done - size..done))
+        Some((part, done - size..done))
     })
 }
 
-/// A sink has one writer at a time, so it finds its own threads. A source is read by many.
+/// Splits a copy among threads. A sink needs this because it has one caller at a time, unlike a source.
 fn assign_in_parallel<T: Element, D: Dimension>(mut to: ArrayViewMut<T, D>, from: ArrayView<T, D>) {
-    let is_shared = to.len() >= PARALLEL_FROM && host::threads() > 1;
-    match (0..to.ndim()).map(Axis).find(|&axis| is_shared && to.len_of(axis) > 1) {
+    let is_parallel = to.len() >= MIN_PARALLEL_LEN && host::threads() > 1;
+    match (0..to.ndim()).map(Axis).find(|&axis| is_parallel && to.len_of(axis) > 1) {
         Some(axis) => {
             let middle = to.len_of(axis) / 2;
             let (to, from) = (to.split_at(axis, middle), from.split_at(axis, middle));

@@ -1,10 +1,12 @@
-//! What points to a source or a sink is one too.
+//! A pointer to a source or a sink is one too. So is an ndarray array, which dereferences to `ArrayRef`.
 
 use std::sync::Arc;
 
 use ndarray::{ArrayBase, Data, DataMut, Dimension};
 
-use super::{ColumnMajor, Sink, Source, Undo};
+use super::sink::Sink;
+use super::source::{ColumnMajor, Source};
+use super::undo::Undo;
 use crate::base::{Element, Result};
 
 macro_rules! sources {
