@@ -2,6 +2,8 @@
 
 The conformance suite replays each call on the device under test. Inputs at which ndkeel departs from NumPy on
 purpose, such as an integer to a negative power, are left to the suite's own models.
+
+Also records complex functions at the suite's special values, by mpmath, in complex_specials.json.
 """
 
 import json
@@ -10,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import mpmath
 import numpy as np
 import scipy
 import scipy.fft
@@ -33,6 +36,7 @@ RUST_NAMES = {
 REAL_FUNCTIONS = "expm1 log1p log2 log10 asin acos atan asinh acosh atanh"
 COMPLEX_FUNCTIONS = "abs sqrt exp log sin cos tan sinh cosh tanh"
 INVERSE_FUNCTIONS = "asin acos atan asinh acosh atanh"
+CUT_FUNCTIONS = f"sqrt log log1p log2 log10 {INVERSE_FUNCTIONS}"
 INF, NAN = float("inf"), float("nan")
 
 
@@ -240,6 +244,48 @@ def record_neighbors(recorder: Recorder, random: np.random.Generator) -> None:
     recorder.call("knn", nearest, [data, queries], 8, k=3)
 
 
+def exact_value(name: str, z: Any, dtype: str) -> Any:
+    """A function at a finite point, rounded to the dtype."""
+    # mpmath has no signed zero, so a tiny step chooses the side of a branch cut.
+    step = mpmath.mpf(2) ** -5000 if name in CUT_FUNCTIONS.split() else 0
+    point = mpmath.mpc(*(float(part) or int(np.copysign(1, part)) * step for part in (z.real, z.imag)))
+    value = mpmath.mpc(getattr(mpmath, name)(point))
+    return np.array(complex(float(value.real), float(value.imag))).astype(dtype)
+
+
+def complex_specials(dtype: str) -> dict[str, list[object]]:
+    """The points are those of `specials` in src/data/fill.rs, and the suite checks that."""
+
+    def plus(z: Array, real: int) -> Array:
+        """Unlike complex addition, this keeps the sign of an imaginary zero."""
+        moved = z.copy()
+        moved.real += real
+        return moved
+
+    limits = np.finfo(dtype)
+    parts = [signed for part in (0.0, 1.0, float(limits.max), INF) for signed in (part, -part)]
+    parts += [float(limits.smallest_subnormal), 2.5, NAN]
+    points = np.array([complex(x, y) for x in parts for y in parts]).astype(dtype)
+    # NumPy's own `expm1` and `log1p` do not follow C at infinities.
+    by_numpy = {"expm1": plus(np.exp(points), -1), "log1p": np.log(plus(points, 1))}
+    table = {"identity": points, "reciprocal": np.reciprocal(points)}
+    for name in f"sign exp expm1 sin cos tan sinh cosh tanh {CUT_FUNCTIONS}".split():
+        values = table[name] = by_numpy[name] if name in by_numpy else getattr(np, name)(points)
+        is_pole = ~np.isfinite(values) & (abs(points) <= 1)
+        for index in np.flatnonzero(np.isfinite(points) & ~is_pole):
+            values[index] = exact_value(name, points[index], dtype)
+    return {name: as_text(values) for name, values in table.items()}
+
+
+def write_complex_specials(path: Path) -> None:
+    def lines(dtype: str) -> str:
+        return ",\n".join(f'"{name}": {json.dumps(text)}' for name, text in complex_specials(dtype).items())
+
+    with mpmath.workprec(12_000), np.errstate(all="ignore"):
+        tables = ",\n".join(f'"{RUST_NAMES[dtype]}": {{\n{lines(dtype)}\n}}' for dtype in ["complex64", "complex128"])
+    path.write_text(f"{{{tables}}}\n")
+
+
 def main() -> None:
     recorder, random = Recorder(), np.random.default_rng(0)
     with np.errstate(all="ignore"):
@@ -252,6 +298,7 @@ def main() -> None:
         record_numerics(recorder, random, dtype)
     record_neighbors(recorder, random)
     recorder.write(Path(__file__).with_name("values.json"))
+    write_complex_specials(Path(__file__).with_name("complex_specials.json"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! What this machine has, for `devices`.
+//! Describes this machine's devices and libraries, for the `devices` command.
 
 use ndkeel::Device;
 

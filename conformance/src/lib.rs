@@ -22,30 +22,26 @@
 //! | `chain/` | random views and operations, one after another | the models, at each step |
 //! | `guarded/` | a sample, with poisoned memory between guard bands | the model, and the bands |
 //! | `general/` | a sample, with the fast paths declined | the model |
+//! | `fast_paths/` | a call that suits a fast path | the jobs and spans that it takes, and the general method |
 //! | `faults/` | a sample, failing at each allocation and job in turn | the error, inputs, ledger and next call |
 //! | `hard/`, `errors/`, `memory/`, `threads/` | programs that break other array libraries | known answers |
-//! | `wide/`, `large/` | sizes past 2³² and past vendor limits, and small twins of them | closed forms and residuals |
+//! | `wide/`, `large/` | sizes past 2³² and past vendor limits, and scaled down | closed forms and residuals |
 
-mod case;
-mod compare;
+// The layers, each of which imports only from those before it.
 mod data;
-mod dispatch;
-mod operations;
-mod report;
-mod runner;
-mod scenarios;
-mod soak;
-mod support;
-mod verdict;
-mod wrap;
 
-pub use case::Tier;
-use dispatch::{typed, with_element};
+mod model;
+
+mod operations;
+mod scenarios;
+
+mod cases;
+
+mod runner;
+
+pub use model::Tier;
 use ndkeel::{Backend, Result};
-pub use report::{Counts, Report};
-pub use runner::Options;
-pub use soak::{SoakReport, soak};
-pub use support::support_table;
+pub use runner::{Counts, Options, Report, SoakReport, soak, support_table};
 
 /// Runs the suite on the backend that `open` makes, and prints failures as they are found.
 ///
@@ -56,5 +52,5 @@ pub use support::support_table;
 ///
 /// That of `open`, if it fails the first time. Whatever else goes wrong is in the report.
 pub fn check<B: Backend>(open: impl Fn() -> Result<B> + Send + Sync + 'static, options: &Options) -> Result<Report> {
-    Ok(runner::run(&case::Context::new(open)?, options))
+    Ok(runner::run(&model::Context::new(open)?, options))
 }

@@ -27,7 +27,7 @@ enum Command {
     },
     /// List the devices, their memory and the libraries, or why a backend is unavailable and how to mend that.
     Devices,
-    /// Print the table of operations and element types, in Markdown.
+    /// Print the table of operations and dtypes, in Markdown.
     Support,
 }
 
@@ -59,7 +59,7 @@ struct SoakArguments {
     threads: u16,
 }
 
-type Outcome = Result<ExitCode, Box<dyn Error>>;
+type Exit = Result<ExitCode, Box<dyn Error>>;
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
@@ -75,7 +75,7 @@ fn main() -> ExitCode {
     })
 }
 
-fn check(arguments: &CheckArguments) -> Outcome {
+fn check(arguments: &CheckArguments) -> Exit {
     let Some(device) = arguments.device.as_ref().filter(|_| !arguments.list) else {
         return print(&(arguments.options.list().join("\n") + "\n"));
     };
@@ -111,14 +111,14 @@ fn check_by_name(name: &str, options: &Options) -> Result<Report, Box<dyn Error>
     Ok(report?)
 }
 
-fn soak(arguments: &SoakArguments) -> Outcome {
+fn soak(arguments: &SoakArguments) -> Exit {
     let (device, duration) = (ndkeel::open(&arguments.device)?, Duration::from_secs(arguments.seconds.into()));
     let report = ndkeel_conformance::soak(&device, duration, arguments.threads.into());
     println!("soak on {device}, {} threads, {} s\n{report}", arguments.threads, arguments.seconds);
     Ok(if report.failure.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn exit_busy(device: &str) -> Outcome {
+fn exit_busy(device: &str) -> Exit {
     const THREADS: usize = 4;
     let a = random::normal::<f32>(&ndkeel::open(device)?, &[200, 100], 0)?;
     let (report, reports) = std::sync::mpsc::channel();
@@ -133,8 +133,8 @@ fn exit_busy(device: &str) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A reader such as `head` may stop early.
-fn print(text: &str) -> Outcome {
+/// Prints, and lets a reader such as `head` stop early.
+fn print(text: &str) -> Exit {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),

@@ -69,7 +69,8 @@ fn the_parts_hold_every_case_once() {
 fn every_kind_of_error_is_provoked() {
     let names = succeed(&["check", "--list"]);
     let kinds = "Shape Axis Index DType InvalidArgument SizeOverflow DeviceMismatch Unsupported Unavailable \
-                 OutOfMemory Singular NotPositiveDefinite NonFinite NoConvergence DeviceLost Io Format";
+                 OutOfMemory Singular NotPositiveDefinite NonFinite NoConvergence DeviceLost Io Format \
+                 Cancelled SizeLimit Internal";
     let provoked: HashSet<_> = names.split(['\n', '/', '=', ',']).collect();
     assert_eq!(kinds.split(' ').find(|kind| !provoked.contains(kind)), None);
 }

@@ -15,7 +15,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// The `near_` variants show that a fast path serves a class of inputs, not one shape. They run only when asked for.
+    /// The `near_` variants show that a fast path serves more than one shape. They run only when asked for.
     pub fn is_variant(&self) -> bool {
         self.name.starts_with("near_")
     }

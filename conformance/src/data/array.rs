@@ -1,4 +1,4 @@
-//! Arrays of any element type, on the host and on a device.
+//! Arrays of any dtype, on the host and on a device.
 
 use std::any::Any;
 
@@ -7,18 +7,17 @@ use ndkeel::ndarray::ArrayD;
 use ndkeel::neighbors::Neighbors;
 use ndkeel::{Array, Complex32, Complex64, DType, Device, Element, Float, RealFloat, Result, SliceItem, TopK};
 
-use super::Value;
-use crate::with_element;
+use super::{Value, with_element};
 
-/// An element type that converts to and from [`Value`].
-pub trait Stored: Element {
+/// A dtype that converts to and from [`Value`].
+pub trait TestElement: Element {
     fn from_value(value: Value) -> Self;
     fn to_value(self) -> Value;
 }
 
 macro_rules! stored {
     ($($element:ty),* => |$value:ident| $narrow:expr, |$this:ident| $widen:expr) => {$(
-        impl Stored for $element {
+        impl TestElement for $element {
             #[allow(clippy::cast_possible_truncation, reason = "the value was cast to this type first")]
             fn from_value(value: Value) -> Self {
                 let $value = value.cast(Self::DTYPE);
@@ -41,12 +40,12 @@ stored!(Complex64 => |value| value.complex(), |z| z.into());
 
 /// An array on the host, in row-major order.
 #[derive(Clone, Debug)]
-pub struct Host {
+pub struct HostArray {
     pub dtype: DType,
     pub values: ArrayD<Value>,
 }
 
-impl Host {
+impl HostArray {
     pub fn new(dtype: DType, shape: &[usize], values: Vec<Value>) -> Self {
         Self { dtype, values: ArrayD::from_shape_vec(shape, values).expect("one value for each position") }
     }
@@ -67,12 +66,12 @@ impl Host {
     }
 }
 
-/// An [`Array`] of any element type.
-pub struct AnyArray(Box<dyn Erased>);
+/// An [`Array`] of any dtype.
+pub struct AnyArray(Box<dyn ErasedArray>);
 
-/// What needs no knowledge of the element type.
-pub trait Erased: Any + Send + Sync {
-    fn download(&self) -> Result<Host>;
+/// The methods of an array that need no knowledge of its dtype.
+pub trait ErasedArray: Any + Send + Sync {
+    fn download(&self) -> Result<HostArray>;
     fn slice(&self, items: &[SliceItem]) -> Result<AnyArray>;
     fn reshape(&self, shape: &[usize]) -> Result<AnyArray>;
     fn permute_dims(&self, axes: &[usize]) -> Result<AnyArray>;
@@ -80,7 +79,7 @@ pub trait Erased: Any + Send + Sync {
 }
 
 impl AnyArray {
-    pub fn new<T: Stored>(array: Array<T>) -> Self {
+    pub fn new<T: TestElement>(array: Array<T>) -> Self {
         Self(Box::new(array))
     }
 
@@ -90,15 +89,15 @@ impl AnyArray {
 }
 
 impl std::ops::Deref for AnyArray {
-    type Target = dyn Erased;
+    type Target = dyn ErasedArray;
     fn deref(&self) -> &Self::Target {
         &*self.0
     }
 }
 
-impl<T: Stored> Erased for Array<T> {
-    fn download(&self) -> Result<Host> {
-        Ok(Host::new(T::DTYPE, self.shape(), self.to_vec()?.into_iter().map(T::to_value).collect()))
+impl<T: TestElement> ErasedArray for Array<T> {
+    fn download(&self) -> Result<HostArray> {
+        Ok(HostArray::new(T::DTYPE, self.shape(), self.to_vec()?.into_iter().map(T::to_value).collect()))
     }
 
     fn slice(&self, items: &[SliceItem]) -> Result<AnyArray> {
@@ -123,13 +122,13 @@ pub trait Outputs {
     fn erase(self) -> Vec<AnyArray>;
 }
 
-impl<T: Stored> Outputs for Array<T> {
+impl<T: TestElement> Outputs for Array<T> {
     fn erase(self) -> Vec<AnyArray> {
         vec![AnyArray::new(self)]
     }
 }
 
-impl<T: Stored> Outputs for Vec<Array<T>> {
+impl<T: TestElement> Outputs for Vec<Array<T>> {
     fn erase(self) -> Vec<AnyArray> {
         self.into_iter().map(AnyArray::new).collect()
     }
@@ -149,7 +148,7 @@ impl<V: Outputs> Outputs for Each<V> {
 
 macro_rules! outputs {
     ($($result:ident<$bound:path>: $($field:ident),*;)*) => {$(
-        impl<T: Stored + $bound> Outputs for $result<T> {
+        impl<T: TestElement + $bound> Outputs for $result<T> {
             fn erase(self) -> Vec<AnyArray> {
                 vec![$(AnyArray::new(self.$field)),*]
             }
@@ -160,7 +159,7 @@ outputs! {
     TopK<Element>: values, indices;
     Neighbors<RealFloat>: distances, indices;
     Qr<Float>: q, r;
-    Svd<Float<Real: Stored>>: u, s, vh;
-    Eigh<Float<Real: Stored>>: values, vectors;
-    Lstsq<Float<Real: Stored>>: x, rank, singular_values;
+    Svd<Float<Real: TestElement>>: u, s, vh;
+    Eigh<Float<Real: TestElement>>: values, vectors;
+    Lstsq<Float<Real: TestElement>>: x, rank, singular_values;
 }

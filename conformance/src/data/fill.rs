@@ -1,40 +1,8 @@
-//! What operands hold. Every element is a hash of its 64-bit position: constants would hide a wrapped read.
+//! The values of operands. Every element is a hash of its 64-bit position: constants would hide a wrapped read.
 
-use ndkeel::{Complex64, DType};
+use ndkeel::{Complex64, DType, DTypeKind};
 
-use super::{Host, Spectrum, Structure, Value, epsilon, matrices, smallest_normal};
-
-/// The root of a reproducible stream of numbers.
-#[derive(Clone, Copy, Debug)]
-pub struct Seed(pub u64);
-
-impl Seed {
-    pub fn of(text: &str) -> Self {
-        text.bytes().fold(Self(0), |seed, byte| seed.at(byte.into()))
-    }
-
-    /// An independent seed for each position, by SplitMix64.
-    pub fn at(self, position: usize) -> Self {
-        let z = self.0.wrapping_add((position as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        Self(z ^ (z >> 31))
-    }
-
-    /// In `0..bound`, or 0 if that is empty.
-    pub fn below(self, bound: usize) -> usize {
-        usize::try_from(self.0).expect("ndkeel is 64-bit") % bound.max(1)
-    }
-
-    /// In `[-1, 1)`.
-    pub fn centred(self) -> f64 {
-        (self.0 >> 11) as f64 * f64::EPSILON - 1.0
-    }
-
-    pub fn pick<T: Clone>(self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
-    }
-}
+use super::{HostArray, Seed, Spectrum, Structure, Value, by_precision, epsilon, matrices, smallest_normal};
 
 /// A rule for an operand's elements. The parts of a complex number follow it independently.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,13 +17,13 @@ pub enum Fill {
     Wide,
     /// Any bit pattern: subnormals, infinities and NaNs of both signs among them.
     Bits,
-    /// The special values of the type, in all combinations with those of the other operands. Holds the operand's place.
+    /// The special values of the dtype, in all combinations with the other operands'. Holds this operand's index.
     Specials(u32),
     /// [`Fill::Hashed`], but one float in this many is NaN, infinite or zero.
     Spiked(usize),
     /// Factors whose product neither vanishes nor overflows.
     Factors,
-    /// One, plus this times the sine of the position.
+    /// `1 + a sin(position)`, for this amplitude `a`.
     NearOne(f64),
     /// Factors from both ends of the range, subnormals among them. Along either of the last two axes, the product of
     /// any eight in a row is near 1.
@@ -68,7 +36,7 @@ pub enum Fill {
     MostlyZero(usize),
     /// Not zero, but for one in this many.
     RarelyZero(usize),
-    /// The position, times this.
+    /// The position, times this step.
     Ramp(i64),
     /// Rows that lie tightly around one of this many centres.
     Clusters(usize),
@@ -76,27 +44,27 @@ pub enum Fill {
     Duplicates(usize),
     /// The last two axes are test matrices.
     Matrices(Structure, Spectrum),
-    /// Those of another rule, ascending, with NaNs last.
+    /// The values of another rule, ascending, with NaNs last.
     Sorted(Box<Fill>),
     /// These values, over and over.
     Given(Vec<f64>),
 }
 
 impl Fill {
-    pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> Host {
+    pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> HostArray {
         if let Self::Matrices(structure, spectrum) = *self {
             return matrices::generate(dtype, shape, structure, spectrum, seed);
         }
         if let Self::Sorted(rule) = self {
             let mut values = rule.generate(dtype, shape, seed).flat().to_vec();
             values.sort_by(|a, b| a.compare(*b).unwrap_or(a.is_nan().cmp(&b.is_nan())));
-            return Host::new(dtype, shape, values);
+            return HostArray::new(dtype, shape, values);
         }
         let positions = 0..shape.iter().product();
         if let Self::Specials(place) = *self {
             let table = specials(dtype);
             let values = positions.map(|position| table[position / table.len().pow(place) % table.len()]);
-            return Host::new(dtype, shape, values.collect());
+            return HostArray::new(dtype, shape, values.collect());
         }
         let (width, imaginary) = (shape.last().copied().unwrap_or(1), seed.at(usize::MAX / 2));
         let element = |position| {
@@ -110,7 +78,7 @@ impl Fill {
                 _ => Complex64::new(part(seed).real(), part(imaginary).real()).into(),
             }
         };
-        Host::new(dtype, shape, positions.map(|position| element(position).cast(dtype)).collect())
+        HostArray::new(dtype, shape, positions.map(|position| element(position).cast(dtype)).collect())
     }
 
     /// The length that holds every combination of special values for this many operands.
@@ -127,8 +95,9 @@ impl Fill {
             Self::Whole(low, high) => Value::Int(i128::from(low) + i128::from(hash.0 % (high.abs_diff(low) + 1))),
             Self::Wide if is_float => (hash.centred() * (hash.at(0).centred() * 16.0).exp2()).into(),
             Self::Wide => Value::Int((hash.0.cast_signed() >> hash.at(0).below(64)).into()),
-            Self::Bits if dtype == DType::F32 => f64::from(f32::from_bits((hash.0 >> 32) as u32)).into(),
-            Self::Bits if is_float => f64::from_bits(hash.0).into(),
+            Self::Bits if is_float => {
+                by_precision(dtype, f32::from_bits((hash.0 >> 32) as u32).into(), f64::from_bits(hash.0)).into()
+            }
             Self::Spiked(period) if is_float && one_in(period) => {
                 hash.pick(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0]).into()
             }
@@ -162,23 +131,29 @@ impl Fill {
 
 fn specials(dtype: DType) -> Vec<Value> {
     let (tiny, eps) = (smallest_normal(dtype), epsilon(dtype));
-    let largest = if dtype.real() == DType::F32 { f32::MAX.into() } else { f64::MAX };
+    let largest = by_precision(dtype, f32::MAX.into(), f64::MAX);
     let signed = |magnitudes: &[f64]| magnitudes.iter().flat_map(|&x| [x, -x]).collect::<Vec<_>>();
-    let values: Vec<Value> = if dtype.is_complex() {
-        let mut parts = signed(&[0.0, 1.0, largest, f64::INFINITY]);
-        parts.extend([tiny * eps, 2.5, f64::NAN]);
-        parts.iter().flat_map(|&re| parts.iter().map(move |&im| Complex64::new(re, im).into())).collect()
-    } else if dtype.is_float() {
-        let near_one = [0.1, 0.5, 1.0 - eps / 2.0, 1.0, 1.0 + eps, 1.5, 2.0, 2.5, 3.0];
-        let integer_limits = [255.5, 256.0, 31f64.exp2(), 32f64.exp2(), 0.5 / eps + 0.5, 63f64.exp2(), 64f64.exp2()];
-        let extremes = [0.0, tiny * eps, tiny, eps, 88.0, 100.0, 709.0, 740.0, largest, f64::INFINITY, f64::NAN];
-        signed(&[&near_one[..], &integer_limits, &extremes].concat()).into_iter().map(Value::Real).collect()
-    } else if dtype == DType::Bool {
-        vec![false.into(), true.into()]
-    } else {
-        let bits = 8 * dtype.size() as i128;
-        let top = 1 << (bits - 1);
-        [0, 1, -1, 2, -2, 3, 7, -7, bits - 1, bits, bits + 1, top - 1, top, top + 1, top / 2 + 1].map(Value::Int).into()
+    let values: Vec<Value> = match dtype.kind() {
+        DTypeKind::Complex => {
+            let mut parts = signed(&[0.0, 1.0, largest, f64::INFINITY]);
+            parts.extend([tiny * eps, 2.5, f64::NAN]);
+            parts.iter().flat_map(|&re| parts.iter().map(move |&im| Complex64::new(re, im).into())).collect()
+        }
+        DTypeKind::Real => {
+            let near_one = [0.1, 0.5, 1.0 - eps / 2.0, 1.0, 1.0 + eps, 1.5, 2.0, 2.5, 3.0];
+            let integer_limits =
+                [255.5, 256.0, 31f64.exp2(), 32f64.exp2(), 0.5 / eps + 0.5, 63f64.exp2(), 64f64.exp2()];
+            let extremes = [0.0, tiny * eps, tiny, eps, 88.0, 100.0, 709.0, 740.0, largest, f64::INFINITY, f64::NAN];
+            signed(&[&near_one[..], &integer_limits, &extremes].concat()).into_iter().map(Value::Real).collect()
+        }
+        DTypeKind::Bool => vec![false.into(), true.into()],
+        DTypeKind::Unsigned | DTypeKind::Signed => {
+            let bits = 8 * dtype.size() as i128;
+            let top = 1 << (bits - 1);
+            [0, 1, -1, 2, -2, 3, 7, -7, bits - 1, bits, bits + 1, top - 1, top, top + 1, top / 2 + 1]
+                .map(Value::Int)
+                .into()
+        }
     };
     values.into_iter().map(|value| value.cast(dtype)).collect()
 }

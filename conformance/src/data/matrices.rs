@@ -3,12 +3,19 @@
 use ndkeel::nalgebra::DMatrix;
 use ndkeel::{Complex64, DType};
 
-use super::{Host, Seed, Value, epsilon};
+use super::{HostArray, Seed, Value, by_precision, epsilon};
 
 /// A matrix of any float type, on the host.
 pub type Matrix = DMatrix<Complex64>;
 
-/// The symmetric kinds are defined by their lower triangle. The rest is noise that must not be read.
+/// The Frobenius norm, without overflow or underflow. NaN if any element is.
+pub fn frobenius_norm(matrix: &Matrix) -> f64 {
+    let largest = matrix.iter().map(|z| z.l1_norm()).fold(f64::MIN_POSITIVE, f64::max);
+    largest * matrix.iter().map(|z| z.unscale(largest).norm_sqr()).sum::<f64>().sqrt()
+}
+
+/// The symmetry of a test matrix. Hermitian ones are defined by their lower triangle, and the rest is noise that
+/// must not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Structure {
     General,
@@ -16,6 +23,7 @@ pub enum Structure {
     PositiveDefinite,
 }
 
+/// The singular values or eigenvalues of a test matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spectrum {
     /// Whatever independent entries give.
@@ -39,18 +47,18 @@ pub enum Spectrum {
     Tiny,
 }
 
-pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: Spectrum, seed: Seed) -> Host {
+pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: Spectrum, seed: Seed) -> HostArray {
     let (batch, &[m, n]) = shape.split_last_chunk().expect("matrices have two axes");
     let count = if m * n == 0 { 0 } else { batch.iter().product() };
-    let extreme = if dtype.real() == DType::F32 { 1e25 } else { 1e200 };
+    let extreme = by_precision(dtype, 1e25, 1e200);
     let scale = match spectrum {
         Spectrum::Huge => extreme,
         Spectrum::Tiny => 1.0 / extreme,
         _ => 1.0,
     };
     let mut values = Vec::with_capacity(count * m * n);
-    for member in 0..count {
-        let recipe = Recipe { dtype, structure, spectrum, seed: seed.at(member) };
+    for index in 0..count {
+        let recipe = MatrixRecipe { dtype, structure, spectrum, seed: seed.at(index) };
         let matrix = recipe.matrix(m, n);
         values.extend((0..m * n).map(|k| {
             let (i, j) = (k / n, k % n);
@@ -62,17 +70,17 @@ pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: S
             Value::from((matrix[(i, j)] + noise) * scale).cast(dtype)
         }));
     }
-    Host::new(dtype, shape, values)
+    HostArray::new(dtype, shape, values)
 }
 
-struct Recipe {
+struct MatrixRecipe {
     dtype: DType,
     structure: Structure,
     spectrum: Spectrum,
     seed: Seed,
 }
 
-impl Recipe {
+impl MatrixRecipe {
     fn matrix(&self, m: usize, n: usize) -> Matrix {
         let is_general = self.structure == Structure::General;
         match self.spectrum {

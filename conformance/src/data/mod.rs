@@ -1,13 +1,19 @@
-//! Test data, with its element type erased early so that the suite compiles once and not ten times.
+//! Test data, with its dtype erased early so that the suite compiles once and not once for each dtype.
 
 mod array;
+mod dispatch;
 mod fill;
 mod matrices;
 mod operand;
+mod recorded;
+mod seed;
 mod value;
 
-pub use array::{AnyArray, Host, Outputs, Stored};
-pub use fill::{Fill, Seed};
-pub use matrices::{Matrix, Spectrum, Structure};
-pub use operand::{Layout, Operand, input};
-pub use value::{Value, epsilon, smallest_normal};
+pub use array::{AnyArray, HostArray, Outputs, TestElement};
+pub(crate) use dispatch::{class, rust_type, with_element};
+pub use fill::Fill;
+pub use matrices::{Matrix, Spectrum, Structure, frobenius_norm};
+pub use operand::{OperandSpec, TestLayout, input};
+pub use recorded::RecordedArray;
+pub use seed::Seed;
+pub use value::{Value, by_precision, epsilon, smallest_normal};

@@ -1,4 +1,4 @@
-//! The recipe for an operand, and how it comes to lie on a device.
+//! The description of an operand, and its upload in a chosen layout.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,11 +6,11 @@ use std::ops::Range;
 use ndkeel::ndarray::{ArrayD, Axis, Slice};
 use ndkeel::{DType, Device, Result, SliceItem, s};
 
-use super::{AnyArray, Fill, Host, Seed, Value};
+use super::{AnyArray, Fill, HostArray, Seed, Value};
 
 /// How an operand's elements lie in its storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum TestLayout {
     Dense,
     /// Dense, but one element into its storage, and so misaligned for vector loads.
     Offset,
@@ -30,39 +30,39 @@ pub enum Layout {
     Repeated,
 }
 
-impl Layout {
-    /// Those that can hold any values.
+impl TestLayout {
+    /// The layouts without a stride of 0, which can hold any values.
     pub const STRIDED: [Self; 6] =
         [Self::Offset, Self::Transposed, Self::ColumnMajor, Self::Reversed, Self::Stepped, Self::Padded];
-    /// All but `Dense`.
+    /// Every layout but `Dense`.
     pub const VIEWS: [Self; 8] = {
-        use Layout::*;
+        use TestLayout::*;
         [Offset, Transposed, ColumnMajor, Reversed, Stepped, Padded, Broadcast, Repeated]
     };
 }
 
-/// A recipe. It is cheap, and makes its values only when a case runs.
+/// An operand's shape, values and layout. The values are made only when a case runs.
 #[derive(Clone, Debug)]
-pub struct Operand {
+pub struct OperandSpec {
     pub shape: Vec<usize>,
     pub fill: Fill,
-    pub layout: Layout,
-    /// The sample's own, unless given.
+    pub layout: TestLayout,
+    /// `None` for the sample's dtype.
     dtype: Option<DType>,
     planted: Vec<(Range<usize>, f64)>,
 }
 
 /// A dense operand of hashed values.
-pub fn input(shape: &[usize]) -> Operand {
-    Operand { shape: shape.into(), fill: Fill::Hashed, layout: Layout::Dense, dtype: None, planted: Vec::new() }
+pub fn input(shape: &[usize]) -> OperandSpec {
+    OperandSpec { shape: shape.into(), fill: Fill::Hashed, layout: TestLayout::Dense, dtype: None, planted: Vec::new() }
 }
 
-impl Operand {
+impl OperandSpec {
     pub fn fill(self, fill: Fill) -> Self {
         Self { fill, ..self }
     }
 
-    pub fn layout(self, layout: Layout) -> Self {
+    pub fn layout(self, layout: TestLayout) -> Self {
         Self { layout, ..self }
     }
 
@@ -80,7 +80,7 @@ impl Operand {
         self
     }
 
-    pub fn generate(&self, sample_dtype: DType, seed: Seed) -> Host {
+    pub fn generate(&self, sample_dtype: DType, seed: Seed) -> HostArray {
         let dtype = self.dtype.unwrap_or(sample_dtype);
         let mut host = self.fill.generate(dtype, &self.shape, seed);
         for (positions, value) in &self.planted {
@@ -94,29 +94,29 @@ impl Operand {
     }
 
     /// Uploads `values`, as made by [`Self::generate`], and views them in this layout. This runs no kernel.
-    pub fn stage(&self, values: &Host, device: &Device) -> Result<Staged> {
+    pub fn upload_in_layout(&self, values: &HostArray, device: &Device) -> Result<DeviceOperand> {
         let (shape, rank) = (&self.shape[..], self.shape.len());
         let mut view = values.values.view();
-        let staged = Staging { dtype: values.dtype, device };
+        let uploader = Uploader { dtype: values.dtype, device };
         match self.layout {
-            Layout::Offset => {
+            TestLayout::Offset => {
                 let flat = view.into_shape_with_order(vec![values.flat().len()]).expect("row-major");
-                staged.with_gaps(flat, 1, |array| array.reshape(shape))
+                uploader.with_gaps(flat, 1, |array| array.reshape(shape))
             }
-            Layout::Stepped if rank > 0 => staged.with_gaps(view, 2, Ok),
-            Layout::Padded if rank > 0 => staged.with_gaps(view, 1, Ok),
-            Layout::Transposed | Layout::ColumnMajor if rank > 1 => {
+            TestLayout::Stepped if rank > 0 => uploader.with_gaps(view, 2, Ok),
+            TestLayout::Padded if rank > 0 => uploader.with_gaps(view, 1, Ok),
+            TestLayout::Transposed | TestLayout::ColumnMajor if rank > 1 => {
                 let mut order: Vec<_> = (0..rank).collect();
-                order[if self.layout == Layout::Transposed { rank - 2 } else { 0 }..].reverse();
-                staged.upload(view.permuted_axes(order.clone()), |array| array.permute_dims(&order))
+                order[if self.layout == TestLayout::Transposed { rank - 2 } else { 0 }..].reverse();
+                uploader.upload(view.permuted_axes(order.clone()), |array| array.permute_dims(&order))
             }
-            Layout::Reversed => {
+            TestLayout::Reversed => {
                 (0..rank).for_each(|axis| view.invert_axis(Axis(axis)));
-                staged.upload(view, |array| array.slice(&vec![SliceItem::stepped(.., -1); rank]))
+                uploader.upload(view, |array| array.slice(&vec![SliceItem::stepped(.., -1); rank]))
             }
             _ => {
                 self.repeated_axis().into_iter().for_each(|axis| view.slice_axis_inplace(axis, Slice::from(..1)));
-                staged.upload(view, |array| array.broadcast_to(shape))
+                uploader.upload(view, |array| array.broadcast_to(shape))
             }
         }
     }
@@ -124,32 +124,32 @@ impl Operand {
     fn repeated_axis(&self) -> Option<Axis> {
         let last = self.shape.len().checked_sub(1).filter(|_| !self.shape.contains(&0))?;
         match self.layout {
-            Layout::Broadcast => Some(Axis(0)),
-            Layout::Repeated => Some(Axis(last)),
+            TestLayout::Broadcast => Some(Axis(0)),
+            TestLayout::Repeated => Some(Axis(last)),
             _ => None,
         }
     }
 }
 
 /// An operand on a device.
-pub struct Staged {
+pub struct DeviceOperand {
     pub view: AnyArray,
     /// The whole storage behind the view, and what was uploaded to it.
-    pub storage: (AnyArray, Host),
+    pub storage: (AnyArray, HostArray),
 }
 
-struct Staging<'a> {
+struct Uploader<'a> {
     dtype: DType,
     device: &'a Device,
 }
 
 type HostView<'a> = ndkeel::ndarray::ArrayViewD<'a, Value>;
 
-impl Staging<'_> {
-    fn upload(&self, stored: HostView, view: impl FnOnce(&AnyArray) -> Result<AnyArray>) -> Result<Staged> {
-        let host = Host { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
+impl Uploader<'_> {
+    fn upload(&self, stored: HostView, view: impl FnOnce(&AnyArray) -> Result<AnyArray>) -> Result<DeviceOperand> {
+        let host = HostArray { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
         let storage = host.upload(self.device)?;
-        Ok(Staged { view: view(&storage)?, storage: (storage, host) })
+        Ok(DeviceOperand { view: view(&storage)?, storage: (storage, host) })
     }
 
     /// Spreads the last axis out, among values that spoil any result that reads them.
@@ -158,7 +158,7 @@ impl Staging<'_> {
         values: HostView,
         step: usize,
         finish: impl FnOnce(AnyArray) -> Result<AnyArray>,
-    ) -> Result<Staged> {
+    ) -> Result<DeviceOperand> {
         let (mut shape, last) = (values.shape().to_vec(), values.ndim() - 1);
         let used = 1..1 + shape[last] * step;
         shape[last] = used.end + 2;
@@ -169,12 +169,12 @@ impl Staging<'_> {
     }
 }
 
-/// Like `[3,4]:Transposed:Whole(0,9)`.
-impl fmt::Display for Operand {
+/// The operand's part of a case name, like `[3,4]:Transposed:Whole(0,9)`.
+impl fmt::Display for OperandSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.dtype.iter().try_for_each(|dtype| write!(f, "{dtype}"))?;
         write!(f, "{:?}", self.shape)?;
-        if self.layout != Layout::Dense {
+        if self.layout != TestLayout::Dense {
             write!(f, ":{:?}", self.layout)?;
         }
         if self.fill != Fill::Hashed {

@@ -12,13 +12,24 @@ pub enum Value {
     Complex(Complex64),
 }
 
+/// Chooses by the precision of a float dtype. Models hold `bool` and integers exactly, so those count as double.
+///
+/// The suite keeps its own constants, so that a wrong row in ndkeel's table of dtypes cannot widen a tolerance.
+pub fn by_precision<T>(dtype: DType, single: T, double: T) -> T {
+    match dtype {
+        DType::F32 | DType::Complex32 => single,
+        DType::F64 | DType::Complex64 => double,
+        DType::Bool | DType::U8 | DType::I32 | DType::U32 | DType::I64 | DType::U64 => double,
+    }
+}
+
 /// The gap between 1 and the next float.
 pub fn epsilon(dtype: DType) -> f64 {
-    if dtype.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    by_precision(dtype, f32::EPSILON.into(), f64::EPSILON)
 }
 
 pub fn smallest_normal(dtype: DType) -> f64 {
-    if dtype.real() == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+    by_precision(dtype, f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "these are the conversions that `cast` promises")]
@@ -47,7 +58,7 @@ impl Value {
         }
     }
 
-    /// Integers wrap; floats round, and saturate on their way to integers.
+    /// Converts as ndkeel's `cast` does: integers wrap; floats round, and saturate on their way to integers.
     pub fn cast(self, dtype: DType) -> Self {
         macro_rules! convert {
             ($target:ty) => {
@@ -67,7 +78,7 @@ impl Value {
             DType::F32 => Self::Real(convert!(f32).into()),
             DType::F64 => Self::Real(convert!(f64)),
             DType::Complex32 => Self::Complex(Complex64::new(convert!(f32).into(), (self.complex().im as f32).into())),
-            _ => Self::Complex(self.complex()),
+            DType::Complex64 => Self::Complex(self.complex()),
         }
     }
 

@@ -1,9 +1,9 @@
-//! What the models of sums and products have in common.
+//! The interface that the models of sums and products share.
 
 use ndkeel::DType;
 
-use crate::compare::Wanted;
 use crate::data::Value;
+use crate::model::Wanted;
 
 /// A fold that can report after each element.
 pub(super) trait Accumulator: Default + 'static {

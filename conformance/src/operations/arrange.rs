@@ -1,55 +1,55 @@
-//! The records of copies that move, repeat and extend elements.
+//! Copies that move, repeat and extend elements.
 
 use ndkeel::ErrorKind::{Axis as BadAxis, InvalidArgument, Shape, SizeOverflow};
 use ndkeel::ndarray::{ArrayD, Dimension, IxDyn};
 use ndkeel::{DType, Padding};
 
-use super::Reach::{Lead, Rare};
-use super::shapes::{map_lanes, resolve, spread};
-use super::{Operation, Plan, Typed, formulas};
-use crate::case::Trial;
-use crate::compare::Wanted::{Bits, Exactly};
-use crate::data::{Fill, Layout, Stored, Value, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::formulas;
+use super::shapes::{broadcast_values, map_lanes, resolve};
+use crate::data::{Fill, TestElement, TestLayout, Value, input};
+use crate::model::Coverage::{FullOne, SpreadF32};
+use crate::model::Wanted::{Bits, Exactly};
+use crate::model::{OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
 
 const CONSTANT: Value = Value::Int(7);
 
-/// A record from a mode of padding, and its model.
+/// Makes the spec for a mode of padding, and its model.
 macro_rules! pad {
     ($name:literal, $padding:expr, $source:expr) => {
         pad($name, typed!(ALL, |call, a| a.pad(&call.sample.widths, $padding)), $source)
     };
 }
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let roll = typed!(ALL, |call, a| a.roll(call.sample.offset, call.sample.axis()));
     let repeat = typed!(ALL, |call, a| a.repeat(call.sample.k, call.sample.axis()));
     let repeat_by = typed!(ALL, |call, a| a.repeat_by(call.operands[1].typed(), call.sample.axis()));
     let diff = typed!(ALL, |call, a| a.diff(call.sample.k, call.sample.axis()));
     vec![
-        Operation::new("roll", roll, plan_roll, judge_roll),
-        Operation::new("repeat", repeat, plan_repeat, |trial| judge_repeat(trial, &|len| vec![trial.sample.k; len])),
-        Operation::new("repeat_by", repeat_by, plan_repeat_by, |trial| {
-            judge_repeat(trial, &|len| spread(&trial.inputs[1], &[len]).into_iter().map(Value::position).collect())
+        OpSpec::new("roll", roll, plan_roll, judge_roll),
+        OpSpec::new("repeat", repeat, plan_repeat, |trial| judge_repeat(trial, &|len| vec![trial.sample.k; len])),
+        OpSpec::new("repeat_by", repeat_by, plan_repeat_by, |trial| {
+            judge_repeat(trial, &|len| {
+                broadcast_values(&trial.inputs[1], &[len]).into_iter().map(Value::position).collect()
+            })
         }),
-        Operation::new("tile", typed!(ALL, |call, a| a.tile(&call.sample.shape)), plan_tile, judge_tile),
+        OpSpec::new("tile", typed!(ALL, |call, a| a.tile(&call.sample.shape)), plan_tile, judge_tile),
         pad!("pad_constant", Padding::Constant(T::from_value(CONSTANT)), |_, _| None),
         pad!("pad_edge", Padding::Edge, |at, len| Some(if at < 0 { 0 } else { len - 1 })),
         pad!("pad_wrap", Padding::Wrap, |at, len| Some(resolve(at, len))),
         pad!("pad_reflect", Padding::Reflect, |at, len| cycle((0..len).chain((1..len - 1).rev()), at)),
         pad!("pad_symmetric", Padding::Symmetric, |at, len| cycle((0..len).chain((0..len).rev()), at)),
-        Operation::new("tril", typed!(ALL, |call, a| a.tril(call.sample.offset)), plan_triangle, |trial| {
+        OpSpec::new("tril", typed!(ALL, |call, a| a.tril(call.sample.offset)), plan_triangle, |trial| {
             judge_triangle(trial, isize::le)
         }),
-        Operation::new("triu", typed!(ALL, |call, a| a.triu(call.sample.offset)), plan_triangle, |trial| {
+        OpSpec::new("triu", typed!(ALL, |call, a| a.triu(call.sample.offset)), plan_triangle, |trial| {
             judge_triangle(trial, isize::ge)
         }),
-        Operation::new("diff", diff, plan_diff, judge_diff),
+        OpSpec::new("diff", diff, plan_diff, judge_diff),
     ]
 }
 
-/// Holds the output against the first operand with each lane transformed, to the length that `new_len` gives.
+/// Compares the output with the first operand with each lane transformed, to the length that `new_len` gives.
 fn expect_lanes(trial: &Trial, new_len: &dyn Fn(usize) -> usize, model: &dyn Fn(&[Value]) -> Vec<Value>) -> Verdict {
     let values = trial.inputs[0].values.view();
     let axis = resolve(trial.sample.axis(), values.ndim());
@@ -57,17 +57,17 @@ fn expect_lanes(trial: &Trial, new_len: &dyn Fn(usize) -> usize, model: &dyn Fn(
     trial.expect(0, trial.dtype(), &wanted.mapv(Exactly))
 }
 
-fn plan_roll(plan: &mut Plan) {
+fn plan_roll(plan: &mut SamplePlan) {
     for offset in [0, 3, -3, 37, 100, isize::MIN] {
-        plan.add(Lead, [input(&[5, 37])]).axes(&[-1]).offset(offset);
+        plan.add(SpreadF32, [input(&[5, 37])]).axes(&[-1]).offset(offset);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).offset(4);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).offset(4);
     }
     for axis in [0, 1] {
-        plan.add(Lead, [input(&[0, 3])]).axes(&[axis]).offset(1);
+        plan.add(SpreadF32, [input(&[0, 3])]).axes(&[axis]).offset(1);
     }
-    plan.add(Lead, [input(&[])]).axes(&[0]).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[])]).axes(&[0]).fails(BadAxis);
 }
 
 fn judge_roll(trial: &Trial) -> Verdict {
@@ -78,35 +78,35 @@ fn judge_roll(trial: &Trial) -> Verdict {
     })
 }
 
-fn plan_repeat(plan: &mut Plan) {
+fn plan_repeat(plan: &mut SamplePlan) {
     for (axis, count) in [(0, 3), (-1, 2), (1, 1), (1, 0)] {
-        plan.add(Lead, [input(&[5, 37])]).axes(&[axis]).k(count);
+        plan.add(SpreadF32, [input(&[5, 37])]).axes(&[axis]).k(count);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).k(2);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).k(2);
     }
-    plan.add(Lead, [input(&[1; 32])]).axes(&[5]).k(4);
-    plan.add(Lead, [input(&[0, 3])]).axes(&[1]).k(4);
-    plan.add(Lead, [input(&[4])]).axes(&[0]).k((1 << 62) + 1).fails(SizeOverflow);
-    plan.add(Lead, [input(&[])]).axes(&[0]).k(2).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[1; 32])]).axes(&[5]).k(4);
+    plan.add(SpreadF32, [input(&[0, 3])]).axes(&[1]).k(4);
+    plan.add(SpreadF32, [input(&[4])]).axes(&[0]).k((1 << 62) + 1).fails(SizeOverflow);
+    plan.add(SpreadF32, [input(&[])]).axes(&[0]).k(2).fails(BadAxis);
 }
 
-fn plan_repeat_by(plan: &mut Plan) {
+fn plan_repeat_by(plan: &mut SamplePlan) {
     let counts = |shape: &[usize], least, most| input(shape).dtype(DType::I64).fill(Fill::Whole(least, most));
-    plan.add(Lead, [input(&[5, 37]), counts(&[37], 0, 3)]).axes(&[1]);
-    plan.add(Lead, [input(&[37, 5]), counts(&[37], 0, 0).plant(20, 300.0)]).axes(&[0]);
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 35, 7]).layout(layout), counts(&[35], 0, 3).layout(layout)]).axes(&[1]);
+    plan.add(SpreadF32, [input(&[5, 37]), counts(&[37], 0, 3)]).axes(&[1]);
+    plan.add(SpreadF32, [input(&[37, 5]), counts(&[37], 0, 0).plant(20, 300.0)]).axes(&[0]);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 35, 7]).layout(layout), counts(&[35], 0, 3).layout(layout)]).axes(&[1]);
     }
-    plan.add(Rare, [input(&[70_001]), counts(&[70_001], 0, 2)]).axes(&[0]);
-    plan.add(Lead, [input(&[4]), counts(&[], 2, 2)]).axes(&[0]);
-    plan.add(Lead, [input(&[4]), counts(&[4], 0, 0)]).axes(&[0]);
-    plan.add(Lead, [input(&[0, 4]), counts(&[4], 1, 3)]).axes(&[1]);
-    plan.add(Lead, [input(&[0, 4]), counts(&[0], 1, 3)]).axes(&[0]);
-    plan.add(Lead, [input(&[4]), counts(&[3], 1, 3)]).axes(&[0]).fails(Shape);
-    plan.add(Lead, [input(&[4]), counts(&[4], 2, 3).plant(2, -1.0)]).axes(&[0]).fails(InvalidArgument);
+    plan.add(FullOne, [input(&[70_001]), counts(&[70_001], 0, 2)]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[4]), counts(&[], 2, 2)]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[4]), counts(&[4], 0, 0)]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[0, 4]), counts(&[4], 1, 3)]).axes(&[1]);
+    plan.add(SpreadF32, [input(&[0, 4]), counts(&[0], 1, 3)]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[4]), counts(&[3], 1, 3)]).axes(&[0]).fails(Shape);
+    plan.add(SpreadF32, [input(&[4]), counts(&[4], 2, 3).plant(2, -1.0)]).axes(&[0]).fails(InvalidArgument);
     // The total wraps to 0.
-    plan.add(Lead, [input(&[4]), counts(&[4], 1 << 62, 1 << 62)]).axes(&[0]).fails(SizeOverflow);
+    plan.add(SpreadF32, [input(&[4]), counts(&[4], 1 << 62, 1 << 62)]).axes(&[0]).fails(SizeOverflow);
 }
 
 fn judge_repeat(trial: &Trial, counts: &dyn Fn(usize) -> Vec<usize>) -> Verdict {
@@ -115,17 +115,17 @@ fn judge_repeat(trial: &Trial, counts: &dyn Fn(usize) -> Vec<usize>) -> Verdict 
     })
 }
 
-fn plan_tile(plan: &mut Plan) {
+fn plan_tile(plan: &mut SamplePlan) {
     for counts in [&[2, 3][..], &[3], &[2, 1, 2], &[], &[0, 2]] {
-        plan.add(Lead, [input(&[5, 7])]).shape(counts);
+        plan.add(SpreadF32, [input(&[5, 7])]).shape(counts);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 35, 37]).layout(layout)]).shape(&[2, 2]);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 35, 37]).layout(layout)]).shape(&[2, 2]);
     }
-    plan.add(Lead, [input(&[])]).shape(&[3]);
-    plan.add(Lead, [input(&[0, 3])]).shape(&[2, 2]);
-    plan.add(Lead, [input(&[4])]).shape(&[1; 33]).fails(Shape);
-    plan.add(Lead, [input(&[4])]).shape(&[(1 << 62) + 1]).fails(SizeOverflow);
+    plan.add(SpreadF32, [input(&[])]).shape(&[3]);
+    plan.add(SpreadF32, [input(&[0, 3])]).shape(&[2, 2]);
+    plan.add(SpreadF32, [input(&[4])]).shape(&[1; 33]).fails(Shape);
+    plan.add(SpreadF32, [input(&[4])]).shape(&[(1 << 62) + 1]).fails(SizeOverflow);
 }
 
 fn judge_tile(trial: &Trial) -> Verdict {
@@ -143,24 +143,24 @@ fn cycle(period: impl Iterator<Item = usize>, at: isize) -> Option<usize> {
     Some(period[resolve(at, period.len())])
 }
 
-/// `source` gives the position that stands for one outside an axis of some length, or `None` for the constant.
-fn pad(name: &'static str, typed: Typed, source: fn(isize, usize) -> Option<usize>) -> Operation {
-    let plan = move |plan: &mut Plan| {
-        plan.add(Lead, [input(&[5, 7]).fill(Fill::Bits)]).widths(&[(2, 1), (0, 3)]);
+/// `source(at, len)` gives the position to copy for a position outside an axis, or `None` for the constant.
+fn pad(name: &'static str, typed: TypedCall, source: fn(isize, usize) -> Option<usize>) -> OpSpec {
+    let plan = move |plan: &mut SamplePlan| {
+        plan.add(SpreadF32, [input(&[5, 7]).fill(Fill::Bits)]).widths(&[(2, 1), (0, 3)]);
         for len in [1, 2, 3] {
-            plan.add(Lead, [input(&[len])]).widths(&[(11, 14)]);
+            plan.add(SpreadF32, [input(&[len])]).widths(&[(11, 14)]);
         }
-        for layout in Layout::VIEWS {
-            plan.add(Rare, [input(&[3, 35, 37]).layout(layout)]).widths(&[(4, 2)]);
+        for layout in TestLayout::VIEWS {
+            plan.add(FullOne, [input(&[3, 35, 37]).layout(layout)]).widths(&[(4, 2)]);
         }
-        plan.add(Lead, [input(&[])]).widths(&[(1, 1)]);
-        plan.add(Lead, [input(&[0, 3])]).widths(&[(0, 0), (1, 2)]);
-        let of_nothing = plan.add(Lead, [input(&[0, 3])]).widths(&[(1, 1)]);
+        plan.add(SpreadF32, [input(&[])]).widths(&[(1, 1)]);
+        plan.add(SpreadF32, [input(&[0, 3])]).widths(&[(0, 0), (1, 2)]);
+        let of_nothing = plan.add(SpreadF32, [input(&[0, 3])]).widths(&[(1, 1)]);
         if source(-1, 1).is_some() {
             of_nothing.fails(Shape);
         }
-        plan.add(Lead, [input(&[3])]).widths(&[(1, 1), (1, 1)]).fails(Shape);
-        plan.add(Lead, [input(&[3])]).widths(&[(usize::MAX, 2)]).fails(SizeOverflow);
+        plan.add(SpreadF32, [input(&[3])]).widths(&[(1, 1), (1, 1)]).fails(Shape);
+        plan.add(SpreadF32, [input(&[3])]).widths(&[(usize::MAX, 2)]).fails(SizeOverflow);
     };
     let judge = move |trial: &Trial| {
         let mut values = trial.inputs[0].values.clone();
@@ -174,18 +174,18 @@ fn pad(name: &'static str, typed: Typed, source: fn(isize, usize) -> Option<usiz
         }
         trial.expect(0, trial.dtype(), &values.mapv(Bits))
     };
-    Operation::new(name, typed, plan, judge)
+    OpSpec::new(name, typed, plan, judge)
 }
 
-fn plan_triangle(plan: &mut Plan) {
+fn plan_triangle(plan: &mut SamplePlan) {
     for offset in [0, 2, -3, 40, isize::MIN, isize::MAX] {
-        plan.add(Lead, [input(&[2, 9, 37]).fill(Fill::Spiked(3))]).offset(offset);
+        plan.add(SpreadF32, [input(&[2, 9, 37]).fill(Fill::Spiked(3))]).offset(offset);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 37, 35]).layout(layout)]).offset(-1);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 37, 35]).layout(layout)]).offset(-1);
     }
-    plan.add(Lead, [input(&[3, 0])]);
-    plan.add(Lead, [input(&[3])]).fails(Shape);
+    plan.add(SpreadF32, [input(&[3, 0])]);
+    plan.add(SpreadF32, [input(&[3])]).fails(Shape);
 }
 
 fn judge_triangle(trial: &Trial, keeps: fn(&isize, &isize) -> bool) -> Verdict {
@@ -197,15 +197,15 @@ fn judge_triangle(trial: &Trial, keeps: fn(&isize, &isize) -> bool) -> Verdict {
     trial.expect(0, trial.dtype(), &ArrayD::from_shape_fn(values.shape(), element))
 }
 
-fn plan_diff(plan: &mut Plan) {
+fn plan_diff(plan: &mut SamplePlan) {
     for (axis, order) in [(1, 1), (0, 3), (0, 0), (0, 5), (1, usize::MAX)] {
-        plan.add(Lead, [input(&[5, 37]).fill(Fill::Spiked(9))]).axes(&[axis]).k(order);
+        plan.add(SpreadF32, [input(&[5, 37]).fill(Fill::Spiked(9))]).axes(&[axis]).k(order);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).k(2);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 35, 37]).layout(layout)]).axes(&[1]).k(2);
     }
-    plan.add(Lead, [input(&[0, 3])]).axes(&[1]).k(1);
-    plan.add(Lead, [input(&[])]).axes(&[0]).k(1).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[0, 3])]).axes(&[1]).k(1);
+    plan.add(SpreadF32, [input(&[])]).axes(&[0]).k(1).fails(BadAxis);
 }
 
 fn judge_diff(trial: &Trial) -> Verdict {

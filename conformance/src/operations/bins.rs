@@ -1,19 +1,16 @@
-//! The records of counting and summing by bins.
+//! Counting and summing by bins.
 
 use ndkeel::ErrorKind::{InvalidArgument, Shape, SizeOverflow};
-use ndkeel::{Bins, DType, Element};
+use ndkeel::{Bins, DType, DTypeKind, Element};
 
-use super::Reach::{Lead, Rare};
 use super::reductions::{sum, widened};
 use super::shapes::array;
-use super::{Call, Operation, Plan, Sample};
-use crate::case::Trial;
-use crate::compare::Wanted::{Bits, Exactly};
-use crate::data::{Fill, Layout, Operand, Value, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use crate::data::{Fill, OperandSpec, TestLayout, Value, input};
+use crate::model::Coverage::{self, FullOne, SpreadF32};
+use crate::model::Wanted::{Bits, Exactly};
+use crate::model::{Invocation, OpSpec, Sample, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let bincount = typed!(INTEGERS, |call, a| a.bincount(call.sample.k));
     let by_type_of_weight = typed!(ALL, |call| {
         call.operands[0].typed::<i32>().bincount_weighted(call.operands[1].typed::<T>(), call.sample.k)
@@ -23,20 +20,20 @@ pub fn records() -> Vec<Operation> {
         a.histogram_weighted(weights, bins(call, 2)).map(|it| (it.counts, it.edges))
     });
     vec![
-        Operation::new("bincount", bincount, |plan| plan_bincount(plan, false), |trial| judge_bincount(trial, false)),
-        Operation::new(
+        OpSpec::new("bincount", bincount, |plan| plan_bincount(plan, false), |trial| judge_bincount(trial, false)),
+        OpSpec::new(
             "bincount_weighted",
             by_type_of_weight,
             |it| plan_bincount(it, true),
             |it| judge_bincount(it, true),
         ),
-        Operation::new("histogram", histogram, |plan| plan_histogram(plan, false), |it| judge_histogram(it, false)),
-        Operation::new("histogram_weighted", weighted, |it| plan_histogram(it, true), |it| judge_histogram(it, true)),
+        OpSpec::new("histogram", histogram, |plan| plan_histogram(plan, false), |it| judge_histogram(it, false)),
+        OpSpec::new("histogram_weighted", weighted, |it| plan_histogram(it, true), |it| judge_histogram(it, true)),
     ]
 }
 
-/// The edges are the operand at `place`, if there is one.
-fn bins<'a, T: Element>(call: &Call<'a>, place: usize) -> Bins<'a, T> {
+/// The sample's bins. Their edges are the operand at `place`, if there is one.
+fn bins<'a, T: Element>(call: &Invocation<'a>, place: usize) -> Bins<'a, T> {
     match (call.operands.get(place), &call.sample.scalars[..]) {
         (Some(edges), _) => Bins::Edges(edges.typed()),
         (None, &[low, high]) => Bins::Between { count: call.sample.k, low, high },
@@ -44,48 +41,47 @@ fn bins<'a, T: Element>(call: &Call<'a>, place: usize) -> Bins<'a, T> {
     }
 }
 
-/// Adds a sample of `values`, with weights that lie as they do if it takes any.
-fn add(plan: &mut Plan, reach: super::Reach, values: Operand, is_weighted: bool) -> &mut Sample {
+/// Adds a sample of `values`, and weights in the same layout if the operation takes any.
+fn add(plan: &mut SamplePlan, coverage: Coverage, values: OperandSpec, is_weighted: bool) -> &mut Sample {
     let weights = input(&values.shape).layout(values.layout);
-    plan.add(reach, std::iter::once(values).chain(is_weighted.then_some(weights)).collect::<Vec<_>>())
+    plan.add(coverage, std::iter::once(values).chain(is_weighted.then_some(weights)).collect::<Vec<_>>())
 }
 
 /// Judges the first output, given each element's bin.
 fn expect_totals(trial: &Trial, is_weighted: bool, len: usize, bin: &dyn Fn(Value) -> Option<usize>) -> Verdict {
-    let mut members = vec![Vec::new(); len];
+    let mut contents = vec![Vec::new(); len];
     for (at, &value) in trial.inputs[0].flat().iter().enumerate() {
-        bin(value).into_iter().for_each(|bin| members[bin].push(trial.inputs[usize::from(is_weighted)].flat()[at]));
+        bin(value).into_iter().for_each(|bin| contents[bin].push(trial.inputs[usize::from(is_weighted)].flat()[at]));
     }
     if !is_weighted {
-        return trial.expect(0, DType::I64, &array(&[len], members.iter().map(|bin| Bits(bin.len().into()))));
+        return trial.expect(0, DType::I64, &array(&[len], contents.iter().map(|bin| Bits(bin.len().into()))));
     }
     let dtype = trial.inputs[1].dtype;
-    trial.expect(0, widened(dtype), &array(&[len], members.iter().map(|weights| sum(dtype, weights))))
+    trial.expect(0, widened(dtype), &array(&[len], contents.iter().map(|weights| sum(dtype, weights))))
 }
 
-fn plan_bincount(plan: &mut Plan, is_weighted: bool) {
+fn plan_bincount(plan: &mut SamplePlan, is_weighted: bool) {
     let dtype = if is_weighted { DType::I32 } else { plan.dtype };
     let labels = |shape: &[usize], least, most| input(shape).dtype(dtype).fill(Fill::Whole(least, most));
     for (len, most, min_length) in [(20, 6, 0), (2000, 255, 3), (300, 255, 1000), (300, 0, 0), (0, 0, 0), (0, 0, 4)] {
-        add(plan, Lead, labels(&[len], 0, most), is_weighted).k(min_length);
+        add(plan, SpreadF32, labels(&[len], 0, most), is_weighted).k(min_length);
     }
-    for layout in Layout::VIEWS {
-        add(plan, Rare, labels(&[1031], 3, 40).layout(layout), is_weighted);
+    for layout in TestLayout::VIEWS {
+        add(plan, FullOne, labels(&[1031], 3, 40).layout(layout), is_weighted);
     }
-    add(plan, Rare, labels(&[300_000], 2, 3), is_weighted);
+    add(plan, FullOne, labels(&[300_000], 2, 3), is_weighted);
     for shape in [&[][..], &[2, 2]] {
-        add(plan, Lead, labels(shape, 0, 3), is_weighted).fails(Shape);
+        add(plan, SpreadF32, labels(shape, 0, 3), is_weighted).fails(Shape);
     }
-    add(plan, Lead, labels(&[3], 0, 3), is_weighted).k(usize::MAX).fails(SizeOverflow);
-    match dtype {
-        DType::I32 | DType::I64 => {
-            add(plan, Lead, labels(&[9], 0, 3).plant(8, -1.0), is_weighted).fails(InvalidArgument)
-        }
-        DType::U64 => add(plan, Lead, labels(&[9], -1, -1), is_weighted).fails(SizeOverflow),
-        _ => {}
+    add(plan, SpreadF32, labels(&[3], 0, 3), is_weighted).k(usize::MAX).fails(SizeOverflow);
+    if dtype.kind() == DTypeKind::Signed {
+        add(plan, SpreadF32, labels(&[9], 0, 3).plant(8, -1.0), is_weighted).fails(InvalidArgument);
+    }
+    if dtype == DType::U64 {
+        add(plan, SpreadF32, labels(&[9], -1, -1), is_weighted).fails(SizeOverflow);
     }
     if is_weighted {
-        plan.add(Lead, [labels(&[3], 0, 3), input(&[1])]).fails(Shape);
+        plan.add(SpreadF32, [labels(&[3], 0, 3), input(&[1])]).fails(Shape);
     }
 }
 
@@ -94,27 +90,27 @@ fn judge_bincount(trial: &Trial, is_weighted: bool) -> Verdict {
     expect_totals(trial, is_weighted, len, &|label| Some(label.position()))
 }
 
-fn plan_histogram(plan: &mut Plan, is_weighted: bool) {
+fn plan_histogram(plan: &mut SamplePlan, is_weighted: bool) {
     let given = |values: &[f64]| input(&[values.len()]).fill(Fill::Given(values.into()));
     let tenths: Vec<_> = (-1..=11).map(|tenths| f64::from(tenths) / 10.0).collect();
-    add(plan, Lead, input(&[4, 5]), is_weighted).k(3);
+    add(plan, SpreadF32, input(&[4, 5]), is_weighted).k(3);
     for values in [input(&[1031]), input(&[999]).fill(Fill::Whole(0, 20)), given(&[2.0; 3]), input(&[]), input(&[2, 0])]
     {
-        add(plan, Lead, values, is_weighted).k(10);
+        add(plan, SpreadF32, values, is_weighted).k(10);
     }
     for values in [given(&tenths), input(&[1031]).fill(Fill::Spiked(4)), input(&[0])] {
-        add(plan, Lead, values.clone(), is_weighted).k(10).scalars(&[0.0, 1.0]);
-        add(plan, Lead, values.clone(), is_weighted).k(2).scalars(&[0.5, 0.5]);
+        add(plan, SpreadF32, values.clone(), is_weighted).k(10).scalars(&[0.0, 1.0]);
+        add(plan, SpreadF32, values.clone(), is_weighted).k(2).scalars(&[0.5, 0.5]);
         for edges in [&[f64::NEG_INFINITY, 0.0, 0.0, 0.3, f64::INFINITY][..], &[0.0, 1.0, 1.0], &[0.5]] {
-            add(plan, Lead, values.clone(), is_weighted).with(given(edges));
+            add(plan, SpreadF32, values.clone(), is_weighted).with(given(edges));
         }
     }
-    for layout in Layout::VIEWS {
-        add(plan, Rare, input(&[35, 37]).layout(layout), is_weighted).k(7);
+    for layout in TestLayout::VIEWS {
+        add(plan, FullOne, input(&[35, 37]).layout(layout), is_weighted).k(7);
     }
-    add(plan, Rare, input(&[100_003]), is_weighted).k(100);
+    add(plan, FullOne, input(&[100_003]), is_weighted).k(100);
     let mut refuse = |values: &[f64], count, range: &[f64]| {
-        add(plan, Lead, given(values), is_weighted).k(count).scalars(range).fails(InvalidArgument);
+        add(plan, SpreadF32, given(values), is_weighted).k(count).scalars(range).fails(InvalidArgument);
     };
     refuse(&[1.0], 0, &[]);
     refuse(&[1.0, f64::NAN], 2, &[]);
@@ -123,13 +119,13 @@ fn plan_histogram(plan: &mut Plan, is_weighted: bool) {
     refuse(&[1.0], 2, &[1.0, 0.0]);
     refuse(&[1.0], 2, &[0.0, f64::NAN]);
     for edges in [[0.0, 2.0, 1.0], [0.0, 1.0, f64::NAN]] {
-        add(plan, Lead, input(&[3]), is_weighted).with(given(&edges)).fails(InvalidArgument);
+        add(plan, SpreadF32, input(&[3]), is_weighted).with(given(&edges)).fails(InvalidArgument);
     }
     for shape in [&[0][..], &[], &[2, 2]] {
-        add(plan, Lead, input(&[3]), is_weighted).with(input(shape)).fails(Shape);
+        add(plan, SpreadF32, input(&[3]), is_weighted).with(input(shape)).fails(Shape);
     }
     for range in [&[][..], &[0.0, 1.0]] {
-        add(plan, Lead, input(&[3]), is_weighted).k(usize::MAX).scalars(range).fails(SizeOverflow);
+        add(plan, SpreadF32, input(&[3]), is_weighted).k(usize::MAX).scalars(range).fails(SizeOverflow);
     }
 }
 

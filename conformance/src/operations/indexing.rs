@@ -1,20 +1,18 @@
-//! The records of reading and writing by arrays of indices.
+//! Reading and writing by arrays of indices.
 
 use ndkeel::ErrorKind::{Axis as BadAxis, Index, Shape};
 use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
 use ndkeel::{Array, DType};
 
-use super::Reach::{Always, Lead, Once, Rare, Spread};
 use super::reductions::sum;
 use super::shapes::{broadcast, resolve};
-use super::{Call, Operation, Plan, sizes};
-use crate::case::Trial;
-use crate::compare::Wanted::Bits;
-use crate::data::{Fill, Layout, Operand, Value, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::sizes;
+use crate::data::{Fill, OperandSpec, TestLayout, Value, input};
+use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread, SpreadF32};
+use crate::model::Wanted::Bits;
+use crate::model::{Invocation, OpSpec, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let take = typed!(ALL, |call, a| a.take(last_operand(call), call.sample.axis()));
     let take_along = typed!(ALL, |call, a| a.take_along_axis(last_operand(call), call.sample.axis()));
     let put = typed!(ALL, |call, a, values| {
@@ -26,19 +24,19 @@ pub fn records() -> Vec<Operation> {
         target.scatter_add(last_operand(call), call.sample.axis(), values).map(|()| target)
     });
     vec![
-        Operation::new("take", take, plan_take, judge_take),
-        Operation::new("take_along_axis", take_along, plan_take_along, judge_take_along),
-        Operation::new("put", put, plan_put, judge_put),
-        Operation::new("scatter_add", scatter_add, plan_scatter_add, judge_scatter_add).with_same_bits(),
+        OpSpec::new("take", take, plan_take, judge_take),
+        OpSpec::new("take_along_axis", take_along, plan_take_along, judge_take_along),
+        OpSpec::new("put", put, plan_put, judge_put),
+        OpSpec::new("scatter_add", scatter_add, plan_scatter_add, judge_scatter_add).with_same_bits(),
     ]
 }
 
-fn last_operand<'a>(call: &Call<'a>) -> &'a Array<i64> {
+fn last_operand<'a>(call: &Invocation<'a>) -> &'a Array<i64> {
     call.operands[call.operands.len() - 1].typed()
 }
 
 /// Indices, negative ones too, into an axis of length `len`.
-fn indices(shape: &[usize], len: i64) -> Operand {
+fn indices(shape: &[usize], len: i64) -> OperandSpec {
     input(shape).dtype(DType::I64).fill(Fill::Whole(-len, len - 1))
 }
 
@@ -53,29 +51,29 @@ fn indexed_axis(trial: &Trial) -> (usize, usize) {
     (axis, shape[axis])
 }
 
-fn plan_take(plan: &mut Plan) {
-    plan.add(Always, [input(&[20, 33]).fill(Fill::Bits), indices(&[50], 20)]).axes(&[0]);
+fn plan_take(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[20, 33]).fill(Fill::Bits), indices(&[50], 20)]).axes(&[0]);
     plan.add(Spread, [input(&[1000]), indices(&[1031], 1000)]).axes(&[0]);
     plan.add(Spread, [input(&[9, 64]), indices(&[12], 9)]).axes(&[0]);
-    plan.add(Spread, [input(&[3, 20, 5]), indices(&[2, 4], 20).layout(Layout::Transposed)]).axes(&[1]);
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[4, 20, 7]).layout(layout), indices(&[9], 7)]).axes(&[-1]);
-        plan.add(Once, [input(&[4, 20, 7]).layout(layout), indices(&[9], 20).layout(layout)]).axes(&[1]);
+    plan.add(Spread, [input(&[3, 20, 5]), indices(&[2, 4], 20).layout(TestLayout::Transposed)]).axes(&[1]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [input(&[4, 20, 7]).layout(layout), indices(&[9], 7)]).axes(&[-1]);
+        plan.add(QuickOne, [input(&[4, 20, 7]).layout(layout), indices(&[9], 20).layout(layout)]).axes(&[1]);
     }
     for batch in sizes::LARGE_BATCHES {
-        plan.add(Rare, [input(&[batch, 3]), indices(&[2], 3)]).axes(&[1]);
-        plan.add(Rare, [input(&[100_000, 2]), indices(&[batch], 100_000)]).axes(&[0]);
+        plan.add(FullOne, [input(&[batch, 3]), indices(&[2], 3)]).axes(&[1]);
+        plan.add(FullOne, [input(&[100_000, 2]), indices(&[batch], 100_000)]).axes(&[0]);
     }
-    plan.add(Once, [input(&[4, 5]), indices(&[], 4)]).axes(&[0]);
-    plan.add(Once, [input(&[4, 5]), indices(&[0], 4)]).axes(&[0]);
-    plan.add(Once, [input(&[4, 0]), indices(&[3], 4)]).axes(&[0]);
-    plan.add(Once, [input(&[0, 5]), indices(&[0], 1)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[4, 5]), indices(&[], 4)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[4, 5]), indices(&[0], 4)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[4, 0]), indices(&[3], 4)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[0, 5]), indices(&[0], 1)]).axes(&[0]);
     // The last two would be in range if they were cut to 32 bits.
     for culprit in [900.0, 20.0, -21.0, 32f64.exp2(), -63f64.exp2()] {
-        plan.add(Once, [input(&[20]), indices(&[300], 20).plant(299, culprit)]).axes(&[0]).fails(Index);
+        plan.add(QuickOne, [input(&[20]), indices(&[300], 20).plant(299, culprit)]).axes(&[0]).fails(Index);
     }
-    plan.add(Once, [input(&[0]), indices(&[1], 1)]).axes(&[0]).fails(Index);
-    plan.add(Once, [input(&[4]), indices(&[1], 4)]).axes(&[1]).fails(BadAxis);
+    plan.add(QuickOne, [input(&[0]), indices(&[1], 1)]).axes(&[0]).fails(Index);
+    plan.add(QuickOne, [input(&[4]), indices(&[1], 4)]).axes(&[1]).fails(BadAxis);
 }
 
 fn judge_take(trial: &Trial) -> Verdict {
@@ -89,16 +87,16 @@ fn judge_take(trial: &Trial) -> Verdict {
     trial.expect(0, trial.dtype(), &super::shapes::array(&shape, (0..shape.iter().product()).map(element)))
 }
 
-fn plan_take_along(plan: &mut Plan) {
-    plan.add(Always, [input(&[9, 33]), indices(&[9, 40], 33)]).axes(&[1]);
+fn plan_take_along(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[9, 33]), indices(&[9, 40], 33)]).axes(&[1]);
     plan.add(Spread, [input(&[1, 6, 5]), indices(&[3, 2, 1], 6)]).axes(&[1]);
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[9, 33]).layout(layout), indices(&[4, 33], 9).layout(layout)]).axes(&[0]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [input(&[9, 33]).layout(layout), indices(&[4, 33], 9).layout(layout)]).axes(&[0]);
     }
-    plan.add(Once, [input(&[3, 4]), indices(&[3, 0], 4)]).axes(&[1]);
-    plan.add(Once, [input(&[3, 4]), indices(&[3, 2], 4).plant(5, 4.0)]).axes(&[1]).fails(Index);
-    plan.add(Once, [input(&[3, 4]), indices(&[2, 2], 4)]).axes(&[1]).fails(Shape);
-    plan.add(Once, [input(&[3, 4]), indices(&[3], 4)]).axes(&[1]).fails(Shape);
+    plan.add(QuickOne, [input(&[3, 4]), indices(&[3, 0], 4)]).axes(&[1]);
+    plan.add(QuickOne, [input(&[3, 4]), indices(&[3, 2], 4).plant(5, 4.0)]).axes(&[1]).fails(Index);
+    plan.add(QuickOne, [input(&[3, 4]), indices(&[2, 2], 4)]).axes(&[1]).fails(Shape);
+    plan.add(QuickOne, [input(&[3, 4]), indices(&[3], 4)]).axes(&[1]).fails(Shape);
 }
 
 fn judge_take_along(trial: &Trial) -> Verdict {
@@ -116,19 +114,19 @@ fn judge_take_along(trial: &Trial) -> Verdict {
     trial.expect(0, trial.dtype(), &ArrayD::from_shape_fn(shape, element))
 }
 
-fn plan_put(plan: &mut Plan) {
-    plan.add(Always, [input(&[20, 33]), input(&[50, 33]), indices(&[50], 20)]).axes(&[0]);
+fn plan_put(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[20, 33]), input(&[50, 33]), indices(&[50], 20)]).axes(&[0]);
     plan.add(Spread, [input(&[3000]), input(&[5000]), indices(&[5000], 3000)]).axes(&[0]);
     plan.add(Spread, [input(&[3, 20, 5]), input(&[]), indices(&[4], 20)]).axes(&[1]);
-    for layout in Layout::VIEWS {
+    for layout in TestLayout::VIEWS {
         let [target, values] = [[6, 20], [6, 9]].map(|shape| input(&shape).layout(layout));
-        plan.add(Once, [target, values, indices(&[9], 20).layout(layout)]).axes(&[-1]);
+        plan.add(QuickOne, [target, values, indices(&[9], 20).layout(layout)]).axes(&[-1]);
     }
-    plan.add(Rare, [input(&[100_000, 2]), input(&[262_144, 2]), indices(&[262_144], 100_000)]).axes(&[0]);
-    plan.add(Once, [input(&[4]), input(&[0]), indices(&[0], 4)]).axes(&[0]);
-    plan.add(Once, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, -5.0)]).axes(&[0]).fails(Index);
-    plan.add(Once, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
-    plan.add(Once, [input(&[4]), input(&[]), indices(&[2, 2], 4)]).axes(&[0]).fails(Shape);
+    plan.add(FullOne, [input(&[100_000, 2]), input(&[262_144, 2]), indices(&[262_144], 100_000)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[4]), input(&[0]), indices(&[0], 4)]).axes(&[0]);
+    plan.add(QuickOne, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, -5.0)]).axes(&[0]).fails(Index);
+    plan.add(QuickOne, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
+    plan.add(QuickOne, [input(&[4]), input(&[]), indices(&[2, 2], 4)]).axes(&[0]).fails(Shape);
 }
 
 /// Calls `write` with each element of `target` that the sample's indices name, in their order, and with its value.
@@ -148,27 +146,28 @@ fn judge_put(trial: &Trial) -> Verdict {
     trial.expect(0, trial.dtype(), &wanted)
 }
 
-fn plan_scatter_add(plan: &mut Plan) {
-    plan.add(Lead, [input(&[4, 33]), input(&[11, 33]), indices(&[11], 4)]).axes(&[0]);
+fn plan_scatter_add(plan: &mut SamplePlan) {
+    plan.add(SpreadF32, [input(&[4, 33]), input(&[11, 33]), indices(&[11], 4)]).axes(&[0]);
     for count in [0, 1, 2, 3, 4, 7, 8, 9, 1031] {
-        plan.add(Lead, [input(&[3]), input(&[count]).fill(Fill::Whole(1, 9)), indices(&[count], 3)]).axes(&[0]);
+        plan.add(SpreadF32, [input(&[3]), input(&[count]).fill(Fill::Whole(1, 9)), indices(&[count], 3)]).axes(&[0]);
     }
     // Neither a huge value, nor one that is not finite, may spoil the sums of other indices.
-    plan.add(Lead, [input(&[900]), input(&[3000]).fill(Fill::Spiked(50)).plant(0, 1e30), indices(&[3000], 900)])
+    plan.add(SpreadF32, [input(&[900]), input(&[3000]).fill(Fill::Spiked(50)).plant(0, 1e30), indices(&[3000], 900)])
         .axes(&[0]);
-    plan.add(Lead, [input(&[3, 20, 5]), input(&[]), indices(&[30], 20)]).axes(&[1]);
-    for layout in Layout::VIEWS {
+    plan.add(SpreadF32, [input(&[3, 20, 5]), input(&[]), indices(&[30], 20)]).axes(&[1]);
+    for layout in TestLayout::VIEWS {
         let [target, values] = [[6, 20], [6, 45]].map(|shape| input(&shape).layout(layout));
-        plan.add(Rare, [target, values, indices(&[45], 20).layout(layout)]).axes(&[-1]);
+        plan.add(FullOne, [target, values, indices(&[45], 20).layout(layout)]).axes(&[-1]);
     }
     // Summed one after another, these would be far outside the tolerance.
-    for (reach, count) in [(Lead, 70_001), (Rare, 1_000_003)] {
-        plan.add(reach, [input(&[1]), input(&[count]).fill(Fill::Given(vec![1.1])), indices(&[count], 1)]).axes(&[0]);
+    for (coverage, count) in [(SpreadF32, 70_001), (FullOne, 1_000_003)] {
+        plan.add(coverage, [input(&[1]), input(&[count]).fill(Fill::Given(vec![1.1])), indices(&[count], 1)])
+            .axes(&[0]);
     }
-    plan.add(Lead, [input(&[4, 0]), input(&[]), indices(&[3], 4)]).axes(&[0]);
-    plan.add(Lead, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, 4.0)]).axes(&[0]).fails(Index);
-    plan.add(Lead, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
-    plan.add(Lead, [input(&[]), input(&[]), indices(&[1], 1)]).axes(&[0]).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[4, 0]), input(&[]), indices(&[3], 4)]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[4]), input(&[3]), indices(&[3], 4).plant(1, 4.0)]).axes(&[0]).fails(Index);
+    plan.add(SpreadF32, [input(&[4]), input(&[2]), indices(&[3], 4)]).axes(&[0]).fails(Shape);
+    plan.add(SpreadF32, [input(&[]), input(&[]), indices(&[1], 1)]).axes(&[0]).fails(BadAxis);
 }
 
 fn judge_scatter_add(trial: &Trial) -> Verdict {

@@ -1,36 +1,34 @@
-//! The record of matrix products.
+//! Matrix products.
 
 use ndkeel::{Complex64, ErrorKind};
 
-use super::Reach::{Once, Rare, Spread};
-use super::shapes::{array, broadcast, spread};
-use super::{Operation, Plan, sizes};
-use crate::case::Trial;
-use crate::compare::Wanted::{Exactly, Near};
-use crate::data::{Host, Layout, Value, epsilon, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::shapes::{array, broadcast, broadcast_values};
+use super::sizes;
+use crate::data::{HostArray, TestLayout, Value, epsilon, input};
+use crate::model::Coverage::{FullOne, QuickOne, Spread};
+use crate::model::Wanted::{Exactly, Near};
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
-    vec![Operation::new("matmul", typed!(NUMBERS, |call, a, b| a.matmul(b)), plan, judge)]
+pub fn specs() -> Vec<OpSpec> {
+    vec![OpSpec::new("matmul", typed!(NUMBERS, |call, a, b| a.matmul(b)), plan, judge)]
 }
 
-fn plan(plan: &mut Plan) {
-    use Layout::{Dense, Offset, Padded, Transposed};
-    for (reach, [batch, m, k, n]) in sizes::PRODUCTS.iter() {
+fn plan(plan: &mut SamplePlan) {
+    use TestLayout::{Dense, Offset, Padded, Transposed};
+    for (coverage, [batch, m, k, n]) in sizes::PRODUCTS.iter() {
         let operands = |left, right| [input(&[batch, m, k]).layout(left), input(&[batch, k, n]).layout(right)];
-        plan.add(reach, operands(Dense, Dense));
-        if reach != Rare {
+        plan.add(coverage, operands(Dense, Dense));
+        if coverage != FullOne {
             for (left, right) in [(Transposed, Dense), (Offset, Transposed), (Transposed, Transposed), (Padded, Padded)]
             {
-                plan.add(reach.max(Spread), operands(left, right));
+                plan.add(coverage.max(Spread), operands(left, right));
             }
         }
     }
     for [m, k, n] in [[5, 9, 5], [19, 20, 18]] {
-        for layout in Layout::VIEWS {
-            plan.add(Once, [input(&[3, m, k]).layout(layout), input(&[3, k, n])]);
-            plan.add(Once, [input(&[3, m, k]), input(&[3, k, n]).layout(layout)]);
+        for layout in TestLayout::VIEWS {
+            plan.add(QuickOne, [input(&[3, m, k]).layout(layout), input(&[3, k, n])]);
+            plan.add(QuickOne, [input(&[3, m, k]), input(&[3, k, n]).layout(layout)]);
         }
         let broadcasts: [[&[usize]; 2]; 6] = [
             [&[4, m, k], &[k, n]],
@@ -46,11 +44,11 @@ fn plan(plan: &mut Plan) {
     }
     let empty: [[&[usize]; 2]; 4] = [[&[0, 3], &[3, 2]], [&[2, 0], &[0, 3]], [&[2, 3], &[3, 0]], [&[0, 2, 2], &[2, 2]]];
     for shapes in empty {
-        plan.add(Once, shapes.map(input));
+        plan.add(QuickOne, shapes.map(input));
     }
     let mismatched: [[&[usize]; 2]; 4] = [[&[2, 3], &[2, 3]], [&[2, 3, 3], &[3, 3, 3]], [&[], &[1]], [&[3], &[]]];
     for shapes in mismatched {
-        plan.add(Once, shapes.map(input)).fails(ErrorKind::Shape);
+        plan.add(QuickOne, shapes.map(input)).fails(ErrorKind::Shape);
     }
 }
 
@@ -62,8 +60,8 @@ fn judge(trial: &Trial) -> Verdict {
     let (k, columns) = (b_matrix[0], &b_matrix[1..]);
     let (batch, m, n) =
         (broadcast([a_batch, b_batch]), rows.iter().product::<usize>(), columns.iter().product::<usize>());
-    let members = |host: &Host, member: &[&[usize]]| spread(host, &[&batch[..], &member.concat()].concat());
-    let (a, b) = (members(a, &[rows, &[k]]), members(b, &[b_matrix]));
+    let matrices = |host: &HostArray, dims: &[&[usize]]| broadcast_values(host, &[&batch[..], &dims.concat()].concat());
+    let (a, b) = (matrices(a, &[rows, &[k]]), matrices(b, &[b_matrix]));
 
     let element = |at: usize| {
         let (row, column) = (at / n * k, at / (m * n) * k * n + at % n);

@@ -1,19 +1,16 @@
-//! The record of nearest neighbours. Its model is brute force in `f64`.
+//! Nearest neighbours. Their model is brute force in `f64`.
 
 use ndkeel::neighbors::{self, Metric, Options};
 use ndkeel::{DType, ErrorKind, Order};
 
-use super::Reach::{Always, Full, Once, Rare, Spread};
 use super::order::ranked;
 use super::shapes::array;
-use super::{Operation, Plan};
-use crate::case::Trial;
-use crate::compare::Wanted::{Bits, Near};
-use crate::data::{Fill, Host, Layout, Operand, Value, epsilon, input, smallest_normal};
-use crate::typed;
-use crate::verdict::Verdict;
+use crate::data::{Fill, HostArray, OperandSpec, TestLayout, Value, epsilon, input, smallest_normal};
+use crate::model::Coverage::{Full, FullOne, Quick, QuickOne, Spread};
+use crate::model::Wanted::{Bits, Near};
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let knn = typed!(REAL_FLOATS, |call, data, queries| {
         let options = call.sample.first_own_row.map(|first| Options::default().exclude_self_from(first));
         neighbors::knn_with(data, queries, call.sample.k, call.sample.metric, options.unwrap_or_default())
@@ -26,60 +23,63 @@ pub fn records() -> Vec<Operation> {
             index.search_with(queries, call.sample.k, options.unwrap_or_default())
         })
     });
-    vec![Operation::new("knn", knn, plan, judge), Operation::new("knn_index", index, plan_index, judge)]
+    vec![
+        OpSpec::new("knn", knn, plan, judge).with_fast_path().with_many_jobs(),
+        OpSpec::new("knn_index", index, plan_index, judge).with_many_jobs(),
+    ]
 }
 
 const METRICS: [Metric; 3] = [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct];
 
-fn points([rows, queries, features]: [usize; 3], fill: &Fill) -> [Operand; 2] {
+fn points([rows, queries, features]: [usize; 3], fill: &Fill) -> [OperandSpec; 2] {
     [rows, queries].map(|count| input(&[count, features]).fill(fill.clone()))
 }
 
-fn plan_index(plan: &mut Plan) {
+fn plan_index(plan: &mut SamplePlan) {
     for metric in METRICS {
         plan.add(Spread, points([1500, 1, 9], &Fill::Hashed)).k(4).metric(metric);
         plan.add(Full, points([400, 12, 8], &Fill::Clusters(5))).k(6).metric(metric);
     }
     plan.add(Full, points([150, 40, 3], &Fill::Duplicates(30))).k(4).first_own_row(100);
     plan.add(Full, [input(&[200, 3]), input(&[5, 3]).fill(Fill::Between(1e30, 2e30))]).k(200);
-    plan.add(Once, points([0, 2, 3], &Fill::Hashed)).k(0);
-    plan.add(Once, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
-    plan.add(Once, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
+    plan.add(QuickOne, points([0, 2, 3], &Fill::Hashed)).k(0);
+    plan.add(QuickOne, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
+    plan.add(QuickOne, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
 }
 
-fn plan(plan: &mut Plan) {
+fn plan(plan: &mut SamplePlan) {
     for metric in METRICS {
         // From 4 queries, and 4 (k + k / 4 + 16) rows, a matrix product filters the candidates.
-        for (reach, size, k) in [
+        for (coverage, size, k) in [
             (Spread, [300, 9, 7], 5),
             (Spread, [300, 3, 7], 5),
             (Full, [87, 4, 3], 5),
             (Full, [88, 4, 3], 5),
             (Full, [20, 5, 2], 20),
-            (Rare, [5000, 70, 33], 100),
-            (Rare, [3000, 40, 384], 1),
-            (Rare, [100_000, 5, 4], 10),
+            (FullOne, [5000, 70, 33], 100),
+            (FullOne, [3000, 40, 384], 1),
+            (FullOne, [100_000, 5, 4], 10),
             // On CUDA: lists of 1024 that are pruned as the rows seen grow fourfold, and blocks of 64 queries.
-            (Once, [4099, 65, 17], 3),
+            (QuickOne, [4099, 65, 17], 3),
             (Full, [1024, 5, 1], 3),
             (Full, [1025, 64, 16], 3),
             // Hopper keeps 192 queries of up to 384 features in registers.
-            (Once, [1100, 5, 385], 3),
-            (Rare, [9000, 193, 380], 3),
-            (Rare, [9000, 70, 401], 3),
-            (Rare, [20_001, 9, 130], 2000),
-            (Rare, [300, 5, 16_385], 3),
+            (QuickOne, [1100, 5, 385], 3),
+            (FullOne, [9000, 193, 380], 3),
+            (FullOne, [9000, 70, 401], 3),
+            (FullOne, [20_001, 9, 130], 2000),
+            (FullOne, [300, 5, 16_385], 3),
         ] {
-            plan.add(reach, points(size, &Fill::Hashed)).k(k).metric(metric);
+            plan.add(coverage, points(size, &Fill::Hashed)).k(k).metric(metric);
         }
-        let reach = if metric == Metric::Euclidean { Always } else { Full };
+        let coverage = if metric == Metric::Euclidean { Quick } else { Full };
         for fill in [Fill::Clusters(5), Fill::Duplicates(7), Fill::Between(1000.0, 1001.0)] {
-            plan.add(reach, points([400, 12, 8], &fill)).k(6).metric(metric);
+            plan.add(coverage, points([400, 12, 8], &fill)).k(6).metric(metric);
         }
         // Rows so alike, seen from afar, that their keys round to one `f32`.
         let alike =
             [input(&[200, 5]).fill(Fill::Between(1.0, 1.000_01)), input(&[5, 5]).fill(Fill::Between(-900.0, 900.0))];
-        plan.add(Always, alike).k(40).metric(metric);
+        plan.add(Quick, alike).k(40).metric(metric);
         // Squares, products and differences outside the range of `f32`.
         for size in [3e38, 1e-42] {
             plan.add(Full, points([200, 5, 6], &Fill::Between(-size, size))).k(20).metric(metric);
@@ -114,21 +114,21 @@ fn plan(plan: &mut Plan) {
     for fill in [Fill::Whole(0, 3), Fill::Between(1e25, 2e25), Fill::Between(1e-25, 2e-25)] {
         plan.add(Full, points([400, 12, 3], &fill)).k(6);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, points([100, 5, 6], &Fill::Hashed).map(|operand| operand.layout(layout))).k(2);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, points([100, 5, 6], &Fill::Hashed).map(|operand| operand.layout(layout))).k(2);
     }
     plan.add(Spread, points([150, 40, 3], &Fill::Duplicates(30))).k(4).first_own_row(100);
     for (size, k) in [([5, 0, 3], 2), ([5, 2, 3], 0), ([5, 2, 0], 2), ([0, 2, 3], 0)] {
-        plan.add(Once, points(size, &Fill::Hashed)).k(k);
+        plan.add(QuickOne, points(size, &Fill::Hashed)).k(k);
     }
-    plan.add(Once, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
-    plan.add(Once, points([5, 5, 3], &Fill::Hashed)).k(5).first_own_row(0).fails(ErrorKind::InvalidArgument);
-    plan.add(Once, [input(&[5, 3]), input(&[2, 4])]).k(1).fails(ErrorKind::Shape);
-    plan.add(Once, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
+    plan.add(QuickOne, points([5, 2, 3], &Fill::Hashed)).k(6).fails(ErrorKind::InvalidArgument);
+    plan.add(QuickOne, points([5, 5, 3], &Fill::Hashed)).k(5).first_own_row(0).fails(ErrorKind::InvalidArgument);
+    plan.add(QuickOne, [input(&[5, 3]), input(&[2, 4])]).k(1).fails(ErrorKind::Shape);
+    plan.add(QuickOne, [input(&[5]), input(&[5])]).k(1).fails(ErrorKind::Shape);
 }
 
-/// For the cosine metric, on the unit sphere.
-fn rows(points: &Host, metric: Metric) -> Vec<Vec<f64>> {
+/// The points in `f64`, scaled to length 1 for the cosine metric.
+fn rows(points: &HostArray, metric: Metric) -> Vec<Vec<f64>> {
     let normalised = |row: Vec<f64>| {
         let length = if metric == Metric::Cosine { row.iter().map(|x| x * x).sum::<f64>().sqrt() } else { 1.0 };
         row.into_iter().map(|x| x / length).collect()

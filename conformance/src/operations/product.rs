@@ -2,32 +2,32 @@
 
 use ndkeel::{Complex64, DType};
 
-use super::Plan;
-use super::Reach::{self, Always, Full, Spread};
 use super::accumulator::Accumulator;
-use crate::compare::Wanted::{self, Exactly};
-use crate::data::{Fill, Layout, Value, epsilon, input};
+use crate::data::{Fill, TestLayout, Value, by_precision, epsilon, input};
+use crate::model::Coverage::{self, Full, Quick, Spread};
+use crate::model::SamplePlan;
+use crate::model::Wanted::{self, Exactly};
 
-/// A number as its nearest `f64`, and the rest.
-type Pair = [f64; 2];
+/// A number as its nearest `f64`, and the remainder.
+type DoubleDouble = [f64; 2];
 
-/// Exact for integers. Floats have twice the digits of `f64`, and are scaled to stay near 1.
-pub(super) struct Product {
+/// A running product, exact for integers. Floats have twice the digits of `f64`, and are scaled to stay near 1.
+pub(super) struct ProductModel {
     integer: i128,
-    parts: [Pair; 2],
+    parts: [DoubleDouble; 2],
     exponent: i64,
     /// The product of the real factors, with all that are finite and not zero as ±1.
     sign: f64,
     count: usize,
 }
 
-impl Default for Product {
+impl Default for ProductModel {
     fn default() -> Self {
         Self { integer: 1, parts: [[1.0, 0.0], [0.0; 2]], exponent: 0, sign: 1.0, count: 0 }
     }
 }
 
-impl Accumulator for Product {
+impl Accumulator for ProductModel {
     fn push(&mut self, value: Value) {
         self.count += 1;
         if let Value::Int(n) = value {
@@ -44,7 +44,7 @@ impl Accumulator for Product {
         self.exponent += shift + growth;
     }
 
-    /// Only the result is rounded to the type.
+    /// The product so far. Only this result is rounded to the dtype.
     fn wanted(&self, dtype: DType) -> Wanted {
         if !dtype.is_float() {
             return Exactly(Value::Int(self.integer));
@@ -71,16 +71,16 @@ fn scaled(x: f64, power: i64) -> f64 {
     x * factor(power / 3) * factor(power / 3) * factor(power - power / 3 * 2)
 }
 
-fn dot([a, b]: [Pair; 2], [x, y]: [f64; 2]) -> Pair {
+fn dot([a, b]: [DoubleDouble; 2], [x, y]: [f64; 2]) -> DoubleDouble {
     let exact_sum = |a: f64, b: f64| [a + b, if a.abs() >= b.abs() { a - (a + b) + b } else { b - (a + b) + a }];
-    let lost = |[nearest, rest]: Pair, x: f64| nearest.mul_add(x, -(nearest * x)) + rest * x;
+    let lost = |[nearest, rest]: DoubleDouble, x: f64| nearest.mul_add(x, -(nearest * x)) + rest * x;
     let [sum, rest] = exact_sum(a[0] * x, b[0] * y);
     exact_sum(sum, rest + lost(a, x) + lost(b, y))
 }
 
 /// `[outer, length, inner]`, with whole periods of [`Fill::Swinging`]: in one thread, one team, one block and several.
-const SHAPES: [(Reach, [usize; 3]); 9] = [
-    (Always, [3, 264, 1]),
+const SHAPES: [(Coverage, [usize; 3]); 9] = [
+    (Quick, [3, 264, 1]),
     (Spread, [2, 264, 5]),
     (Spread, [70, 8, 1]),
     (Spread, [2, 9000, 1]),
@@ -91,38 +91,38 @@ const SHAPES: [(Reach, [usize; 3]); 9] = [
     (Full, [1, 9000, 33]),
 ];
 
-/// For `prod` and `cumulative_prod`.
-pub(super) fn plan_order(plan: &mut Plan) {
+/// Samples of `prod` and `cumulative_prod` that a plain product gets wrong in some order.
+pub(super) fn plan_order(plan: &mut SamplePlan) {
     let dtype = plan.dtype;
     if !dtype.is_float() {
         return;
     }
     // The square of a step from 1 is then lost to rounding, always in the same direction.
-    let near_one = Fill::NearOne(if dtype.real() == DType::F32 { 1e-4 } else { 4e-9 });
-    // The types take turns by hash, but only floats have these samples.
-    let mut add = |reach, operand, axis| {
-        let reach = if reach == Spread && dtype == DType::F32 { Always } else { reach };
-        plan.add(reach, [operand]).axes(&[axis]);
+    let near_one = Fill::NearOne(by_precision(dtype, 1e-4, 4e-9));
+    // The hash might choose an integer dtype for `quick`, but only floats have these samples.
+    let mut add = |coverage, operand, axis| {
+        let coverage = if coverage == Spread && dtype == DType::F32 { Quick } else { coverage };
+        plan.add(coverage, [operand]).axes(&[axis]);
     };
-    for (reach, shape) in SHAPES {
-        add(reach, input(&shape).fill(Fill::Swinging), 1);
-        add(reach, input(&shape).fill(near_one.clone()), 1);
+    for (coverage, shape) in SHAPES {
+        add(coverage, input(&shape).fill(Fill::Swinging), 1);
+        add(coverage, input(&shape).fill(near_one.clone()), 1);
         if !dtype.is_complex() {
-            add(reach, input(&shape).fill(Fill::Spiked(shape[1] / 2)), 1);
+            add(coverage, input(&shape).fill(Fill::Spiked(shape[1] / 2)), 1);
         }
     }
-    for layout in Layout::VIEWS {
+    for layout in TestLayout::VIEWS {
         add(Full, input(&[3, 40, 48]).fill(Fill::Swinging).layout(layout), 1);
         add(Full, input(&[3, 40, 48]).fill(Fill::Swinging).layout(layout), 2);
     }
-    add(if dtype.is_complex() { Full } else { Always }, input(&[100_000]).fill(near_one), 0);
-    add(Always, input(&[256]).fill(Fill::Given(vec![1000.0, 0.001])), 0);
-    add(Always, input(&[300]).fill(Fill::Given(vec![1e30, -1e30, 1e30, 0.0, -1e30])), 0);
+    add(if dtype.is_complex() { Full } else { Quick }, input(&[100_000]).fill(near_one), 0);
+    add(Quick, input(&[256]).fill(Fill::Given(vec![1000.0, 0.001])), 0);
+    add(Quick, input(&[300]).fill(Fill::Given(vec![1e30, -1e30, 1e30, 0.0, -1e30])), 0);
     if !dtype.is_complex() {
         // Neighbours in the table of special values, and then zeros beside infinities.
-        add(Always, input(&[Fill::specials_len(dtype, 1), 3]).fill(Fill::Specials(0)), 1);
+        add(Quick, input(&[Fill::specials_len(dtype, 1), 3]).fill(Fill::Specials(0)), 1);
         add(
-            Always,
+            Quick,
             input(&[9, 2]).fill(Fill::Given(vec![-0.0, f64::INFINITY, -1e-30, -0.0, f64::NEG_INFINITY, 1e30, 0.0])),
             1,
         );

@@ -1,33 +1,30 @@
-//! The records of random arrays, against a model of the generator on the host.
+//! Random arrays, against a model of the generator on the host.
 
 use std::f64::consts::FRAC_PI_2;
 
 use ndkeel::{Complex64, DType, random};
 
-use super::Reach::{Always, Rare, Spread};
 use super::creation::generated;
-use super::{Operation, Plan};
-use crate::case::Trial;
-use crate::compare::Wanted::Near;
-use crate::data::{Value, epsilon};
-use crate::typed;
-use crate::verdict::Verdict;
+use crate::data::{Value, by_precision, epsilon};
+use crate::model::Coverage::{FullOne, Quick, Spread};
+use crate::model::Wanted::Near;
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let uniform = typed!(FLOATS, |call| random::uniform::<T>(call.device, &call.sample.shape, call.sample.seed));
     let normal = typed!(FLOATS, |call| random::normal::<T>(call.device, &call.sample.shape, call.sample.seed));
     vec![
-        Operation::new("uniform", uniform, plan_random, |trial| judge_random(trial, 1, uniform_pair)).with_same_bits(),
-        Operation::new("normal", normal, plan_random, |trial| judge_random(trial, 2, normal_pair)).with_same_bits(),
+        OpSpec::new("uniform", uniform, plan_random, |trial| judge_random(trial, 1, uniform_pair)).with_same_bits(),
+        OpSpec::new("normal", normal, plan_random, |trial| judge_random(trial, 2, normal_pair)).with_same_bits(),
     ]
 }
 
-fn plan_random(plan: &mut Plan) {
-    plan.add(Always, []).shape(&[41, 53]).seed(0x0123_4567_89ab_cdef);
+fn plan_random(plan: &mut SamplePlan) {
+    plan.add(Quick, []).shape(&[41, 53]).seed(0x0123_4567_89ab_cdef);
     for shape in [&[][..], &[0, 3], &[3]] {
         plan.add(Spread, []).shape(shape).seed(0);
     }
-    plan.add(Rare, []).shape(&[1_000_003]).seed(u64::MAX);
+    plan.add(FullOne, []).shape(&[1_000_003]).seed(u64::MAX);
 }
 
 /// Threefry-2×32-13, after Salmon and others, "Parallel random numbers: as easy as 1, 2, 3".
@@ -56,17 +53,15 @@ fn judge_random(trial: &Trial, distribution: u64, pair: RandomPair) -> Verdict {
     let key = threefry(distribution << 32 | (1 + u64::from(is_complex)) << 8 | real.size() as u64, trial.sample.seed);
     generated(trial, &|position| {
         let number = (if is_complex { position } else { position / 2 }) as u64;
-        let words = match real == DType::F32 {
-            true => [0, 32].map(|shift| threefry(key, number) >> shift & 0xffff_ffff),
-            false => [0, 1].map(|half| threefry(key, 2 * number + half)),
-        };
+        let narrow = [0, 32].map(|shift| threefry(key, number) >> shift & 0xffff_ffff);
+        let words = by_precision(real, narrow, [0, 1].map(|half| threefry(key, 2 * number + half)));
         let (parts, slack) = pair(real, words);
         Near(if is_complex { Complex64::new(parts[0], parts[1]).into() } else { parts[position % 2].into() }, slack)
     })
 }
 
 fn uniform_pair(dtype: DType, words: [u64; 2]) -> ([f64; 2], f64) {
-    let (digits, spare) = if dtype == DType::F32 { (24, 8) } else { (53, 11) };
+    let (digits, spare) = by_precision(dtype, (24, 8), (53, 11));
     (words.map(|word| (word >> spare) as f64 / f64::from(digits).exp2()), 0.0)
 }
 
@@ -74,10 +69,8 @@ fn uniform_pair(dtype: DType, words: [u64; 2]) -> ([f64; 2], f64) {
 fn normal_pair(dtype: DType, words: [u64; 2]) -> ([f64; 2], f64) {
     let ([u, v], _) = uniform_pair(dtype, words);
     let (round, step) = (|x: f64| Value::Real(x).cast(dtype).real(), epsilon(dtype) / 2.0);
-    let above_zero = match dtype == DType::F32 {
-        true => round(round(words[0] as f64) * 256.0 + (words[1] % 256 + 1) as f64) / 40f64.exp2(),
-        false => u + step,
-    };
+    let from_40_bits = round(round(words[0] as f64) * 256.0 + (words[1] % 256 + 1) as f64) / 40f64.exp2();
+    let above_zero = by_precision(dtype, from_40_bits, u + step);
     let radius = (-2.0 * above_zero.ln()).sqrt();
     let (sine, cosine) = (((4.0 * v).fract() - 0.5 + 2.0 * step) * FRAC_PI_2).sin_cos();
     let direction = if (2.0 * v).fract() < 0.5 { [cosine, sine] } else { [sine, cosine] };

@@ -1,20 +1,18 @@
-//! The records of reductions.
+//! Reductions.
 
 use std::cmp::Ordering::{self, Greater, Less};
 
-use ndkeel::{Complex64, DType, ErrorKind, KeepDims, linalg};
+use ndkeel::{Complex64, DType, DTypeKind, ErrorKind, KeepDims, linalg};
 
-use super::Reach::{self, Always, Full, Lead, Once, Rare, Spread};
 use super::accumulator::Accumulator;
 use super::formulas::truth;
-use super::product::{self, Product};
-use super::shapes::{array, broadcast, resolve, spread};
-use super::{Operation, Plan, Typed, sizes};
-use crate::case::Trial;
-use crate::compare::Wanted::{self, Bits, Exactly, Near};
-use crate::data::{Fill, Layout, Value, epsilon, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::product::{self, ProductModel};
+use super::shapes::{array, broadcast, broadcast_values, resolve};
+use super::sizes;
+use crate::data::{Fill, TestLayout, Value, epsilon, input};
+use crate::model::Coverage::{self, Full, FullOne, Quick, QuickOne, Spread, SpreadF32};
+use crate::model::Wanted::{self, Bits, Exactly, Near};
+use crate::model::{OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
 
 /// Calls a reduction with the sample's axes, kept or not.
 macro_rules! reduction {
@@ -22,7 +20,7 @@ macro_rules! reduction {
         reduction!($class, |call, $array, $axes| $body)
     };
     ($class:ident, |$call:ident, $array:ident, $axes:ident| $body:expr) => {
-        typed!($class, |$call, $array| if $call.sample.keep_dims {
+        $crate::model::typed!($class, |$call, $array| if $call.sample.keep_dims {
             let $axes = KeepDims(&$call.sample.axes);
             $body
         } else {
@@ -33,7 +31,7 @@ macro_rules! reduction {
 }
 pub(super) use reduction;
 
-/// The values that search a fold best, given the length folded. The first goes with every size.
+/// The fills that best expose a fold's faults, given the length folded. The first is used at every size.
 pub(super) type Fills = fn(usize) -> Vec<Fill>;
 
 /// Whole numbers show a single lost element, and positive ones show error that grows with the length.
@@ -45,7 +43,7 @@ const CANDIDATES: Fills =
 const SAMPLES: Fills = |len| vec![Fill::Hashed, Fill::Between(1000.0, 1001.0), Fill::Spiked(len)];
 const MAGNITUDES: Fills = |_| vec![Fill::Hashed, Fill::Between(1e30, 1e31), Fill::Between(1e-30, 1e-29)];
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let same = |dtype| dtype;
     let (index, boolean) = (|_| DType::I64, |_| DType::Bool);
     let fused = reduction!(REAL_NUMBERS, |a, axes| (a * a - a).sum(axes));
@@ -56,7 +54,7 @@ pub fn records() -> Vec<Operation> {
     });
     vec![
         fold("sum", reduction!(ALL, |a, axes| a.sum(axes)), TERMS, widened, sum),
-        fold("prod", reduction!(ALL, |a, axes| a.prod(axes)), FACTORS, widened, |t, x| Product::of(x).wanted(t))
+        fold("prod", reduction!(ALL, |a, axes| a.prod(axes)), FACTORS, widened, |t, x| ProductModel::of(x).wanted(t))
             .also(product::plan_order),
         fold(
             "any",
@@ -72,18 +70,28 @@ pub fn records() -> Vec<Operation> {
             boolean,
             |_, x| truth(x.iter().all(|value| !value.is_zero())),
         ),
-        extremum("max", reduction!(ORDERED, |a, axes| a.max(axes)), same, |_, x| Near(x[first(x, Greater)], 0.0)),
-        extremum("min", reduction!(ORDERED, |a, axes| a.min(axes)), same, |_, x| Near(x[first(x, Less)], 0.0)),
-        extremum("argmax", reduction!(ORDERED, |a, axes| a.argmax(axes)), index, |_, x| Bits(first(x, Greater).into())),
-        extremum("argmin", reduction!(ORDERED, |a, axes| a.argmin(axes)), index, |_, x| Bits(first(x, Less).into())),
+        extremum("max", reduction!(ORDERED, |a, axes| a.max(axes)), same, |_, x| {
+            Near(x[first_extreme(x, Greater)], 0.0)
+        }),
+        extremum("min", reduction!(ORDERED, |a, axes| a.min(axes)), same, |_, x| Near(x[first_extreme(x, Less)], 0.0)),
+        extremum("argmax", reduction!(ORDERED, |a, axes| a.argmax(axes)), index, |_, x| {
+            Bits(first_extreme(x, Greater).into())
+        }),
+        extremum("argmin", reduction!(ORDERED, |a, axes| a.argmin(axes)), index, |_, x| {
+            Bits(first_extreme(x, Less).into())
+        }),
         fold("mean", reduction!(FLOATS, |a, axes| a.mean(axes)), SAMPLES, same, |t, x| {
             let (mean, slack) = mean(t, x);
             Near(if t.is_complex() { mean.into() } else { mean.re.into() }, slack)
         }),
-        fold("var", reduction!(FLOATS, |a, axes| a.var(axes)), SAMPLES, DType::real, |t, x| spreads(t, x, 0.0)[0]),
-        fold("std", reduction!(FLOATS, |a, axes| a.std(axes)), SAMPLES, DType::real, |t, x| spreads(t, x, 0.0)[1]),
-        Operation::new("var_and_std_with", corrected, plan_corrected, judge_corrected),
-        Operation::new("count_nonzero", count_nonzero, plan_count, |trial| {
+        fold("var", reduction!(FLOATS, |a, axes| a.var(axes)), SAMPLES, DType::real, |t, x| {
+            variance_and_std(t, x, 0.0)[0]
+        }),
+        fold("std", reduction!(FLOATS, |a, axes| a.std(axes)), SAMPLES, DType::real, |t, x| {
+            variance_and_std(t, x, 0.0)[1]
+        }),
+        OpSpec::new("var_and_std_with", corrected, plan_corrected, judge_corrected),
+        OpSpec::new("count_nonzero", count_nonzero, plan_count, |trial| {
             judge_fold(trial, DType::I64, &|_, x| Bits(x.iter().filter(|value| !value.is_zero()).count().into()))
         }),
         fold(
@@ -93,7 +101,7 @@ pub fn records() -> Vec<Operation> {
             DType::real,
             |t, x| {
                 let squares: Vec<_> = x.iter().map(|z| z.complex().norm_sqr().into()).collect();
-                Wanted::within_epsilons(Sum::of(&squares).float().re.sqrt().into(), pairwise_epsilons(x.len()), t)
+                Wanted::within_epsilons(SumModel::of(&squares).float().re.sqrt().into(), pairwise_epsilons(x.len()), t)
             },
         ),
         fold(
@@ -103,22 +111,23 @@ pub fn records() -> Vec<Operation> {
             widened,
             |t, x| {
                 let terms: Vec<_> = x.iter().map(|x| Value::Int(x.int() * x.int() - x.int()).cast(t)).collect();
-                Sum::of(&terms).wanted(t)
+                SumModel::of(&terms).wanted(t)
             },
         ),
-        Operation::new("vecdot", typed!(FLOATS, |call, a, b| linalg::vecdot(a, b, -1)), plan_vecdot, judge_vecdot),
+        OpSpec::new("vecdot", typed!(FLOATS, |call, a, b| linalg::vecdot(a, b, -1)), plan_vecdot, judge_vecdot),
     ]
 }
 
 pub(super) fn sum(dtype: DType, values: &[Value]) -> Wanted {
-    Sum::of(values).wanted(dtype)
+    SumModel::of(values).wanted(dtype)
 }
 
+/// The dtype of a sum or a product.
 pub(super) fn widened(dtype: DType) -> DType {
-    match dtype {
-        DType::Bool | DType::I32 => DType::I64,
-        DType::U8 | DType::U32 => DType::U64,
-        other => other,
+    match dtype.kind() {
+        DTypeKind::Bool | DTypeKind::Signed => DType::I64,
+        DTypeKind::Unsigned => DType::U64,
+        DTypeKind::Real | DTypeKind::Complex => dtype,
     }
 }
 
@@ -127,9 +136,9 @@ fn pairwise_epsilons(len: usize) -> f64 {
     (len.max(1) as f64).log2() + 4.0
 }
 
-/// Exact for integers, and compensated for floats.
+/// A running sum, exact for integers and compensated for floats.
 #[derive(Default)]
-pub(super) struct Sum {
+pub(super) struct SumModel {
     integer: i128,
     /// For each part, the rounded sum and what rounding took from it.
     parts: [(f64, f64); 2],
@@ -138,7 +147,7 @@ pub(super) struct Sum {
     has_fractions: bool,
 }
 
-impl Sum {
+impl SumModel {
     fn float(&self) -> Complex64 {
         let [re, im] = self.parts.map(|(sum, lost)| if sum.is_finite() { sum + lost } else { sum });
         Complex64::new(re, im)
@@ -150,7 +159,7 @@ impl Sum {
     }
 }
 
-impl Accumulator for Sum {
+impl Accumulator for SumModel {
     fn push(&mut self, value: Value) {
         self.count += 1;
         if let Value::Int(n) = value {
@@ -172,22 +181,22 @@ impl Accumulator for Sum {
 }
 
 /// The position of the first NaN, or else of the first value that none lies on the `side` of.
-fn first(values: &[Value], side: Ordering) -> usize {
+fn first_extreme(values: &[Value], side: Ordering) -> usize {
     let better = |best: usize, at: usize| if values[at].compare(values[best]) == Some(side) { at } else { best };
     values.iter().position(|value| value.is_nan()).unwrap_or_else(|| (0..values.len()).fold(0, better))
 }
 
-/// With its tolerance.
+/// The mean, and its tolerance.
 fn mean(dtype: DType, values: &[Value]) -> (Complex64, f64) {
-    let (sum, count) = (Sum::of(values), values.len() as f64);
+    let (sum, count) = (SumModel::of(values), values.len() as f64);
     (sum.float().unscale(count), (sum.slack(dtype) + epsilon(dtype) * sum.magnitude) / count)
 }
 
 /// The variance and its root. The error of the mean adds only its square to the tolerance.
-fn spreads(dtype: DType, values: &[Value], correction: f64) -> [Wanted; 2] {
+fn variance_and_std(dtype: DType, values: &[Value], correction: f64) -> [Wanted; 2] {
     let (centre, drift) = mean(dtype, values);
     let squares: Vec<_> = values.iter().map(|z| (z.complex() - centre).norm_sqr().into()).collect();
-    let variance = Sum::of(&squares).float().re / (values.len() as f64 - correction).max(0.0);
+    let variance = SumModel::of(&squares).float().re / (values.len() as f64 - correction).max(0.0);
     let slack = (pairwise_epsilons(values.len()) + 4.0) * epsilon(dtype) * variance + drift * drift;
     let root_slack = slack / variance.max(slack).max(f64::MIN_POSITIVE).sqrt();
     [Near(variance.into(), slack), Near(variance.sqrt().into(), root_slack)]
@@ -195,64 +204,70 @@ fn spreads(dtype: DType, values: &[Value], correction: f64) -> [Wanted; 2] {
 
 type Model = fn(DType, &[Value]) -> Wanted;
 
-fn fold(name: &'static str, typed: Typed, fills: Fills, result: fn(DType) -> DType, model: Model) -> Operation {
-    let plan = move |plan: &mut Plan| {
+fn fold(name: &'static str, typed: TypedCall, fills: Fills, result: fn(DType) -> DType, model: Model) -> OpSpec {
+    let plan = move |plan: &mut SamplePlan| {
         plan_fold(plan, fills);
         plan.add(Spread, [input(&[3, 0])]).axes(&[1]);
     };
-    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
+    OpSpec::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
 }
 
-fn extremum(name: &'static str, typed: Typed, result: fn(DType) -> DType, model: Model) -> Operation {
-    let plan = |plan: &mut Plan| {
+fn extremum(name: &'static str, typed: TypedCall, result: fn(DType) -> DType, model: Model) -> OpSpec {
+    let plan = |plan: &mut SamplePlan| {
         plan_fold(plan, CANDIDATES);
         plan.add(Spread, [input(&[3]).fill(Fill::Given(vec![1.0, f64::NAN, 3.0]))]).axes(&[0]);
         for infinity in [f64::INFINITY, f64::NEG_INFINITY] {
             plan.add(Spread, [input(&[2, 70]).fill(Fill::Given(vec![infinity]))]).axes(&[1]);
         }
-        plan.add(Once, [input(&[3, 0])]).axes(&[1]).fails(ErrorKind::Shape);
+        plan.add(QuickOne, [input(&[3, 0])]).axes(&[1]).fails(ErrorKind::Shape);
     };
-    Operation::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
+    OpSpec::new(name, typed, plan, move |trial| judge_fold(trial, result(trial.dtype()), &model))
 }
 
-fn plan_fold(plan: &mut Plan, fills: Fills) {
-    for (reach, [outputs, len]) in sizes::REDUCTIONS.iter() {
-        for (reach, fill) in with_reach(reach, outputs * len, fills(len)) {
-            plan.add(reach, [input(&[outputs, len]).fill(fill.clone())]).axes(&[1]);
+fn plan_fold(plan: &mut SamplePlan, fills: Fills) {
+    for (coverage, [outputs, len]) in sizes::REDUCTIONS.iter() {
+        for (coverage, fill) in with_coverage(coverage, outputs * len, fills(len)) {
+            plan.add(coverage, [input(&[outputs, len]).fill(fill.clone())]).axes(&[1]);
             if outputs > 1 {
-                plan.add(reach, [input(&[len, outputs]).fill(fill)]).axes(&[0]);
+                plan.add(coverage, [input(&[len, outputs]).fill(fill)]).axes(&[0]);
             }
         }
     }
     let operand = |shape: &[usize], len| input(shape).fill(fills(len).swap_remove(0));
     for len in 1..=33 {
-        plan.add(Rare, [operand(&[67, len], len)]).axes(&[-1]);
-        plan.add(Rare, [operand(&[len, 67], len)]).axes(&[0]);
+        plan.add(FullOne, [operand(&[67, len], len)]).axes(&[-1]);
+        plan.add(FullOne, [operand(&[len, 67], len)]).axes(&[0]);
     }
-    for (reach, axes) in [(Once, &[0, 2][..]), (Rare, &[1]), (Rare, &[3, 1]), (Rare, &[1, 2]), (Once, &[0, 1, 2, 3])] {
-        plan.add(reach, [operand(&[5, 7, 9, 11], 60)]).axes(axes).keep_dims(axes.len() == 2);
+    for (coverage, axes) in
+        [(QuickOne, &[0, 2][..]), (FullOne, &[1]), (FullOne, &[3, 1]), (FullOne, &[1, 2]), (QuickOne, &[0, 1, 2, 3])]
+    {
+        plan.add(coverage, [operand(&[5, 7, 9, 11], 60)]).axes(axes).keep_dims(axes.len() == 2);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [operand(&[3, 35, 37], 37).layout(layout)]).axes(&[2]);
-        plan.add(Rare, [operand(&[3, 35, 37], 35).layout(layout)]).axes(&[1]);
-        plan.add(Rare, [operand(&[3, 135, 137], 50_000).layout(layout)]).axes(&[0, 1, 2]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [operand(&[3, 35, 37], 37).layout(layout)]).axes(&[2]);
+        plan.add(FullOne, [operand(&[3, 35, 37], 35).layout(layout)]).axes(&[1]);
+        plan.add(FullOne, [operand(&[3, 135, 137], 50_000).layout(layout)]).axes(&[0, 1, 2]);
     }
-    plan.add(Rare, [operand(&[2; 12], 64).layout(Layout::ColumnMajor)]).axes(&[0, 2, 4, 6, 8, 10]);
-    plan.add(Once, [operand(&[], 1)]).axes(&[]);
-    plan.add(Rare, [operand(&[4, 5], 1)]).axes(&[]);
-    plan.add(Once, [input(&[0, 3])]).axes(&[1]);
-    plan.add(Once, [input(&[2, 3])]).axes(&[2]).fails(ErrorKind::Axis);
-    plan.add(Once, [input(&[2, 3])]).axes(&[1, -1]).fails(ErrorKind::Axis);
+    plan.add(FullOne, [operand(&[2; 12], 64).layout(TestLayout::ColumnMajor)]).axes(&[0, 2, 4, 6, 8, 10]);
+    plan.add(QuickOne, [operand(&[], 1)]).axes(&[]);
+    plan.add(FullOne, [operand(&[4, 5], 1)]).axes(&[]);
+    plan.add(QuickOne, [input(&[0, 3])]).axes(&[1]);
+    plan.add(QuickOne, [input(&[2, 3])]).axes(&[2]).fails(ErrorKind::Axis);
+    plan.add(QuickOne, [input(&[2, 3])]).axes(&[1, -1]).fails(ErrorKind::Axis);
 }
 
-/// Thins out the fills after the first. Only the first two go with the very large sizes.
-pub(super) fn with_reach(reach: Reach, size: usize, fills: Vec<Fill>) -> impl Iterator<Item = (Reach, Fill)> {
-    let later = match reach {
-        Always => Spread,
+/// Gives the fills after the first less coverage. Only the first two are used at very large sizes.
+pub(super) fn with_coverage(
+    coverage: Coverage,
+    size: usize,
+    fills: Vec<Fill>,
+) -> impl Iterator<Item = (Coverage, Fill)> {
+    let later = match coverage {
+        Quick => Spread,
         Spread => Full,
-        _ => Rare,
+        _ => FullOne,
     };
-    let reaches = std::iter::once(reach).chain(std::iter::repeat(later));
+    let reaches = std::iter::once(coverage).chain(std::iter::repeat(later));
     reaches.zip(fills).take(if size > 1_000_000 { 2 } else { usize::MAX })
 }
 
@@ -276,43 +291,46 @@ pub(super) fn judge_fold(trial: &Trial, result: DType, model: &dyn Fn(DType, &[V
     trial.expect(0, result, &array(&shape, lanes.iter().map(|lane| model(trial.dtype(), lane))))
 }
 
-fn plan_count(plan: &mut Plan) {
-    plan.add(Lead, [input(&[5, 37]).fill(Fill::Specials(0))]).axes(&[1]);
-    plan.add(Lead, [input(&[5, 7, 9]).fill(Fill::Whole(0, 1)).layout(Layout::Reversed)]).axes(&[0, 2]).keep_dims(true);
-    plan.add(Lead, [input(&[3, 0])]).axes(&[1]);
-    plan.add(Lead, [input(&[])]).axes(&[]);
-    plan.add(Lead, [input(&[3])]).axes(&[1]).fails(ErrorKind::Axis);
+fn plan_count(plan: &mut SamplePlan) {
+    plan.add(SpreadF32, [input(&[5, 37]).fill(Fill::Specials(0))]).axes(&[1]);
+    plan.add(SpreadF32, [input(&[5, 7, 9]).fill(Fill::Whole(0, 1)).layout(TestLayout::Reversed)])
+        .axes(&[0, 2])
+        .keep_dims(true);
+    plan.add(SpreadF32, [input(&[3, 0])]).axes(&[1]);
+    plan.add(SpreadF32, [input(&[])]).axes(&[]);
+    plan.add(SpreadF32, [input(&[3])]).axes(&[1]).fails(ErrorKind::Axis);
 }
 
-fn plan_corrected(plan: &mut Plan) {
+fn plan_corrected(plan: &mut SamplePlan) {
     for correction in [1.0, 0.5, -2.0, 37.0, 50.0] {
-        plan.add(Lead, [input(&[5, 37]).fill(Fill::Spiked(150))]).axes(&[1]).scalars(&[correction]);
+        plan.add(SpreadF32, [input(&[5, 37]).fill(Fill::Spiked(150))]).axes(&[1]).scalars(&[correction]);
     }
-    plan.add(Lead, [input(&[5, 37]).layout(Layout::Stepped)]).axes(&[0]).keep_dims(true).scalars(&[1.0]);
-    plan.add(Lead, [input(&[3, 0])]).axes(&[1]).scalars(&[1.0]);
-    plan.add(Lead, [input(&[])]).axes(&[]).scalars(&[1.0]);
-    plan.add(Lead, [input(&[3])]).axes(&[0]).scalars(&[f64::NAN]).fails(ErrorKind::InvalidArgument);
+    plan.add(SpreadF32, [input(&[5, 37]).layout(TestLayout::Stepped)]).axes(&[0]).keep_dims(true).scalars(&[1.0]);
+    plan.add(SpreadF32, [input(&[3, 0])]).axes(&[1]).scalars(&[1.0]);
+    plan.add(SpreadF32, [input(&[])]).axes(&[]).scalars(&[1.0]);
+    plan.add(SpreadF32, [input(&[3])]).axes(&[0]).scalars(&[f64::NAN]).fails(ErrorKind::InvalidArgument);
 }
 
 fn judge_corrected(trial: &Trial) -> Verdict {
     let (dtype, (shape, lanes)) = (trial.dtype(), fold_lanes(trial));
-    let both = array(&shape, lanes.iter().map(|lane| spreads(dtype, lane, trial.sample.scalars[0])));
+    let both = array(&shape, lanes.iter().map(|lane| variance_and_std(dtype, lane, trial.sample.scalars[0])));
     (0..2).try_for_each(|place| trial.expect(place, dtype.real(), &both.map(|both| both[place])))
 }
 
-fn plan_vecdot(plan: &mut Plan) {
-    plan.add(Always, [input(&[5, 300]), input(&[300])]);
-    plan.add(Spread, [input(&[3, 1, 7]), input(&[4, 7]).layout(Layout::Transposed)]);
-    plan.add(Rare, [input(&[100_003]), input(&[100_003]).layout(Layout::Offset)]);
-    plan.add(Once, [input(&[2, 0]), input(&[0])]);
-    plan.add(Once, [input(&[4]), input(&[1])]).fails(ErrorKind::Shape);
+fn plan_vecdot(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[5, 300]), input(&[300])]);
+    plan.add(Spread, [input(&[3, 1, 7]), input(&[4, 7]).layout(TestLayout::Transposed)]);
+    plan.add(FullOne, [input(&[100_003]), input(&[100_003]).layout(TestLayout::Offset)]);
+    plan.add(QuickOne, [input(&[2, 0]), input(&[0])]);
+    plan.add(QuickOne, [input(&[4]), input(&[1])]).fails(ErrorKind::Shape);
 }
 
 fn judge_vecdot(trial: &Trial) -> Verdict {
     let shape = broadcast(trial.inputs.iter().map(|input| input.shape()));
-    let [a, b] = [0, 1].map(|place| spread(&trial.inputs[place], &shape));
+    let [a, b] = [0, 1].map(|place| broadcast_values(&trial.inputs[place], &shape));
     let products: Vec<Value> = a.iter().zip(b).map(|(a, b)| (a.complex().conj() * b.complex()).into()).collect();
     let (&len, leading) = shape.split_last().expect("vectors have an axis");
-    let sums = (0..leading.iter().product()).map(|lane| Sum::of(&products[lane * len..][..len]).wanted(trial.dtype()));
+    let sums =
+        (0..leading.iter().product()).map(|lane| SumModel::of(&products[lane * len..][..len]).wanted(trial.dtype()));
     trial.expect(0, trial.dtype(), &array(leading, sums))
 }

@@ -2,14 +2,14 @@
 
 use ndkeel::ndarray::{ArrayD, ArrayViewD};
 
-use crate::data::Host;
+use crate::data::{HostArray, Value};
 
 /// An axis that is known to be in range, counted from the start.
 pub fn resolve(axis: isize, rank: usize) -> usize {
     axis.rem_euclid(rank.cast_signed()).cast_unsigned()
 }
 
-/// The shape to which these are known to broadcast.
+/// The shape to which these shapes are known to broadcast.
 pub fn broadcast<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Vec<usize> {
     let mut backwards = Vec::new();
     for shape in shapes {
@@ -24,7 +24,7 @@ pub fn array<T>(shape: &[usize], values: impl IntoIterator<Item = T>) -> ArrayD<
 }
 
 /// The elements of `host`, broadcast to `shape`, in row-major order.
-pub fn spread(host: &Host, shape: &[usize]) -> Vec<crate::data::Value> {
+pub fn broadcast_values(host: &HostArray, shape: &[usize]) -> Vec<Value> {
     host.values.broadcast(shape).expect("the sample's shapes broadcast").iter().copied().collect()
 }
 

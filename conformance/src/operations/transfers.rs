@@ -1,18 +1,16 @@
-//! The records of functions that copy arrays, and that move them between the host and devices.
+//! Functions that copy arrays, and that move them between the host and devices.
 
 use ndkeel::ErrorKind::Shape;
 use ndkeel::backends::CpuBackend;
 use ndkeel::{Array, Device, npy};
 
-use super::Reach::{Always, Once, Rare, Spread};
-use super::{Operation, Plan, sizes};
-use crate::case::Trial;
-use crate::compare::Wanted::Bits;
-use crate::data::{Fill, Layout, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::sizes;
+use crate::data::{Fill, TestLayout, input};
+use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread};
+use crate::model::Wanted::Bits;
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let from_slice = typed!(ALL, |call, a| Array::from_slice(call.device, &a.to_vec()?, &call.sample.shape));
     let to_device = typed!(ALL, |call, a| a.to_device(&Device::new(CpuBackend::new()))?.to_device(call.device));
     let item = typed!(ALL, |call, a| Array::full(call.device, a.shape(), a.item()?));
@@ -26,13 +24,13 @@ pub fn records() -> Vec<Operation> {
         npy::save(&path, a).and_then(|()| npy::load::<T>(call.device, &path))
     }));
     vec![
-        Operation::new("from_slice", from_slice, plan_from_slice, unchanged),
-        Operation::new("copy", typed!(ALL, |call, a| a.copy()), plan_copy, unchanged),
-        Operation::new("to_device", to_device, plan_transfer, unchanged),
-        Operation::new("item", item, plan_item, unchanged),
-        Operation::new("ndarray", ndarray, plan_transfer, unchanged),
-        Operation::new("npy", npy, plan_transfer, unchanged),
-        Operation::new("nalgebra", nalgebra, plan_nalgebra, unchanged),
+        OpSpec::new("from_slice", from_slice, plan_from_slice, unchanged),
+        OpSpec::new("copy", typed!(ALL, |call, a| a.copy()), plan_copy, unchanged),
+        OpSpec::new("to_device", to_device, plan_transfer, unchanged),
+        OpSpec::new("item", item, plan_item, unchanged),
+        OpSpec::new("ndarray", ndarray, plan_transfer, unchanged),
+        OpSpec::new("npy", npy, plan_transfer, unchanged),
+        OpSpec::new("nalgebra", nalgebra, plan_nalgebra, unchanged),
     ]
 }
 
@@ -40,49 +38,49 @@ fn unchanged(trial: &Trial) -> Verdict {
     trial.expect(0, trial.dtype(), &trial.inputs[0].values.mapv(Bits))
 }
 
-fn plan_from_slice(plan: &mut Plan) {
-    plan.add(Always, [input(&[7, 19]).fill(Fill::Bits)]).shape(&[7, 19]);
+fn plan_from_slice(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[7, 19]).fill(Fill::Bits)]).shape(&[7, 19]);
     for shape in [&[][..], &[0, 2], &[70_001]] {
-        plan.add(Once, [input(shape)]).shape(shape);
+        plan.add(QuickOne, [input(shape)]).shape(shape);
     }
-    plan.add(Rare, [input(&[3_000_001])]).shape(&[3_000_001]);
-    plan.add(Once, [input(&[5])]).shape(&[2, 3]).fails(Shape);
+    plan.add(FullOne, [input(&[3_000_001])]).shape(&[3_000_001]);
+    plan.add(QuickOne, [input(&[5])]).shape(&[2, 3]).fails(Shape);
 }
 
-fn plan_copy(plan: &mut Plan) {
-    for layout in Layout::VIEWS {
-        plan.add(Always, [input(&[3, 35, 37]).layout(layout).fill(Fill::Bits)]);
+fn plan_copy(plan: &mut SamplePlan) {
+    for layout in TestLayout::VIEWS {
+        plan.add(Quick, [input(&[3, 35, 37]).layout(layout).fill(Fill::Bits)]);
         plan.add(Spread, [input(&[2, 3, 2, 2, 3, 2, 2, 3, 2]).layout(layout)]);
-        plan.add(Once, [input(&[3, 0]).layout(layout)]);
-        plan.add(Rare, [input(&[2; 17]).layout(layout)]);
+        plan.add(QuickOne, [input(&[3, 0]).layout(layout)]);
+        plan.add(FullOne, [input(&[2; 17]).layout(layout)]);
     }
-    for (reach, len) in sizes::MAP_LENGTHS.iter() {
-        for layout in [Layout::Dense, Layout::Offset, Layout::Reversed] {
-            plan.add(reach, [input(&[len]).layout(layout)]);
+    for (coverage, len) in sizes::MAP_LENGTHS.iter() {
+        for layout in [TestLayout::Dense, TestLayout::Offset, TestLayout::Reversed] {
+            plan.add(coverage, [input(&[len]).layout(layout)]);
         }
     }
-    for (reach, shape) in sizes::TRANSPOSES.iter() {
-        plan.add(reach, [input(shape).layout(Layout::Transposed)]);
+    for (coverage, shape) in sizes::TRANSPOSES.iter() {
+        plan.add(coverage, [input(shape).layout(TestLayout::Transposed)]);
     }
 }
 
-fn plan_transfer(plan: &mut Plan) {
-    for layout in [Layout::Dense, Layout::Offset, Layout::Stepped] {
+fn plan_transfer(plan: &mut SamplePlan) {
+    for layout in [TestLayout::Dense, TestLayout::Offset, TestLayout::Stepped] {
         plan.add(Spread, [input(&[3, 4, 5]).layout(layout)]);
     }
-    plan.add(Once, [input(&[])]);
-    plan.add(Once, [input(&[0, 2])]);
+    plan.add(QuickOne, [input(&[])]);
+    plan.add(QuickOne, [input(&[0, 2])]);
 }
 
-fn plan_item(plan: &mut Plan) {
-    plan.add(Always, [input(&[]).layout(Layout::Offset)]);
-    plan.add(Once, [input(&[1, 1])]);
-    plan.add(Once, [input(&[2])]).fails(Shape);
-    plan.add(Once, [input(&[0])]).fails(Shape);
+fn plan_item(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[]).layout(TestLayout::Offset)]);
+    plan.add(QuickOne, [input(&[1, 1])]);
+    plan.add(QuickOne, [input(&[2])]).fails(Shape);
+    plan.add(QuickOne, [input(&[0])]).fails(Shape);
 }
 
-fn plan_nalgebra(plan: &mut Plan) {
-    plan.add(Always, [input(&[4, 7])]);
-    plan.add(Once, [input(&[0, 7])]);
-    plan.add(Once, [input(&[2, 2, 2])]).fails(Shape);
+fn plan_nalgebra(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[4, 7])]);
+    plan.add(QuickOne, [input(&[0, 7])]);
+    plan.add(QuickOne, [input(&[2, 2, 2])]).fails(Shape);
 }

@@ -1,22 +1,19 @@
-//! The records of views, joins and writes. Their model is ndarray.
+//! Views, joins and writes. Their model is ndarray.
 
 use ndkeel::ErrorKind::{Axis as BadAxis, Index, InvalidArgument, Shape, SizeOverflow};
 use ndkeel::ndarray::{self, ArrayD, ArrayViewD, ArrayViewMutD, Axis, Dimension, IxDyn, Slice};
 use ndkeel::{Array, Element, Indexing};
 
-use super::Cut::{self, At, NewAxis, Rest, Run};
-use super::Reach::{Always, Lead, Once, Rare, Spread};
 use super::shapes::{array, broadcast, resolve};
-use super::{Call, Operation, Plan, Typed};
-use crate::case::Trial;
-use crate::compare::Wanted::Bits;
-use crate::data::{Layout, Value, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use crate::data::{TestLayout, Value, input};
+use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread, SpreadF32};
+use crate::model::SliceArg::{self, At, NewAxis, Rest, Run};
+use crate::model::Wanted::Bits;
+use crate::model::{Invocation, OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
 
 const END: isize = isize::MAX;
 
-const SLICES: [&[Cut]; 9] = [
+const SLICES: [&[SliceArg]; 9] = [
     &[Run(1, -1, 1), Run(0, END, 2)],
     &[At(-1)],
     &[Rest, At(3)],
@@ -28,7 +25,7 @@ const SLICES: [&[Cut]; 9] = [
     &[],
 ];
 
-pub fn records() -> Vec<Operation> {
+pub fn specs() -> Vec<OpSpec> {
     let assign = typed!(ALL, |call, a, b| {
         let mut target = a.clone();
         target.assign_slice(&call.sample.slice_items(), b).map(|()| target)
@@ -69,15 +66,12 @@ pub fn records() -> Vec<Operation> {
             axes(trial, 0).into_iter().for_each(|axis| a.invert_axis(Axis(axis)));
             a
         }),
-        Operation::new("reshape", typed!(ALL, |call, a| a.reshape(&call.sample.shape)), plan_reshape, |trial| {
+        OpSpec::new("reshape", typed!(ALL, |call, a| a.reshape(&call.sample.shape)), plan_reshape, |trial| {
             expect(trial, array(&trial.sample.shape, trial.inputs[0].flat().iter().copied()).view())
         }),
-        Operation::new(
-            "broadcast_to",
-            typed!(ALL, |call, a| a.broadcast_to(&call.sample.shape)),
-            plan_broadcast,
-            |t| expect(t, t.inputs[0].values.broadcast(&t.sample.shape[..]).expect("the shapes broadcast")),
-        ),
+        OpSpec::new("broadcast_to", typed!(ALL, |call, a| a.broadcast_to(&call.sample.shape)), plan_broadcast, |t| {
+            expect(t, t.inputs[0].values.broadcast(&t.sample.shape[..]).expect("the shapes broadcast"))
+        }),
         view("moveaxis", moveaxis, plan_moveaxis, |trial, a| {
             let moved = axes(trial, 0);
             let mut others = (0..a.ndim()).filter(|axis| !moved.contains(axis));
@@ -86,32 +80,32 @@ pub fn records() -> Vec<Operation> {
             let order: Vec<_> = (0..a.ndim()).filter_map(source).collect();
             a.permuted_axes(order)
         }),
-        Operation::new("flatten", typed!(ALL, |call, a| a.flatten()), plan_flatten, |trial| {
+        OpSpec::new("flatten", typed!(ALL, |call, a| a.flatten()), plan_flatten, |trial| {
             expect(trial, ndarray::aview1(trial.inputs[0].flat()).into_dyn())
         }),
-        Operation::new("sliding_window_view", windows, plan_windows, judge_windows),
-        Operation::new("broadcast_arrays", broadcast_arrays, plan_broadcast_arrays, |trial| {
+        OpSpec::new("sliding_window_view", windows, plan_windows, judge_windows),
+        OpSpec::new("broadcast_arrays", broadcast_arrays, plan_broadcast_arrays, |trial| {
             let shape = broadcast(trial.inputs.iter().map(|input| input.shape()));
             trial.expect_list(&trial.inputs.iter().flat_map(|it| it.values.broadcast(&shape[..])).collect::<Vec<_>>())
         }),
-        Operation::new("meshgrid", meshgrid, plan_meshgrid, judge_meshgrid),
-        Operation::new("unstack", typed!(ALL, |call, a| a.unstack(call.sample.axis())), plan_unstack, |trial| {
+        OpSpec::new("meshgrid", meshgrid, plan_meshgrid, judge_meshgrid),
+        OpSpec::new("unstack", typed!(ALL, |call, a| a.unstack(call.sample.axis())), plan_unstack, |trial| {
             trial.expect_list(&trial.inputs[0].values.axis_iter(Axis(axes(trial, 0)[0])).collect::<Vec<_>>())
         }),
-        Operation::new("concat", concat, plan_concat, |trial| {
+        OpSpec::new("concat", concat, plan_concat, |trial| {
             let parts: Vec<_> = trial.inputs.iter().map(|input| input.values.view()).collect();
             expect(trial, ndarray::concatenate(Axis(axes(trial, 0)[0]), &parts).expect("they line up").view())
         }),
-        Operation::new("stack", stack, plan_stack, |trial| {
+        OpSpec::new("stack", stack, plan_stack, |trial| {
             let parts: Vec<_> = trial.inputs.iter().map(|input| input.values.view()).collect();
             expect(trial, ndarray::stack(Axis(axes(trial, 1)[0]), &parts).expect("they line up").view())
         }),
-        Operation::new("assign_slice", assign, plan_assign, |trial| {
+        OpSpec::new("assign_slice", assign, plan_assign, |trial| {
             let mut target = trial.inputs[0].values.clone();
             cut(target.view_mut(), &trial.sample.cuts).assign(&trial.inputs[1].values);
             expect(trial, target.view())
         }),
-        Operation::new("update", update, plan_update, |trial| {
+        OpSpec::new("update", update, plan_update, |trial| {
             let mut target = trial.inputs[0].values.clone();
             target.zip_mut_with(&trial.inputs[1].values, |a, b| *a = Value::Int(a.int() ^ b.int()));
             expect(trial, target.view())
@@ -119,7 +113,7 @@ pub fn records() -> Vec<Operation> {
     ]
 }
 
-fn parts<'a, T: Element>(call: &Call<'a>) -> Vec<&'a Array<T>> {
+fn parts<'a, T: Element>(call: &Invocation<'a>) -> Vec<&'a Array<T>> {
     call.operands.iter().map(|operand| operand.typed()).collect()
 }
 
@@ -129,8 +123,8 @@ fn expect(trial: &Trial, wanted: ArrayViewD<Value>) -> Verdict {
 
 type Rearrangement = for<'a> fn(&Trial, ArrayViewMutD<'a, Value>) -> ArrayViewMutD<'a, Value>;
 
-fn view(name: &'static str, typed: Typed, plan: fn(&mut Plan), model: Rearrangement) -> Operation {
-    Operation::new(name, typed, plan, move |trial| {
+fn view(name: &'static str, typed: TypedCall, plan: fn(&mut SamplePlan), model: Rearrangement) -> OpSpec {
+    OpSpec::new(name, typed, plan, move |trial| {
         expect(trial, model(trial, trial.inputs[0].values.clone().view_mut()).view())
     })
 }
@@ -140,7 +134,7 @@ fn axes(trial: &Trial, added: usize) -> Vec<usize> {
     trial.sample.axes.iter().map(|&axis| resolve(axis, trial.inputs[0].shape().len() + added)).collect()
 }
 
-fn cut<'a>(mut view: ArrayViewMutD<'a, Value>, cuts: &[Cut]) -> ArrayViewMutD<'a, Value> {
+fn cut<'a>(mut view: ArrayViewMutD<'a, Value>, cuts: &[SliceArg]) -> ArrayViewMutD<'a, Value> {
     let unnamed = view.ndim() - cuts.iter().filter(|cut| matches!(cut, At(_) | Run(..))).count();
     let mut axis = 0;
     for &cut in cuts {
@@ -164,141 +158,141 @@ fn cut<'a>(mut view: ArrayViewMutD<'a, Value>, cuts: &[Cut]) -> ArrayViewMutD<'a
     view
 }
 
-fn plan_slice(plan: &mut Plan) {
+fn plan_slice(plan: &mut SamplePlan) {
     for cuts in SLICES {
         plan.add(Spread, [input(&[4, 5, 37])]).cuts(cuts);
-        plan.add(Once, [input(&[4, 5, 37]).layout(Layout::Reversed)]).cuts(cuts);
+        plan.add(QuickOne, [input(&[4, 5, 37]).layout(TestLayout::Reversed)]).cuts(cuts);
     }
     for cuts in [&[At(4)][..], &[At(-5)], &[At(0), At(0)], &[Rest, Rest]] {
-        plan.add(Once, [input(&[4])]).cuts(cuts).fails(Index);
+        plan.add(QuickOne, [input(&[4])]).cuts(cuts).fails(Index);
     }
-    plan.add(Once, [input(&[4])]).cuts(&[Run(0, 4, 0)]).fails(InvalidArgument);
-    plan.add(Once, [input(&[1; 32])]).cuts(&[NewAxis]).fails(Shape);
+    plan.add(QuickOne, [input(&[4])]).cuts(&[Run(0, 4, 0)]).fails(InvalidArgument);
+    plan.add(QuickOne, [input(&[1; 32])]).cuts(&[NewAxis]).fails(Shape);
 }
 
-fn plan_permute(plan: &mut Plan) {
+fn plan_permute(plan: &mut SamplePlan) {
     for axes in [[0, 2, 1], [1, 0, 2], [1, 2, 0], [-1, 0, 1], [2, 1, 0]] {
         plan.add(Spread, [input(&[33, 5, 34])]).axes(&axes);
     }
-    plan.add(Once, [input(&[])]).axes(&[]);
+    plan.add(QuickOne, [input(&[])]).axes(&[]);
     for axes in [&[0][..], &[0, 0], &[0, 2]] {
-        plan.add(Once, [input(&[2, 3])]).axes(axes).fails(BadAxis);
+        plan.add(QuickOne, [input(&[2, 3])]).axes(axes).fails(BadAxis);
     }
 }
 
-fn plan_transpose(plan: &mut Plan) {
+fn plan_transpose(plan: &mut SamplePlan) {
     plan.add(Spread, [input(&[2, 3, 4])]);
-    plan.add(Once, [input(&[0, 4])]);
-    plan.add(Once, [input(&[4])]).fails(Shape);
+    plan.add(QuickOne, [input(&[0, 4])]);
+    plan.add(QuickOne, [input(&[4])]).fails(Shape);
 }
 
-fn plan_expand(plan: &mut Plan) {
+fn plan_expand(plan: &mut SamplePlan) {
     for axis in [0, 1, -1] {
         plan.add(Spread, [input(&[3, 4])]).axes(&[axis]);
     }
-    plan.add(Once, [input(&[])]).axes(&[0]);
-    plan.add(Lead, [input(&[3, 4])]).axes(&[-1, 0, 2]);
-    plan.add(Once, [input(&[3])]).axes(&[2]).fails(BadAxis);
-    plan.add(Once, [input(&[3])]).axes(&[0, -3]).fails(BadAxis);
+    plan.add(QuickOne, [input(&[])]).axes(&[0]);
+    plan.add(SpreadF32, [input(&[3, 4])]).axes(&[-1, 0, 2]);
+    plan.add(QuickOne, [input(&[3])]).axes(&[2]).fails(BadAxis);
+    plan.add(QuickOne, [input(&[3])]).axes(&[0, -3]).fails(BadAxis);
 }
 
-fn plan_squeeze(plan: &mut Plan) {
+fn plan_squeeze(plan: &mut SamplePlan) {
     plan.add(Spread, [input(&[1, 3, 1, 1])]).axes(&[0, -1]);
-    plan.add(Once, [input(&[1, 3])]).axes(&[1]).fails(Shape);
-    plan.add(Once, [input(&[1, 3])]).axes(&[2]).fails(BadAxis);
+    plan.add(QuickOne, [input(&[1, 3])]).axes(&[1]).fails(Shape);
+    plan.add(QuickOne, [input(&[1, 3])]).axes(&[2]).fails(BadAxis);
 }
 
-fn plan_flip(plan: &mut Plan) {
+fn plan_flip(plan: &mut SamplePlan) {
     for axes in [&[0][..], &[-1], &[0, 1, 2], &[]] {
-        plan.add(Spread, [input(&[3, 4, 5]).layout(Layout::Stepped)]).axes(axes);
+        plan.add(Spread, [input(&[3, 4, 5]).layout(TestLayout::Stepped)]).axes(axes);
     }
-    plan.add(Once, [input(&[0, 4])]).axes(&[0, 1]);
-    plan.add(Once, [input(&[3])]).axes(&[0, -1]).fails(BadAxis);
+    plan.add(QuickOne, [input(&[0, 4])]).axes(&[0, 1]);
+    plan.add(QuickOne, [input(&[3])]).axes(&[0, -1]).fails(BadAxis);
 }
 
-fn plan_reshape(plan: &mut Plan) {
-    for layout in Layout::VIEWS {
+fn plan_reshape(plan: &mut SamplePlan) {
+    for layout in TestLayout::VIEWS {
         for shape in [&[120][..], &[2, 2, 1, 30], &[24, 5]] {
-            plan.add(Once, [input(&[4, 6, 5]).layout(layout)]).shape(shape);
+            plan.add(QuickOne, [input(&[4, 6, 5]).layout(layout)]).shape(shape);
         }
     }
     plan.add(Spread, [input(&[1, 1])]).shape(&[]);
-    plan.add(Once, [input(&[0, 3])]).shape(&[5, 0]);
-    plan.add(Once, [input(&[4])]).shape(&[5]).fails(Shape);
-    plan.add(Once, [input(&[4])]).shape(&[(1 << 62) + 1, 4]).fails(SizeOverflow);
+    plan.add(QuickOne, [input(&[0, 3])]).shape(&[5, 0]);
+    plan.add(QuickOne, [input(&[4])]).shape(&[5]).fails(Shape);
+    plan.add(QuickOne, [input(&[4])]).shape(&[(1 << 62) + 1, 4]).fails(SizeOverflow);
 }
 
-fn plan_broadcast(plan: &mut Plan) {
+fn plan_broadcast(plan: &mut SamplePlan) {
     plan.add(Spread, [input(&[3, 1])]).shape(&[2, 3, 35]);
-    plan.add(Once, [input(&[])]).shape(&[7]);
-    plan.add(Once, [input(&[1])]).shape(&[0]);
-    plan.add(Once, [input(&[3])]).shape(&[3, 2]).fails(Shape);
-    plan.add(Once, [input(&[1])]).shape(&[1 << 40, 1 << 40]).fails(SizeOverflow);
+    plan.add(QuickOne, [input(&[])]).shape(&[7]);
+    plan.add(QuickOne, [input(&[1])]).shape(&[0]);
+    plan.add(QuickOne, [input(&[3])]).shape(&[3, 2]).fails(Shape);
+    plan.add(QuickOne, [input(&[1])]).shape(&[1 << 40, 1 << 40]).fails(SizeOverflow);
 }
 
-fn plan_concat(plan: &mut Plan) {
-    plan.add(Always, [input(&[5]), input(&[0]), input(&[131]), input(&[16])]).axes(&[0]);
-    for layout in Layout::VIEWS {
+fn plan_concat(plan: &mut SamplePlan) {
+    plan.add(Quick, [input(&[5]), input(&[0]), input(&[131]), input(&[16])]).axes(&[0]);
+    for layout in TestLayout::VIEWS {
         plan.add(Spread, [input(&[35, 3]), input(&[35, 37]).layout(layout)]).axes(&[-1]);
     }
-    plan.add(Once, []).axes(&[0]).fails(InvalidArgument);
-    plan.add(Once, [input(&[2, 3]), input(&[2, 4])]).axes(&[0]).fails(Shape);
-    plan.add(Once, [input(&[]), input(&[])]).axes(&[0]).fails(BadAxis);
+    plan.add(QuickOne, []).axes(&[0]).fails(InvalidArgument);
+    plan.add(QuickOne, [input(&[2, 3]), input(&[2, 4])]).axes(&[0]).fails(Shape);
+    plan.add(QuickOne, [input(&[]), input(&[])]).axes(&[0]).fails(BadAxis);
 }
 
-fn plan_stack(plan: &mut Plan) {
+fn plan_stack(plan: &mut SamplePlan) {
     for axis in [0, 1, -1] {
-        plan.add(Spread, [input(&[5, 7]), input(&[5, 7]).layout(Layout::Transposed), input(&[5, 7])]).axes(&[axis]);
+        plan.add(Spread, [input(&[5, 7]), input(&[5, 7]).layout(TestLayout::Transposed), input(&[5, 7])]).axes(&[axis]);
     }
-    plan.add(Once, [input(&[]), input(&[])]).axes(&[0]);
-    plan.add(Once, [input(&[2]), input(&[3])]).axes(&[0]).fails(Shape);
+    plan.add(QuickOne, [input(&[]), input(&[])]).axes(&[0]);
+    plan.add(QuickOne, [input(&[2]), input(&[3])]).axes(&[0]).fails(Shape);
 }
 
-fn plan_assign(plan: &mut Plan) {
+fn plan_assign(plan: &mut SamplePlan) {
     const SHAPE: &[usize] = &[4, 5, 37];
     for cuts in SLICES {
         let mut probe = array(SHAPE, vec![Value::Int(0); SHAPE.iter().product()]);
         let part = cut(probe.view_mut(), cuts).shape().to_vec();
         plan.add(Spread, [input(SHAPE), input(&part)]).cuts(cuts);
-        plan.add(Once, [input(SHAPE).layout(Layout::Broadcast), input(&[])]).cuts(cuts);
+        plan.add(QuickOne, [input(SHAPE).layout(TestLayout::Broadcast), input(&[])]).cuts(cuts);
     }
-    plan.add(Once, [input(&[4]), input(&[3])]).cuts(&[Run(0, 2, 1)]).fails(Shape);
-    plan.add(Once, [input(&[4]), input(&[])]).cuts(&[At(4)]).fails(Index);
+    plan.add(QuickOne, [input(&[4]), input(&[3])]).cuts(&[Run(0, 2, 1)]).fails(Shape);
+    plan.add(QuickOne, [input(&[4]), input(&[])]).cuts(&[At(4)]).fails(Index);
 }
 
-fn plan_update(plan: &mut Plan) {
+fn plan_update(plan: &mut SamplePlan) {
     plan.add(Spread, [input(&[1031]), input(&[1031])]);
-    plan.add(Once, [input(&[35, 37]).layout(Layout::Transposed), input(&[37])]);
-    plan.add(Once, [input(&[37]), input(&[2, 37])]).fails(Shape);
+    plan.add(QuickOne, [input(&[35, 37]).layout(TestLayout::Transposed), input(&[37])]);
+    plan.add(QuickOne, [input(&[37]), input(&[2, 37])]).fails(Shape);
 }
 
-fn plan_moveaxis(plan: &mut Plan) {
+fn plan_moveaxis(plan: &mut SamplePlan) {
     for (from, to) in [(&[0][..], &[-1][..]), (&[-1], &[1]), (&[3, 0], &[0, 2]), (&[0, 1], &[2, 1]), (&[], &[])] {
-        plan.add(Lead, [input(&[2, 3, 4, 5])]).axes(from).destinations(to);
+        plan.add(SpreadF32, [input(&[2, 3, 4, 5])]).axes(from).destinations(to);
     }
-    plan.add(Lead, [input(&[2, 0, 3]).layout(Layout::Reversed)]).axes(&[1]).destinations(&[0]);
+    plan.add(SpreadF32, [input(&[2, 0, 3]).layout(TestLayout::Reversed)]).axes(&[1]).destinations(&[0]);
     for to in [&[0][..], &[1, -1], &[0, 2]] {
-        plan.add(Lead, [input(&[2, 3])]).axes(&[0, 1]).destinations(to).fails(BadAxis);
+        plan.add(SpreadF32, [input(&[2, 3])]).axes(&[0, 1]).destinations(to).fails(BadAxis);
     }
 }
 
-fn plan_flatten(plan: &mut Plan) {
-    for operand in [input(&[3, 5]), input(&[3, 5]).layout(Layout::Transposed), input(&[]), input(&[2, 0])] {
-        plan.add(Lead, [operand]);
+fn plan_flatten(plan: &mut SamplePlan) {
+    for operand in [input(&[3, 5]), input(&[3, 5]).layout(TestLayout::Transposed), input(&[]), input(&[2, 0])] {
+        plan.add(SpreadF32, [operand]);
     }
 }
 
-fn plan_windows(plan: &mut Plan) {
+fn plan_windows(plan: &mut SamplePlan) {
     for (axis, len) in [(1, 3), (0, 2), (0, 5), (-1, 1), (1, 0)] {
-        plan.add(Lead, [input(&[5, 37])]).axes(&[axis]).k(len);
+        plan.add(SpreadF32, [input(&[5, 37])]).axes(&[axis]).k(len);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Rare, [input(&[3, 70, 37]).layout(layout)]).axes(&[1]).k(33);
+    for layout in TestLayout::VIEWS {
+        plan.add(FullOne, [input(&[3, 70, 37]).layout(layout)]).axes(&[1]).k(33);
     }
-    plan.add(Lead, [input(&[0, 3])]).axes(&[1]).k(2);
-    plan.add(Lead, [input(&[3])]).axes(&[0]).k(4).fails(Shape);
-    plan.add(Lead, [input(&[1; 32])]).axes(&[0]).k(1).fails(Shape);
-    plan.add(Lead, [input(&[])]).axes(&[0]).k(1).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[0, 3])]).axes(&[1]).k(2);
+    plan.add(SpreadF32, [input(&[3])]).axes(&[0]).k(4).fails(Shape);
+    plan.add(SpreadF32, [input(&[1; 32])]).axes(&[0]).k(1).fails(Shape);
+    plan.add(SpreadF32, [input(&[])]).axes(&[0]).k(1).fails(BadAxis);
 }
 
 fn judge_windows(trial: &Trial) -> Verdict {
@@ -312,22 +306,22 @@ fn judge_windows(trial: &Trial) -> Verdict {
     expect(trial, ArrayD::from_shape_fn(shape, element).view())
 }
 
-fn plan_broadcast_arrays(plan: &mut Plan) {
-    plan.add(Lead, [input(&[3, 1]), input(&[]), input(&[2, 1, 4]).layout(Layout::Reversed)]);
-    plan.add(Lead, [input(&[0, 1]), input(&[3])]);
-    plan.add(Lead, []);
-    plan.add(Lead, [input(&[2]), input(&[1]), input(&[3])]).fails(Shape);
+fn plan_broadcast_arrays(plan: &mut SamplePlan) {
+    plan.add(SpreadF32, [input(&[3, 1]), input(&[]), input(&[2, 1, 4]).layout(TestLayout::Reversed)]);
+    plan.add(SpreadF32, [input(&[0, 1]), input(&[3])]);
+    plan.add(SpreadF32, []);
+    plan.add(SpreadF32, [input(&[2]), input(&[1]), input(&[3])]).fails(Shape);
 }
 
-fn plan_meshgrid(plan: &mut Plan) {
+fn plan_meshgrid(plan: &mut SamplePlan) {
     for indexing in [Indexing::Xy, Indexing::Ij] {
         for lengths in [&[3, 4][..], &[2, 3, 4], &[3], &[], &[0, 2]] {
-            let vectors: Vec<_> = lengths.iter().map(|&len| input(&[len]).layout(Layout::Stepped)).collect();
-            plan.add(Lead, vectors).indexing(indexing);
+            let vectors: Vec<_> = lengths.iter().map(|&len| input(&[len]).layout(TestLayout::Stepped)).collect();
+            plan.add(SpreadF32, vectors).indexing(indexing);
         }
     }
     for odd in [&[][..], &[2, 2]] {
-        plan.add(Lead, [input(&[3]), input(odd)]).fails(Shape);
+        plan.add(SpreadF32, [input(&[3]), input(odd)]).fails(Shape);
     }
 }
 
@@ -344,11 +338,11 @@ fn judge_meshgrid(trial: &Trial) -> Verdict {
     trial.expect_list(&grids.iter().map(|grid| grid.view()).collect::<Vec<_>>())
 }
 
-fn plan_unstack(plan: &mut Plan) {
+fn plan_unstack(plan: &mut SamplePlan) {
     for axis in [0, -1] {
-        for operand in [input(&[3, 4]).layout(Layout::Reversed), input(&[3]), input(&[0, 2])] {
-            plan.add(Lead, [operand]).axes(&[axis]);
+        for operand in [input(&[3, 4]).layout(TestLayout::Reversed), input(&[3]), input(&[0, 2])] {
+            plan.add(SpreadF32, [operand]).axes(&[axis]);
         }
     }
-    plan.add(Lead, [input(&[])]).axes(&[0]).fails(BadAxis);
+    plan.add(SpreadF32, [input(&[])]).axes(&[0]).fails(BadAxis);
 }

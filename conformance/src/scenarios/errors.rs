@@ -1,14 +1,13 @@
-//! Provokes the kinds of error that no sample of a record can. The rest are in `memory` and among the injected faults.
+//! Provokes the kinds of error that no operation's sample can. The rest are in `memory` and among the injected faults.
 
 use std::sync::Arc;
 
-use ndkeel::{Array, Device, ErrorKind, linalg, neighbors, npy, s};
+use ndkeel::{Array, DType, Device, ErrorKind, Order, linalg, neighbors, npy, random, s};
 
 use super::{Scenario, expect_all, expect_equal};
-use crate::case::Context;
-use crate::case::Tier::Quick;
-use crate::verdict::{Verdict, ensure, expect_error};
-use crate::wrap::{Fault, Faults, Job, NeverConverges, Refuses, Wrapped};
+use crate::model::Tier::Quick;
+use crate::model::wrappers::{AnyJob, FailsJobs, FaultInjector, Injected, Overwrites, WrappedBackend};
+use crate::model::{BuiltIn, Context, Verdict, ensure, expect_error};
 
 pub fn all() -> Vec<Scenario> {
     vec![
@@ -16,12 +15,15 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(Quick, "errors/Unavailable", |_| {
             expect_error(ndkeel::open("cuda:4096"), ErrorKind::Unavailable).map(drop)
         }),
-        Scenario::new(Quick, "errors/Unsupported", unsupported),
+        Scenario::new(Quick, "errors/Unsupported", |it| backend_error(it, ErrorKind::Unsupported)),
+        Scenario::new(Quick, "errors/SizeLimit", size_limit),
+        Scenario::new(Quick, "errors/Internal", internal),
+        Scenario::new(Quick, "errors/failed_fast_paths_are_reported", failed_fast_paths),
         Scenario::new(Quick, "errors/NoConvergence", no_convergence),
         Scenario::new(Quick, "errors/DeviceLost", device_lost),
         Scenario::new(Quick, "errors/Io,Format,DType", |it| files(&it.device)),
         Scenario::new(Quick, "errors/failed_writes_change_nothing", failed_writes),
-        Scenario::new(Quick, "errors/values_that_do_not_fit", |it| misfits(&it.device)),
+        Scenario::new(Quick, "errors/values_that_do_not_fit", |it| values_that_do_not_fit(&it.device)),
         Scenario::new(Quick, "errors/ranges_that_run_backwards", |it| backwards(&it.device)),
     ]
 }
@@ -43,20 +45,61 @@ fn device_mismatch(context: &Context) -> Verdict {
     outcomes.into_iter().try_for_each(|outcome| expect_error(outcome, ErrorKind::DeviceMismatch).map(drop))
 }
 
-/// Nothing falls back to another device.
-fn unsupported(context: &Context) -> Verdict {
+/// A backend's error keeps its kind and names the call. Nothing falls back to another device, and this one still works.
+fn backend_error(context: &Context, kind: ErrorKind) -> Verdict {
     context.with_backend(|backend| {
-        let device = Wrapped::device(backend, Arc::new(Refuses(|job| matches!(job, Job::Sort(_)))));
+        let device = WrappedBackend::device(backend, Arc::new(FailsJobs(kind, |job| matches!(job, AnyJob::Sort(_)))));
         let keys = Array::<i32>::ones(&device, &[5])?;
-        let error = expect_error(keys.unique_values(), ErrorKind::Unsupported)?;
+        let error = expect_error(keys.unique_values(), kind)?;
         ensure!(error.to_string().starts_with("unique_values([5])"), "the message does not name the call: {error}");
         expect_all(&keys.sum(..)?, 5)
     })
 }
 
+fn size_limit(context: &Context) -> Verdict {
+    backend_error(context, ErrorKind::SizeLimit)?;
+    if context.built_in == Some(BuiltIn::Cuda) {
+        // One row past the documented limit. As a broadcast, the matrix takes no memory.
+        let a = Array::<f32>::ones(&context.device, &[])?.broadcast_to(&[32_769; 2])?;
+        expect_error(linalg::eigvalsh(&a), ErrorKind::SizeLimit)?;
+    }
+    Ok(())
+}
+
+/// A backend that breaks a job's contract is blamed, and not the caller's arguments.
+fn internal(context: &Context) -> Verdict {
+    backend_error(context, ErrorKind::Internal)?;
+    context.with_backend(|backend| {
+        let mask = Array::<bool>::ones(&WrappedBackend::device(backend, Arc::new(Overwrites::Counts)), &[5])?;
+        expect_error(mask.take_masked(&mask), ErrorKind::Internal).map(drop)
+    })
+}
+
+/// The general methods would succeed here, but must not be tried, whatever the kind of the error.
+fn failed_fast_paths(context: &Context) -> Verdict {
+    [ErrorKind::Unsupported, ErrorKind::SizeLimit, ErrorKind::Internal].into_iter().try_for_each(|kind| {
+        context.with_backend(|backend| {
+            let device = WrappedBackend::device(backend, Arc::new(FailsJobs(kind, |job| job.is_fast_path())));
+            let (a, points) = (Array::<f32>::eye(&device, 5)?, random::normal::<f32>(&device, &[300, 5], 1)?);
+            let mut outcomes = vec![
+                ("solve", linalg::solve(&a, &a).map(drop)),
+                ("pivots", linalg::det(&a).map(drop)),
+                ("top_k", a.top_k(2, 1, Order::Descending).map(drop)),
+                ("compress", a.unique_values().map(drop)),
+            ];
+            // Core offers a sketch only to a device with `f64`.
+            if !device.info().unsupported_dtypes.contains(&DType::F64) {
+                outcomes.push(("sketch", neighbors::Index::new(&points, neighbors::Metric::Euclidean).map(drop)));
+            }
+            (outcomes.into_iter())
+                .try_for_each(|(path, outcome)| expect_error(outcome, kind).map(drop).map_err(|it| it.within(path)))
+        })
+    })
+}
+
 fn no_convergence(context: &Context) -> Verdict {
     context.with_backend(|backend| {
-        let a = Array::<f32>::ones(&Wrapped::device(backend, Arc::new(NeverConverges)), &[2, 3, 3])?;
+        let a = Array::<f32>::ones(&WrappedBackend::device(backend, Arc::new(Overwrites::EighStatus)), &[2, 3, 3])?;
         let index = expect_error(linalg::eigh(&a), ErrorKind::NoConvergence)?.batch_index();
         let ok = linalg::eigh_each(&a)?.ok.to_vec()?;
         ensure!(index == Some(0) && ok == [false, true], "the first matrix failed, but got {index:?} and {ok:?}");
@@ -67,12 +110,12 @@ fn no_convergence(context: &Context) -> Verdict {
 /// A fault that shows only at the next sync must be blamed on what was queued since the last one.
 fn device_lost(context: &Context) -> Verdict {
     context.with_backend(|backend| {
-        let faults = Arc::new(Faults::default());
-        let device = Wrapped::device(backend, faults.clone());
+        let faults = Arc::new(FaultInjector::default());
+        let device = WrappedBackend::device(backend, faults.clone());
         let a = Array::<f32>::eye(&device, 3)?;
         device.sync()?;
         let product = a.matmul(&a)?;
-        faults.arm(Fault::Fatal, 0);
+        faults.arm(Injected::Fatal, 0);
         let message = expect_error(product.to_vec(), ErrorKind::DeviceLost)?.to_string();
         let syncs_every_job = std::env::var_os("NDKEEL_SYNC").is_some_and(|value| value == "1");
         ensure!(message.contains("matmul") != syncs_every_job && !message.contains("eye"), "wrong suspects: {message}");
@@ -92,7 +135,7 @@ fn files(device: &Device) -> Verdict {
     expect_error(npy::load::<i32>(device, &path), ErrorKind::Format).map(drop)
 }
 
-fn misfits(device: &Device) -> Verdict {
+fn values_that_do_not_fit(device: &Device) -> Verdict {
     let folder = tempfile::tempdir().map_err(ndkeel::Error::from)?;
     let path = folder.path().join("times.npz");
     let times = Array::<i64>::from_slice(device, &[-7, i32::MAX.into(), 1_700_000_000_000], &[3])?;
@@ -121,22 +164,22 @@ fn backwards(device: &Device) -> Verdict {
     expect_equal(&a.slice(s![3..8;-1])?, &Array::arange(device, 7, 2, -1)?, 0)
 }
 
-/// The records write to shared arrays, which are copied first. These are written where they lie.
+/// The operations' samples write to shared arrays, which are copied first. These writes are in place.
 fn failed_writes(context: &Context) -> Verdict {
-    type Write = fn(&mut Array<i64>, &Array<i64>) -> ndkeel::Result<()>;
-    let writes: [Write; 3] = [
+    type InPlaceWrite = fn(&mut Array<i64>, &Array<i64>) -> ndkeel::Result<()>;
+    let writes: [InPlaceWrite; 3] = [
         |target, other| target.assign_slice(s![..;2], other),
         |target, _| target.update(|x| x + 1),
         |target, other| target.put(other, 0, other * 100),
     ];
     context.with_backend(|backend| {
-        let faults = Arc::new(Faults::default());
-        let device = Wrapped::device(backend, faults.clone());
+        let faults = Arc::new(FaultInjector::default());
+        let device = WrappedBackend::device(backend, faults.clone());
         let (original, other) = (Array::arange(&device, 0, 6, 1)?, Array::from_slice(&device, &[-1, 2, 2], &[3])?);
         for write in writes {
             let mut target = original.copy()?;
             for step in 0.. {
-                faults.arm(Fault::Lasting, step);
+                faults.arm(Injected::Persistent, step);
                 let outcome = write(&mut target, &other);
                 if faults.disarm() <= step {
                     outcome?;

@@ -3,8 +3,8 @@
 use ndkeel::{Array, Complex32, Device, ErrorKind, fft, neighbors, random, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Tier::{Full, Huge, Quick};
-use crate::verdict::{Verdict, ensure, expect_error};
+use crate::model::Tier::{Full, Huge, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 
 const MIB: u64 = 1 << 20;
 

@@ -2,6 +2,8 @@
 
 mod conditioning;
 mod errors;
+mod expect;
+mod fast_paths;
 mod large_matrices;
 mod memory;
 mod overflow;
@@ -11,29 +13,34 @@ mod tiled;
 mod values;
 mod wide;
 
-use ndkeel::{Array, DType};
+use ndkeel::DType;
+use ndkeel::backend::Operation;
 
-use crate::case::{Check, Context, Label, Tier};
-use crate::data::Stored;
-use crate::verdict::{Failure, Verdict, ensure};
+use self::expect::{expect_all, expect_below, expect_equal};
+use crate::model::{CaseLabel, Context, Tier, Verdict};
 
 type Body = dyn Fn(&Context) -> Verdict + Send + Sync;
 
 pub struct Scenario {
-    label: Label,
-    body: Box<Body>,
+    pub label: CaseLabel,
+    pub body: Box<Body>,
 }
 
 impl Scenario {
-    /// One of the `huge` tier runs alone.
+    /// A scenario of the `huge` tier runs alone.
     fn new(tier: Tier, name: impl Into<String>, body: impl Fn(&Context) -> Verdict + Send + Sync + 'static) -> Self {
-        let label = Label { name: name.into(), tier, dtypes: Vec::new(), alone: tier == Tier::Huge };
+        let label = CaseLabel { alone: tier == Tier::Huge, ..CaseLabel::new(name.into(), tier, Vec::new()) };
         Self { label, body: Box::new(body) }
     }
 
-    /// Names the types that it needs and that some devices lack.
+    /// Names the dtypes that the scenario needs and that some devices lack.
     fn needs(mut self, dtypes: &[DType]) -> Self {
         self.label.dtypes = dtypes.into();
+        self
+    }
+
+    fn needs_operation(mut self, operation: Operation) -> Self {
+        self.label.operation = Some(operation);
         self
     }
 
@@ -43,22 +50,13 @@ impl Scenario {
     }
 }
 
-impl Check for Scenario {
-    fn label(&self) -> &Label {
-        &self.label
-    }
-
-    fn run(&self, context: &Context) -> Verdict {
-        (self.body)(context)
-    }
-}
-
 pub fn all() -> impl Iterator<Item = Scenario> {
     let groups = [
         values::all,
         overflow::all,
         conditioning::all,
         errors::all,
+        fast_paths::all,
         memory::all,
         sharing::all,
         threads::all,
@@ -67,27 +65,4 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         tiled::all,
     ];
     groups.into_iter().flat_map(|group| group())
-}
-
-/// Compares on the device, and fetches only the first mismatch. Positions are counted from `first`.
-fn expect_equal<T: Stored>(got: &Array<T>, wanted: &Array<T>, first: usize) -> Verdict {
-    let differs = got.not_equal(wanted);
-    let count = differs.sum(..)?.item()?;
-    if count == 0 {
-        return Ok(());
-    }
-    let position = differs.argmax(..)?.item()?;
-    let element =
-        |array: &Array<T>| array.broadcast_to(got.shape())?.reshape(&[got.size()])?.slice(&[position.into()])?.item();
-    let (got, wanted, position) = (element(got)?, element(wanted)?, first as i64 + position);
-    Err(Failure::Wrong(format!("element {position} is {got}, wanted {wanted}; {count} are wrong in that part")))
-}
-
-fn expect_all<T: Stored>(got: &Array<T>, wanted: T) -> Verdict {
-    expect_equal(got, &Array::full(got.device(), &[], wanted)?, 0)
-}
-
-fn expect_below(what: &str, error: f64, limit: f64) -> Verdict {
-    ensure!(error <= limit, "{what} is {error:.3e}, but the limit is {limit:.3e}");
-    Ok(())
 }

@@ -4,8 +4,8 @@ use ndkeel::neighbors::{Metric, knn};
 use ndkeel::{Array, DType, Device, ErrorKind, linalg, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Tier::Quick;
-use crate::verdict::{Verdict, ensure, expect_error};
+use crate::model::Tier::Quick;
+use crate::model::{Verdict, ensure, expect_error};
 
 pub fn all() -> Vec<Scenario> {
     vec![

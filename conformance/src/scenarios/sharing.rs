@@ -1,15 +1,16 @@
 //! Arrays that travel by DLPack between two devices on one card, each with its own stream.
 
+use ndkeel::backend::Operation;
 use ndkeel::{Array, Device, SliceItem, fft, linalg, random, s};
 
 use super::{Scenario, expect_all, expect_equal};
-use crate::case::Context;
-use crate::case::Tier::{Full, Quick};
-use crate::verdict::{Verdict, ensure};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Context, Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     let between = |tier, name, case: fn(&Device, &Device) -> Verdict| {
         Scenario::new(tier, name, move |it: &Context| it.with_own_device(|other| case(&it.device, other)))
+            .needs_operation(Operation::Sharing)
     };
     vec![
         between(Quick, "dlpack/views_keep_their_memory", views_keep_their_memory),
@@ -24,7 +25,7 @@ fn lend(array: &Array<f32>, to: &Device) -> ndkeel::Result<Array<f32>> {
     Array::from_dlpack(to, array.to_dlpack(stream.as_ref())?, stream.as_ref())
 }
 
-/// Most of these start off a multiple of 16 bytes, as no buffer of the device's own does.
+/// Most of these views start off a multiple of 16 bytes, as no buffer of the device's own does.
 fn views_keep_their_memory(lender: &Device, borrower: &Device) -> Verdict {
     let whole = |device| random::normal::<f32>(device, &[40, 67], 1);
     let views: [&[SliceItem]; 4] = [s![..], s![1..], s![..;-1, 3..43], s![5..35;2, 1..;-3]];
@@ -61,7 +62,7 @@ fn writes_stay_on_their_side(lender: &Device, borrower: &Device) -> Verdict {
     expect_all(&snapshot, 1.0)
 }
 
-/// Long enough that the host gets well ahead of a GPU.
+/// A length at which the host gets well ahead of a GPU.
 const LONG: usize = 1 << 24;
 const STEPS: u8 = 20;
 

@@ -6,10 +6,9 @@ use std::thread;
 use ndkeel::{Array, DType, Device, Result, fft, linalg, random};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Context;
-use crate::case::Tier::{Full, Quick};
 use crate::data::Seed;
-use crate::verdict::{Failure, Verdict, ensure};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Context, Failure, Verdict, ensure};
 
 const THREADS: usize = 8;
 
@@ -122,16 +121,16 @@ fn relay(device: &Device, rounds: usize, len: usize) -> Verdict {
 
 fn early_drops(device: &Device, rounds: usize, len: usize) -> Verdict {
     (0..rounds).try_for_each(|round| {
-        let word = |position| Seed(round as u64).at(position).0;
-        let mut source: Vec<_> = (0..len).map(word).collect();
+        let value_at = |position| Seed(round as u64).at(position).0;
+        let mut source: Vec<_> = (0..len).map(value_at).collect();
         let input = Array::from_slice(device, &source, &[len])?;
         source.fill(0);
         drop(std::hint::black_box(source));
         let result = (!input).eval()?;
-        let squatter = Array::<u64>::full(device, &[len], 7)?;
-        let wrong = result.to_vec()?.iter().enumerate().position(|(position, &got)| got != !word(position));
+        let next_owner = Array::<u64>::full(device, &[len], 7)?;
+        let wrong = result.to_vec()?.iter().enumerate().position(|(position, &got)| got != !value_at(position));
         ensure!(wrong.is_none(), "in round {round}, element {wrong:?} changed");
-        expect_all(&squatter, 7)
+        expect_all(&next_owner, 7)
     })
 }
 

@@ -1,7 +1,7 @@
 //! Arrays past 2³¹ and 2³² elements.
 //!
-//! They are built and checked on the device, a part at a time. The parts are far below any limit, where the records
-//! have judged the kernels already. Each case also has a twin with the limit at 2¹⁶, which proves its logic on the CPU.
+//! They are built and checked on the device, a part at a time. The parts are far below any limit, where the operations'
+//! samples have judged the kernels already. Each case also runs with the limit at 2¹⁶, to prove its logic.
 
 use std::ops::Range;
 
@@ -9,17 +9,17 @@ use ndkeel::neighbors::Metric;
 use ndkeel::{Array, DType, Device, Expr, Order, Padding, Result, Side, fft, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Tier::{Huge, Quick};
-use crate::data::Stored;
-use crate::verdict::{Verdict, ensure};
+use crate::data::TestElement;
+use crate::model::Tier::{Huge, Quick};
+use crate::model::{Verdict, ensure};
 
 const PARTS: usize = 33;
 const MULTIPLIERS: [u64; 2] = [0x9e37_79b9_7f4a_7c15, 0xbf58_476d_1ce4_e5b9];
 
-type Body = fn(&Device, usize) -> Verdict;
+type WideCase = fn(&Device, usize) -> Verdict;
 
 pub fn all() -> Vec<Scenario> {
-    let at_each_length: [(_, Body); 6] = [
+    let at_each_length: [(_, WideCase); 6] = [
         ("map", map),
         ("cast", cast),
         ("copy", copy),
@@ -27,7 +27,7 @@ pub fn all() -> Vec<Scenario> {
         ("reduce", reduce),
         ("many_axes", many_axes),
     ];
-    let past_32_bits: [(_, Body); 11] = [
+    let past_32_bits: [(_, WideCase); 11] = [
         ("cumulative_sum", cumulative_sum),
         ("scatter", scatter),
         ("masks", masks),
@@ -43,7 +43,7 @@ pub fn all() -> Vec<Scenario> {
     let mut scenarios = Vec::new();
     for (tier, bits) in [(Quick, 16), (Huge, 32)] {
         let (half, whole) = (bits - 1, bits);
-        let mut add = |(name, body): (&str, Body), power: u32, offset: isize| {
+        let mut add = |(name, body): (&str, WideCase), power: u32, offset: isize| {
             let len = (1usize << power).wrapping_add_signed(offset);
             let name = format!("wide/{name}/2^{power}{offset:+}");
             scenarios.push(Scenario::new(tier, name, move |it| body(&it.device, len)).needs(&[DType::U64]));
@@ -72,10 +72,10 @@ fn positions(device: &Device, range: &Range<usize>) -> Result<Array<u64>> {
     Array::arange(device, range.start as u64, range.end as u64, 1)
 }
 
-/// The top 8 bits of a hash for `u8`, and the top 24 for wider types, which leaves ties among 2³¹ keys.
-fn key<T: Stored>(positions: impl Into<Expr<u64>>) -> Expr<T> {
+/// The top bits of each position's hash, as many as `T` holds but at most 24, which leaves ties among 2³¹ keys.
+fn key<T: TestElement>(positions: impl Into<Expr<u64>>) -> Expr<T> {
     let mixed = positions.into() * MULTIPLIERS[0];
-    (((&mixed ^ (&mixed >> 29)) * MULTIPLIERS[1]) >> if size_of::<T>() == 1 { 56 } else { 40 }).cast()
+    (((&mixed ^ (&mixed >> 29)) * MULTIPLIERS[1]) >> (64 - (8 * size_of::<T>() as u64).min(24))).cast()
 }
 
 fn byte_on_host(position: usize) -> u8 {
@@ -83,21 +83,21 @@ fn byte_on_host(position: usize) -> u8 {
     (mixed ^ (mixed >> 29)).wrapping_mul(MULTIPLIERS[1]).to_be_bytes()[0]
 }
 
-fn keys<T: Stored>(device: &Device, len: usize) -> Result<Array<T>> {
+fn keys<T: TestElement>(device: &Device, len: usize) -> Result<Array<T>> {
     let mut keys = Array::zeros(device, &[len])?;
     parts(len).try_for_each(|part| keys.assign_slice(s![part.clone()], key::<T>(positions(device, &part)?)))?;
     Ok(keys)
 }
 
 /// Compares a vector with a function of its positions.
-fn expect_formula<T: Stored>(got: &Array<T>, wanted: impl Fn(Array<u64>) -> Expr<T>) -> Verdict {
+fn expect_formula<T: TestElement>(got: &Array<T>, wanted: impl Fn(Array<u64>) -> Expr<T>) -> Verdict {
     parts(got.size()).try_for_each(|part| {
         expect_equal(&got.slice(s![part.clone()])?, &wanted(positions(got.device(), &part)?).eval()?, part.start)
     })
 }
 
 /// Compares the result of a call that treats rows independently with its results for a few rows at a time.
-fn expect_same_by_parts<T: Stored, U: Stored>(
+fn expect_same_by_parts<T: TestElement, U: TestElement>(
     rows: &Array<T>,
     call: impl Fn(&Array<T>) -> Result<Array<U>>,
 ) -> Verdict {
@@ -132,7 +132,7 @@ fn copy(device: &Device, len: usize) -> Verdict {
     expect_formula(&bytes.slice(s![..;2])?.copy()?, |at| key(at * 2))
 }
 
-/// From far positions, and then to them.
+/// Gathers from far positions, and then into them.
 fn gather(device: &Device, len: usize) -> Verdict {
     let bytes = keys::<u8>(device, len)?;
     let spread = Array::arange(device, len as i64 - 1, -1, -1009)?;
@@ -221,7 +221,7 @@ fn cumulative_sum(device: &Device, len: usize) -> Verdict {
 }
 
 /// Indices in range whose (key, index) pairs strictly increase are the stable permutation.
-fn sort<T: Stored + ndkeel::Ordered>(device: &Device, len: usize) -> Verdict {
+fn sort<T: TestElement + ndkeel::Ordered>(device: &Device, len: usize) -> Verdict {
     let keys = keys::<T>(device, len)?;
     let order = keys.argsort(0)?;
     let sorted = keys.sort(0)?;
@@ -236,7 +236,7 @@ fn sort<T: Stored + ndkeel::Ordered>(device: &Device, len: usize) -> Verdict {
     })
 }
 
-fn neighbours<T: Stored>(vector: &Array<T>) -> Result<[Array<T>; 2]> {
+fn neighbours<T: TestElement>(vector: &Array<T>) -> Result<[Array<T>; 2]> {
     Ok([vector.slice(s![..-1])?, vector.slice(s![1..])?])
 }
 

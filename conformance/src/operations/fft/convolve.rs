@@ -1,27 +1,24 @@
-//! The record of convolution, judged by the defining sum.
+//! Convolution, judged by the defining sum.
 
 use ndkeel::fft::{self, ConvolveMode};
 use ndkeel::ndarray::{ArrayD, Axis, Dimension, IxDyn, Slice};
 use ndkeel::{Complex64, DType, ErrorKind};
 
-use crate::case::Trial;
-use crate::compare::Wanted::Near;
-use crate::data::{Layout, Value, epsilon, input};
-use crate::operations::Reach::{Once, Rare, Spread};
+use crate::data::{TestLayout, Value, epsilon, input};
+use crate::model::Coverage::{FullOne, QuickOne, Spread};
+use crate::model::Wanted::Near;
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 use crate::operations::shapes::{broadcast, resolve};
-use crate::operations::{Operation, Plan};
-use crate::typed;
-use crate::verdict::Verdict;
 
-/// A sample's `k` picks one.
+/// The modes, indexed by a sample's `k`.
 const MODES: [ConvolveMode; 3] = [ConvolveMode::Full, ConvolveMode::Same, ConvolveMode::Valid];
 
-pub fn record() -> Operation {
+pub fn spec() -> OpSpec {
     let typed = typed!(FLOATS, |call, a, b| fft::convolve(a, b, &call.sample.axes, MODES[call.sample.k]));
-    Operation::new("convolve", typed, plan, judge).quick_only_for(&[DType::F32, DType::Complex32])
+    OpSpec::new("convolve", typed, plan, judge).quick_only_for(&[DType::F32, DType::Complex32])
 }
 
-fn plan(plan: &mut Plan) {
+fn plan(plan: &mut SamplePlan) {
     let cases: [(_, &[usize], &[usize], &[isize]); 13] = [
         (Spread, &[9], &[4], &[0]),
         (Spread, &[4], &[9], &[0]),
@@ -31,26 +28,26 @@ fn plan(plan: &mut Plan) {
         (Spread, &[9, 1], &[4, 3], &[0]),
         (Spread, &[9, 10], &[4, 3], &[1, 0]),
         (Spread, &[9, 1], &[4, 3], &[0, 1]),
-        (Once, &[2, 3], &[3], &[]),
-        (Once, &[0, 9], &[4], &[1]),
-        (Rare, &[3], &[20], &[0]),
-        (Rare, &[4, 3, 4, 3], &[2, 2, 3, 2], &[0, 1, 2, 3]),
-        (Rare, &[10_007], &[31], &[0]),
+        (QuickOne, &[2, 3], &[3], &[]),
+        (QuickOne, &[0, 9], &[4], &[1]),
+        (FullOne, &[3], &[20], &[0]),
+        (FullOne, &[4, 3, 4, 3], &[2, 2, 3, 2], &[0, 1, 2, 3]),
+        (FullOne, &[10_007], &[31], &[0]),
     ];
     for mode in 0..MODES.len() {
-        for (reach, a, b, axes) in cases {
-            plan.add(reach, [input(a), input(b)]).axes(axes).k(mode);
+        for (coverage, a, b, axes) in cases {
+            plan.add(coverage, [input(a), input(b)]).axes(axes).k(mode);
         }
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[3, 9]).layout(layout), input(&[3, 4]).layout(layout)]).axes(&[1]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [input(&[3, 9]).layout(layout), input(&[3, 4]).layout(layout)]).axes(&[1]);
     }
-    plan.add(Once, [input(&[3, 9]).plant(11, f64::NAN), input(&[4])]).axes(&[1]);
-    plan.add(Once, [input(&[4, 2]), input(&[2, 4])]).axes(&[0, 1]).k(1);
-    plan.add(Once, [input(&[4, 2]), input(&[2, 4])]).axes(&[0, 1]).k(2).fails(ErrorKind::Shape);
-    plan.add(Once, [input(&[3, 9]), input(&[2, 4])]).axes(&[1]).fails(ErrorKind::Shape);
-    plan.add(Once, [input(&[9]), input(&[0])]).axes(&[0]).fails(ErrorKind::InvalidArgument);
-    plan.add(Once, [input(&[9]), input(&[4])]).axes(&[1]).fails(ErrorKind::Axis);
+    plan.add(QuickOne, [input(&[3, 9]).plant(11, f64::NAN), input(&[4])]).axes(&[1]);
+    plan.add(QuickOne, [input(&[4, 2]), input(&[2, 4])]).axes(&[0, 1]).k(1);
+    plan.add(QuickOne, [input(&[4, 2]), input(&[2, 4])]).axes(&[0, 1]).k(2).fails(ErrorKind::Shape);
+    plan.add(QuickOne, [input(&[3, 9]), input(&[2, 4])]).axes(&[1]).fails(ErrorKind::Shape);
+    plan.add(QuickOne, [input(&[9]), input(&[0])]).axes(&[0]).fails(ErrorKind::InvalidArgument);
+    plan.add(QuickOne, [input(&[9]), input(&[4])]).axes(&[1]).fails(ErrorKind::Axis);
 }
 
 fn judge(trial: &Trial) -> Verdict {
@@ -85,7 +82,7 @@ fn judge(trial: &Trial) -> Verdict {
     let terms: f64 = axes.iter().map(|&i| n[i].min(m[i]) as f64).product();
     let slack = 6.0 * (points.log2() + 2.0) * epsilon(trial.dtype()) * terms.sqrt();
     let mut wanted = kept.mapv(|z| Near(z.into(), slack));
-    // The sample with NaN has a batch of rows. It spoils its own, and no other.
+    // The sample with NaN has a batch of rows. The NaN spoils its own row, and no other.
     if let Some((at, _)) = kept.indexed_iter().find(|(_, z)| z.is_nan()) {
         let nan = Value::from(Complex64::new(f64::NAN, f64::NAN)).cast(trial.dtype());
         wanted.index_axis_mut(Axis(0), at[0]).fill(Near(nan, slack));

@@ -1,38 +1,34 @@
-//! The records of the bins' frequencies, and of shifts.
+//! The bins' frequencies, and of shifts.
 
 use ndkeel::{DType, ErrorKind, fft};
 
-use crate::case::Trial;
-use crate::compare::Wanted;
-use crate::data::{Fill, Layout, input};
-use crate::operations::Reach::{Full, Once, Spread};
+use crate::data::{Fill, TestLayout, input};
+use crate::model::Coverage::{Full, QuickOne, Spread};
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, Wanted, typed};
 use crate::operations::shapes::{array, map_lanes, resolve};
-use crate::operations::{Operation, Plan};
-use crate::typed;
-use crate::verdict::Verdict;
 
-pub fn records() -> [Operation; 4] {
+pub fn specs() -> [OpSpec; 4] {
     let whole = typed!(REAL_FLOATS, |call| fft::fftfreq::<T>(call.device, call.sample.k, call.sample.scalars[0]));
     let half = typed!(REAL_FLOATS, |call| fft::rfftfreq::<T>(call.device, call.sample.k, call.sample.scalars[0]));
     let forth = typed!(ALL, |call, x| fft::fftshift(x, &call.sample.axes));
     let back = typed!(ALL, |call, x| fft::ifftshift(x, &call.sample.axes));
     [
-        Operation::new("fftfreq", whole, plan_frequencies, |trial| judge_frequencies(trial, false)),
-        Operation::new("rfftfreq", half, plan_frequencies, |trial| judge_frequencies(trial, true)),
-        Operation::new("fftshift", forth, plan_shifts, |trial| judge_shifts(trial, <[_]>::rotate_right)),
-        Operation::new("ifftshift", back, plan_shifts, |trial| judge_shifts(trial, <[_]>::rotate_left)),
+        OpSpec::new("fftfreq", whole, plan_frequencies, |trial| judge_frequencies(trial, false)),
+        OpSpec::new("rfftfreq", half, plan_frequencies, |trial| judge_frequencies(trial, true)),
+        OpSpec::new("fftshift", forth, plan_shifts, |trial| judge_shifts(trial, <[_]>::rotate_right)),
+        OpSpec::new("ifftshift", back, plan_shifts, |trial| judge_shifts(trial, <[_]>::rotate_left)),
     ]
-    .map(|record| record.quick_only_for(&[DType::F32]))
+    .map(|spec| spec.quick_only_for(&[DType::F32]))
 }
 
-fn plan_frequencies(plan: &mut Plan) {
+fn plan_frequencies(plan: &mut SamplePlan) {
     for (n, spacing) in [(1, 1.0), (2, 1.0), (7, 0.1), (8, -3.0), (4097, 1e-5)] {
         plan.add(Spread, []).k(n).scalars(&[spacing]);
     }
     for (n, spacing) in [(0, 1.0), (4, 0.0), (4, f64::NAN), (4, f64::INFINITY), (4, 1e-320)] {
-        plan.add(Once, []).k(n).scalars(&[spacing]).fails(ErrorKind::InvalidArgument);
+        plan.add(QuickOne, []).k(n).scalars(&[spacing]).fails(ErrorKind::InvalidArgument);
     }
-    plan.add(Once, []).k(usize::MAX).scalars(&[1.0]).fails(ErrorKind::SizeOverflow);
+    plan.add(QuickOne, []).k(usize::MAX).scalars(&[1.0]).fails(ErrorKind::SizeOverflow);
 }
 
 fn judge_frequencies(trial: &Trial, is_half: bool) -> Verdict {
@@ -43,18 +39,18 @@ fn judge_frequencies(trial: &Trial, is_half: bool) -> Verdict {
     trial.expect(0, dtype, &array(&[bins], frequencies.map(|f| Wanted::within_epsilons(f.into(), 2.0, dtype))))
 }
 
-fn plan_shifts(plan: &mut Plan) {
+fn plan_shifts(plan: &mut SamplePlan) {
     let cases: [(&[usize], &[isize]); 6] =
         [(&[7], &[0]), (&[8], &[-1]), (&[3, 4, 5], &[2, 0]), (&[1, 3], &[0, 1]), (&[0, 3], &[0, 1]), (&[], &[])];
     for (shape, axes) in cases {
         plan.add(Spread, [input(shape)]).axes(axes);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[5, 6]).layout(layout)]).axes(&[0, 1]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [input(&[5, 6]).layout(layout)]).axes(&[0, 1]);
     }
     plan.add(Full, [input(&[9, 11]).fill(Fill::Spiked(4))]).axes(&[0, 1]);
-    plan.add(Once, [input(&[4])]).axes(&[1]).fails(ErrorKind::Axis);
-    plan.add(Once, [input(&[4])]).axes(&[0, -1]).fails(ErrorKind::Axis);
+    plan.add(QuickOne, [input(&[4])]).axes(&[1]).fails(ErrorKind::Axis);
+    plan.add(QuickOne, [input(&[4])]).axes(&[0, -1]).fails(ErrorKind::Axis);
 }
 
 fn judge_shifts(trial: &Trial, rotate: fn(&mut [Wanted], usize)) -> Verdict {

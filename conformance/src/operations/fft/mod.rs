@@ -1,33 +1,24 @@
-//! The records of Fourier transforms.
+//! Fourier transforms.
 
 mod convolve;
 mod frequencies;
 
 use std::f64::consts::TAU;
 
+use ndkeel::backend::job::FftKind;
 use ndkeel::fft::{self, Norm, Options};
 use ndkeel::ndarray::ArrayD;
 use ndkeel::{Complex64, DType, ErrorKind};
 
-use super::Reach::{Always, Once, Rare, Spread};
 use super::shapes::{map_lanes, resolve};
-use super::{Call, Operation, Plan, Typed, sizes};
-use crate::case::Trial;
-use crate::compare::Wanted::Near;
-use crate::data::{Layout, epsilon, input};
-use crate::typed;
-use crate::verdict::Verdict;
+use super::sizes;
+use crate::data::{TestLayout, epsilon, input};
+use crate::model::Coverage::{self, FullOne, Quick, QuickOne, Spread};
+use crate::model::Wanted::Near;
+use crate::model::{Invocation, OpSpec, Sample, SamplePlan, Trial, TypedCall, Verdict, typed};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Forward,
-    Inverse,
-    RealForward,
-    RealInverse,
-}
-
-pub fn records() -> Vec<Operation> {
-    use Kind::{Forward, Inverse, RealForward, RealInverse};
+pub fn specs() -> Vec<OpSpec> {
+    use FftKind::{Forward, Inverse, RealForward, RealInverse};
     let irfftn = typed!(FLOATS, |call, x| match call.sample.shape[..] {
         [] => fft::irfftn(x, call.sample.k, &call.sample.axes),
         _ => fft::irfftn_with(x, &call.sample.axes, &options(call)),
@@ -44,8 +35,8 @@ pub fn records() -> Vec<Operation> {
         ("rfftn", RealForward, typed!(REAL_FLOATS, |call, x| fft::rfftn_with(x, &call.sample.axes, &options(call)))),
         ("irfftn", RealInverse, irfftn),
     ];
-    // These have the shapes of the real transforms, and run the other way.
-    let hermitian: [(_, fn(&mut Planner)); 4] = [
+    // The Hermitian transforms have the shapes of the real transforms, and run the other way.
+    let hermitian: [(_, fn(&mut FftSamples)); 4] = [
         (("hfft", RealInverse, typed!(FLOATS, |call, x| fft::hfft(x, call.sample.k, call.sample.axis()))), plan_views),
         (("ihfft", RealForward, typed!(REAL_FLOATS, |call, x| fft::ihfft(x, call.sample.axis()))), plan_views),
         (
@@ -61,113 +52,113 @@ pub fn records() -> Vec<Operation> {
             plan_options,
         ),
     ];
-    let record = |(name, kind, typed): (_, Kind, Typed), plan: fn(&mut Planner), is_reversed: bool| {
-        let plan = move |samples: &mut Plan| plan(&mut Planner(samples, kind));
-        Operation::new(name, typed, plan, move |trial| judge(trial, kind, is_reversed))
+    let spec = |(name, kind, typed): (_, FftKind, TypedCall), plan: fn(&mut FftSamples), is_reversed: bool| {
+        let plan = move |samples: &mut SamplePlan| plan(&mut FftSamples(samples, kind));
+        OpSpec::new(name, typed, plan, move |trial| judge(trial, kind, is_reversed))
     };
     let quick = |kind| if kind == RealInverse { &[DType::Complex32] } else { &[DType::F32] };
     let hermitian = hermitian.map(|(it, plan)| {
         let dtypes = quick(it.1);
-        record(it, plan, true).quick_only_for(dtypes)
+        spec(it, plan, true).quick_only_for(dtypes)
     });
     let plain = along_one
-        .map(|it| record(it, plan_one, false))
+        .map(|it| spec(it, plan_one, false))
         .into_iter()
-        .chain(along_several.map(|it| record(it, plan_several, false)));
-    plain.chain(hermitian).chain(frequencies::records()).chain([convolve::record()]).collect()
+        .chain(along_several.map(|it| spec(it, plan_several, false)));
+    plain.chain(hermitian).chain(frequencies::specs()).chain([convolve::spec()]).collect()
 }
 
-fn options(call: &Call) -> Options {
+fn options(call: &Invocation) -> Options {
     let options = Options::default().norm(call.sample.norm);
     if call.sample.shape.is_empty() { options } else { options.lengths(&call.sample.shape) }
 }
 
-/// Takes the shape of a transform's full side, and gives an inverse real transform the half that it needs.
-struct Planner<'a>(&'a mut Plan, Kind);
+/// Adds samples by the shape of the signal. An inverse real transform gets the half spectrum of that shape.
+struct FftSamples<'a>(&'a mut SamplePlan, FftKind);
 
-impl Planner<'_> {
-    fn add(&mut self, reach: super::Reach, shape: &[usize], layout: Layout, axes: &[isize]) -> &mut super::Sample {
-        if self.1 != Kind::RealInverse {
-            return self.0.add(reach, [input(shape).layout(layout)]).axes(axes);
+impl FftSamples<'_> {
+    fn add(&mut self, coverage: Coverage, shape: &[usize], layout: TestLayout, axes: &[isize]) -> &mut Sample {
+        if self.1 != FftKind::RealInverse {
+            return self.0.add(coverage, [input(shape).layout(layout)]).axes(axes);
         }
         let (mut bins, halved) = (shape.to_vec(), resolve(axes[axes.len() - 1], shape.len()));
         bins[halved] = shape[halved] / 2 + 1;
-        self.0.add(reach, [input(&bins).layout(layout)]).axes(axes).k(shape[halved])
+        self.0.add(coverage, [input(&bins).layout(layout)]).axes(axes).k(shape[halved])
     }
 }
 
-fn plan_one(plan: &mut Planner) {
-    for (reach, len) in sizes::FFT_LENGTHS.iter() {
-        plan.add(reach, &[if len > 8192 { 1 } else { 2 }, len], Layout::Dense, &[-1]);
+fn plan_one(plan: &mut FftSamples) {
+    for (coverage, len) in sizes::FFT_LENGTHS.iter() {
+        plan.add(coverage, &[if len > 8192 { 1 } else { 2 }, len], TestLayout::Dense, &[-1]);
     }
     // Real input at an odd offset is misaligned for a library that reads it in pairs.
-    plan.add(Always, &[2, 12], Layout::Offset, &[1]);
-    plan.add(Spread, &[1100, 15], Layout::Offset, &[1]);
+    plan.add(Quick, &[2, 12], TestLayout::Offset, &[1]);
+    plan.add(Spread, &[1100, 15], TestLayout::Offset, &[1]);
     for batch in sizes::LARGE_BATCHES {
-        plan.add(Rare, &[batch, 3], Layout::Dense, &[1]);
+        plan.add(FullOne, &[batch, 3], TestLayout::Dense, &[1]);
     }
     plan_views(plan);
 }
 
 /// Views, degenerate lengths and errors, along one axis.
-fn plan_views(plan: &mut Planner) {
-    for layout in Layout::VIEWS {
-        plan.add(Once, &[3, 15], layout, &[1]);
-        plan.add(Once, &[3, 12, 5], layout, &[1]);
+fn plan_views(plan: &mut FftSamples) {
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, &[3, 15], layout, &[1]);
+        plan.add(QuickOne, &[3, 12, 5], layout, &[1]);
     }
     for len in [1, 2] {
-        plan.add(Spread, &[2, len], Layout::Dense, &[-1]);
+        plan.add(Spread, &[2, len], TestLayout::Dense, &[-1]);
     }
-    plan.add(Once, &[0, 4], Layout::Dense, &[1]);
-    plan.add(Once, &[4, 0], Layout::Dense, &[1]).fails(ErrorKind::InvalidArgument);
-    plan.0.add(Once, [input(&[4])]).axes(&[1]).k(6).fails(ErrorKind::Axis);
-    if plan.1 == Kind::RealInverse {
+    plan.add(QuickOne, &[0, 4], TestLayout::Dense, &[1]);
+    plan.add(QuickOne, &[4, 0], TestLayout::Dense, &[1]).fails(ErrorKind::InvalidArgument);
+    plan.0.add(QuickOne, [input(&[4])]).axes(&[1]).k(6).fails(ErrorKind::Axis);
+    if plan.1 == FftKind::RealInverse {
         for len in [5, 30] {
             plan.0.add(Spread, [input(&[2, 9])]).axes(&[1]).k(len);
         }
     }
 }
 
-fn plan_several(plan: &mut Planner) {
+fn plan_several(plan: &mut FftSamples) {
     let transforms: [(_, &[usize], &[isize]); 10] = [
-        (Always, &[6, 10], &[0, 1]),
+        (Quick, &[6, 10], &[0, 1]),
         (Spread, &[2, 7, 9], &[2, 1]),
         (Spread, &[4, 5, 6], &[0, 1, 2]),
         (Spread, &[4, 3, 5], &[0, 2]),
         (Spread, &[3, 4, 5, 6], &[0, 1, 2, 3]),
         (Spread, &[5, 1, 4, 1], &[0, 1, 2, 3]),
         (Spread, &[130, 127], &[0, 1]),
-        (Rare, &[24, 25, 28], &[2, 0, 1]),
-        (Rare, &[11, 12, 13, 10], &[0, 1, 2, 3]),
-        (Rare, &[65_537, 2, 2], &[1, 2]),
+        (FullOne, &[24, 25, 28], &[2, 0, 1]),
+        (FullOne, &[11, 12, 13, 10], &[0, 1, 2, 3]),
+        (FullOne, &[65_537, 2, 2], &[1, 2]),
     ];
-    for (reach, shape, axes) in transforms {
-        plan.add(reach, shape, Layout::Dense, axes);
+    for (coverage, shape, axes) in transforms {
+        plan.add(coverage, shape, TestLayout::Dense, axes);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, &[2, 6, 10], layout, &[1, 2]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, &[2, 6, 10], layout, &[1, 2]);
     }
     plan_options(plan);
 }
 
-fn plan_options(plan: &mut Planner) {
+fn plan_options(plan: &mut FftSamples) {
     for (lengths, norm) in [([4, 13], Norm::Ortho), ([9, 6], Norm::Forward), ([6, 10], Norm::Backward)] {
-        plan.add(Spread, &[6, 10], Layout::Dense, &[0, 1]).shape(&lengths).norm(norm);
+        plan.add(Spread, &[6, 10], TestLayout::Dense, &[0, 1]).shape(&lengths).norm(norm);
     }
-    plan.add(Once, &[4, 4], Layout::Dense, &[0, 0]).fails(ErrorKind::Axis);
-    plan.add(Once, &[4, 4], Layout::Dense, &[0, 1]).shape(&[4]).fails(ErrorKind::InvalidArgument);
+    plan.add(QuickOne, &[4, 4], TestLayout::Dense, &[0, 0]).fails(ErrorKind::Axis);
+    plan.add(QuickOne, &[4, 4], TestLayout::Dense, &[0, 1]).shape(&[4]).fails(ErrorKind::InvalidArgument);
 }
 
-fn judge(trial: &Trial, kind: Kind, is_reversed: bool) -> Verdict {
+fn judge(trial: &Trial, kind: FftKind, is_reversed: bool) -> Verdict {
     let (sample, mut values) = (trial.sample, trial.inputs[0].values.mapv(|value| value.complex()));
-    let is_inverse = matches!(kind, Kind::Inverse | Kind::RealInverse) != is_reversed;
+    let is_inverse = matches!(kind, FftKind::Inverse | FftKind::RealInverse) != is_reversed;
     let mut points = 1.0;
     // In the order given, so that the halved axis of a real transform comes last.
     for (place, &axis) in sample.axes.iter().enumerate() {
         let (axis, is_last) = (resolve(axis, values.ndim()), place + 1 == sample.axes.len());
-        let is_mirrored = is_last && kind == Kind::RealInverse;
+        let is_mirrored = is_last && kind == FftKind::RealInverse;
         let len = sample.shape.get(place).copied().unwrap_or(if is_mirrored { sample.k } else { values.shape()[axis] });
-        let kept = if is_last && kind == Kind::RealForward { len / 2 + 1 } else { len };
+        let kept = if is_last && kind == FftKind::RealForward { len / 2 + 1 } else { len };
         let turn = if is_inverse { TAU } else { -TAU };
         let roots: Vec<_> = (0..len).map(|k| Complex64::cis(turn * signed_fraction(k, len))).collect();
         values = map_lanes(values.view(), axis, kept, &|lane| {
@@ -184,7 +175,7 @@ fn judge(trial: &Trial, kind: Kind, is_reversed: bool) -> Verdict {
     };
     // Inputs are of size 1, so outputs are of size √n.
     let slack = 3.0 * (points.log2() + 2.0) * epsilon(trial.dtype()) * points.sqrt() * scale;
-    let is_real = kind == Kind::RealInverse;
+    let is_real = kind == FftKind::RealInverse;
     let wanted: ArrayD<_> =
         values.mapv(|z| Near(if is_real { (z.re * scale).into() } else { (z * scale).into() }, slack));
     trial.expect(0, if is_real { trial.dtype().real() } else { trial.dtype().complex() }, &wanted)

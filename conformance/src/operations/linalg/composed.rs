@@ -1,25 +1,25 @@
-//! The records of what is built on the factorizations. Those have records of their own at every size, so a few
-//! sizes do here.
+//! Functions that are built on the factorizations. Those run at every size, so a few sizes are enough here.
 
 use ndkeel::ErrorKind::{InvalidArgument, NonFinite, Shape, Singular};
 use ndkeel::linalg::{self, Triangle};
 use ndkeel::{Complex64, DType};
 
+use super::family::{Family, LinalgForm};
 use super::jacobi::{pseudo_inverse, singular_values};
 use super::judges;
-use super::member::{Member, Signature, norm};
-use super::plans::{Family, plan_overflow};
-use crate::data::Spectrum::{Clustered, Conditioned, Deficient};
-use crate::data::{Fill, Layout, Matrix, Operand, Spectrum, Structure, Value, epsilon, input, smallest_normal};
-use crate::operations::Reach::{Full, Once, Spread};
-use crate::operations::{Operation, Plan, Typed};
-use crate::typed;
-use crate::verdict::{Verdict, ensure};
+use super::matrix_trial::{MatrixJudge, MatrixTrial};
+use super::samples::plan_overflow;
+use crate::data::Spectrum::{self, Clustered, Conditioned, Deficient};
+use crate::data::{
+    Fill, Matrix, OperandSpec, Structure, TestLayout, Value, epsilon, frobenius_norm, input, smallest_normal,
+};
+use crate::model::Coverage::{Full, QuickOne, Spread};
+use crate::model::{OpSpec, SamplePlan, TypedCall, Verdict, ensure, typed};
 
-/// A sample's `k` picks one. Samples hold lower triangles, which the call transposes for the upper ones.
+/// The triangles, indexed by a sample's `k`. Samples hold lower ones, which the call transposes for the upper.
 const TRIANGLES: [Triangle; 4] = [Triangle::Lower, Triangle::Upper, Triangle::UnitLower, Triangle::UnitUpper];
 
-pub fn records() -> [Operation; 8] {
+pub fn specs() -> [OpSpec; 8] {
     let factors =
         typed!(FLOATS, |call, a| linalg::lu(a).and_then(|it| Ok(((it.lower()?, it.upper()?), it.rows().clone()))));
     let by_factors = typed!(FLOATS, |call, a, b| linalg::lu(a).and_then(|factors| factors.solve(b)));
@@ -40,45 +40,39 @@ pub fn records() -> [Operation; 8] {
     // The exponent stands in the place of an axis.
     let power = typed!(NUMBERS, |call, a| linalg::matrix_power(a, call.sample.axis() as i64));
     [
-        record("lu", Family::Inverse, factors, Signature::plan_briefly, lu),
-        record("lu_solve", Family::Solve, by_factors, plan_lu_solve, judges::solve),
-        record("cholesky_upper", Family::Cholesky, upper, Signature::plan_briefly, judges::cholesky),
-        record(
-            "solve_triangular",
-            Family::Triangular,
-            by_triangle,
-            |_, plan| plan_triangles(plan, 4),
-            solve_triangular,
-        ),
-        record("cholesky_solve", Family::Triangular, by_cholesky, |_, plan| plan_triangles(plan, 1), cholesky_solve),
-        record("pinv", Family::Rank, inverse, plan_pinv, pinv),
-        record("matrix_rank", Family::Rank, rank, plan_ranks, matrix_rank),
-        record("matrix_power", Family::Determinant, power, |_, plan| plan_powers(plan), matrix_power),
+        spec("lu", Family::Inverse, factors, LinalgForm::plan_briefly, lu),
+        spec("lu_solve", Family::Solve, by_factors, plan_lu_solve, judges::solve),
+        spec("cholesky_upper", Family::Cholesky, upper, LinalgForm::plan_briefly, judges::cholesky),
+        spec("solve_triangular", Family::Triangular, by_triangle, |_, plan| plan_triangles(plan, 4), solve_triangular),
+        spec("cholesky_solve", Family::Triangular, by_cholesky, |_, plan| plan_triangles(plan, 1), cholesky_solve),
+        spec("pinv", Family::Rank, inverse, plan_pinv, pinv),
+        spec("matrix_rank", Family::Rank, rank, plan_ranks, matrix_rank),
+        spec("matrix_power", Family::Determinant, power, |_, plan| plan_powers(plan), matrix_power),
     ]
 }
 
-fn record(
+fn spec(
     name: &'static str,
     family: Family,
-    typed: Typed,
-    plan: fn(Signature, &mut Plan),
-    judge: fn(&Member) -> Verdict,
-) -> Operation {
-    let signature = Signature::plain(family);
-    Operation::new(name, typed, move |samples| plan(signature, samples), move |trial| signature.judge(trial, judge))
+    typed: TypedCall,
+    plan: fn(LinalgForm, &mut SamplePlan),
+    judge: MatrixJudge,
+) -> OpSpec {
+    let form = LinalgForm::plain(family);
+    OpSpec::new(name, typed, move |samples| plan(form, samples), move |trial| form.judge(trial, judge))
         .quick_only_for(&[DType::Complex32])
 }
 
-fn general(shape: &[usize], spectrum: Spectrum) -> Operand {
+fn general(shape: &[usize], spectrum: Spectrum) -> OperandSpec {
     input(shape).fill(Fill::Matrices(Structure::General, spectrum))
 }
 
-fn plan_lu_solve(signature: Signature, plan: &mut Plan) {
-    signature.plan_briefly(plan);
+fn plan_lu_solve(form: LinalgForm, plan: &mut SamplePlan) {
+    form.plan_briefly(plan);
     plan_overflow(plan).fails_at(NonFinite, 0);
 }
 
-fn lu(it: &Member) -> Verdict {
+fn lu(it: &MatrixTrial) -> Verdict {
     let n = it.a.nrows();
     let (lower, upper) = (it.matrix(0, n, n)?, it.matrix(1, n, n)?);
     it.expect_upper_triangular("the upper factor", &upper)?;
@@ -89,11 +83,11 @@ fn lu(it: &Member) -> Verdict {
     let rows = it.reals(2, &[n])?;
     let permutation = Matrix::from_fn(n, n, |i, j| f64::from(rows[i] == j as f64).into());
     it.expect_orthonormal(&format!("the rows {rows:?} as a permutation"), &permutation)?;
-    it.expect_close("L U against the rows of a", &(lower * upper), &(permutation * &it.a), norm(&it.a))
+    it.expect_close("L U against the rows of a", &(lower * upper), &(permutation * &it.a), frobenius_norm(&it.a))
 }
 
-/// For the first `count` of [`TRIANGLES`]. What lies above the diagonal is noise, which must not be read.
-fn plan_triangles(plan: &mut Plan, count: usize) {
+/// Samples for the first `count` of [`TRIANGLES`]. The elements above the diagonal are noise, which must not be read.
+fn plan_triangles(plan: &mut SamplePlan, count: usize) {
     let lower = |shape: &[usize]| input(shape).fill(Fill::Matrices(Structure::PositiveDefinite, Clustered));
     for k in 0..count {
         let shapes: [(_, &[usize], &[usize]); 10] = [
@@ -103,21 +97,21 @@ fn plan_triangles(plan: &mut Plan, count: usize) {
             (Spread, &[2, 1, 5, 5], &[3, 5, 1]),
             (Full, &[1, 1], &[1, 35]),
             (Full, &[65, 65], &[65, 2]),
-            (Once, &[0, 5, 5], &[5, 2]),
-            (Once, &[5, 5], &[0, 5, 2]),
-            (Once, &[2, 0, 0], &[0, 2]),
-            (Once, &[5, 5], &[5, 0]),
+            (QuickOne, &[0, 5, 5], &[5, 2]),
+            (QuickOne, &[5, 5], &[0, 5, 2]),
+            (QuickOne, &[2, 0, 0], &[0, 2]),
+            (QuickOne, &[5, 5], &[5, 0]),
         ];
-        for (reach, a, b) in shapes {
-            plan.add(reach, [lower(a), input(b)]).k(k);
+        for (coverage, a, b) in shapes {
+            plan.add(coverage, [lower(a), input(b)]).k(k);
         }
-        for layout in Layout::VIEWS.into_iter().filter(|&it| it != Layout::Repeated).skip(k).step_by(count) {
-            plan.add(Once, [lower(&[3, 5, 5]).layout(layout), input(&[3, 5, 3]).layout(layout)]).k(k);
+        for layout in TestLayout::VIEWS.into_iter().filter(|&it| it != TestLayout::Repeated).skip(k).step_by(count) {
+            plan.add(QuickOne, [lower(&[3, 5, 5]).layout(layout), input(&[3, 5, 3]).layout(layout)]).k(k);
         }
         let (a, b) = (lower(&[3, 5, 5]), input(&[3, 5, 3]));
         plan.add(Spread, [a.clone().plant(26, f64::NAN), b.clone()]).k(k);
         plan.add(Spread, [a.clone().plant(30, f64::NAN), b.clone()]).k(k).fails_at(NonFinite, 1);
-        plan.add(Once, [a.clone(), b.clone().plant(31, f64::INFINITY)]).k(k).fails_at(NonFinite, 2);
+        plan.add(QuickOne, [a.clone(), b.clone().plant(31, f64::INFINITY)]).k(k).fails_at(NonFinite, 2);
         let zero_pivot = plan.add(Spread, [a.plant(31, 0.0), b]).k(k);
         if k < 2 {
             zero_pivot.fails_at(Singular, 1);
@@ -126,11 +120,11 @@ fn plan_triangles(plan: &mut Plan, count: usize) {
     }
     let mismatched: [[&[usize]; 2]; 4] = [[&[3], &[3]], [&[3, 4], &[3]], [&[3, 3], &[4]], [&[2, 3, 3], &[3, 3, 1]]];
     for shapes in mismatched {
-        plan.add(Once, shapes.map(input)).fails(Shape);
+        plan.add(QuickOne, shapes.map(input)).fails(Shape);
     }
 }
 
-fn solve_triangular(it: &Member) -> Verdict {
+fn solve_triangular(it: &MatrixTrial) -> Verdict {
     let (mut triangle, x) = (it.a.clone(), it.solutions()?);
     if it.trial.sample.k >= 2 {
         triangle.fill_diagonal(Complex64::ONE);
@@ -138,16 +132,21 @@ fn solve_triangular(it: &Member) -> Verdict {
     if it.trial.sample.k % 2 == 1 {
         triangle.transpose_mut();
     }
-    it.expect_close("a x against b", &(&triangle * &x), &it.b, norm(&triangle) * norm(&x))
+    it.expect_close("a x against b", &(&triangle * &x), &it.b, frobenius_norm(&triangle) * frobenius_norm(&x))
 }
 
-fn cholesky_solve(it: &Member) -> Verdict {
+fn cholesky_solve(it: &MatrixTrial) -> Verdict {
     let x = it.solutions()?;
-    it.expect_close("L Lᴴ x against b", &(&it.a * it.a.ad_mul(&x)), &it.b, norm(&it.a).powi(2) * norm(&x))
+    it.expect_close(
+        "L Lᴴ x against b",
+        &(&it.a * it.a.ad_mul(&x)),
+        &it.b,
+        frobenius_norm(&it.a).powi(2) * frobenius_norm(&x),
+    )
 }
 
-fn plan_ranks(signature: Signature, plan: &mut Plan) {
-    signature.plan_briefly(plan);
+fn plan_ranks(form: LinalgForm, plan: &mut SamplePlan) {
+    form.plan_briefly(plan);
     for shape in [[130, 40], [40, 130]] {
         plan.add(Full, [general(&shape, Deficient)]);
     }
@@ -156,12 +155,12 @@ fn plan_ranks(signature: Signature, plan: &mut Plan) {
         plan.add(Spread, [general(&[2, 9, 5], Conditioned(1000))]).scalars(&[rtol]);
     }
     for rtol in [-1.0, f64::NAN, f64::INFINITY] {
-        plan.add(Once, [input(&[3, 3])]).scalars(&[rtol]).fails(InvalidArgument);
+        plan.add(QuickOne, [input(&[3, 3])]).scalars(&[rtol]).fails(InvalidArgument);
     }
 }
 
-fn plan_pinv(signature: Signature, plan: &mut Plan) {
-    plan_ranks(signature, plan);
+fn plan_pinv(form: LinalgForm, plan: &mut SamplePlan) {
+    plan_ranks(form, plan);
     // Only the second singular value's reciprocal overflows.
     let tiny = smallest_normal(plan.dtype);
     let nearly_singular = Fill::Given(vec![16.0 * tiny, 16.0 * tiny, 16.0 * tiny, 16.125 * tiny]);
@@ -169,58 +168,58 @@ fn plan_pinv(signature: Signature, plan: &mut Plan) {
 }
 
 /// The singular values that count, and the ratio to the largest that they exceed.
-fn significant(it: &Member) -> (Vec<f64>, f64) {
+fn significant(it: &MatrixTrial) -> (Vec<f64>, f64) {
     let usual = epsilon(it.trial.dtype()) * it.a.nrows().max(it.a.ncols()) as f64;
     let (values, rtol) = (singular_values(&it.a), it.trial.sample.scalars.first().copied().unwrap_or(usual));
     (values.iter().copied().filter(|&value| value > rtol * values[0]).collect(), rtol)
 }
 
-fn matrix_rank(it: &Member) -> Verdict {
+fn matrix_rank(it: &MatrixTrial) -> Verdict {
     let (got, wanted) = (it.scalar(0)?, Value::from(significant(it).0.len()));
     ensure!(got == wanted, "the rank is {got}, wanted {wanted}");
     Ok(())
 }
 
-fn pinv(it: &Member) -> Verdict {
+fn pinv(it: &MatrixTrial) -> Verdict {
     let ((m, n), (values, rtol)) = (it.a.shape(), significant(it));
     let got = it.matrix(0, n, m)?;
     let Some((&largest, &least)) = values.first().zip(values.last()) else {
         return it.expect_close("a⁺ against zero", &got, &Matrix::zeros(n, m), 0.0);
     };
     let wanted = pseudo_inverse(&it.a.unscale(largest), rtol).unscale(largest);
-    it.expect_close("a⁺ against Jacobi's", &got, &wanted, norm(&wanted) * (largest / least))
+    it.expect_close("a⁺ against Jacobi's", &got, &wanted, frobenius_norm(&wanted) * (largest / least))
 }
 
-fn plan_powers(plan: &mut Plan) {
+fn plan_powers(plan: &mut SamplePlan) {
     let is_float = plan.dtype.is_float();
     // Powers of these integers are exact in the model, and wrap in 8 and in 32 bits.
     let usual =
         |shape: &[usize]| if is_float { general(shape, Clustered) } else { input(shape).fill(Fill::Whole(0, 3)) };
     for exponent in [0, 1, 2, 3, 8, 13, -1, -3] {
-        for (reach, shape) in [(Spread, [2, 5, 5]), (Once, [0, 5, 5]), (Once, [2, 0, 0])] {
-            let sample = plan.add(reach, [usual(&shape)]).axes(&[exponent]);
+        for (coverage, shape) in [(Spread, [2, 5, 5]), (QuickOne, [0, 5, 5]), (QuickOne, [2, 0, 0])] {
+            let sample = plan.add(coverage, [usual(&shape)]).axes(&[exponent]);
             if exponent < 0 && !is_float {
                 sample.fails(InvalidArgument);
             }
         }
     }
     plan.add(Full, [usual(&[33, 33])]).axes(&[5]);
-    for layout in Layout::VIEWS {
-        plan.add(Once, [usual(&[2, 5, 5]).layout(layout)]).axes(&[3]);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [usual(&[2, 5, 5]).layout(layout)]).axes(&[3]);
     }
     if is_float {
         let swap = input(&[2, 2]).fill(Fill::Given(vec![0.0, 1.0, 1.0, 0.0]));
         plan.add(Full, [swap.clone()]).axes(&[isize::MAX]);
         plan.add(Full, [swap]).axes(&[isize::MIN]);
-        plan.add(Once, [usual(&[2, 5, 5]).plant(30, f64::NAN)]).axes(&[4]);
-        plan.add(Once, [usual(&[2, 5, 5]).plant(30, f64::NAN)]).axes(&[-2]).fails_at(NonFinite, 1);
-        plan.add(Once, [usual(&[2, 5, 5]).plant_run(25..50, 0.0)]).axes(&[-2]).fails_at(Singular, 1);
+        plan.add(QuickOne, [usual(&[2, 5, 5]).plant(30, f64::NAN)]).axes(&[4]);
+        plan.add(QuickOne, [usual(&[2, 5, 5]).plant(30, f64::NAN)]).axes(&[-2]).fails_at(NonFinite, 1);
+        plan.add(QuickOne, [usual(&[2, 5, 5]).plant_run(25..50, 0.0)]).axes(&[-2]).fails_at(Singular, 1);
     }
-    plan.add(Once, [input(&[3, 4])]).axes(&[0]).fails(Shape);
-    plan.add(Once, [input(&[3])]).axes(&[1]).fails(Shape);
+    plan.add(QuickOne, [input(&[3, 4])]).axes(&[0]).fails(Shape);
+    plan.add(QuickOne, [input(&[3])]).axes(&[1]).fails(Shape);
 }
 
-fn matrix_power(it: &Member) -> Verdict {
+fn matrix_power(it: &MatrixTrial) -> Verdict {
     let (n, dtype, exponent) = (it.a.nrows(), it.trial.dtype(), it.trial.sample.axis());
     let base =
         if exponent < 0 && n > 0 { it.a.clone().lu().try_inverse().expect("it is regular") } else { it.a.clone() };
@@ -228,7 +227,7 @@ fn matrix_power(it: &Member) -> Verdict {
     let count = if exponent.unsigned_abs() > 100 { exponent.unsigned_abs() % 2 } else { exponent.unsigned_abs() };
     let wanted = (0..count).fold(Matrix::identity(n, n), |power, _| power * &base);
     if dtype.is_float() {
-        return it.expect_close("the power", &it.matrix(0, n, n)?, &wanted, count as f64 * norm(&wanted));
+        return it.expect_close("the power", &it.matrix(0, n, n)?, &wanted, count as f64 * frobenius_norm(&wanted));
     }
     let wrapped = wanted.map(|z| Value::Int(Value::from(z).int()).cast(dtype).complex());
     it.expect_close("the power", &it.matrix(0, n, n)?, &wrapped, 0.0)

@@ -4,23 +4,22 @@
 use ndkeel::Complex64;
 
 use super::jacobi::singular_values;
-use super::member::{Member, norm};
+use super::matrix_trial::MatrixTrial;
 use crate::data::Spectrum::{Clustered, Deficient, Diagonal, Graded, Huge, Ones, Random, Tiny, Zero};
-use crate::data::{Fill, Matrix, Structure, input};
-use crate::operations::Plan;
-use crate::operations::Reach::{Always, Full, Once, Rare, Spread};
-use crate::verdict::{Verdict, ensure};
+use crate::data::{Fill, Matrix, Structure, frobenius_norm, input};
+use crate::model::Coverage::{Full, FullOne, Quick, QuickOne, Spread};
+use crate::model::{SamplePlan, Verdict, ensure};
 
-/// Batches are short, since CUDA takes their members one at a time. From 75 rows, the iterations use many shifts.
-pub fn plan_sizes(plan: &mut Plan) {
+/// Batches are short, since CUDA takes their matrices one at a time. From 75 rows, the iterations use many shifts.
+pub fn plan_sizes(plan: &mut SamplePlan) {
     let matrices = |shape: &[usize], spectrum| [input(shape).fill(Fill::Matrices(Structure::General, spectrum))];
-    for (reach, n) in [(Always, 5), (Spread, 1), (Spread, 2), (Spread, 33), (Full, 3), (Full, 80), (Rare, 260)] {
-        plan.add(reach, matrices(&[n, n], Random));
+    for (coverage, n) in [(Quick, 5), (Spread, 1), (Spread, 2), (Spread, 33), (Full, 3), (Full, 80), (FullOne, 260)] {
+        plan.add(coverage, matrices(&[n, n], Random));
     }
     plan.add(Spread, matrices(&[20, 4, 4], Random));
     for spectrum in [Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny] {
-        for (reach, n) in [(Spread, 6), (Full, 34), (Rare, 80)] {
-            plan.add(reach, matrices(&[n, n], spectrum));
+        for (coverage, n) in [(Spread, 6), (Full, 34), (FullOne, 80)] {
+            plan.add(coverage, matrices(&[n, n], spectrum));
         }
     }
     let given = |n: usize, values: &[f64]| input(&[n, n]).fill(Fill::Given(values.into()));
@@ -30,12 +29,12 @@ pub fn plan_sizes(plan: &mut Plan) {
         bands.iter().for_each(|&(place, value)| period[place] = value);
         given(n, &period)
     };
-    for (reach, n) in [(Once, 3), (Spread, 30)] {
+    for (coverage, n) in [(QuickOne, 3), (Spread, 30)] {
         // Jordan blocks, upper and lower, whose vectors overflow unless they are rescaled; and a cyclic shift, on
         // which the usual shifts make no progress.
-        plan.add(reach, [banded(n, &[(0, 2.0), (1, 1.0)])]);
-        plan.add(reach, [banded(n, &[(0, 2.0), (n, 1.0)])]);
-        plan.add(reach, [banded(n, &[(1, 1.0)]).plant(n * (n - 1), 1.0)]);
+        plan.add(coverage, [banded(n, &[(0, 2.0), (1, 1.0)])]);
+        plan.add(coverage, [banded(n, &[(0, 2.0), (n, 1.0)])]);
+        plan.add(coverage, [banded(n, &[(1, 1.0)]).plant(n * (n - 1), 1.0)]);
     }
     // A conjugate pair twice: with independent vectors, defective, and then small beside a third value.
     let turns = given(4, &[0.0, -1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
@@ -45,11 +44,11 @@ pub fn plan_sizes(plan: &mut Plan) {
     plan.add(Spread, [small.into_iter().fold(given(5, &[0.0]), |a, (place, value)| a.plant(place, value))]);
 }
 
-pub fn eig(it: &Member) -> Verdict {
+pub fn eig(it: &MatrixTrial) -> Verdict {
     let n = it.a.nrows();
     let (values, vectors) = (values(it)?, it.matrix(1, n, n)?);
     let scaled = Matrix::from_fn(n, n, |i, j| vectors[(i, j)] * values[j]);
-    it.expect_close("a V against V Λ", &(&it.a * &vectors), &scaled, norm(&it.a) * (n as f64).sqrt())?;
+    it.expect_close("a V against V Λ", &(&it.a * &vectors), &scaled, frobenius_norm(&it.a) * (n as f64).sqrt())?;
     for (j, vector) in vectors.column_iter().enumerate() {
         ensure!((vector.norm() - 1.0).abs() <= it.tolerance(), "vector {j} has norm {:e}", vector.norm());
         if !it.trial.dtype().is_complex() && values[j].im >= 0.0 {
@@ -64,20 +63,20 @@ pub fn eig(it: &Member) -> Verdict {
     Ok(())
 }
 
-pub fn eigvals(it: &Member) -> Verdict {
-    let (n, size) = (it.a.nrows(), norm(&it.a).max(f64::MIN_POSITIVE));
+pub fn eigvals(it: &MatrixTrial) -> Verdict {
+    let (n, size) = (it.a.nrows(), frobenius_norm(&it.a).max(f64::MIN_POSITIVE));
     for value in values(it)?.into_iter().step_by(if n > 100 { n } else { n.div_ceil(6).max(1) }) {
         let shifted = (&it.a - Matrix::identity(n, n) * value).unscale(size);
         // At most the distance to the nearest matrix that has this eigenvalue, and at least 1 / √n of it.
-        let distance = shifted.lu().try_inverse().map_or(0.0, |inverse| norm(&inverse).recip());
+        let distance = shifted.lu().try_inverse().map_or(0.0, |inverse| frobenius_norm(&inverse).recip());
         ensure!(distance.is_nan() || distance <= it.tolerance(), "{value:e} has a backward error of {distance:.1e}");
     }
     Ok(())
 }
 
 /// The values, once it is known that none is missing and that those of a real matrix are paired.
-fn values(it: &Member) -> Verdict<Vec<Complex64>> {
-    let (n, size) = (it.a.nrows(), norm(&it.a).max(f64::MIN_POSITIVE));
+fn values(it: &MatrixTrial) -> Verdict<Vec<Complex64>> {
+    let (n, size) = (it.a.nrows(), frobenius_norm(&it.a).max(f64::MIN_POSITIVE));
     let values = it.complexes(0, &[n])?;
     let a = it.a.unscale(size);
     let square = &a * &a;

@@ -1,4 +1,4 @@
-//! The records of `einsum` and `tensordot`, judged by one loop over every combination of indices.
+//! `einsum` and `tensordot`, judged by one loop over every combination of indices.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,15 @@ use ndkeel::ErrorKind::{Axis, InvalidArgument, Shape};
 use ndkeel::ndarray::{ArrayD, Dimension, indices};
 use ndkeel::{DType, ErrorKind, linalg};
 
-use super::products::Sum;
-use crate::case::Trial;
-use crate::data::{Layout, input};
-use crate::operations::Reach::{Once, Spread};
+use super::products::SumOfProducts;
+use crate::data::{TestLayout, input};
+use crate::model::Coverage::{QuickOne, Spread};
+use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
 use crate::operations::shapes::resolve;
-use crate::operations::{Operation, Plan};
-use crate::typed;
-use crate::verdict::Verdict;
 
 type Shapes = &'static [&'static [usize]];
 
-/// Subscripts, the same with every axis and the output spelt out, and the operands. A sample's `k` picks one.
+/// Subscripts, the same with every axis and the output spelt out, and the operands, indexed by a sample's `k`.
 const SUMS: [(&str, &str, Shapes); 29] = [
     ("ij,jk->ik", "ij,jk->ik", &[&[5, 4], &[4, 3]]),
     ("bij,bkj->kbi", "bij,bkj->kbi", &[&[2, 5, 4], &[2, 3, 4]]),
@@ -50,7 +47,7 @@ const SUMS: [(&str, &str, Shapes); 29] = [
     ("ii->i", "ii->i", &[&[0, 0]]),
 ];
 
-/// Their `k`s follow those of [`SUMS`].
+/// Calls that must fail. Their indices `k` follow those of [`SUMS`].
 const MISTAKES: [(&str, Shapes, ErrorKind); 17] = [
     ("i", &[], InvalidArgument),
     ("i,j", &[&[2]], InvalidArgument),
@@ -71,7 +68,7 @@ const MISTAKES: [(&str, Shapes, ErrorKind); 17] = [
     ("...i->i", &[&[2, 2]], Shape),
 ];
 
-pub fn records() -> [Operation; 2] {
+pub fn specs() -> [OpSpec; 2] {
     let einsum = typed!(NUMBERS, |call| {
         let text = SUMS.get(call.sample.k).map_or_else(|| MISTAKES[call.sample.k - SUMS.len()].0, |sum| sum.0);
         linalg::einsum::<T>(text, &call.operands.iter().map(|operand| operand.typed::<T>()).collect::<Vec<_>>())
@@ -82,24 +79,24 @@ pub fn records() -> [Operation; 2] {
         linalg::tensordot(a, b, a_axes, b_axes)
     });
     [
-        Operation::new("einsum", einsum, plan_einsum, judge_einsum).quick_only_for(&[DType::I32, DType::Complex32]),
-        Operation::new("tensordot", tensordot, plan_tensordot, judge_tensordot).quick_only_for(&[DType::F32]),
+        OpSpec::new("einsum", einsum, plan_einsum, judge_einsum).quick_only_for(&[DType::I32, DType::Complex32]),
+        OpSpec::new("tensordot", tensordot, plan_tensordot, judge_tensordot).quick_only_for(&[DType::F32]),
     ]
 }
 
-fn plan_einsum(plan: &mut Plan) {
+fn plan_einsum(plan: &mut SamplePlan) {
     let operands = |shapes: Shapes, layout| shapes.iter().map(|shape| input(shape).layout(layout)).collect::<Vec<_>>();
     for (k, (_, _, shapes)) in SUMS.into_iter().enumerate() {
-        plan.add(Spread, operands(shapes, Layout::Dense)).k(k);
+        plan.add(Spread, operands(shapes, TestLayout::Dense)).k(k);
     }
-    for (layout, k) in Layout::VIEWS.into_iter().flat_map(|layout| [1, 3, 20].map(|k| (layout, k))) {
-        plan.add(Once, operands(SUMS[k].2, layout)).k(k);
+    for (layout, k) in TestLayout::VIEWS.into_iter().flat_map(|layout| [1, 3, 20].map(|k| (layout, k))) {
+        plan.add(QuickOne, operands(SUMS[k].2, layout)).k(k);
     }
     if plan.dtype.is_float() {
         plan.add(Spread, [input(&[5, 4]).plant(6, f64::NAN), input(&[4, 3])]).k(0);
     }
     for (place, (_, shapes, kind)) in MISTAKES.into_iter().enumerate() {
-        plan.add(Once, operands(shapes, Layout::Dense)).k(SUMS.len() + place).fails(kind);
+        plan.add(QuickOne, operands(shapes, TestLayout::Dense)).k(SUMS.len() + place).fails(kind);
     }
 }
 
@@ -109,7 +106,7 @@ fn judge_einsum(trial: &Trial) -> Verdict {
     judge_sum(trial, &inputs.split(',').map(labels).collect::<Vec<_>>(), &labels(output))
 }
 
-fn plan_tensordot(plan: &mut Plan) {
+fn plan_tensordot(plan: &mut SamplePlan) {
     let cases: [(&[usize], &[usize], &[isize]); 7] = [
         (&[3, 4, 5], &[4, 5, 2], &[-2, -1, 0, 1]),
         (&[3, 4, 5], &[5, 2, 3], &[2, 0, 0, 2]),
@@ -122,8 +119,8 @@ fn plan_tensordot(plan: &mut Plan) {
     for (a, b, axes) in cases {
         plan.add(Spread, [input(a), input(b)]).axes(axes).k(axes.len() / 2);
     }
-    for layout in Layout::VIEWS {
-        plan.add(Once, [input(&[3, 4, 5]).layout(layout), input(&[2, 4]).layout(layout)]).axes(&[1, 1]).k(1);
+    for layout in TestLayout::VIEWS {
+        plan.add(QuickOne, [input(&[3, 4, 5]).layout(layout), input(&[2, 4]).layout(layout)]).axes(&[1, 1]).k(1);
     }
     if plan.dtype.is_float() {
         plan.add(Spread, [input(&[5, 4]).plant(6, f64::NAN), input(&[3, 4])]).axes(&[1, 1]).k(1);
@@ -131,7 +128,7 @@ fn plan_tensordot(plan: &mut Plan) {
     let mistakes: [(&[isize], _, _); 4] =
         [(&[0, 0], 1, Shape), (&[1], 1, Shape), (&[2, 0], 1, Axis), (&[1, 1], 2, Axis)];
     for (axes, k, kind) in mistakes {
-        plan.add(Once, [input(&[1, 3]), input(&[3, 3])]).axes(axes).k(k).fails(kind);
+        plan.add(QuickOne, [input(&[1, 3]), input(&[3, 3])]).axes(axes).k(k).fails(kind);
     }
 }
 
@@ -150,7 +147,7 @@ fn judge_sum(trial: &Trial, inputs: &[Vec<usize>], output: &[usize]) -> Verdict 
         let known = lengths.entry(label).or_insert(1);
         *known = if len == 1 { *known } else { len };
     }
-    let mut sums = ArrayD::<Sum>::default(output.iter().map(|label| lengths[label]).collect::<Vec<_>>());
+    let mut sums = ArrayD::<SumOfProducts>::default(output.iter().map(|label| lengths[label]).collect::<Vec<_>>());
     for point in indices(lengths.values().copied().collect::<Vec<_>>()) {
         let index = |labels: &[usize], shape: &[usize]| -> Vec<usize> {
             labels.iter().zip(shape).map(|(label, len)| point.slice()[lengths.range(..label).count()] % len).collect()

@@ -2,14 +2,13 @@
 
 use ndkeel::Complex64;
 
-use super::member::norm;
-use crate::data::Matrix;
+use crate::data::{Matrix, frobenius_norm};
 
 const MAX_SWEEPS: usize = 60;
 
-/// Descending.
+/// The singular values, descending.
 pub fn singular_values(a: &Matrix) -> Vec<f64> {
-    let scale = norm(a).max(f64::MIN_POSITIVE);
+    let scale = frobenius_norm(a).max(f64::MIN_POSITIVE);
     let mut columns = if a.nrows() < a.ncols() { a.adjoint() } else { a.clone() }.unscale(scale);
     let rows = columns.nrows();
     orthogonalise(&mut columns, rows);

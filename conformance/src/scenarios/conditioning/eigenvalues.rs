@@ -2,33 +2,34 @@
 
 use std::f64::consts::PI;
 
+use ndkeel::backend::Operation::Eig;
 use ndkeel::{Complex32, Complex64, Device, linalg};
 
-use super::{Scalar, Scenario, case, digits, download, expect_below, real, rounded, upload};
-use crate::case::Tier::{self, Full, Quick};
-use crate::data::{Matrix, Seed, epsilon};
-use crate::verdict::{Verdict, ensure};
+use super::{Scenario, TestFloat, case, digits, download, expect_below, real, rounded, upload};
+use crate::data::{Matrix, Seed, by_precision, epsilon};
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::{Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     let of_size = |(tier, n)| {
         [of_type::<f32>(tier, n), of_type::<f64>(tier, n), of_type::<Complex32>(tier, n), of_type::<Complex64>(tier, n)]
     };
     let sized = [(Quick, 2), (Full, 7), (Quick, 33), (Full, 100)].into_iter().flat_map(of_size).flatten();
-    sized.chain([case::<f64>(Full, "eig/fading_bands", 90, fading_bands)]).collect()
+    sized.chain([case::<f64>(Full, "eig/fading_bands", 90, fading_bands).needs_operation(Eig)]).collect()
 }
 
-fn of_type<T: Scalar>(tier: Tier, n: usize) -> [Scenario; 5] {
+fn of_type<T: TestFloat>(tier: Tier, n: usize) -> [Scenario; 5] {
     [
         case::<T>(if n > 2 { tier } else { Full }, "hard/eigh_of_graded", n, graded_tridiagonal::<T>),
-        case::<T>(tier, "eig/unbalanced_corner", n, unbalanced_corner::<T>),
-        case::<T>(tier, "eig/unbalanced", n, unbalanced::<T>),
-        case::<T>(tier, "eig/unbalanced_chain", n, unbalanced_chain::<T>),
-        case::<T>(tier, "eig/graded", n, graded::<T>),
+        case::<T>(tier, "eig/unbalanced_corner", n, unbalanced_corner::<T>).needs_operation(Eig),
+        case::<T>(tier, "eig/unbalanced", n, unbalanced::<T>).needs_operation(Eig),
+        case::<T>(tier, "eig/unbalanced_chain", n, unbalanced_chain::<T>).needs_operation(Eig),
+        case::<T>(tier, "eig/graded", n, graded::<T>).needs_operation(Eig),
     ]
 }
 
 /// Both `eig` and `eigvals` must find each of the `wanted` values, and `eig` vectors with small residuals.
-fn expect_values<T: Scalar>(device: &Device, a: &Matrix, wanted: &[Complex64], slack: f64) -> Verdict {
+fn expect_values<T: TestFloat>(device: &Device, a: &Matrix, wanted: &[Complex64], slack: f64) -> Verdict {
     let (n, given) = (a.nrows(), upload::<T>(device, a)?);
     let eig = linalg::eig(&given)?;
     let values = download(&eig.values)?;
@@ -47,9 +48,9 @@ fn expect_values<T: Scalar>(device: &Device, a: &Matrix, wanted: &[Complex64], s
     expect_below("the residual", residual, 100.0 * n as f64 * epsilon(T::DTYPE))
 }
 
-/// The rest is triangular, and some of it far larger than the corner's eigenvalues.
-fn unbalanced_corner<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    for large in if T::IS_SINGLE { [1e15, 1e35] } else { [1e150, 1e300] } {
+/// Outside a 2×2 corner the matrix is triangular, and some of it far larger than the corner's eigenvalues.
+fn unbalanced_corner<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    for large in by_precision(T::DTYPE, [1e15, 1e35], [1e150, 1e300]) {
         let element = |i: usize, j: usize| match (i, j) {
             (1, 0) => 1.0 / large,
             (0, 1..) => large,
@@ -62,10 +63,10 @@ fn unbalanced_corner<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// An exact similarity transform of a matrix whose values are found from that matrix itself, in double precision.
-fn unbalanced<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn unbalanced<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let plain = digits::<T>(n, n, 0);
     let wanted = linalg::eigvals(&upload::<Complex64>(&ndkeel::open("cpu")?, &plain)?)?.to_vec()?;
-    for reach in if T::IS_SINGLE { [30, 115] } else { [400, 1000] } {
+    for reach in by_precision(T::DTYPE, [30, 115], [400, 1000]) {
         let level = |line: usize| Seed(2).at(line).below(reach) as f64;
         let a = plain.map_with_location(|i, j, z| z * (level(i) - level(j)).exp2());
         expect_values::<T>(device, &a, &wanted, 100.0 * epsilon(T::DTYPE) * plain.norm())?;
@@ -74,9 +75,9 @@ fn unbalanced<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// Every inner row is as large as its column, yet the matrix is similar to one with ones beside its diagonal.
-fn unbalanced_chain<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn unbalanced_chain<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let wanted: Vec<Complex64> = (1..=n).map(|k| (2.0 * (PI * k as f64 / (n + 1) as f64).cos()).into()).collect();
-    for above in if T::IS_SINGLE { [16.0, 1e15] } else { [10.0, 1e150] } {
+    for above in by_precision(T::DTYPE, [16.0, 1e15], [10.0, 1e150]) {
         let a = real(n, n, |i, j| f64::from(i + 1 == j) * above + f64::from(i == j + 1) / above);
         expect_values::<T>(device, &a, &wanted, 100.0 * n as f64 * epsilon(T::DTYPE))?;
     }
@@ -84,8 +85,8 @@ fn unbalanced_chain<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// Elements fall geometrically along both axes, from either corner, until products of them underflow.
-fn graded<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    for digits in if T::IS_SINGLE { [12.0, 18.0, 30.0] } else { [100.0, 150.0, 250.0] } {
+fn graded<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    for digits in by_precision(T::DTYPE, [12.0, 18.0, 30.0], [100.0, 150.0, 250.0]) {
         let element = |i: usize, j: usize| {
             Complex64::cis(((n * i + j) as f64).powi(2)) * 10f64.powf(-digits * (i + j) as f64 / n as f64)
         };
@@ -102,8 +103,8 @@ fn graded<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// The elements rise along the diagonal.
-fn graded_tridiagonal<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    for digits in if T::IS_SINGLE { [12.0, 18.0] } else { [100.0, 150.0] } {
+fn graded_tridiagonal<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    for digits in by_precision(T::DTYPE, [12.0, 18.0], [100.0, 150.0]) {
         let size = |i: usize, j: usize| 10f64.powf(-digits * (2 * n - 2 - i - j) as f64 / n as f64);
         let a = rounded::<T>(&real(n, n, |i, j| {
             f64::from(i.abs_diff(j) < 2) * (((i + j) as f64).powi(2).cos() + 2.0) * size(i, j)

@@ -3,11 +3,11 @@
 use ndkeel::tiled::{self, Runner};
 use ndkeel::{Array, Complex32, Device, ErrorKind, linalg, s};
 
-use super::{Scalar, Scenario, case, expect_near, one, real, rounded, upload};
-use crate::case::Tier::{Full, Quick};
+use super::{Scenario, TestFloat, case, expect_near, one, real, rounded, upload};
 use crate::data::Matrix;
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 use crate::scenarios::expect_all;
-use crate::verdict::{Verdict, ensure, expect_error};
 
 pub fn all() -> Vec<Scenario> {
     vec![
@@ -29,7 +29,7 @@ pub fn all() -> Vec<Scenario> {
 }
 
 /// Checks the resident fit, and the tiled one in at least eight blocks.
-fn expect_fit<T: Scalar>(
+fn expect_fit<T: TestFloat>(
     device: &Device,
     [a, b, x]: [&Matrix; 3],
     rtol: Option<f64>,
@@ -55,7 +55,7 @@ fn powers(rows: usize, columns: usize) -> Matrix {
     real(rows, columns, |i, power| (0..power).map(|_| i as f64).product())
 }
 
-fn fit_of_line<T: Scalar>(device: &Device, rows: usize) -> Verdict {
+fn fit_of_line<T: TestFloat>(device: &Device, rows: usize) -> Verdict {
     let (a, x) = (powers(rows, 2), real(2, 1, |i, _| [7.0, 2.0][i]));
     expect_fit::<T>(device, [&a, &(&a * &x), &x], None, 2, 0.0)?;
 
@@ -75,7 +75,7 @@ fn fit_of_parabola(device: &Device, rows: usize) -> Verdict {
 }
 
 /// The third column is three times the second, but for rounding. The shortest solution shares the slope between them.
-fn fit_of_collinear_columns<T: Scalar>(device: &Device, rows: usize) -> Verdict {
+fn fit_of_collinear_columns<T: TestFloat>(device: &Device, rows: usize) -> Verdict {
     let a = real(rows, 3, |i, j| [1.0, i as f64 / rows as f64, 3.0 * i as f64 / rows as f64][j]);
     let x = real(3, 1, |i, _| [2.0, 1.0, 3.0][i]);
     expect_fit::<T>(device, [&a, &(&a * &x), &x], None, 2, 0.0)
@@ -102,7 +102,7 @@ fn fit_of_huge_columns(device: &Device, rows: usize) -> Verdict {
 }
 
 /// The columns are orthogonal, and the second is a hundredth as long.
-fn fit_with_cutoff<T: Scalar>(device: &Device, rows: usize) -> Verdict {
+fn fit_with_cutoff<T: TestFloat>(device: &Device, rows: usize) -> Verdict {
     let (a, ones) = (real(rows, 2, |i, j| f64::from(i % 2 == j) * [100.0, 1.0][j]), real(2, 1, |_, _| 1.0));
     let b = &a * &ones;
     expect_fit::<T>(device, [&a, &b, &ones], Some(0.005), 2, 1e-4)?;
@@ -114,7 +114,7 @@ fn fit_with_cutoff<T: Scalar>(device: &Device, rows: usize) -> Verdict {
 }
 
 /// A symmetric corner whose determinant is a rounding error of single precision.
-fn small_singular_value<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn small_singular_value<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let a =
         rounded::<T>(&real(n, n, |i, j| if i.max(j) < 2 { [3.0, 1.0, 1.0 / 3.0][i + j] } else { f64::from(i == j) }));
     let (det, trace) = (3.0 * a[(1, 1)].re - 1.0, 3.0 + a[(1, 1)].re);

@@ -7,24 +7,21 @@ mod systems;
 use ndkeel::{Array, Complex32, Complex64, Device, Float};
 
 use super::{Scenario, expect_below};
-use crate::case::Tier;
-use crate::data::{Matrix, Seed, Stored, Value, epsilon};
-use crate::verdict::{Verdict, ensure};
+use crate::data::{Matrix, Seed, TestElement, Value, epsilon};
+use crate::model::{Tier, Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     [systems::all(), least_squares::all(), eigenvalues::all()].into_iter().flatten().collect()
 }
 
-trait Scalar: Float<Real: Stored, Complex: Stored> + Stored {
-    const IS_SINGLE: bool = size_of::<Self::Real>() == 4;
-}
+trait TestFloat: Float<Real: TestElement, Complex: TestElement> + TestElement {}
 
-impl Scalar for f32 {}
-impl Scalar for f64 {}
-impl Scalar for Complex32 {}
-impl Scalar for Complex64 {}
+impl TestFloat for f32 {}
+impl TestFloat for f64 {}
+impl TestFloat for Complex32 {}
+impl TestFloat for Complex64 {}
 
-fn case<T: Scalar>(tier: Tier, name: &str, n: usize, body: fn(&Device, usize) -> Verdict) -> Scenario {
+fn case<T: TestFloat>(tier: Tier, name: &str, n: usize, body: fn(&Device, usize) -> Verdict) -> Scenario {
     Scenario::new(tier, format!("{name}/{}/{n}", T::DTYPE), move |it| body(&it.device, n)).needs(&[T::DTYPE])
 }
 
@@ -33,28 +30,28 @@ fn real(rows: usize, columns: usize, element: impl Fn(usize, usize) -> f64) -> M
 }
 
 /// Whole numbers from −9 to 9, whose sums and products are exact.
-fn digits<T: Scalar>(rows: usize, columns: usize, seed: usize) -> Matrix {
+fn digits<T: TestFloat>(rows: usize, columns: usize, seed: usize) -> Matrix {
     let digit = |part, at| Seed(0).at(seed).at(part).at(at).below(19) as f64 - 9.0;
     let imag = |at| if T::DTYPE.is_complex() { digit(1, at) } else { 0.0 };
     Matrix::from_fn(rows, columns, |i, j| Complex64::new(digit(0, i * columns + j), imag(i * columns + j)))
 }
 
-/// As `T` holds it.
-fn rounded<T: Scalar>(matrix: &Matrix) -> Matrix {
+/// The matrix, rounded as `T` holds it.
+fn rounded<T: TestFloat>(matrix: &Matrix) -> Matrix {
     matrix.map(|z| Value::from(z).cast(T::DTYPE).complex())
 }
 
-fn upload<T: Scalar>(device: &Device, matrix: &Matrix) -> Verdict<Array<T>> {
+fn upload<T: TestFloat>(device: &Device, matrix: &Matrix) -> Verdict<Array<T>> {
     let values: Vec<_> = matrix.transpose().iter().map(|&z| T::from_value(z.into())).collect();
     Ok(Array::from_slice(device, &values, &[matrix.nrows(), matrix.ncols()])?)
 }
 
-fn download<T: Stored>(array: &Array<T>) -> Verdict<Vec<Complex64>> {
+fn download<T: TestElement>(array: &Array<T>) -> Verdict<Vec<Complex64>> {
     Ok(array.to_vec()?.into_iter().map(|x| x.to_value().complex()).collect())
 }
 
 /// Each element must be within `tolerance` of its own size.
-fn expect_near<T: Stored>(what: &str, got: &Array<T>, wanted: &Matrix, tolerance: f64) -> Verdict {
+fn expect_near<T: TestElement>(what: &str, got: &Array<T>, wanted: &Matrix, tolerance: f64) -> Verdict {
     ensure!(got.size() == wanted.len(), "{what} has shape {:?}, wanted {:?}", got.shape(), wanted.shape());
     let tolerance = tolerance.max(8.0 * epsilon(T::DTYPE));
     for (position, (got, wanted)) in download(got)?.into_iter().zip(&wanted.transpose()).enumerate() {

@@ -3,11 +3,11 @@
 use ndkeel::linalg::{self, NearlySingular};
 use ndkeel::{Array, Complex32, Complex64, Device, ErrorKind, random, s};
 
-use super::{Scalar, Scenario, case, digits, download, expect_below, expect_near, one, real, rounded, upload};
-use crate::case::Tier::{self, Full, Quick};
-use crate::data::{Matrix, Seed, epsilon, smallest_normal};
+use super::{Scenario, TestFloat, case, digits, download, expect_below, expect_near, one, real, rounded, upload};
+use crate::data::{Matrix, Seed, by_precision, epsilon, smallest_normal};
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 use crate::scenarios::expect_all;
-use crate::verdict::{Verdict, ensure, expect_error};
 
 pub fn all() -> Vec<Scenario> {
     let mut cases = vec![
@@ -45,7 +45,7 @@ pub fn all() -> Vec<Scenario> {
     cases
 }
 
-fn of_size<T: Scalar>(tier: Tier, n: usize) -> [Scenario; 8] {
+fn of_size<T: TestFloat>(tier: Tier, n: usize) -> [Scenario; 8] {
     [
         case::<T>(tier, "hard/underflowing_multiplier", n, underflowing_multiplier::<T>),
         case::<T>(tier, "hard/misleading_pivot", n, misleading_pivot::<T>),
@@ -59,12 +59,12 @@ fn of_size<T: Scalar>(tier: Tier, n: usize) -> [Scenario; 8] {
 }
 
 /// The identity, with `corner` at its top left.
-fn embedded<T: Scalar>(corner: [f64; 4], n: usize) -> Matrix {
+fn embedded<T: TestFloat>(corner: [f64; 4], n: usize) -> Matrix {
     rounded::<T>(&real(n, n, |i, j| if i.max(j) < 2 { corner[2 * i + j] } else { f64::from(i == j) }))
 }
 
 /// Checks `a x = b` and the determinant, alone and in a batch, by every route.
-fn expect_solved<T: Scalar>(
+fn expect_solved<T: TestFloat>(
     device: &Device,
     a: &Matrix,
     x: &Matrix,
@@ -88,8 +88,8 @@ fn expect_solved<T: Scalar>(
     expect_near("det in a batch", &linalg::det(&batch)?.slice(s![1])?, &one(det), tolerance)
 }
 
-fn underflowing_multiplier<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    let large = if T::IS_SINGLE { 1e25 } else { 1e200 };
+fn underflowing_multiplier<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    let large = by_precision(T::DTYPE, 1e25, 1e200);
     let (a, x) = (embedded::<T>([2.0 / large, 1.0 / large, large, 2.0 * large], n), real(n, 1, |_, _| 1.0));
     expect_solved::<T>(device, &a, &x, &(&a * &x), 3.0.into(), 0.0)?;
     let inverse = embedded::<T>([2.0 * large / 3.0, -1.0 / large / 3.0, -large / 3.0, 2.0 / large / 3.0], n);
@@ -97,8 +97,8 @@ fn underflowing_multiplier<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// The first row is the pivot only by its scale, and swamps the second. Double precision alone leaves `ε` times that.
-fn misleading_pivot<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    let large = if T::IS_SINGLE { 2e10 } else { 2e20 };
+fn misleading_pivot<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    let large = by_precision(T::DTYPE, 2e10, 2e20);
     let (a, x) = (embedded::<T>([2.0, large, 1.0, 1.0], n), real(n, 1, |_, _| 1.0));
     expect_solved::<T>(
         device,
@@ -106,12 +106,12 @@ fn misleading_pivot<T: Scalar>(device: &Device, n: usize) -> Verdict {
         &x,
         &(&a * &x),
         (2.0 - large).into(),
-        if T::IS_SINGLE { large * f64::EPSILON } else { 0.0 },
+        by_precision(T::DTYPE, large * f64::EPSILON, 0.0),
     )
 }
 
 /// Hardware that flushes subnormals would give zeros.
-fn subnormal_sides<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn subnormal_sides<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let (a, x) = (embedded::<T>([2.0, 1.0, 1.0, 2.0], n), real(n, 1, |_, _| smallest_normal(T::DTYPE) / 256.0));
     let solved = linalg::solve(&upload::<T>(device, &a)?, &upload(device, &(&a * &x))?)?;
     ensure!(download(&solved)? == x.as_slice(), "got {solved}, wanted {:e} throughout", x[0]);
@@ -119,14 +119,14 @@ fn subnormal_sides<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// In single precision the second pivot is 0 or all rounding error.
-fn cancelled_pivot<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn cancelled_pivot<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let (a, b) = (embedded::<f32>([3.0, 1.0, 1.0, 1.0 / 3.0], n), real(n, 1, |i, _| f64::from(i != 1)));
     let det = 3.0 * a[(1, 1)].re - 1.0;
     let x = real(n, 1, |i, _| [a[(1, 1)].re / det, -1.0 / det, 1.0][i.min(2)]);
     expect_solved::<T>(device, &a, &x, &b, det.into(), 1e-7)
 }
 
-fn singular_to_precision<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn singular_to_precision<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let products = (0..6).map(|seed| digits::<T>(n, n - 1, seed) * digits::<T>(n - 1, n, seed + 6));
     let ramp = (n > 2).then(|| real(n, n, |i, j| (n * i + j + 1) as f64));
     for a in ramp.into_iter().chain(products) {
@@ -144,8 +144,8 @@ fn singular_to_precision<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// Diagonally dominant matrices, dense or not, with rows and columns times powers of two from all over the range.
-fn badly_scaled<T: Scalar>(device: &Device, n: usize) -> Verdict {
-    let reach = if T::IS_SINGLE { 50 } else { 150 };
+fn badly_scaled<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    let reach = by_precision(T::DTYPE, 50, 150);
     let patterns: [fn(usize, usize) -> bool; 4] = [|_, _| true, |i, j| i <= j, |i, j| i >= j, |i, j| i.min(j) == 0];
     for (seed, is_filled) in patterns.into_iter().enumerate() {
         // Each power's reciprocal is there too, so the determinant stays in range.
@@ -160,8 +160,8 @@ fn badly_scaled<T: Scalar>(device: &Device, n: usize) -> Verdict {
     Ok(())
 }
 
-/// Its inverse grows sixteenfold with each row, yet every element of that is well determined.
-fn long_triangle<T: Scalar>(device: &Device, n: usize) -> Verdict {
+/// The triangle's inverse grows sixteenfold with each row, yet every element of that is well determined.
+fn long_triangle<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let upper = real(n, n, |i, j| f64::from(i == j) - 16.0 * f64::from(i + 1 == j));
     for a in [upper.transpose(), upper] {
         expect_near("det", &linalg::det(&upload::<T>(device, &a)?)?, &one(1.0), 0.0)?;
@@ -170,7 +170,7 @@ fn long_triangle<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// Wilkinson's matrix, whose last column doubles with each step of partial pivoting.
-fn growth<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn growth<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let a = real(n, n, |i, j| if i == j || j == n - 1 { 1.0 } else { -f64::from(i > j) });
     let x = real(n, 1, |i, _| 1.0 + (i % 7) as f64 / 8.0);
     let (a, b, tolerance) = (upload::<T>(device, &a)?, upload(device, &(&a * &x))?, n as f64 * epsilon(T::DTYPE));
@@ -203,7 +203,7 @@ fn singular_cholesky(device: &Device, n: usize) -> Verdict {
 }
 
 /// With the eigenvalue itself for a shift, one step finds the vector of ones.
-fn inverse_iteration<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn inverse_iteration<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     let shifted = upload::<T>(device, &real(n, n, |i, j| 1.0 - n as f64 * f64::from(i == j)))?;
     let start = upload::<T>(device, &real(n, 1, |i, _| f64::from(i == 0)))?;
     expect_error(linalg::solve(&shifted, &start), ErrorKind::Singular)?;
@@ -216,7 +216,7 @@ fn inverse_iteration<T: Scalar>(device: &Device, n: usize) -> Verdict {
 }
 
 /// Every seventh matrix needs double precision, and one is singular.
-fn doubtful_among_many<T: Scalar>(device: &Device, count: usize, n: usize) -> Verdict {
+fn doubtful_among_many<T: TestFloat>(device: &Device, count: usize, n: usize) -> Verdict {
     let hard = embedded::<T>([1.0, 1.0 / 3.0, 3.0, 1.0], n);
     let det = 1.0 - 3.0 * hard[(0, 1)].re;
     let mut a = Array::<T>::eye(device, n)?.broadcast_to(&[count, n, n])?;
@@ -224,10 +224,10 @@ fn doubtful_among_many<T: Scalar>(device: &Device, count: usize, n: usize) -> Ve
     a.assign_slice(s![40], upload::<T>(device, &embedded::<T>([3.0, 1.0, 9.0, 3.0], n))?)?;
     let (inverses, dets) = (linalg::inv_each(&a)?, linalg::det(&a)?);
     let each = |of_hard: f64, of_singular: f64| {
-        real(count, 1, |member, _| {
-            if member == 40 {
+        real(count, 1, |index, _| {
+            if index == 40 {
                 of_singular
-            } else if member % 7 == 0 {
+            } else if index % 7 == 0 {
                 of_hard
             } else {
                 1.0
@@ -235,7 +235,7 @@ fn doubtful_among_many<T: Scalar>(device: &Device, count: usize, n: usize) -> Ve
         })
     };
     expect_near("det", &dets, &each(det, 0.0), 0.0)?;
-    ensure!(inverses.ok.to_vec()?.iter().enumerate().all(|(member, &ok)| ok == (member != 40)), "a verdict is wrong");
+    ensure!(inverses.ok.to_vec()?.iter().enumerate().all(|(index, &ok)| ok == (index != 40)), "a verdict is wrong");
     let corners = inverses.ok.select(inverses.value.slice(s![.., 0, 0])?, T::from_f64(0.0)).eval()?;
     expect_near("the inverses' corners", &corners, &each(det.recip(), 0.0), 0.0)?;
     let error = expect_error(linalg::inv(&a), ErrorKind::Singular)?;
@@ -255,7 +255,7 @@ fn million_systems(device: &Device, n: usize) -> Verdict {
 }
 
 /// The last pivot is about one unit in the last place of its diagonal element.
-fn lost_cholesky_pivot<T: Scalar>(device: &Device, n: usize) -> Verdict {
+fn lost_cholesky_pivot<T: TestFloat>(device: &Device, n: usize) -> Verdict {
     for (extra, is_definite) in [(0.0, true), (f64::from(f32::EPSILON), true), (-f64::from(f32::EPSILON) / 2.0, false)]
     {
         let a = embedded::<T>([3.0, 1.0, 1.0, 1.0 / 3.0 + extra], n);

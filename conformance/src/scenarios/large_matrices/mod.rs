@@ -1,4 +1,4 @@
-//! Factorizations and transforms at the limits of vendor libraries, each with a twin that a CPU can run.
+//! Factorizations and transforms at the limits of vendor libraries, each also at a size that a CPU can run.
 //!
 //! Factors are probed on the device, by a few random vectors in `f64`.
 
@@ -9,19 +9,19 @@ use std::f64::consts::TAU;
 use ndkeel::{Array, Complex32, Complex64, DType, Device, ErrorKind, Result, fft, linalg, neighbors, random, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Tier::{self, Full, Huge, Quick};
-use crate::verdict::{Failure, Verdict};
+use crate::model::Tier::{self, Full, Huge, Quick};
+use crate::model::{Context, Failure, Verdict};
 
 const EPSILON: f64 = f32::EPSILON as f64;
 const PROBES: usize = 2;
 /// The elements of a matrix that are widened to `f64` at once.
 const PART: usize = 1 << 22;
 
-type Body = fn(&Device, [usize; 2]) -> Verdict;
+type LargeCase = fn(&Device, [usize; 2]) -> Verdict;
 type Shapes = &'static [(Tier, [usize; 2])];
 
 pub fn all() -> Vec<Scenario> {
-    let cases: [(&str, Body, Shapes); 10] = [
+    let cases: [(&str, LargeCase, Shapes); 10] = [
         // Past 2²¹ rows, core factors in blocks.
         ("qr", qr, &[(Quick, [200, 37]), (Full, [(1 << 21) + 5, 3]), (Huge, [60_000_000, 37])]),
         ("svd", svd, &[(Full, [100_000, 100]), (Full, [10, 50_000]), (Full, [600, 500]), (Huge, [4096, 4096])]),
@@ -42,8 +42,8 @@ pub fn all() -> Vec<Scenario> {
         ),
         ("prime_fft", prime_fft, &[(Quick, [1, 1009]), (Full, [1, 1_000_003]), (Huge, [1, 100_000_007])]),
     ];
-    let scenario = |tier, name: &str, body: Body, shape @ [m, n]: [usize; 2]| {
-        let run = move |context: &crate::case::Context| {
+    let scenario = |tier, name: &str, body: LargeCase, shape @ [m, n]: [usize; 2]| {
+        let run = move |context: &Context| {
             // The device under test may be holding most of the memory in its cache.
             if tier == Huge {
                 context.device.trim();
@@ -54,9 +54,10 @@ pub fn all() -> Vec<Scenario> {
     };
     let sized =
         cases.iter().flat_map(|&(name, body, sizes)| sizes.iter().map(move |&(tier, shape)| (tier, name, body, shape)));
-    let at_limits: [(_, _, Body, _); 2] = [
-        (Huge, "svd_or_limit", |device, shape| right_or_names_limit(svd(device, shape)), [19_000; 2]),
-        (Huge, "eigh_or_limit", |device, shape| right_or_names_limit(eigh(device, shape)), [27_000; 2]),
+    // CUDA's documented limits: 18,900² elements for a matrix that is nearly singular, as this one is, and 32,768 rows.
+    let at_limits: [(_, _, LargeCase, _); 2] = [
+        (Huge, "svd_or_limit", |device, shape| right_or_past_limit(svd(device, shape), shape, 18_900), [19_000; 2]),
+        (Huge, "eigh_or_limit", |device, shape| right_or_past_limit(eigh(device, shape), shape, 32_768), [27_000; 2]),
     ];
     sized
         .chain(at_limits)
@@ -65,12 +66,11 @@ pub fn all() -> Vec<Scenario> {
         .collect()
 }
 
-fn right_or_names_limit(verdict: Verdict) -> Verdict {
+/// Accepts `SizeLimit` in place of a right result, but only for a square matrix of more than `max_rows`.
+fn right_or_past_limit(verdict: Verdict, [rows, _]: [usize; 2], max_rows: usize) -> Verdict {
     match verdict {
-        Err(Failure::Call(error)) if error.kind() == ErrorKind::Unsupported && error.to_string().contains("limit") => {
-            Ok(())
-        }
-        other => other,
+        Err(Failure::Call(error)) if error.kind() == ErrorKind::SizeLimit && rows > max_rows => Ok(()),
+        verdict => verdict,
     }
 }
 
@@ -166,7 +166,7 @@ fn eigh(device: &Device, shape: [usize; 2]) -> Verdict {
     probe.expect_product(&factors.vectors, Some(&factors.values), &factors.vectors.matrix_transpose()?)
 }
 
-/// With its rows reversed, so that elimination must pivot.
+/// The matrix has its rows reversed, so that elimination must pivot.
 fn solve(device: &Device, [n, _]: [usize; 2]) -> Verdict {
     let (a, b) = (definite(device, n)?.flip(0)?, random::normal::<f32>(device, &[n, PROBES], 2)?);
     let x = linalg::solve(&a, &b)?;

@@ -2,17 +2,16 @@
 //!
 //! TF32 errs by thousands of ε. Run these with `NVIDIA_TF32_OVERRIDE=1`, and with cuBLAS's variables for emulation.
 
+use ndkeel::backend::Operation;
 use ndkeel::{Array, Complex64, DType, Float, Result, linalg, random, s};
 
-use crate::case::Context;
-use crate::case::Tier::Full;
-use crate::data::epsilon;
-use crate::dispatch::{class, with_element};
+use crate::data::{class, epsilon, with_element};
+use crate::model::Tier::Full;
+use crate::model::{Context, Verdict};
 use crate::scenarios::{Scenario, expect_below};
-use crate::verdict::Verdict;
 
 const N: usize = 512;
-/// In ε, for a product or a well-conditioned solve, and for a factorization that pivots or iterates.
+/// Tolerances in ε: for a product or a well-conditioned solve, and for a factorization that pivots or iterates.
 const TIGHT: f64 = 64.0;
 const LOOSE: f64 = 600.0;
 
@@ -26,8 +25,9 @@ pub fn all() -> impl Iterator<Item = Scenario> {
     }
     let dtypes: &[DType] = class!(FLOATS, list);
     dtypes.iter().flat_map(|&dtype| {
-        let cases = cases!(dtype, matmul, cholesky_and_triangles, lu, qr, eigh, eig, svd, graded_svdvals);
-        cases.map(|(name, case)| Scenario::new(Full, format!("precision/{name}/{dtype}"), case).needs(&[dtype]))
+        let scenario = |(name, case)| Scenario::new(Full, format!("precision/{name}/{dtype}"), case).needs(&[dtype]);
+        let cases = cases!(dtype, matmul, cholesky_and_triangles, lu, qr, eigh, svd, graded_svdvals).map(scenario);
+        cases.into_iter().chain(cases!(dtype, eig).map(|eig| scenario(eig).needs_operation(Operation::Eig)))
     })
 }
 
@@ -51,7 +51,7 @@ fn scale_columns(columns: &Exact, factors: &Exact) -> Result<Exact> {
     (columns * factors.expand_dims(-2)?).eval()
 }
 
-/// With its eigenvalues between 1 and 5.
+/// Positive definite matrices with eigenvalues between 1 and 5.
 fn definite<T: Float>(context: &Context, shape: &[usize]) -> Result<Array<T>> {
     let (a, n) = (random::normal::<T>(&context.device, shape, 1)?, shape[shape.len() - 1]);
     let gram = a.matmul(&a.adjoint()?)?;

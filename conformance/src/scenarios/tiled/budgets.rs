@@ -4,17 +4,17 @@ use ndkeel::ndarray::{Array2, ArrayD};
 use ndkeel::neighbors::Metric;
 use ndkeel::{Complex32, Device, ErrorKind, Float, Order, Result, tiled};
 
-use super::{Scenario, Tight, case};
-use crate::case::Tier::{self, Full, Quick};
-use crate::verdict::{Verdict, ensure, expect_error};
+use super::{Scenario, TightDevice, case};
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 
 /// The call must fail under the named budget divided by this. A bound allows for methods that the input may not take.
 const MAX_EXCESS: u64 = 5;
 
-type Call<T> = (&'static str, fn(&Device, &ArrayD<T>) -> Result<()>);
+type NamedCall<T> = (&'static str, fn(&Device, &ArrayD<T>) -> Result<()>);
 
 pub fn all() -> Vec<Scenario> {
-    let streams: [Call<f32>; 11] = [
+    let streams: [NamedCall<f32>; 11] = [
         ("fftn", |dev, x| tiled::fftn(dev, x, &mut Vec::new(), ..)),
         ("rfft", |dev, x| tiled::rfft(dev, x, &mut Vec::new(), 0)),
         ("irfft", |dev, x| tiled::irfft(dev, x, &mut Vec::new(), 31, 0)),
@@ -27,13 +27,13 @@ pub fn all() -> Vec<Scenario> {
         ("map_rows", |dev, x| tiled::map_rows(dev, x, &mut Vec::new(), |_, x| x.copy())),
         ("fold_rows", |dev, x| tiled::fold_rows(dev, x, (), |(), _, x| x.sum(..).map(drop))),
     ];
-    let streams = streams.map(|call| named(Full, call, "stream", |it| Ok(vec![it.normal(&[40, 3], 1)?])));
-    let quick = named(Quick, general::<f32>()[0], "square", |it| either_rank(it, &[40, 40]));
+    let streams = streams.map(|call| budget_case(Full, call, "stream", |it| Ok(vec![it.normal(&[40, 3], 1)?])));
+    let quick = budget_case(Quick, general::<f32>()[0], "square", |it| full_and_low_rank(it, &[40, 40]));
     let types = [of_type::<f32>(), of_type::<f64>(), of_type::<Complex32>()];
     streams.into_iter().chain([quick]).chain(types.into_iter().flatten()).collect()
 }
 
-fn general<T: Float>() -> [Call<T>; 5] {
+fn general<T: Float>() -> [NamedCall<T>; 5] {
     [
         ("qr", |dev, a| tiled::qr(dev, a, &mut Vec::new(), &mut Vec::new())),
         ("svd", |dev, a| tiled::svd(dev, a, &mut Vec::new(), &mut Vec::new(), &mut Vec::new())),
@@ -45,7 +45,7 @@ fn general<T: Float>() -> [Call<T>; 5] {
 
 /// Every side is past 32, where vendors' libraries take over, with workspaces of their own.
 fn of_type<T: Float>() -> Vec<Scenario> {
-    let square: [Call<T>; 5] = [
+    let square: [NamedCall<T>; 5] = [
         ("det", |dev, a| tiled::det(dev, a, &mut Vec::new())),
         ("inv", |dev, a| tiled::inv(dev, a, &mut Vec::new())),
         ("cholesky", |dev, a| tiled::cholesky(dev, a, &mut Vec::new())),
@@ -58,27 +58,27 @@ fn of_type<T: Float>() -> Vec<Scenario> {
     // The smallest diagonal has the matrix redone in double precision, and none has it inverted there too.
     let square = square.map(|call| {
         let diagonals = [100.0, 0.5f64.powi(20)].into_iter().chain((call.0 == "det").then_some(0.0));
-        named(Full, call, "whole", move |_| {
+        budget_case(Full, call, "whole", move |_| {
             Ok(diagonals.clone().flat_map(|diagonal| [40, 130].map(|n| ones_plus(n, diagonal))).collect())
         })
     });
     let shapes: [(_, &[_]); 3] = [("batch", &[2, 70, 48]), ("wide", &[40, 90]), ("tall", &[640, 40])];
-    let general = shapes
-        .into_iter()
-        .flat_map(|(name, shape)| general::<T>().map(|call| named(Full, call, name, move |it| either_rank(it, shape))));
+    let general = shapes.into_iter().flat_map(|(name, shape)| {
+        general::<T>().map(|call| budget_case(Full, call, name, move |it| full_and_low_rank(it, shape)))
+    });
     square.into_iter().chain(general).collect()
 }
 
 /// Matrices of low rank lead to other methods.
-fn either_rank<T: Float>(it: &Tight, shape: &[usize]) -> Result<Vec<ArrayD<T>>> {
+fn full_and_low_rank<T: Float>(it: &TightDevice, shape: &[usize]) -> Result<Vec<ArrayD<T>>> {
     Ok(vec![it.normal(shape, 1)?, ArrayD::from_elem(shape, T::from_f64(1.0))])
 }
 
-fn named<T: Float>(
+fn budget_case<T: Float>(
     tier: Tier,
-    (name, call): Call<T>,
+    (name, call): NamedCall<T>,
     variant: &str,
-    inputs: impl Fn(&Tight) -> Result<Vec<ArrayD<T>>> + Send + Sync + 'static,
+    inputs: impl Fn(&TightDevice) -> Result<Vec<ArrayD<T>>> + Send + Sync + 'static,
 ) -> Scenario {
     case::<T>(tier, format!("named_budget/{name}/{variant}"), 0, move |it| {
         inputs(it)?.iter().try_for_each(|x| check(it.device, &|| call(it.device, x)))

@@ -7,17 +7,16 @@ use ndkeel::ndarray::ArrayD;
 use ndkeel::tiled::Runner;
 use ndkeel::{Error, ErrorKind, Result, npy, random, tiled};
 
-use super::{KIB, Scenario, Storage, Tight, case, expect_close};
-use crate::case::Context;
-use crate::case::Tier::{Full, Quick};
-use crate::verdict::{Verdict, ensure, expect_error};
-use crate::wrap::{Fault, Faults, Wrapped};
+use super::{HostLayout, KIB, Scenario, TightDevice, case, expect_close};
+use crate::model::Tier::{Full, Quick};
+use crate::model::wrappers::{FaultInjector, Injected, WrappedBackend};
+use crate::model::{Context, Verdict, ensure, expect_error};
 
 /// A call from a 48 × 5 matrix to another, whose answer does not depend on the tiles.
-type Call = fn(&Runner, &ArrayD<f32>, &mut ArrayD<f32>) -> Result<()>;
+type FaultedCall = fn(&Runner, &ArrayD<f32>, &mut ArrayD<f32>) -> Result<()>;
 
 pub fn all() -> Vec<Scenario> {
-    let calls: [(_, Call); 3] = [
+    let calls: [(_, FaultedCall); 3] = [
         ("irfftn", |runner, x, out| tiled::irfftn(runner, x, out, 5, [0, 1])),
         ("sort", |runner, x, out| tiled::sort(runner, x, out, 0)),
         ("matmul", |runner, x, out| tiled::matmul(runner, x, &ArrayD::ones(&[5, 5][..]), out)),
@@ -30,7 +29,7 @@ pub fn all() -> Vec<Scenario> {
         .collect()
 }
 
-fn too_small(it: &Tight) -> Verdict {
+fn too_small(it: &TightDevice) -> Verdict {
     let (x, device) = (it.normal::<f32>(&[600], 1)?, it.device);
     let resident = it.resident(&x)?;
     device.set_memory_budget(device.memory().in_use + it.bytes)?;
@@ -47,8 +46,8 @@ fn too_small(it: &Tight) -> Verdict {
     Ok(sort()?)
 }
 
-/// At each report of a call in turn, down to the very last.
-fn cancelled(it: &Tight) -> Verdict {
+/// Cancels at each progress report of a call in turn, down to the very last.
+fn cancelled(it: &TightDevice) -> Verdict {
     let (x, folder) = (it.normal::<f32>(&[3, 200], 1)?, tempfile::tempdir().map_err(Error::from)?);
     let path = folder.path().join("kept.npy");
     std::fs::write(&path, "kept").map_err(Error::from)?;
@@ -65,14 +64,14 @@ fn cancelled(it: &Tight) -> Verdict {
 }
 
 /// A call survives running out of memory once, at any step, and passes on what it cannot survive.
-fn faults(context: &Context, call: Call) -> Verdict {
+fn faults(context: &Context, call: FaultedCall) -> Verdict {
     let x = random::normal::<f32>(&context.reference, &[48, 5], 1)?.to_ndarray()?;
     context.with_backend(|backend| {
-        let attempt = |fault: Option<(Fault, usize)>| -> Verdict<_> {
-            let faults = Arc::new(Faults::default());
-            let device = Wrapped::device(backend, faults.clone());
+        let attempt = |fault: Option<(Injected, usize)>| -> Verdict<_> {
+            let faults = Arc::new(FaultInjector::default());
+            let device = WrappedBackend::device(backend, faults.clone());
             fault.into_iter().for_each(|(fault, step)| faults.arm(fault, step));
-            let mut out = Storage::Dense.blank(x.shape());
+            let mut out = HostLayout::Dense.blank(x.shape());
             let outcome = call(&Runner::new(&device).tile_memory(5 * KIB / 2), &x, &mut out);
             ensure!(device.memory().in_use == 0, "{fault:?} leaked {} bytes", device.memory().in_use);
             Ok((outcome.map(|()| out), faults.disarm()))
@@ -81,9 +80,9 @@ fn faults(context: &Context, call: Call) -> Verdict {
         let (wanted, steps) = (attempt(None)?.0?, attempt(None)?.1);
         // The steps of one tile recur in the next. An odd stride falls on different ones.
         (0..steps).step_by((steps / 64) | 1).try_for_each(|step| {
-            expect_close("the result", &attempt(Some((Fault::Passing, step)))?.0?, &wanted, 32.0)?;
-            expect_error(attempt(Some((Fault::Lasting, step)))?.0, ErrorKind::OutOfMemory)?;
-            expect_error(attempt(Some((Fault::Fatal, step)))?.0, ErrorKind::DeviceLost).map(drop)
+            expect_close("the result", &attempt(Some((Injected::Transient, step)))?.0?, &wanted, 32.0)?;
+            expect_error(attempt(Some((Injected::Persistent, step)))?.0, ErrorKind::OutOfMemory)?;
+            expect_error(attempt(Some((Injected::Fatal, step)))?.0, ErrorKind::DeviceLost).map(drop)
         })
     })
 }

@@ -8,9 +8,10 @@ use ndkeel::fft::{self, Norm, Options};
 use ndkeel::tiled::Runner;
 use ndkeel::{Complex32, Complex64, Float, RealFloat, tiled};
 
-use super::{Scenario, Storage, Tight, case, expect_below, expect_close};
-use crate::case::Tier::{self, Full, Quick};
-use crate::verdict::Verdict;
+use super::{HostLayout, Scenario, TightDevice, case, expect_below, expect_close};
+use crate::data::by_precision;
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::Verdict;
 
 /// Both sides round, and the longest routes take some twenty passes.
 const EPSILONS: f64 = 32.0;
@@ -48,9 +49,9 @@ pub fn all() -> Vec<Scenario> {
     cases
 }
 
-/// Lanes of about as many points, at either precision.
+/// The budget in KiB, which holds lanes of about as many points at either precision.
 fn kib<T: Float>() -> u64 {
-    if size_of::<T::Real>() == 4 { 18 } else { 32 }
+    by_precision(T::DTYPE, 18, 32)
 }
 
 fn complex<T: Float>(tier: Tier, (name, shape, axes): Shape) -> Scenario {
@@ -59,7 +60,7 @@ fn complex<T: Float>(tier: Tier, (name, shape, axes): Shape) -> Scenario {
         let resident = it.resident(&x)?;
         let [forward, inverse] =
             [fft::fftn(&resident, axes)?.to_ndarray()?, fft::ifftn(&resident, axes)?.to_ndarray()?];
-        for storage in Storage::BOTH {
+        for storage in HostLayout::BOTH {
             let (x, mut out) = (storage.copy(&x), storage.blank(shape));
             it.run(|runner| tiled::fftn(runner, &x, &mut out, axes))?;
             expect_close("fftn", &out, &forward, EPSILONS)?;
@@ -77,7 +78,7 @@ fn real<T: RealFloat>(tier: Tier, (name, shape, axes): Shape) -> Scenario {
         // Not the spectrum of real data, so that the parts to be ignored are not zero.
         let bins = it.normal::<T::Complex>(forward.shape(), 2)?;
         let inverse = fft::irfftn(&it.resident(&bins)?, n, axes)?.to_ndarray()?;
-        for storage in Storage::BOTH {
+        for storage in HostLayout::BOTH {
             let (mut spectrum, mut signal) = (storage.blank(forward.shape()), storage.blank(shape));
             it.run(|runner| tiled::rfftn(runner, &storage.copy(&x), &mut spectrum, axes))?;
             expect_close("rfftn", &spectrum, &forward, EPSILONS)?;
@@ -89,19 +90,19 @@ fn real<T: RealFloat>(tier: Tier, (name, shape, axes): Shape) -> Scenario {
 }
 
 /// Axes that are cut or padded, to lengths that fit and lengths that do not, under each scaling.
-fn resized(it: &Tight) -> Verdict {
+fn resized(it: &TightDevice) -> Verdict {
     let (x, z) = (it.normal::<f64>(&[5, 90], 1)?, it.normal::<Complex64>(&[5, 90], 2)?);
     for (lengths, norm) in [([7, 20], Norm::Ortho), ([3, 121], Norm::Forward), ([5, 90], Norm::Ortho)] {
         let options = &Options::default().lengths(&lengths).norm(norm);
-        let mut out = Storage::Dense.blank(&lengths);
+        let mut out = HostLayout::Dense.blank(&lengths);
         it.run(|runner| tiled::ifftn_with(runner, &x, &mut out, [0, 1], options))?;
         expect_close("ifftn", &out, &fft::ifftn_with(&it.resident(&x)?, [0, 1], options)?.to_ndarray()?, EPSILONS)?;
 
-        let mut out = Storage::Dense.blank(&[lengths[0], lengths[1] / 2 + 1]);
+        let mut out = HostLayout::Dense.blank(&[lengths[0], lengths[1] / 2 + 1]);
         it.run(|runner| tiled::rfftn_with(runner, &x, &mut out, [0, 1], options))?;
         expect_close("rfftn", &out, &fft::rfftn_with(&it.resident(&x)?, [0, 1], options)?.to_ndarray()?, EPSILONS)?;
 
-        let mut out = Storage::Dense.blank(&lengths);
+        let mut out = HostLayout::Dense.blank(&lengths);
         it.run(|runner| tiled::irfftn_with(runner, &z, &mut out, [0, 1], options))?;
         expect_close("irfftn", &out, &fft::irfftn_with(&it.resident(&z)?, [0, 1], options)?.to_ndarray()?, EPSILONS)?;
     }
@@ -109,11 +110,11 @@ fn resized(it: &Tight) -> Verdict {
 }
 
 /// Tiles that are large enough for a GPU's own threads and streams to copy them, both ways at once.
-fn large_tiles(it: &Tight) -> Verdict {
+fn large_tiles(it: &TightDevice) -> Verdict {
     /// A driver rounds each allocation up, and keeps a little for each plan.
     const DRIVER_SLACK: u64 = 32 << 20;
     let x = it.normal::<f32>(&[1024, 16384], 1)?;
-    let mut out = Storage::Dense.blank(x.shape());
+    let mut out = HostLayout::Dense.blank(x.shape());
     it.run(|runner| tiled::ifftn(runner, &x, &mut out, [0, 1]))?;
     expect_close("ifftn", &out, &fft::ifftn(&it.resident(&x)?, [0, 1])?.to_ndarray()?, EPSILONS)?;
 
@@ -121,9 +122,9 @@ fn large_tiles(it: &Tight) -> Verdict {
     it.device.trim();
     let Some(before) = it.device.free_memory() else { return Ok(()) };
     let (least_free, device) = (Arc::new(AtomicU64::new(before)), it.device.clone());
-    let record = least_free.clone();
+    let lowest = least_free.clone();
     let watched = Runner::new(it.device).on_progress(move |_| {
-        record.fetch_min(device.free_memory().unwrap_or(0), Ordering::Relaxed);
+        lowest.fetch_min(device.free_memory().unwrap_or(0), Ordering::Relaxed);
         ControlFlow::Continue(())
     });
     it.device.set_block_caching(true);

@@ -9,22 +9,21 @@ use ndkeel::{Backend, Result, random};
 use parking_lot::Mutex;
 
 use super::{KIB, Scenario};
-use crate::case::Context;
-use crate::case::Tier::Full;
-use crate::verdict::{Verdict, ensure};
-use crate::wrap::{Job, Layer, Wrapped};
+use crate::model::Tier::Full;
+use crate::model::wrappers::{AnyJob, Interceptor, WrappedBackend};
+use crate::model::{Context, Verdict, ensure};
 
 /// Tiles come in whole numbers, and blocks in halves, so at some sizes they are only half full.
 const SLACK: f64 = 2.0;
 
-type Call = fn(&Runner, &ArrayD<f32>) -> Result<()>;
+type MeteredCall = fn(&Runner, &ArrayD<f32>) -> Result<()>;
 
-const FFT: Call = |runner, x| tiled::fftn(runner, x, &mut Vec::new(), ..);
-const SORT: Call = |runner, x| tiled::sort(runner, x, &mut Vec::new(), 0);
-const QR: Call = |runner, a| tiled::qr(runner, a, &mut Vec::new(), &mut Vec::new());
-const GRAM: Call = |runner, a| tiled::matmul(runner, &a.t(), a, &mut Vec::new());
-const KNN_OF_FEW: Call = |runner, x| knn(runner, x, &ArrayD::ones(&[20, 8][..]));
-const KNN_AMONG_FEW: Call = |runner, x| knn(runner, &ArrayD::ones(&[20, 8][..]), x);
+const FFT: MeteredCall = |runner, x| tiled::fftn(runner, x, &mut Vec::new(), ..);
+const SORT: MeteredCall = |runner, x| tiled::sort(runner, x, &mut Vec::new(), 0);
+const QR: MeteredCall = |runner, a| tiled::qr(runner, a, &mut Vec::new(), &mut Vec::new());
+const GRAM: MeteredCall = |runner, a| tiled::matmul(runner, &a.t(), a, &mut Vec::new());
+const KNN_OF_FEW: MeteredCall = |runner, x| knn(runner, x, &ArrayD::ones(&[20, 8][..]));
+const KNN_AMONG_FEW: MeteredCall = |runner, x| knn(runner, &ArrayD::ones(&[20, 8][..]), x);
 
 fn knn(runner: &Runner, data: &ArrayD<f32>, queries: &ArrayD<f32>) -> Result<()> {
     tiled::knn(runner, data, queries, 2, Metric::Euclidean, &mut Vec::new(), &mut Vec::new())
@@ -32,7 +31,7 @@ fn knn(runner: &Runner, data: &ArrayD<f32>, queries: &ArrayD<f32>) -> Result<()>
 
 pub fn all() -> Vec<Scenario> {
     // The shapes before and after, and by how much the work may grow.
-    let cases: [(_, Call, [&'static [usize]; 2], f64); 9] = [
+    let cases: [(_, MeteredCall, [&'static [usize]; 2], f64); 9] = [
         ("fft/two_axes", FFT, [&[36, 36], &[108, 120]], 10.0),
         // Two factors become three, each with its pass.
         ("fft/long", FFT, [&[6400], &[64_000]], 15.0),
@@ -61,25 +60,24 @@ pub fn all() -> Vec<Scenario> {
 #[derive(Default)]
 struct Meter(Mutex<[usize; 2]>);
 
-impl Layer for Meter {
-    fn run(&self, inner: &dyn Backend, mut job: Job) -> Result<ndkeel::backend::Offer> {
-        let moved = match &mut job {
-            Job::Upload(upload) => upload.source().len(),
-            Job::Download(download) => download.target().len(),
+impl Interceptor for Meter {
+    fn before(&self, _: &dyn Backend, job: AnyJob) -> Result<()> {
+        let moved = match job {
+            AnyJob::Upload(upload) => upload.source().len(),
+            AnyJob::Download { bytes } => bytes,
             _ => 0,
         };
         let mut counts = self.0.lock();
         *counts = [counts[0] + 1, counts[1] + moved];
-        drop(counts);
-        job.run(inner)
+        Ok(())
     }
 }
 
-fn check(context: &Context, call: Call, [small, large]: [&[usize]; 2], growth: f64) -> Verdict {
+fn check(context: &Context, call: MeteredCall, [small, large]: [&[usize]; 2], growth: f64) -> Verdict {
     context.with_backend(|backend| {
         let work = |shape| -> Result<_> {
             let (x, meter) = (random::normal(&context.reference, shape, 1)?.to_ndarray()?, Arc::new(Meter::default()));
-            call(&Runner::new(&Wrapped::device(backend, meter.clone())).tile_memory(24 * KIB), &x)?;
+            call(&Runner::new(&WrappedBackend::device(backend, meter.clone())).tile_memory(24 * KIB), &x)?;
             Ok(*meter.0.lock())
         };
         for ((what, before), after) in ["jobs", "bytes moved"].into_iter().zip(work(small)?).zip(work(large)?) {

@@ -4,9 +4,9 @@ use ndkeel::linalg::{self, Sketch};
 use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
 use ndkeel::{Array, Complex32, Complex64, ErrorKind, Float, Result, tiled};
 
-use super::{Scenario, Storage, Tight, case, expect_close, expect_same};
-use crate::case::Tier::{Full, Quick};
-use crate::verdict::{Verdict, ensure, expect_error};
+use super::{HostLayout, Scenario, TightDevice, case, expect_close, expect_same};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 
 const EPSILONS: f64 = 64.0;
 
@@ -55,29 +55,29 @@ fn of_type<T: Float>() -> Vec<Scenario> {
     products.into_iter().chain(factorizations).chain(others).collect()
 }
 
-fn matmul<T: Float>(it: &Tight, a: &[usize], b: &[usize]) -> Verdict {
+fn matmul<T: Float>(it: &TightDevice, a: &[usize], b: &[usize]) -> Verdict {
     let (a, b) = (it.normal::<T>(a, 1)?, it.normal::<T>(b, 2)?);
     let wanted = it.resident(&a)?.matmul(&it.resident(&b)?)?.to_ndarray()?;
-    Storage::BOTH.into_iter().try_for_each(|storage| {
+    HostLayout::BOTH.into_iter().try_for_each(|storage| {
         let mut out = storage.blank(wanted.shape());
         it.run(|runner| tiled::matmul(runner, &storage.copy(&a), &b, &mut out))?;
         expect_close("the product", &out, &wanted, EPSILONS)
     })
 }
 
-fn integer_matmul(it: &Tight) -> Verdict {
+fn integer_matmul(it: &TightDevice) -> Verdict {
     let (a, b) = (random_bits(it, &[40, 70])?, random_bits(it, &[70, 30])?);
-    let mut out = Storage::Dense.blank(&[40, 30]);
+    let mut out = HostLayout::Dense.blank(&[40, 30]);
     it.run(|runner| tiled::matmul(runner, &a, &b, &mut out))?;
     expect_same(&out, &it.resident(&a)?.matmul(&it.resident(&b)?)?.to_ndarray()?)
 }
 
-fn random_bits(it: &Tight, shape: &[usize]) -> Result<ArrayD<i32>> {
+fn random_bits(it: &TightDevice, shape: &[usize]) -> Result<ArrayD<i32>> {
     Ok(it.normal::<f32>(shape, 1)?.mapv(|x| x.to_bits().cast_signed()))
 }
 
 /// One column is zero, another repeats the first, and whole blocks of rows are zero.
-fn rank_deficient(it: &Tight) -> Result<ArrayD<f64>> {
+fn rank_deficient(it: &TightDevice) -> Result<ArrayD<f64>> {
     let mut a = it.normal::<f64>(&[900, 5], 1)?;
     a.rows_mut().into_iter().for_each(|mut row| (row[2], row[4]) = (0.0, row[0]));
     a.slice_axis_mut(Axis(0), (200..500).into()).fill(0.0);
@@ -94,15 +94,15 @@ fn expect_orthonormal<T: Float>(what: &str, columns: &Array<T>) -> Verdict {
     expect_close(what, &gram.to_ndarray()?, &identity.to_ndarray()?, EPSILONS)
 }
 
-fn qr<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
-    let twin = linalg::qr(&it.judged(a)?)?;
-    Storage::BOTH.into_iter().try_for_each(|storage| {
-        let (mut q, mut r) = (storage.blank(twin.q.shape()), storage.blank(twin.r.shape()));
+fn qr<T: Float>(it: &TightDevice, a: &ArrayD<T>) -> Verdict {
+    let resident = linalg::qr(&it.on_reference(a)?)?;
+    HostLayout::BOTH.into_iter().try_for_each(|storage| {
+        let (mut q, mut r) = (storage.blank(resident.q.shape()), storage.blank(resident.r.shape()));
         it.with_solver().run(|runner| tiled::qr(runner, &storage.copy(a), &mut q, &mut r))?;
         let is_below = |index: &IxDyn| index[a.ndim() - 2] > index[a.ndim() - 1];
         ensure!(r.indexed_iter().all(|(index, &x)| !is_below(&index) || x == T::default()), "r is not triangular");
-        expect_orthonormal("qᴴq", &it.judged(&q)?)?;
-        expect_close("q r", &it.judged(&q)?.matmul(&it.judged(&r)?)?.to_ndarray()?, a, EPSILONS)
+        expect_orthonormal("qᴴq", &it.on_reference(&q)?)?;
+        expect_close("q r", &it.on_reference(&q)?.matmul(&it.on_reference(&r)?)?.to_ndarray()?, a, EPSILONS)
     })
 }
 
@@ -113,85 +113,91 @@ fn recomposed<T: Float>(u: &Array<T>, s: &Array<T::Real>, vh: &Array<T>) -> Verd
     Ok((u * s.expand_dims(-2)?).eval()?.matmul(vh)?.to_ndarray()?)
 }
 
-fn blanks<T: Float>(storage: Storage, twin: &linalg::Svd<T>) -> (ArrayD<T>, ArrayD<T::Real>, ArrayD<T>) {
-    (storage.blank(twin.u.shape()), storage.blank(twin.s.shape()), storage.blank(twin.vh.shape()))
+fn blanks<T: Float>(storage: HostLayout, resident: &linalg::Svd<T>) -> (ArrayD<T>, ArrayD<T::Real>, ArrayD<T>) {
+    (storage.blank(resident.u.shape()), storage.blank(resident.s.shape()), storage.blank(resident.vh.shape()))
 }
 
-fn svd<T: Float>(it: &Tight, a: &ArrayD<T>) -> Verdict {
-    let twin = linalg::svd(&it.resident(a)?)?;
-    let (mut u, mut s, mut vh) = blanks(Storage::Dense, &twin);
+fn svd<T: Float>(it: &TightDevice, a: &ArrayD<T>) -> Verdict {
+    let resident = linalg::svd(&it.resident(a)?)?;
+    let (mut u, mut s, mut vh) = blanks(HostLayout::Dense, &resident);
     it.with_solver().run(|runner| tiled::svd(runner, a, &mut u, &mut s, &mut vh))?;
-    expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
-    expect_close("u s vh", &recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?, a, EPSILONS)?;
-    let mut values = Storage::Strided.blank(s.shape());
+    expect_close("s", &s, &resident.s.to_ndarray()?, EPSILONS)?;
+    expect_close(
+        "u s vh",
+        &recomposed(&it.on_reference(&u)?, &it.on_reference(&s)?, &it.on_reference(&vh)?)?,
+        a,
+        EPSILONS,
+    )?;
+    let mut values = HostLayout::Strided.blank(s.shape());
     it.with_solver().run(|runner| tiled::svdvals(runner, a, &mut values))?;
     expect_close("svdvals", &values, &s, EPSILONS)
 }
 
 /// Blocks of megabytes, which take the routes of large matrices. No step is small enough for a kernel of its own.
-fn large_tiles(it: &Tight) -> Verdict {
+fn large_tiles(it: &TightDevice) -> Verdict {
     let a = it.normal::<f64>(&[16_000, 40], 1)?;
     qr(it, &a).and_then(|()| svd(it, &a))
 }
 
-/// The sketch is too poor to converge, so only the very same iteration gives the twin's answer.
-fn truncated<T: Float>(it: &Tight) -> Verdict {
+/// The sketch is too poor to converge, so only the very same iteration gives the resident answer.
+fn truncated<T: Float>(it: &TightDevice) -> Verdict {
     let mut a = it.normal::<T>(&[400, 24], 1)?;
     a.indexed_iter_mut().for_each(|(index, x)| *x /= T::from_f64(1.0 + index[1] as f64));
     let sketch = Sketch::default().oversampling(2).iterations(2).seed(5);
-    let twin = linalg::svd_truncated_with(&it.resident(&a)?, 3, sketch)?;
-    let (mut u, mut s, mut vh) = blanks(Storage::Strided, &twin);
+    let resident = linalg::svd_truncated_with(&it.resident(&a)?, 3, sketch)?;
+    let (mut u, mut s, mut vh) = blanks(HostLayout::Strided, &resident);
     it.with_solver().run(|runner| tiled::svd_truncated_with(runner, &a, 3, sketch, &mut u, &mut s, &mut vh))?;
-    expect_close("s", &s, &twin.s.to_ndarray()?, EPSILONS)?;
-    let product = recomposed(&it.judged(&u)?, &it.judged(&s)?, &it.judged(&vh)?)?;
-    expect_close("u s vh", &product, &recomposed(&twin.u, &twin.s, &twin.vh)?, EPSILONS)
+    expect_close("s", &s, &resident.s.to_ndarray()?, EPSILONS)?;
+    let product = recomposed(&it.on_reference(&u)?, &it.on_reference(&s)?, &it.on_reference(&vh)?)?;
+    expect_close("u s vh", &product, &recomposed(&resident.u, &resident.s, &resident.vh)?, EPSILONS)
 }
 
-fn lstsq<T: Float>(it: &Tight, a: &ArrayD<T>, b: &[usize]) -> Verdict {
+fn lstsq<T: Float>(it: &TightDevice, a: &ArrayD<T>, b: &[usize]) -> Verdict {
     let b = it.normal::<T>(b, 2)?;
-    let twin = linalg::lstsq(&it.resident(a)?, &it.resident(&b)?)?;
-    let (mut x, mut rank) = (Storage::Strided.blank(twin.x.shape()), Storage::Dense.blank(twin.rank.shape()));
-    let mut s = Storage::Dense.blank(twin.singular_values.shape());
+    let resident = linalg::lstsq(&it.resident(a)?, &it.resident(&b)?)?;
+    let (mut x, mut rank) =
+        (HostLayout::Strided.blank(resident.x.shape()), HostLayout::Dense.blank(resident.rank.shape()));
+    let mut s = HostLayout::Dense.blank(resident.singular_values.shape());
     it.with_solver().run(|runner| tiled::lstsq(runner, a, &b, &mut x, &mut rank, &mut s))?;
-    expect_same(&rank, &twin.rank.to_ndarray()?)?;
-    expect_close("the singular values", &s, &twin.singular_values.to_ndarray()?, EPSILONS)?;
-    expect_close("x", &x, &twin.x.to_ndarray()?, EPSILONS)
+    expect_same(&rank, &resident.rank.to_ndarray()?)?;
+    expect_close("the singular values", &s, &resident.singular_values.to_ndarray()?, EPSILONS)?;
+    expect_close("x", &x, &resident.x.to_ndarray()?, EPSILONS)
 }
 
-/// Hermitian, positive definite and well conditioned.
-fn definite<T: Float>(it: &Tight, shape: &[usize]) -> Result<ArrayD<T>> {
-    let a = it.judged(&it.normal::<T>(shape, 1)?)?;
+/// Matrices that are Hermitian, positive definite and well conditioned.
+fn definite<T: Float>(it: &TightDevice, shape: &[usize]) -> Result<ArrayD<T>> {
+    let a = it.on_reference(&it.normal::<T>(shape, 1)?)?;
     (adjoint(&a)?.matmul(&a)? + T::from_f64(4.0) * Array::<T>::eye(it.reference, 3)?).eval()?.to_ndarray()
 }
 
-fn solve<T: Float>(it: &Tight, a: &[usize], b: &[usize]) -> Verdict {
+fn solve<T: Float>(it: &TightDevice, a: &[usize], b: &[usize]) -> Verdict {
     let (a, b) = (definite::<T>(it, a)?, it.normal::<T>(b, 2)?);
     let wanted = linalg::solve(&it.resident(&a)?, &it.resident(&b)?)?.to_ndarray()?;
-    let mut x = Storage::Strided.blank(wanted.shape());
+    let mut x = HostLayout::Strided.blank(wanted.shape());
     it.run(|runner| tiled::solve(runner, &a, &b, &mut x))?;
     expect_close("x", &x, &wanted, EPSILONS)
 }
 
-fn square<T: Float>(it: &Tight) -> Verdict {
+fn square<T: Float>(it: &TightDevice) -> Verdict {
     let a = definite::<T>(it, &[4, 25, 3, 3])?;
-    let (resident, mut out) = (it.resident(&a)?, Storage::Dense.blank(a.shape()));
+    let (resident, mut out) = (it.resident(&a)?, HostLayout::Dense.blank(a.shape()));
     it.run(|runner| tiled::inv(runner, &a, &mut out))?;
     expect_close("inv", &out, &linalg::inv(&resident)?.to_ndarray()?, EPSILONS)?;
     it.run(|runner| tiled::cholesky(runner, &a, &mut out))?;
     expect_close("cholesky", &out, &linalg::cholesky(&resident)?.to_ndarray()?, EPSILONS)?;
-    let mut det = Storage::Strided.blank(&[4, 25]);
+    let mut det = HostLayout::Strided.blank(&[4, 25]);
     it.run(|runner| tiled::det(runner, &a, &mut det))?;
     expect_close("det", &det, &linalg::det(&resident)?.to_ndarray()?, EPSILONS)?;
-    let mut values = Storage::Dense.blank(&[4, 25, 3]);
+    let mut values = HostLayout::Dense.blank(&[4, 25, 3]);
     it.run(|runner| tiled::eigh(runner, &a, &mut values, &mut out))?;
-    let vectors = it.judged(&out)?;
-    expect_close("v w vᴴ", &recomposed(&vectors, &it.judged(&values)?, &adjoint(&vectors)?)?, &a, EPSILONS)
+    let vectors = it.on_reference(&out)?;
+    expect_close("v w vᴴ", &recomposed(&vectors, &it.on_reference(&values)?, &adjoint(&vectors)?)?, &a, EPSILONS)
 }
 
 /// Errors count matrices from the start of the batch, not of the tile.
-fn failing_matrix(it: &Tight) -> Verdict {
+fn failing_matrix(it: &TightDevice) -> Verdict {
     let mut a = definite::<f64>(it, &[200, 3, 3])?;
-    [150, 180].into_iter().for_each(|member| a.index_axis_mut(Axis(0), member).fill(0.0));
+    [150, 180].into_iter().for_each(|index| a.index_axis_mut(Axis(0), index).fill(0.0));
     let error = expect_error(it.outcome(|runner| tiled::inv(runner, &a, &mut Vec::new()))?, ErrorKind::Singular)?;
     ensure!(error.batch_index() == Some(150) && error.to_string().contains("matrix 150 "), "{error}");
 

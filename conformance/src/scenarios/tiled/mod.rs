@@ -1,4 +1,4 @@
-//! The tiled calls against their resident twins, in tiles of a few kilobytes.
+//! The tiled calls against the same calls on resident arrays, in tiles of a few kilobytes.
 
 mod budgets;
 mod failures;
@@ -18,9 +18,8 @@ use ndkeel::tiled::Runner;
 use ndkeel::{Array, Device, Element, ErrorKind, Float, RealFloat, Result, random};
 
 use super::{Scenario, expect_below};
-use crate::case::{Context, Tier};
-use crate::data::Stored;
-use crate::verdict::{Verdict, ensure};
+use crate::data::TestElement;
+use crate::model::{Context, Tier, Verdict, ensure};
 
 const KIB: u64 = 1 << 10;
 
@@ -35,33 +34,34 @@ fn case<T: Element>(
     tier: Tier,
     name: impl std::fmt::Display,
     kib: u64,
-    body: impl Fn(&Tight) -> Verdict + Send + Sync + 'static,
+    body: impl Fn(&TightDevice) -> Verdict + Send + Sync + 'static,
 ) -> Scenario {
     let run = move |context: &Context| {
         let reference = &context.reference;
-        context.with_own_device(|device| body(&Tight { device, reference, bytes: kib * KIB, workspace: 0 }))
+        context.with_own_device(|device| body(&TightDevice { device, reference, bytes: kib * KIB, workspace: 0 }))
     };
     Scenario::new(tier, format!("tiled/{name}/{}/{kib}KiB", T::DTYPE), run).needs(&[T::DTYPE])
 }
 
 /// A device with little memory.
-struct Tight<'a> {
+struct TightDevice<'a> {
     device: &'a Device,
-    /// For making inputs and judging results.
+    /// The CPU, which makes inputs and judges results.
     reference: &'a Device,
+    /// The memory that tiles are sized for.
     bytes: u64,
-    /// What the budget has beyond that, for a library.
+    /// The bytes that the budget has beyond that, for a library.
     workspace: u64,
 }
 
-impl Tight<'_> {
+impl TightDevice<'_> {
     /// The CPU has no library with needs of its own, so it is held to the very budget.
     fn has_libraries(&self) -> bool {
         self.device.info().name != "cpu"
     }
 
-    /// For tall factorizations. With no room for a vendor's solver, blocks would shrink until they suit the kernels
-    /// for small matrices, one of which is compiled for each height, and the solver would never be reached.
+    /// Adds room for a vendor's solver. Without it, the blocks of a tall factorization would shrink until they suit
+    /// the kernels for small matrices, one of which is compiled for each height, and the solver would never be reached.
     fn with_solver(&self) -> Self {
         Self { workspace: if self.has_libraries() { 64 << 20 } else { 0 }, ..*self }
     }
@@ -108,26 +108,26 @@ impl Tight<'_> {
         random::normal(self.reference, shape, seed)?.to_ndarray()
     }
 
-    /// On the device under test, for the resident twin.
+    /// Uploads to the device under test, for the resident call.
     fn resident<T: Element>(&self, host: &ArrayD<T>) -> Result<Array<T>> {
         Array::from_ndarray(self.device, host)
     }
 
-    /// On the reference device, for judging.
-    fn judged<T: Element>(&self, host: &ArrayD<T>) -> Result<Array<T>> {
+    /// Uploads to the reference device, for judging.
+    fn on_reference<T: Element>(&self, host: &ArrayD<T>) -> Result<Array<T>> {
         Array::from_ndarray(self.reference, host)
     }
 }
 
 /// How an array lies in host memory. Only a dense one is lent to a call, or serves as its scratch.
 #[derive(Clone, Copy, Debug)]
-enum Storage {
+enum HostLayout {
     Dense,
     /// Column-major, with the first axis backwards.
     Strided,
 }
 
-impl Storage {
+impl HostLayout {
     const BOTH: [Self; 2] = [Self::Dense, Self::Strided];
 
     fn blank<T: Element>(self, shape: &[usize]) -> ArrayD<T> {
@@ -146,8 +146,8 @@ impl Storage {
     }
 }
 
-/// Bit for bit.
-fn expect_same<T: Stored>(got: &ArrayD<T>, wanted: &ArrayD<T>) -> Verdict {
+/// Requires the same shape and the same bits.
+fn expect_same<T: TestElement>(got: &ArrayD<T>, wanted: &ArrayD<T>) -> Verdict {
     ensure!(got.shape() == wanted.shape(), "the shape is {:?}, wanted {:?}", got.shape(), wanted.shape());
     for (position, (got, wanted)) in got.iter().zip(wanted).enumerate() {
         ensure!(got.to_value().has_bits_of(wanted.to_value()), "element {position} is {got}, wanted {wanted}");
@@ -155,7 +155,7 @@ fn expect_same<T: Stored>(got: &ArrayD<T>, wanted: &ArrayD<T>) -> Verdict {
     Ok(())
 }
 
-/// Each element within so many ε of the largest one wanted.
+/// Requires each error to be within `epsilons` × ε of the largest element wanted.
 fn expect_close<T: Float>(what: &str, got: &ArrayD<T>, wanted: &ArrayD<T>, epsilons: f64) -> Verdict {
     ensure!(got.shape() == wanted.shape(), "{what} has shape {:?}, wanted {:?}", got.shape(), wanted.shape());
     let largest = wanted.iter().map(|value| value.abs().to_f64()).fold(0.0, f64::max);

@@ -6,10 +6,10 @@ use ndkeel::neighbors::{self, Metric, Options};
 use ndkeel::tiled::parts::{Found, Search};
 use ndkeel::tiled::{self, Scratch};
 
-use super::{Scenario, Storage, Tight, case, expect_same};
-use crate::case::Tier::{self, Full, Quick};
-use crate::data::Stored;
-use crate::verdict::Verdict;
+use super::{HostLayout, Scenario, TightDevice, case, expect_same};
+use crate::data::TestElement;
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::Verdict;
 
 pub fn all() -> Vec<Scenario> {
     let mut cases = vec![random::<f32>(Quick, Metric::Euclidean, [500, 12], 24)];
@@ -23,40 +23,54 @@ pub fn all() -> Vec<Scenario> {
     cases
 }
 
-fn random<T: Stored + RealFloat>(tier: Tier, metric: Metric, [rows, queries]: [usize; 2], kib: u64) -> Scenario {
-    let body = move |it: &Tight| {
-        agrees(it, &it.normal::<T>(&[rows, 6], 1)?, &it.normal(&[queries, 6], 2)?, 5, metric, Options::default())
+fn random<T: TestElement + RealFloat>(tier: Tier, metric: Metric, [rows, queries]: [usize; 2], kib: u64) -> Scenario {
+    let body = move |it: &TightDevice| {
+        expect_same_as_resident(
+            it,
+            &it.normal::<T>(&[rows, 6], 1)?,
+            &it.normal(&[queries, 6], 2)?,
+            5,
+            metric,
+            Options::default(),
+        )
     };
     case::<T>(tier, format!("knn/{metric:?}/{rows}_rows"), kib, body)
 }
 
 /// Points on a small grid, each of which is there many times.
-fn ties_and_nan(it: &Tight) -> Verdict {
+fn ties_and_nan(it: &TightDevice) -> Verdict {
     let mut data = it.normal::<f64>(&[600, 2], 1)?.mapv(f64::round);
     [3, 310, 599].into_iter().for_each(|row| data[[row, 1]] = f64::NAN);
     let queries = data.slice_axis(Axis(0), (290..320).into()).to_owned();
-    agrees(it, &data, &queries, 4, Metric::Euclidean, Options::default().exclude_self_from(290))
+    expect_same_as_resident(it, &data, &queries, 4, Metric::Euclidean, Options::default().exclude_self_from(290))
 }
 
-/// Its squares overflow, so all parts need the unit that only the last one shows.
-fn huge_in_one_part(it: &Tight) -> Verdict {
+/// The last part's squares overflow, so all parts need the unit that only the last one shows.
+fn huge_in_one_part(it: &TightDevice) -> Verdict {
     let mut data = it.normal::<f64>(&[600, 2], 1)?;
     data.slice_axis_mut(Axis(0), (590..).into()).mapv_inplace(|x| x * 1e200);
     let queries = data.slice_axis(Axis(0), (585..).into()).to_owned();
-    agrees(it, &data, &queries, 4, Metric::Euclidean, Options::default())
+    expect_same_as_resident(it, &data, &queries, 4, Metric::Euclidean, Options::default())
 }
 
-fn more_neighbours_than_a_part(it: &Tight) -> Verdict {
-    agrees(it, &it.normal::<f64>(&[70, 100], 1)?, &it.normal(&[5, 100], 2)?, 60, Metric::Euclidean, Options::default())
+fn more_neighbours_than_a_part(it: &TightDevice) -> Verdict {
+    expect_same_as_resident(
+        it,
+        &it.normal::<f64>(&[70, 100], 1)?,
+        &it.normal(&[5, 100], 2)?,
+        60,
+        Metric::Euclidean,
+        Options::default(),
+    )
 }
 
 /// Each part of the data is ranked by itself, as on the ranks of a cluster.
-fn in_parts(it: &Tight, metric: Metric) -> Verdict {
+fn in_parts(it: &TightDevice, metric: Metric) -> Verdict {
     let (data, queries) = (it.normal::<f32>(&[500, 6], 1)?, it.normal::<f32>(&[12, 6], 2)?);
     let wanted = neighbors::knn(&it.resident(&data)?, &it.resident(&queries)?, 5, metric)?;
     let search = Search::new(data.shape(), queries.shape(), 5, metric, Options::default())?;
     let (near, far) = data.view().split_at(Axis(0), 497);
-    let (mut distances, mut indices) = (Storage::Dense.blank(&[12, 5]), Storage::Dense.blank(&[12, 5]));
+    let (mut distances, mut indices) = (HostLayout::Dense.blank(&[12, 5]), HostLayout::Dense.blank(&[12, 5]));
     it.run(|runner| {
         let [mut a, mut b] = [(); 2].map(|()| (Scratch::new(runner), Scratch::new(runner)));
         search.rank(runner, &near, &queries, &mut a.0, &mut a.1)?;
@@ -67,8 +81,8 @@ fn in_parts(it: &Tight, metric: Metric) -> Verdict {
     expect_same(&distances, &wanted.distances.to_ndarray()?)
 }
 
-fn agrees<T: Stored + RealFloat>(
-    it: &Tight,
+fn expect_same_as_resident<T: TestElement + RealFloat>(
+    it: &TightDevice,
     data: &ArrayD<T>,
     queries: &ArrayD<T>,
     k: usize,
@@ -78,7 +92,7 @@ fn agrees<T: Stored + RealFloat>(
     let wanted = neighbors::knn_with(&it.resident(data)?, &it.resident(queries)?, k, metric, options)?;
     let shape = wanted.indices.shape();
     let (queries, mut distances, mut indices) =
-        (Storage::Strided.copy(queries), Storage::Strided.blank(shape), Storage::Dense.blank(shape));
+        (HostLayout::Strided.copy(queries), HostLayout::Strided.blank(shape), HostLayout::Dense.blank(shape));
     it.run(|runner| tiled::knn_with(runner, data, &queries, k, metric, options, &mut distances, &mut indices))?;
     expect_same(&indices, &wanted.indices.to_ndarray()?)?;
     expect_same(&distances, &wanted.distances.to_ndarray()?)

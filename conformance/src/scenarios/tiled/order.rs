@@ -3,13 +3,13 @@
 use ndkeel::ndarray::{Array1, ArrayD};
 use ndkeel::{Order, Ordered, Result, tiled};
 
-use super::{Scenario, Storage, Tight, case, expect_same};
-use crate::case::Tier::{self, Full, Quick};
-use crate::data::{Stored, Value};
-use crate::verdict::Verdict;
+use super::{HostLayout, Scenario, TightDevice, case, expect_same};
+use crate::data::{TestElement, Value};
+use crate::model::Tier::{self, Full, Quick};
+use crate::model::Verdict;
 
 #[derive(Clone, Copy, Debug)]
-enum Keys {
+enum KeyPattern {
     /// Nearly all different.
     Spread,
     /// A few values, with both zeros, both infinities and NaNs of both signs.
@@ -20,46 +20,52 @@ enum Keys {
 }
 
 pub fn all() -> Vec<Scenario> {
-    let mut cases = vec![order::<f32>(Quick, "long", &[500], 0, Keys::Tied)];
-    for keys in [Keys::Spread, Keys::Tied, Keys::Sorted, Keys::Equal] {
+    let mut cases = vec![order::<f32>(Quick, "long", &[500], 0, KeyPattern::Tied)];
+    for keys in [KeyPattern::Spread, KeyPattern::Tied, KeyPattern::Sorted, KeyPattern::Equal] {
         cases.push(order::<f64>(Full, "merged_twice", &[3000], 0, keys));
     }
     cases.extend([
-        order::<f32>(Full, "rows", &[90, 11], 1, Keys::Tied),
-        order::<f32>(Full, "middle", &[5, 11, 31], 1, Keys::Spread),
-        order::<f32>(Full, "long_middle", &[2, 400, 3], 1, Keys::Tied),
-        order::<bool>(Full, "long", &[1500], 0, Keys::Tied),
-        order::<u8>(Full, "long", &[1500], 0, Keys::Spread),
-        order::<i32>(Full, "long", &[1500], 0, Keys::Spread),
-        order::<u32>(Full, "long", &[1500], 0, Keys::Tied),
-        order::<i64>(Full, "long", &[1500], 0, Keys::Tied),
-        order::<u64>(Full, "long", &[1500], 0, Keys::Spread),
+        order::<f32>(Full, "rows", &[90, 11], 1, KeyPattern::Tied),
+        order::<f32>(Full, "middle", &[5, 11, 31], 1, KeyPattern::Spread),
+        order::<f32>(Full, "long_middle", &[2, 400, 3], 1, KeyPattern::Tied),
+        order::<bool>(Full, "long", &[1500], 0, KeyPattern::Tied),
+        order::<u8>(Full, "long", &[1500], 0, KeyPattern::Spread),
+        order::<i32>(Full, "long", &[1500], 0, KeyPattern::Spread),
+        order::<u32>(Full, "long", &[1500], 0, KeyPattern::Tied),
+        order::<i64>(Full, "long", &[1500], 0, KeyPattern::Tied),
+        order::<u64>(Full, "long", &[1500], 0, KeyPattern::Spread),
         case::<f32>(Full, "order/large_tiles", 32 << 10, large_tiles),
     ]);
     cases
 }
 
-fn generate<T: Stored>(it: &Tight, shape: &[usize], keys: Keys) -> Result<ArrayD<T>> {
+fn generate<T: TestElement>(it: &TightDevice, shape: &[usize], keys: KeyPattern) -> Result<ArrayD<T>> {
     const TIED: [f64; 9] = [0.0, -0.0, 1.0, -1.0, 2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -f64::NAN];
     let (mut tied, mut count) = (TIED.iter().cycle(), 0.0);
     let mut next = |random: f64| match keys {
-        Keys::Spread => random * 1000.0,
+        KeyPattern::Spread => random * 1000.0,
         // The last bits of a random number are as good as any.
-        Keys::Tied => *tied.nth((random.to_bits() % 7) as usize).unwrap_or(&0.0),
-        Keys::Sorted => {
+        KeyPattern::Tied => *tied.nth((random.to_bits() % 7) as usize).unwrap_or(&0.0),
+        KeyPattern::Sorted => {
             count += 0.5;
             f64::floor(count)
         }
-        Keys::Equal => 7.0,
+        KeyPattern::Equal => 7.0,
     };
     Ok(it.normal::<f64>(shape, 1)?.mapv(|random| T::from_value(Value::Real(next(random)))))
 }
 
-fn order<T: Stored + Ordered>(tier: Tier, name: &str, shape: &'static [usize], axis: usize, keys: Keys) -> Scenario {
+fn order<T: TestElement + Ordered>(
+    tier: Tier,
+    name: &str,
+    shape: &'static [usize],
+    axis: usize,
+    keys: KeyPattern,
+) -> Scenario {
     case::<T>(tier, format!("order/{name}/{keys:?}"), 24, move |it| {
         let x = generate::<T>(it, shape, keys)?;
-        for (storage, order) in Storage::BOTH.into_iter().zip([Order::Ascending, Order::Descending]) {
-            sorts(it, &storage.copy(&x), storage, axis, order)?;
+        for (storage, order) in HostLayout::BOTH.into_iter().zip([Order::Ascending, Order::Descending]) {
+            expect_sorts(it, &storage.copy(&x), storage, axis, order)?;
         }
         let mut distinct = Vec::new();
         it.run(|runner| tiled::unique_values(runner, &x, &mut distinct))?;
@@ -68,11 +74,17 @@ fn order<T: Stored + Ordered>(tier: Tier, name: &str, shape: &'static [usize], a
 }
 
 /// Runs of a megabyte or more, which take the routes of large arrays.
-fn large_tiles(it: &Tight) -> Verdict {
-    sorts(it, &generate::<f32>(it, &[1_200_000], Keys::Spread)?, Storage::Dense, 0, Order::Ascending)
+fn large_tiles(it: &TightDevice) -> Verdict {
+    expect_sorts(it, &generate::<f32>(it, &[1_200_000], KeyPattern::Spread)?, HostLayout::Dense, 0, Order::Ascending)
 }
 
-fn sorts<T: Stored + Ordered>(it: &Tight, x: &ArrayD<T>, storage: Storage, axis: usize, order: Order) -> Verdict {
+fn expect_sorts<T: TestElement + Ordered>(
+    it: &TightDevice,
+    x: &ArrayD<T>,
+    storage: HostLayout,
+    axis: usize,
+    order: Order,
+) -> Verdict {
     let resident = it.resident(x)?;
     let (mut values, mut indices) = (storage.blank(x.shape()), storage.blank(x.shape()));
     it.run(|runner| tiled::sort_with(runner, x, &mut values, axis, order))?;

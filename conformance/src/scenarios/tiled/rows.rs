@@ -4,9 +4,9 @@ use ndkeel::ndarray::ArrayD;
 use ndkeel::tiled::Runner;
 use ndkeel::{Array, Complex64, Result, fft, npy, tiled};
 
-use super::{Scenario, Storage, Tight, case, expect_close, expect_same};
-use crate::case::Tier::{Full, Quick};
-use crate::verdict::{Verdict, ensure};
+use super::{HostLayout, Scenario, TightDevice, case, expect_close, expect_same};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     vec![
@@ -18,12 +18,12 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn map(it: &Tight) -> Verdict {
-    let (x, y) = (it.normal::<f32>(&[300, 2, 3], 1)?, Storage::Strided.copy(&it.normal::<f32>(&[300], 2)?));
+fn map(it: &TightDevice) -> Verdict {
+    let (x, y) = (it.normal::<f32>(&[300, 2, 3], 1)?, HostLayout::Strided.copy(&it.normal::<f32>(&[300], 2)?));
     let formula = |(x, y): (Array<f32>, Array<f32>)| -> Result<_> {
         Ok(((x.max(-1)? * y.expand_dims(1)?).eval()?, y.less(0.0).eval()?))
     };
-    let (mut products, mut signs) = (Storage::Strided.blank(&[300, 2]), Storage::Dense.blank(&[300]));
+    let (mut products, mut signs) = (HostLayout::Strided.blank(&[300, 2]), HostLayout::Dense.blank(&[300]));
     it.run(|runner| tiled::map_rows(runner, (&x, &y), (&mut products, &mut signs), |_, blocks| formula(blocks)))?;
     let wanted = formula((it.resident(&x)?, it.resident(&y)?))?;
     expect_same(&products, &wanted.0.to_ndarray()?)?;
@@ -31,7 +31,7 @@ fn map(it: &Tight) -> Verdict {
 }
 
 /// `yᵀx`, by a closure that holds so many `copies` of its block.
-fn fold(it: &Tight, copies: usize) -> Verdict {
+fn fold(it: &TightDevice, copies: usize) -> Verdict {
     let (x, y) = (it.normal::<f32>(&[500, 4], 1)?, it.normal::<f32>(&[500], 2)?);
     let (sum, next_row) = it.run(|runner| {
         let initial = (Array::<f32>::zeros(it.device, &[4])?, Some(0));
@@ -46,12 +46,12 @@ fn fold(it: &Tight, copies: usize) -> Verdict {
 }
 
 /// From a file to a file, with all scratch in files too.
-fn files(it: &Tight) -> Verdict {
+fn files(it: &TightDevice) -> Verdict {
     let folder = tempfile::tempdir().map_err(ndkeel::Error::from)?;
     let [input, output] = ["input.npy", "output.npy"].map(|name| folder.path().join(name));
     let on_disk = |runner: &Runner| runner.clone().scratch_memory(0).scratch_folder(folder.path());
     let x = it.normal::<f64>(&[500, 3], 1)?;
-    npy::save(&input, &it.judged(&x)?)?;
+    npy::save(&input, &it.on_reference(&x)?)?;
     let (source, resident) = (npy::Reader::<f64>::open(&input)?, it.resident(&x)?);
 
     it.run(|runner| tiled::fftn(on_disk(runner), &source, &mut npy::Writer::new(&output), [0, 1]))?;
@@ -60,7 +60,7 @@ fn files(it: &Tight) -> Verdict {
 
     let mut r = ArrayD::default(&[3, 3][..]);
     it.with_solver().run(|runner| tiled::qr(on_disk(runner), &source, &mut npy::Writer::new(&output), &mut r))?;
-    expect_close("q r", &npy::load(it.reference, &output)?.matmul(&it.judged(&r)?)?.to_ndarray()?, &x, 64.0)?;
+    expect_close("q r", &npy::load(it.reference, &output)?.matmul(&it.on_reference(&r)?)?.to_ndarray()?, &x, 64.0)?;
 
     // The input is replaced only once it has been read.
     it.run(|runner| tiled::sort(on_disk(runner), &source, &mut npy::Writer::new(&input), 0))?;

@@ -2,8 +2,8 @@
 
 use ndkeel::{Complex32, Complex64, Device, Result, random};
 
-use crate::data::Stored;
-use crate::verdict::{Verdict, ensure};
+use crate::data::TestElement;
+use crate::model::{Verdict, ensure};
 
 const PAIRS: usize = 4096;
 const BINS: usize = 8;
@@ -23,15 +23,19 @@ pub fn mixed(device: &Device) -> Verdict {
 /// The histograms of a long stream, against the exact distributions.
 pub fn shapes(device: &Device) -> Verdict {
     const COUNT: usize = 1 << 17;
-    for (name, places) in places::<f32>(device, COUNT, 0)? {
-        let statistic = chi_squared(places.iter().map(|&place| bin(place, 256)), 256);
+    for (name, quantiles) in quantiles::<f32>(device, COUNT, 0)? {
+        let statistic = chi_squared(quantiles.iter().map(|&quantile| bin(quantile, 256)), 256);
         ensure!(is_plausible(statistic, 255), "{name} has χ² = {statistic} in 256 bins");
     }
     Ok(())
 }
 
 /// `count` real numbers of each distribution, made uniform by their distribution function.
-fn places<T: Stored + ndkeel::Float>(device: &Device, count: usize, seed: u64) -> Result<[(String, Vec<f64>); 2]> {
+fn quantiles<T: TestElement + ndkeel::Float>(
+    device: &Device,
+    count: usize,
+    seed: u64,
+) -> Result<[(String, Vec<f64>); 2]> {
     let width = 1 + usize::from(T::DTYPE.is_complex());
     let parts = |values: Vec<T>| {
         values.into_iter().map(|it| it.to_value().complex()).flat_map(|z| [z.re, z.im].into_iter().take(width))
@@ -44,13 +48,13 @@ fn places<T: Stored + ndkeel::Float>(device: &Device, count: usize, seed: u64) -
     ])
 }
 
-/// The first and the second members of the pairs, for each distribution.
-fn streams<T: Stored + ndkeel::Float>(device: &Device, seed: u64) -> Result<Vec<Binned>> {
-    let members = |(name, places): (String, Vec<f64>)| {
-        let bins = |member| places.iter().skip(member).step_by(2).map(|&place| bin(place, BINS)).collect();
-        [0, 1].map(|member| (format!("member {member} of {name}"), bins(member)))
+/// The first and the second numbers of the pairs, for each distribution.
+fn streams<T: TestElement + ndkeel::Float>(device: &Device, seed: u64) -> Result<Vec<Binned>> {
+    let halves = |(name, quantiles): (String, Vec<f64>)| {
+        let bins = |half| quantiles.iter().skip(half).step_by(2).map(|&quantile| bin(quantile, BINS)).collect();
+        [0, 1].map(|half| (format!("number {half} of each pair of {name}"), bins(half)))
     };
-    Ok(places::<T>(device, 2 * PAIRS, seed)?.into_iter().flat_map(members).collect())
+    Ok(quantiles::<T>(device, 2 * PAIRS, seed)?.into_iter().flat_map(halves).collect())
 }
 
 fn expect_independent(streams: impl IntoIterator<Item = Result<Vec<Binned>>>) -> Verdict {
@@ -65,8 +69,8 @@ fn expect_independent(streams: impl IntoIterator<Item = Result<Vec<Binned>>>) ->
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "rounds down to a bin")]
-fn bin(place: f64, bins: usize) -> usize {
-    ((place * bins as f64) as usize).min(bins - 1)
+fn bin(quantile: f64, bins: usize) -> usize {
+    ((quantile * bins as f64) as usize).min(bins - 1)
 }
 
 /// Pearson's statistic, for cells that are equally likely.
@@ -77,7 +81,7 @@ fn chi_squared(draws: impl Iterator<Item = usize>, cells: usize) -> f64 {
     counts.iter().map(|count| (count - expected).powi(2) / expected).sum()
 }
 
-/// Within five standard deviations, by Wilson and Hilferty's cube root.
+/// Whether χ² is within five standard deviations, by Wilson and Hilferty's cube root.
 fn is_plausible(statistic: f64, freedom: usize) -> bool {
     let variance = 2.0 / (9 * freedom) as f64;
     ((statistic / freedom as f64).cbrt() - 1.0 + variance).abs() < 5.0 * variance.sqrt()

@@ -1,4 +1,4 @@
-//! Particular inputs, from bug reports against other libraries. Those that are one call are samples of the records.
+//! Particular inputs, from bug reports against other libraries. Single calls are among the operations' samples.
 
 mod independence;
 mod special;
@@ -8,9 +8,9 @@ use ndkeel::ndarray::Array2;
 use ndkeel::{Array, Complex32, DType, Device, ErrorKind, fft, linalg, random, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
-use crate::case::Tier::{Full, Quick};
 use crate::data::Seed;
-use crate::verdict::{Verdict, ensure, expect_error};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Verdict, ensure, expect_error};
 
 const EPSILON: f64 = f32::EPSILON as f64;
 
@@ -87,10 +87,10 @@ fn recycled_memory(device: &Device) -> Verdict {
             a.assign_slice(s![nan, -1, 0], f32::NAN)?;
             let solved = linalg::solve_each(&a, &b)?;
             let (ok, x) = (solved.ok.to_vec()?, solved.value.to_vec()?);
-            for (member, x) in x.chunks(n).enumerate() {
-                let is_sound = member != zero && member != nan;
+            for (index, x) in x.chunks(n).enumerate() {
+                let is_sound = index != zero && index != nan;
                 let is_right = x.iter().all(|&x| if is_sound { x == 0.5 } else { x.is_nan() });
-                ensure!(ok[member] == is_sound && is_right, "{zero} is zero and {nan} NaN, but ok = {ok:?}, x = {x:?}");
+                ensure!(ok[index] == is_sound && is_right, "{zero} is zero and {nan} NaN, but ok = {ok:?}, x = {x:?}");
             }
         }
     }
@@ -120,13 +120,13 @@ fn non_finite(device: &Device, n: usize) -> Verdict {
     Ok(())
 }
 
-/// Past the 64 MiB that core moves at once, and any backend's staging buffers.
+/// Transfers more than the 64 MiB that core moves at once, and any backend's staging buffers.
 fn transfer_in_chunks(device: &Device, cpu: &Device) -> Verdict {
-    let words: Vec<_> = (0..(9 << 20) + 3).map(|position| Seed(0).at(position).0).collect();
-    let uploaded = Array::from_slice(device, &words, &[words.len()])?;
+    let values: Vec<_> = (0..(9 << 20) + 3).map(|position| Seed(0).at(position).0).collect();
+    let uploaded = Array::from_slice(device, &values, &[values.len()])?;
     for copy in [uploaded.to_vec()?, uploaded.to_device(cpu)?.to_device(device)?.to_vec()?] {
-        let wrong = copy.iter().zip(&words).position(|(got, wanted)| got != wanted);
-        ensure!(wrong.is_none(), "the first word that changed on the way is {wrong:?}");
+        let wrong = copy.iter().zip(&values).position(|(got, wanted)| got != wanted);
+        ensure!(wrong.is_none(), "the first element that changed on the way is {wrong:?}");
     }
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use ndkeel::{Array, Complex32, Device, Expr};
 
-use crate::case::Tier::{Full, Quick};
+use crate::model::Tier::{Full, Quick};
+use crate::model::{Verdict, ensure};
 use crate::scenarios::{Scenario, expect_below};
-use crate::verdict::{Verdict, ensure};
 
 pub fn all() -> Vec<Scenario> {
     vec![

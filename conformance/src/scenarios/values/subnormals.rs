@@ -2,10 +2,10 @@
 
 use ndkeel::{Array, Complex32, Complex64, Device, Float, Result, fft};
 
-use crate::case::Tier::{Full, Quick};
-use crate::data::{Seed, Stored, Value, epsilon, smallest_normal};
+use crate::data::{Seed, TestElement, Value, epsilon, smallest_normal};
+use crate::model::Tier::{Full, Quick};
+use crate::model::Verdict;
 use crate::scenarios::{Scenario, expect_below};
-use crate::verdict::Verdict;
 
 pub fn all() -> Vec<Scenario> {
     let product = |tier, [m, k, n]: [usize; 3], dtype, run: fn(&Device, [usize; 3]) -> Verdict| {
@@ -26,20 +26,20 @@ pub fn all() -> Vec<Scenario> {
 }
 
 /// Whole numbers below 8 in each part, times `unit`.
-fn multiples<T: Stored>(device: &Device, shape: &[usize], seed: u64, unit: f64) -> Result<Array<T>> {
+fn multiples<T: TestElement>(device: &Device, shape: &[usize], seed: u64, unit: f64) -> Result<Array<T>> {
     let part = |place: usize| Seed(seed).at(place).below(8) as f64 * unit;
     let element = |at: usize| T::from_value(Value::from(Complex64::new(part(2 * at), part(2 * at + 1))).cast(T::DTYPE));
     Array::from_slice(device, &(0..shape.iter().product()).map(element).collect::<Vec<_>>(), shape)
 }
 
-/// How far `got` is from `whole × unit`, in units.
-fn error_in_units<T: Stored>(got: &Array<T>, whole: &Array<T>, unit: f64) -> Result<f64> {
+/// The largest distance of `got` from `whole × unit`, in units, or NaN: with its sign cleared, NaN sorts last.
+fn error_in_units<T: TestElement>(got: &Array<T>, whole: &Array<T>, unit: f64) -> Result<f64> {
     let error = |(got, whole): (T, T)| (got.to_value().complex().unscale(unit) - whole.to_value().complex()).norm();
-    Ok(got.to_vec()?.into_iter().zip(whole.to_vec()?).map(error).max_by(f64::total_cmp).unwrap_or(0.0))
+    Ok(got.to_vec()?.into_iter().zip(whole.to_vec()?).map(error).map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0))
 }
 
 /// Scaling the operands by powers of two must scale the product exactly.
-fn matmul<T: Stored + Float>(device: &Device, [m, k, n]: [usize; 3]) -> Verdict {
+fn matmul<T: TestElement + Float>(device: &Device, [m, k, n]: [usize; 3]) -> Verdict {
     let product = |[left, right]: [f64; 2]| {
         multiples::<T>(device, &[m, k], 1, left)?.matmul(&multiples(device, &[k, n], 2, right)?)
     };

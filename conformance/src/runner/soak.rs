@@ -9,12 +9,10 @@ use ndkeel::backends::CpuBackend;
 use ndkeel::{Array, DType, Device, ErrorKind, Result, linalg, random};
 use rayon::prelude::*;
 
-use crate::case::{Check, Comparison, Prepared, Tier};
-use crate::compare::expect_same_bits;
-use crate::data::{AnyArray, Host, Seed, input};
-use crate::operations::{self, Reach, Sample};
-use crate::support::is_declared_gap;
-use crate::verdict::{Failure, Verdict, ensure};
+use crate::cases::{Check, Comparison, Prepared};
+use crate::data::{AnyArray, HostArray, Seed, input};
+use crate::model::{Coverage, Failure, Sample, Tier, Verdict, ensure, expect_same_bits};
+use crate::operations::{self};
 
 /// The room above the shared arrays, for each thread. A round of `solve` takes about half of it.
 const ROOM_PER_THREAD: usize = 2 << 20;
@@ -22,11 +20,11 @@ const SHARED_ROOM: usize = 8 << 20;
 /// How far the driver's count of free memory may fall over the second half, with all caches emptied.
 const MAX_DRIFT: u64 = 64 << 20;
 
-/// What a soak did. It prints as a summary.
+/// The counts and the outcome of a soak. It prints as a summary.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SoakReport {
-    /// Checked rounds of the `solve` scenario.
+    /// Checked rounds of solving a batch of small regressions.
     pub solve_rounds: u64,
     /// Checked calls of other operations.
     pub other_calls: u64,
@@ -34,7 +32,7 @@ pub struct SoakReport {
     pub refusals: u64,
     /// The driver's count of free bytes halfway and at the end, if the backend has one.
     pub free_memory: Option<[u64; 2]>,
-    /// What stopped the soak.
+    /// The failure that stopped the soak.
     pub failure: Option<String>,
 }
 
@@ -70,15 +68,15 @@ impl fmt::Display for SoakReport {
 }
 
 /// A sample whose operands all threads share, with the outputs that its model accepted.
-struct Shared {
+struct SharedSample {
     case: Comparison,
     prepared: Prepared,
-    wanted: Vec<Host>,
+    wanted: Vec<HostArray>,
 }
 
 struct Soak<'a> {
     device: &'a Device,
-    samples: Vec<Shared>,
+    samples: Vec<SharedSample>,
     regression: Regression,
     solve_rounds: AtomicU64,
     other_calls: AtomicU64,
@@ -90,13 +88,13 @@ impl<'a> Soak<'a> {
     fn new(device: &'a Device) -> Verdict<Self> {
         let cpu = Device::new(CpuBackend::new());
         let suits = |case: &Comparison| {
-            let is_supported = !is_declared_gap(case.label(), device.info());
+            let is_supported = !case.label().is_declared_gap(device.info());
             is_supported && case.label().tier == Tier::Quick && case.sample.error.is_none() && case.elements() <= 20_000
         };
         let share = |case: Comparison| {
             case.run_on(device, &cpu).map_err(|failure| failure.within(&case.label().name))?;
             let prepared = case.prepare(&case.inputs(), device)?;
-            Ok(Shared { wanted: case.invoke(&prepared)?, case, prepared })
+            Ok(SharedSample { wanted: case.invoke(&prepared)?, case, prepared })
         };
         // One in thirty leaves each kind of job well represented, and few kernels to compile.
         let cases: Vec<_> = operations::all().iter().flat_map(Comparison::all_of).filter(suits).step_by(30).collect();
@@ -140,11 +138,11 @@ impl<'a> Soak<'a> {
     }
 
     fn work(&self, seed: Seed, end: Instant, room: usize) {
-        let mut hoard = None;
+        let mut held = None;
         for turn in (0..).take_while(|_| Instant::now() < end && self.failure.get().is_none()) {
             let dice = seed.at(turn);
             let (mut tally, verdict) = match turn % 32 {
-                0 => (&self.other_calls, self.churn(&mut hoard, dice, room)),
+                0 => (&self.other_calls, self.churn(&mut held, dice, room)),
                 other if other % 4 == 1 => (&self.other_calls, self.samples[dice.below(self.samples.len())].repeat()),
                 _ => (&self.solve_rounds, self.regression.repeat()),
             };
@@ -158,19 +156,23 @@ impl<'a> Soak<'a> {
     }
 
     /// Swaps the array that a thread holds for one of another size, once it has proved to be untouched.
-    fn churn(&self, hoard: &mut Option<(Array<u64>, u64)>, dice: Seed, room: usize) -> Verdict {
-        if let Some((array, word)) = hoard.take() {
-            ensure!(array.equal(word).all(..)?.item()?, "something wrote into a held array of {} words", array.size());
+    fn churn(&self, held: &mut Option<(Array<u64>, u64)>, dice: Seed, room: usize) -> Verdict {
+        if let Some((array, value)) = held.take() {
+            ensure!(
+                array.equal(value).all(..)?.item()?,
+                "something wrote into a held array of {} elements",
+                array.size()
+            );
         }
         // A passing spike evicts the caches, and leaves other threads short for a moment.
         drop(Array::<u8>::zeros(self.device, &[dice.at(1).below(room >> dice.at(2).below(4))])?);
         let bytes = 8 + dice.below(ROOM_PER_THREAD >> (1 + dice.at(0).below(12)));
-        *hoard = Some((Array::full(self.device, &[bytes / 8], dice.0)?, dice.0));
+        *held = Some((Array::full(self.device, &[bytes / 8], dice.0)?, dice.0));
         Ok(())
     }
 }
 
-impl Shared {
+impl SharedSample {
     fn repeat(&self) -> Verdict {
         let got = self.case.invoke(&self.prepared)?;
         let same = got.iter().zip(&self.wanted).try_for_each(|(got, wanted)| expect_same_bits(got, wanted));
@@ -178,7 +180,7 @@ impl Shared {
     }
 }
 
-/// The `solve` scenario: the normal equations of 64 × 81 small regressions.
+/// The soak's main load: the normal equations of 64 × 81 small regressions.
 struct Regression {
     x: Array<f32>,
     y: Array<f32>,
@@ -190,8 +192,9 @@ impl Regression {
         let (x, y) = (random::normal(device, &[64, 81, 9, 5], 1)?, random::normal(device, &[64, 81, 9, 1], 2)?);
         let [a, b, wanted] = Self::solve(&x, &y)?;
         let [a, b, solutions] = [a, b, wanted.clone()].map(|array| AnyArray::new(array).download());
-        let solve = operations::all().into_iter().find(|operation| operation.name == "solve").expect("it has a record");
-        solve.judge_alone(&Sample::new(DType::F32, Reach::Always, vec![input(&[])]), &[a?, b?], &[solutions?])?;
+        let solve =
+            operations::all().into_iter().find(|operation| operation.name == "solve").expect("`solve` is an operation");
+        solve.judge_alone(&Sample::new(DType::F32, Coverage::Quick, vec![input(&[])]), &[a?, b?], &[solutions?])?;
         Ok(Self { x, y, wanted })
     }
 
@@ -205,7 +208,7 @@ impl Regression {
     fn repeat(&self) -> Verdict {
         let [_, _, got] = Self::solve(&self.x, &self.y)?;
         let changed = got.not_equal(&self.wanted).sum(..)?.item()?;
-        ensure!(changed == 0, "{changed} elements of the `solve` scenario's answer changed");
+        ensure!(changed == 0, "{changed} elements of the regressions' solutions changed");
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! What a run found, for people and as JSON.
+//! The results of a run, for people and as JSON.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,13 +7,13 @@ use std::time::Duration;
 use ndkeel::DeviceInfo;
 use serde::Serialize;
 
-use crate::case::{Label, Tier};
+use crate::model::{CaseLabel, Tier};
 
 /// How many failures of one operation are printed in full, so that one broken kernel cannot bury the others.
 const PRINTED_PER_OPERATION: usize = 4;
 const SLOWEST: usize = 8;
 
-pub(crate) enum Outcome {
+pub(crate) enum CaseResult {
     Passed,
     Unsupported,
     Failed(String),
@@ -23,11 +23,11 @@ pub(crate) enum Outcome {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Ran, and were right.
+    /// The cases that ran, and were right.
     pub passed: usize,
-    /// Were wrong, panicked, or met an error that they should not have.
+    /// The cases that were wrong, panicked, or met an error that they should not have.
     pub failed: usize,
-    /// Met `Unsupported` for an element type that the backend declares it lacks.
+    /// The cases that met `Unsupported` for a dtype that the backend declares it lacks.
     pub unsupported: usize,
 }
 
@@ -37,7 +37,7 @@ pub struct Counts {
 pub struct Report {
     /// The device's short name.
     pub device: String,
-    /// Its hardware.
+    /// The device's hardware.
     pub description: String,
     /// The tier that was asked for.
     pub tier: Tier,
@@ -48,7 +48,7 @@ pub struct Report {
     pub not_run: usize,
     /// The time that the run took.
     pub seconds: f64,
-    /// What went wrong, by the name of the case.
+    /// The description of each failure, by the name of its case.
     pub failures: BTreeMap<String, String>,
     /// The cases that were running when the device was lost. Empty if it was not.
     pub in_flight: Vec<String>,
@@ -79,17 +79,17 @@ impl Report {
     }
 
     /// Failures are printed at once, so that they outlive a process that hangs or is killed.
-    pub(crate) fn record(&mut self, label: &Label, outcome: Outcome, time: Duration) {
+    pub(crate) fn record(&mut self, label: &CaseLabel, outcome: CaseResult, time: Duration) {
         let name = &label.name;
         let operation = self.operations.entry(name.split('/').next().unwrap_or(name).into()).or_default();
         for counts in [&mut self.counts, operation] {
             *match outcome {
-                Outcome::Passed => &mut counts.passed,
-                Outcome::Unsupported => &mut counts.unsupported,
-                Outcome::Failed(_) => &mut counts.failed,
+                CaseResult::Passed => &mut counts.passed,
+                CaseResult::Unsupported => &mut counts.unsupported,
+                CaseResult::Failed(_) => &mut counts.failed,
             } += 1;
         }
-        if let Outcome::Failed(what) = outcome {
+        if let CaseResult::Failed(what) = outcome {
             if operation.failed <= PRINTED_PER_OPERATION {
                 println!("FAILED {name}\n  {}\n  replay: {}", what.replace('\n', "\n  "), self.replay(name));
             } else {

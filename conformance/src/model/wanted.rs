@@ -4,23 +4,21 @@ use std::fmt::Write;
 
 use ndkeel::DType;
 
-use crate::data::{Host, Value, epsilon, smallest_normal};
-use crate::verdict::{Failure, Verdict, ensure};
+use super::{Failure, Verdict, ensure};
+use crate::data::{HostArray, Value, epsilon, smallest_normal};
 
 /// How many mismatches are spelt out, besides the last.
 const SHOWN: usize = 6;
 
-/// What one element must be.
+/// The requirement on one element of a result.
 #[derive(Clone, Copy, Debug)]
 pub enum Wanted {
-    /// These very bits, a NaN's sign and payload included.
+    /// Exactly these bits, a NaN's sign and payload included.
     Bits(Value),
-    /// This value once rounded to the type, with its sign if zero. Any NaN stands for any other.
+    /// This value once rounded to the dtype, with its sign if zero. Any NaN stands for any other.
     Exactly(Value),
-    /// Each part within this distance. NaNs and infinities must match.
+    /// Each part within this distance. NaNs and infinities must match. A distance that is not finite allows nothing.
     Near(Value, f64),
-    /// The model leaves it open, but the CPU must agree within this many ε.
-    AsOnCpu(f64),
 }
 
 impl Wanted {
@@ -32,20 +30,18 @@ impl Wanted {
         Self::Near(value, count * epsilon(dtype) * size.max(smallest_normal(dtype)))
     }
 
-    /// The same demand, around what the CPU gave. Both devices may err, in opposite directions.
-    pub fn around(self, reference: Value, dtype: DType) -> Self {
+    /// The same requirement, around the CPU's result. The distance doubles, as they may err in opposite ways.
+    pub fn around(self, reference: Value) -> Self {
         match self {
             Self::Bits(_) => Self::Bits(reference),
             Self::Exactly(_) => Self::Exactly(reference),
             Self::Near(_, slack) => Self::Near(reference, 2.0 * slack),
-            Self::AsOnCpu(count) => Self::within_epsilons(reference, count, dtype),
         }
     }
 
     pub fn admits(self, got: Value, dtype: DType) -> bool {
         let parts = |value: Value| [value.complex().re, value.complex().im];
         match self {
-            Self::AsOnCpu(_) => true,
             Self::Bits(value) => got.has_bits_of(value),
             Self::Exactly(value) | Self::Near(value, _) if !dtype.is_float() => got == value.cast(dtype),
             Self::Exactly(value) => (parts(got).into_iter().zip(parts(value.cast(dtype))))
@@ -53,7 +49,7 @@ impl Wanted {
             Self::Near(value, slack) => (0..2).all(|part| {
                 let (got, wanted, rounded) = (parts(got)[part], parts(value)[part], parts(value.cast(dtype))[part]);
                 let distance = (got - wanted).abs();
-                (distance.is_finite() && distance <= slack) || got == rounded || (got.is_nan() && wanted.is_nan())
+                (slack.is_finite() && distance <= slack) || got == rounded || (got.is_nan() && wanted.is_nan())
             }),
         }
     }
@@ -63,18 +59,21 @@ impl Wanted {
             Self::Bits(value) => value.to_string(),
             Self::Exactly(value) => value.cast(dtype).to_string(),
             Self::Near(value, slack) => format!("{value} ± {slack:.1e}"),
-            Self::AsOnCpu(_) => "anything".into(),
         }
     }
 }
 
-pub fn expect_form(got: &Host, dtype: DType, shape: &[usize]) -> Verdict {
+pub fn expect_form(got: &HostArray, dtype: DType, shape: &[usize]) -> Verdict {
     ensure!(got.dtype == dtype && got.shape() == shape, "got {}{:?}, wanted {dtype}{shape:?}", got.dtype, got.shape());
     Ok(())
 }
 
 /// Checks every element against `wanted(position)`. `context(position)` ends the line of a mismatch.
-pub fn expect_elements(got: &Host, wanted: &dyn Fn(usize) -> Wanted, context: &dyn Fn(usize) -> String) -> Verdict {
+pub fn expect_elements(
+    got: &HostArray,
+    wanted: &dyn Fn(usize) -> Wanted,
+    context: &dyn Fn(usize) -> String,
+) -> Verdict {
     let (values, dtype) = (got.flat(), got.dtype);
     let wrong: Vec<_> =
         (0..values.len()).filter(|&position| !wanted(position).admits(values[position], dtype)).collect();
@@ -88,7 +87,7 @@ pub fn expect_elements(got: &Host, wanted: &dyn Fn(usize) -> Wanted, context: &d
     Err(Failure::Wrong(text))
 }
 
-pub fn expect_same_bits(got: &Host, wanted: &Host) -> Verdict {
+pub fn expect_same_bits(got: &HostArray, wanted: &HostArray) -> Verdict {
     expect_form(got, wanted.dtype, wanted.shape())?;
     let wanted = wanted.flat();
     expect_elements(got, &|position| Wanted::Bits(wanted[position]), &|_| String::new())

@@ -1,4 +1,4 @@
-//! The arguments of one call, and the builder with which a record lists them.
+//! The arguments of one call, and the builder with which an operation lists them.
 
 use std::fmt;
 
@@ -6,40 +6,40 @@ use ndkeel::fft::Norm;
 use ndkeel::neighbors::Metric;
 use ndkeel::{DType, ErrorKind, Indexing, Order, Side, SliceItem};
 
-use crate::case::Tier;
-use crate::data::Operand;
+use super::Tier;
+use crate::data::OperandSpec;
 
-/// Which tiers run a sample, and for which of the operation's element types. A GPU compiles a kernel for each type, so
-/// most samples take one type, chosen by hash, and leave the others to a longer run.
+/// Which tiers run a sample, and for which of the operation's dtypes. A GPU compiles a kernel for each, so
+/// most samples take one dtype, chosen by hash, and leave the others to a longer run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    /// Every type in `quick`.
-    Always,
-    /// One type in `quick`, and the others in `full`.
+pub enum Coverage {
+    /// Every dtype in `quick`.
+    Quick,
+    /// One dtype in `quick`, and the others in `full`.
     Spread,
-    /// Likewise, but always `f32`, or failing that `i32`: for an operation that is composed of many kernels.
-    Lead,
-    /// One type in `quick`, and no others.
-    Once,
-    /// Every type in `full`.
+    /// `f32`, or failing that `i32`, in `quick`, and the others in `full`: for an operation of many kernels.
+    SpreadF32,
+    /// One dtype in `quick`, and no others.
+    QuickOne,
+    /// Every dtype in `full`.
     Full,
-    /// One type in `full`, and no others.
-    Rare,
+    /// One dtype in `full`, and no others.
+    FullOne,
 }
 
-impl Reach {
-    pub(super) fn tier(self, is_chosen_type: bool) -> Option<Tier> {
-        match (self, is_chosen_type) {
-            (Self::Always, _) | (Self::Spread | Self::Lead | Self::Once, true) => Some(Tier::Quick),
-            (Self::Full, _) | (Self::Spread | Self::Lead, false) | (Self::Rare, true) => Some(Tier::Full),
-            (Self::Once | Self::Rare, false) => None,
+impl Coverage {
+    pub fn tier(self, is_chosen_dtype: bool) -> Option<Tier> {
+        match (self, is_chosen_dtype) {
+            (Self::Quick, _) | (Self::Spread | Self::SpreadF32 | Self::QuickOne, true) => Some(Tier::Quick),
+            (Self::Full, _) | (Self::Spread | Self::SpreadF32, false) | (Self::FullOne, true) => Some(Tier::Full),
+            (Self::QuickOne | Self::FullOne, false) => None,
         }
     }
 }
 
 /// One item of a slice, in a form that the model can read too.
 #[derive(Clone, Copy, Debug)]
-pub enum Cut {
+pub enum SliceArg {
     At(isize),
     /// Start, end and step.
     Run(isize, isize, isize),
@@ -47,13 +47,13 @@ pub enum Cut {
     Rest,
 }
 
-impl From<Cut> for SliceItem {
-    fn from(cut: Cut) -> Self {
+impl From<SliceArg> for SliceItem {
+    fn from(cut: SliceArg) -> Self {
         match cut {
-            Cut::At(index) => index.into(),
-            Cut::Run(start, end, step) => Self::stepped(start..end, step),
-            Cut::NewAxis => Self::NEW_AXIS,
-            Cut::Rest => Self::ELLIPSIS,
+            SliceArg::At(index) => index.into(),
+            SliceArg::Run(start, end, step) => Self::stepped(start..end, step),
+            SliceArg::NewAxis => Self::NEW_AXIS,
+            SliceArg::Rest => Self::ELLIPSIS,
         }
     }
 }
@@ -64,8 +64,8 @@ macro_rules! sample {
         #[derive(Clone, Debug)]
         pub struct Sample {
             pub dtype: DType,
-            pub reach: Reach,
-            pub operands: Vec<Operand>,
+            pub coverage: Coverage,
+            pub operands: Vec<OperandSpec>,
             /// The error that the call must return, with its batch index.
             pub error: Option<(ErrorKind, Option<usize>)>,
             arguments: Vec<String>,
@@ -73,8 +73,8 @@ macro_rules! sample {
         }
 
         impl Sample {
-            pub fn new(dtype: DType, reach: Reach, operands: Vec<Operand>) -> Self {
-                Self { dtype, reach, operands, error: None, arguments: Vec::new(), $($field: Default::default()),* }
+            pub fn new(dtype: DType, coverage: Coverage, operands: Vec<OperandSpec>) -> Self {
+                Self { dtype, coverage, operands, error: None, arguments: Vec::new(), $($field: Default::default()),* }
             }
 
             $(pub fn $field(&mut self, value: $given) -> &mut Self {
@@ -90,7 +90,7 @@ sample! {
     keep_dims: bool = bool,
     /// A new shape, or the lengths of a transform.
     shape: Vec<usize> = &[usize],
-    cuts: Vec<Cut> = &[Cut],
+    cuts: Vec<SliceArg> = &[SliceArg],
     k: usize = usize,
     /// A shift, or the number of a diagonal.
     offset: isize = isize,
@@ -116,7 +116,7 @@ impl Sample {
         self.cuts.iter().map(|&cut| cut.into()).collect()
     }
 
-    pub fn with(&mut self, operand: Operand) -> &mut Self {
+    pub fn with(&mut self, operand: OperandSpec) -> &mut Self {
         self.operands.push(operand);
         self
     }
@@ -130,36 +130,40 @@ impl Sample {
     }
 }
 
-/// Everything but the element type, without spaces.
+/// The sample's part of a case name: everything but the dtype, without spaces.
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let operands = self.operands.iter().map(Operand::to_string);
+        let operands = self.operands.iter().map(OperandSpec::to_string);
         let error = self.error.map(|(kind, _)| format!("fails={kind:?}"));
         let parts: Vec<_> = operands.chain(self.arguments.iter().cloned()).chain(error).collect();
         f.write_str(&parts.join("/").replace(' ', ""))
     }
 }
 
-/// The samples of one operation for one element type.
-pub struct Plan {
+/// The samples of one operation for one dtype.
+pub struct SamplePlan {
     pub dtype: DType,
     samples: Vec<Sample>,
 }
 
-impl Plan {
+impl SamplePlan {
     pub fn new(dtype: DType) -> Self {
         Self { dtype, samples: Vec::new() }
     }
 
-    pub fn add(&mut self, reach: Reach, operands: impl Into<Vec<Operand>>) -> &mut Sample {
-        self.samples.push(Sample::new(self.dtype, reach, operands.into()));
+    pub fn add(&mut self, coverage: Coverage, operands: impl Into<Vec<OperandSpec>>) -> &mut Sample {
+        self.samples.push(Sample::new(self.dtype, coverage, operands.into()));
         self.samples.last_mut().expect("just pushed")
     }
 
     /// Takes the samples so far out of `quick`.
     pub fn leave_to_full(&mut self) {
         for sample in &mut self.samples {
-            sample.reach = if sample.reach == Reach::Once { Reach::Rare } else { sample.reach.max(Reach::Full) };
+            sample.coverage = if sample.coverage == Coverage::QuickOne {
+                Coverage::FullOne
+            } else {
+                sample.coverage.max(Coverage::Full)
+            };
         }
     }
 

@@ -16,23 +16,23 @@ pub mod rust_type {
 /// Lists a class of dtypes, or matches on it. Each class names the dtypes inside it and then those outside, so a new
 /// dtype does not compile until every class has placed it.
 macro_rules! class {
-    (ALL, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (ALL, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [Bool U8 I32 U32 I64 U64 F32 F64 Complex32 Complex64] []) };
-    (NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (NUMBERS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [U8 I32 U32 I64 U64 F32 F64 Complex32 Complex64] [Bool]) };
-    (ORDERED, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (ORDERED, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [Bool U8 I32 U32 I64 U64 F32 F64] [Complex32 Complex64]) };
-    (REAL_NUMBERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (REAL_NUMBERS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [U8 I32 U32 I64 U64 F32 F64] [Bool Complex32 Complex64]) };
-    (BITS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (BITS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [Bool U8 I32 U32 I64 U64] [F32 F64 Complex32 Complex64]) };
-    (INTEGERS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (INTEGERS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [U8 I32 U32 I64 U64] [Bool F32 F64 Complex32 Complex64]) };
-    (FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (FLOATS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [F32 F64 Complex32 Complex64] [Bool U8 I32 U32 I64 U64]) };
-    (REAL_FLOATS, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (REAL_FLOATS, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [F32 F64] [Bool U8 I32 U32 I64 U64 Complex32 Complex64]) };
-    (COMPLEX, $($then:tt)*) => { $crate::dispatch::class!(@ $($then)*;
+    (COMPLEX, $($then:tt)*) => { $crate::data::class!(@ $($then)*;
         [Complex32 Complex64] [Bool U8 I32 U32 I64 U64 F32 F64]) };
 
     (@ list; [$($inside:ident)*] $outside:tt) => { &[$(ndkeel::DType::$inside),*] };
@@ -40,7 +40,7 @@ macro_rules! class {
         match $dtype {
             $(ndkeel::DType::$inside => {
                 #[allow(dead_code)]
-                type T = $crate::dispatch::rust_type::$inside;
+                type T = $crate::data::rust_type::$inside;
                 $body
             })*
             $(ndkeel::DType::$outside => unreachable!("the dtype is outside the class"),)*
@@ -51,23 +51,8 @@ macro_rules! class {
 /// Evaluates `$body` with `T` standing for the type of `$dtype`, which must be in `$class`.
 macro_rules! with_element {
     ($class:ident, $dtype:expr, $body:expr) => {
-        $crate::dispatch::class!($class, match $dtype, $body)
+        $crate::data::class!($class, match $dtype, $body)
     };
 }
 
-/// A public call for each type `T` of a class: `typed!(FLOATS, |call, a, b| a.matmul(b))`. The names after the first
-/// are the leading operands, as `&Array<T>`.
-macro_rules! typed {
-    ($class:ident, |$call:ident $(, $operand:ident)*| $body:expr) => {
-        $crate::operations::Typed {
-            dtypes: $crate::dispatch::class!($class, list),
-            invoke: |$call| $crate::with_element!($class, $call.sample.dtype, {
-                let mut _operands = $call.operands.iter();
-                $(let $operand = _operands.next().expect("the sample has this operand").typed::<T>();)*
-                ndkeel::Result::map($body, $crate::data::Outputs::erase)
-            }),
-        }
-    };
-}
-
-pub(crate) use {class, typed, with_element};
+pub(crate) use {class, with_element};

@@ -10,7 +10,7 @@ pub type Verdict<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// A call on the device under test failed, and should not have.
     Call(Error),
-    /// Anything else, in words.
+    /// A wrong result or a broken promise, described in words.
     Wrong(String),
 }
 
@@ -44,7 +44,7 @@ macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::verdict::Failure::Wrong(format!($($message)+)));
+            return Err($crate::model::Failure::Wrong(format!($($message)+)));
         }
     }};
 }

@@ -1,15 +1,16 @@
 //! Guard bands around every allocation, and poison inside it.
+#![expect(unsafe_code, reason = "the bands lie outside the buffers that jobs get")]
 
 use ndkeel::backend::Buffer;
 use ndkeel::{Backend, Result};
 use parking_lot::Mutex;
 
-use super::{Layer, raw};
-use crate::verdict::{Verdict, ensure};
+use super::{Interceptor, raw};
+use crate::model::{Verdict, ensure};
 
-/// A multiple of any alignment that a vendor library asks for.
+/// The bytes of a band: a multiple of any alignment that a vendor library asks for.
 const BAND: usize = 512;
-/// NaN as a float, so that reading what was never written spoils the result.
+/// These bytes are NaN as a float, so that reading what was never written spoils the result.
 const POISON: u8 = 0xff;
 
 /// Keeps every allocation until it is dropped, so that bands can be inspected after their arrays are gone.
@@ -18,11 +19,11 @@ pub struct Guards {
     allocations: Mutex<Vec<Buffer>>,
 }
 
-impl Layer for Guards {
+impl Interceptor for Guards {
     fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
-        let whole = inner.alloc(bytes + 2 * BAND)?;
-        raw::write(inner, &whole, 0, &vec![POISON; whole.size()])?;
-        let (usable, whole) = raw::carve(whole, BAND, bytes)?;
+        let whole = raw::alloc_filled(inner, bytes + 2 * BAND, POISON)?;
+        // SAFETY: this is the only window that is handed out. Of the whole, only the bands are ever read.
+        let usable = unsafe { whole.window(BAND, bytes) }?;
         self.allocations.lock().push(whole);
         Ok(usable)
     }
@@ -32,7 +33,8 @@ impl Guards {
     pub fn expect_untouched(&self, inner: &dyn Backend) -> Verdict {
         for (number, whole) in self.allocations.lock().iter().enumerate() {
             for (side, start) in [("before", 0), ("after", whole.size() - BAND)] {
-                let band = raw::read(inner, whole, start, BAND)?;
+                // SAFETY: `alloc` filled the band, and no array lies in it.
+                let band = unsafe { raw::read(inner, whole, start, BAND) }?;
                 let touched: Vec<_> = (0..BAND).filter(|&offset| band[offset] != POISON).collect();
                 ensure!(
                     touched.is_empty(),

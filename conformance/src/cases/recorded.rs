@@ -3,24 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ndkeel::{Complex64, DType};
+use ndkeel::Complex64;
 use serde::Deserialize;
 
-use super::{Check, Context, Label, Tier, Trial};
-use crate::compare::Wanted;
-use crate::data::{Host, Value, epsilon};
-use crate::operations::{Call, Operation, Reach, Sample};
-use crate::verdict::{Verdict, ensure};
+use super::Check;
+use crate::data::{HostArray, RecordedArray, epsilon};
+use crate::model::{CaseLabel, Context, Coverage, Invocation, OpSpec, Sample, Tier, Trial, Verdict, Wanted, ensure};
 
 #[derive(Deserialize)]
 struct File {
-    arrays: BTreeMap<String, Text>,
+    arrays: BTreeMap<String, RecordedArray>,
     calls: Vec<RecordedCall>,
 }
-
-/// The element type, the shape, and the elements' parts with spaces between them.
-#[derive(Deserialize)]
-struct Text(String, Vec<usize>, String);
 
 #[derive(Deserialize)]
 struct RecordedCall {
@@ -33,54 +27,39 @@ struct RecordedCall {
     scalars: Vec<f64>,
     #[serde(default)]
     widths: Vec<(usize, usize)>,
-    outputs: Vec<Text>,
-    /// The tolerance of floats.
+    outputs: Vec<RecordedArray>,
+    /// The tolerance of floats, in ε.
     epsilons: f64,
-    /// Whether it is relative to the largest element, rather than to each.
+    /// Whether the tolerance is relative to the largest element, rather than to each.
     normwise: bool,
     /// Whether zeros must have their recorded signs, and NaNs of either sign in the inputs must give these outputs.
     #[serde(default)]
     signed: bool,
 }
 
-impl Text {
-    fn parse(&self) -> Host {
-        let dtype = *DType::ALL.iter().find(|dtype| dtype.to_string() == self.0).expect("a known type");
-        let words: Vec<_> = self.2.split_whitespace().collect();
-        let float = |word: &str| word.parse::<f64>().expect("a float");
-        let value = |parts: &[&str]| match *parts {
-            [re, im] => Complex64::new(float(re), float(im)).into(),
-            _ if dtype.is_float() => float(parts[0]).into(),
-            _ => Value::Int(parts[0].parse().expect("an integer")),
-        };
-        let values = words.chunks(1 + usize::from(dtype.is_complex())).map(|parts| value(parts).cast(dtype));
-        Host::new(dtype, &self.1, values.collect())
-    }
-}
-
 pub struct Recorded {
-    label: Label,
-    operation: Arc<Operation>,
-    inputs: Vec<Host>,
+    label: CaseLabel,
+    operation: Arc<OpSpec>,
+    inputs: Vec<HostArray>,
     call: RecordedCall,
 }
 
 impl Recorded {
-    pub fn all(operations: &[Arc<Operation>]) -> Vec<Self> {
+    pub fn all(operations: &[Arc<OpSpec>]) -> Vec<Self> {
         let file: File = serde_json::from_str(include_str!("../../numpy/values.json")).expect("record.py wrote it");
         let case = |call: RecordedCall| {
             let operation = operations.iter().find(|it| it.name == call.operation).expect("a known operation").clone();
             let inputs: Vec<_> = call.inputs.iter().map(|key| file.arrays[key].parse()).collect();
             let name = format!("numpy/{}/{}", call.operation, call.inputs.join("/"));
             let dtypes = inputs.iter().map(|input| input.dtype).collect();
-            Self { label: Label { name, tier: Tier::Quick, dtypes, alone: false }, operation, inputs, call }
+            Self { label: CaseLabel::new(name, Tier::Quick, dtypes), operation, inputs, call }
         };
         file.calls.into_iter().map(case).collect()
     }
 }
 
 impl Check for Recorded {
-    fn label(&self) -> &Label {
+    fn label(&self) -> &CaseLabel {
         &self.label
     }
 
@@ -93,15 +72,15 @@ impl Check for Recorded {
     }
 }
 
-/// Of a complex array.
-fn with_negative_nans(input: &Host) -> Host {
+/// A complex array with the sign bit set in each NaN.
+fn with_negative_nans(input: &HostArray) -> HostArray {
     let negative = |part: f64| if part.is_nan() { part.copysign(-1.0) } else { part };
     let values =
         input.flat().iter().map(|z| z.complex()).map(|z| Complex64::new(negative(z.re), negative(z.im)).into());
-    Host::new(input.dtype, input.shape(), values.collect())
+    HostArray::new(input.dtype, input.shape(), values.collect())
 }
 
-fn expect_signs_of_zeros(got: &Host, recorded: &Host) -> Verdict {
+fn expect_signs_of_zeros(got: &HostArray, recorded: &HostArray) -> Verdict {
     let differ = |got: f64, wanted: f64| got == 0.0 && wanted == 0.0 && got.to_bits() != wanted.to_bits();
     for (position, (got, wanted)) in got.flat().iter().zip(recorded.flat()).enumerate() {
         let [z, w] = [got.complex(), wanted.complex()];
@@ -111,15 +90,15 @@ fn expect_signs_of_zeros(got: &Host, recorded: &Host) -> Verdict {
 }
 
 impl Recorded {
-    fn run_on(&self, context: &Context, inputs: &[Host]) -> Verdict {
-        let mut sample = Sample::new(self.inputs[0].dtype, Reach::Always, Vec::new());
+    fn run_on(&self, context: &Context, inputs: &[HostArray]) -> Verdict {
+        let mut sample = Sample::new(self.inputs[0].dtype, Coverage::Quick, Vec::new());
         sample.axes(&self.call.axes).k(self.call.k).scalars(&self.call.scalars).widths(&self.call.widths);
         let [outputs, reference] = [&context.device, &context.reference].map(|device| {
             let operands: Vec<_> = inputs.iter().map(|input| input.upload(device)).collect::<Result<_, _>>()?;
-            self.operation.call(&Call { device, operands: &operands, sample: &sample })
+            self.operation.call(&Invocation { device, operands: &operands, sample: &sample })
         });
         let trial = Trial { sample: &sample, inputs, outputs: &outputs?, reference: &reference? };
-        for (place, recorded) in self.call.outputs.iter().map(Text::parse).enumerate() {
+        for (place, recorded) in self.call.outputs.iter().map(RecordedArray::parse).enumerate() {
             let (dtype, epsilons) = (recorded.dtype, self.call.epsilons);
             let largest = recorded.flat().iter().map(|value| value.complex().norm()).fold(0.0, f64::max);
             let wanted = recorded.values.mapv(|value| match self.call.normwise {

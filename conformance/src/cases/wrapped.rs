@@ -1,28 +1,27 @@
-//! The samples of the records again, on wrapped backends.
+//! The operations' samples again, on wrapped backends.
 
 use std::sync::Arc;
 
 use ndkeel::{Array, Backend, Device, ErrorKind};
 
-use super::comparison::Prepared;
-use super::{Check, Comparison, Context, Label, Tier};
-use crate::compare::expect_same_bits;
-use crate::data::{Host, Seed};
-use crate::verdict::{Verdict, ensure, expect_error};
-use crate::wrap::{Fault, Faults, Guards, Refuses, Wrapped};
+use super::Check;
+use super::comparison::{Comparison, Prepared};
+use crate::data::{HostArray, Seed};
+use crate::model::wrappers::{DeclinesFastPaths, FaultInjector, Guards, Injected, WrappedBackend};
+use crate::model::{CaseLabel, Context, Tier, Verdict, ensure, expect_error, expect_same_bits};
 
 /// Larger samples add time here, and no code paths.
 const MAX_ELEMENTS: usize = 20_000;
 const FAULTED_PER_OPERATION: usize = 8;
 
-fn relabel(sample: &Comparison, group: &str, tier: Tier) -> Label {
-    Label { name: format!("{group}/{}", sample.label().name), tier, ..sample.label().clone() }
+fn relabel(sample: &Comparison, group: &str, tier: Tier) -> CaseLabel {
+    CaseLabel { name: format!("{group}/{}", sample.label().name), tier, ..sample.label().clone() }
 }
 
-/// Between guard bands, with poisoned outputs and scratch.
-pub struct Guarded(Label, Comparison);
+/// A sample run between guard bands, with poisoned outputs and scratch.
+pub struct GuardedCase(CaseLabel, Comparison);
 
-impl Guarded {
+impl GuardedCase {
     /// `full` takes all of `quick`'s samples. Each tier also takes an eighth of its own.
     pub fn among(samples: &[Comparison]) -> impl Iterator<Item = Self> {
         samples.iter().filter_map(|sample| {
@@ -37,52 +36,47 @@ impl Guarded {
     }
 }
 
-impl Check for Guarded {
-    fn label(&self) -> &Label {
+impl Check for GuardedCase {
+    fn label(&self) -> &CaseLabel {
         &self.0
     }
 
     fn run(&self, context: &Context) -> Verdict {
         context.with_backend(|backend| {
             let guards = Arc::new(Guards::default());
-            let verdict = self.1.run_on(&Wrapped::device(backend, guards.clone()), &context.reference);
+            let verdict = self.1.run_on(&WrappedBackend::device(backend, guards.clone()), &context.reference);
             // An overrun explains a wrong result better than the result does.
             guards.expect_untouched(&**backend).and(verdict)
         })
     }
 }
 
-/// With the fast paths declined, so that the general methods take their work.
-pub struct General(Label, Comparison);
+/// A sample run with the fast paths declined, so that the general methods take their work.
+pub struct GeneralCase(CaseLabel, Comparison);
 
-impl General {
+impl GeneralCase {
     pub fn among(samples: &[Comparison]) -> impl Iterator<Item = Self> {
-        let compresses = |name| ["unique_values", "nonzero", "take_masked"].contains(&name);
-        let has_fast_path = move |name| {
-            ["solve", "solve_each", "inv", "det", "slogdet", "top_k", "knn"].contains(&name) || compresses(name)
-        };
-        let chosen =
-            samples.iter().filter(move |it| has_fast_path(it.operation.name) && it.label().tier == Tier::Quick);
-        chosen.map(|sample| Self(relabel(sample, "general", Tier::Full), sample.clone()))
+        let chosen = samples.iter().filter(|it| it.operation.has_fast_path && it.label().tier == Tier::Quick);
+        chosen.map(|sample| Self(relabel(sample, "general", Tier::Quick), sample.clone()))
     }
 }
 
-impl Check for General {
-    fn label(&self) -> &Label {
+impl Check for GeneralCase {
+    fn label(&self) -> &CaseLabel {
         &self.0
     }
 
     fn run(&self, context: &Context) -> Verdict {
         context.with_backend(|backend| {
-            self.1.run_on(&Wrapped::device(backend, Arc::new(Refuses::FAST_PATHS)), &context.reference)
+            self.1.run_on(&WrappedBackend::device(backend, Arc::new(DeclinesFastPaths)), &context.reference)
         })
     }
 }
 
-/// With each kind of fault injected at each step in turn.
-pub struct Faulted(Label, Comparison);
+/// A sample run with each kind of fault injected at each step in turn.
+pub struct FaultedCase(CaseLabel, Comparison);
 
-impl Faulted {
+impl FaultedCase {
     /// A few samples, evenly spaced among those of one operation. The first runs in `quick`, unless the operation
     /// has hundreds of steps: the work grows with their square, which is too much for a sanitizer.
     pub fn among(samples: &[Comparison]) -> Vec<Self> {
@@ -91,33 +85,32 @@ impl Faulted {
         };
         let suitable: Vec<_> = samples.iter().filter(suits).collect();
         let spaced = suitable.iter().step_by(suitable.len().div_ceil(FAULTED_PER_OPERATION).max(1));
-        let is_long =
-            samples.iter().any(|it| it.operation.name == "svd_truncated" || it.operation.name.starts_with("knn"));
+        let is_long = samples.iter().any(|it| it.operation.has_many_jobs);
         let tiers =
             std::iter::once(if is_long { Tier::Full } else { Tier::Quick }).chain(std::iter::repeat(Tier::Full));
         spaced.zip(tiers).map(|(&sample, tier)| Self(relabel(sample, "faults", tier), sample.clone())).collect()
     }
 }
 
-impl Check for Faulted {
-    fn label(&self) -> &Label {
+impl Check for FaultedCase {
+    fn label(&self) -> &CaseLabel {
         &self.0
     }
 
     fn run(&self, context: &Context) -> Verdict {
         let inputs = self.1.inputs();
         context.with_backend(|backend| {
-            let rig = Rig::new(&self.1, &inputs, backend)?;
+            let rig = FaultRig::new(&self.1, &inputs, backend)?;
             let wanted = rig.attempt()?;
             let steps = rig.faults.disarm();
             self.1.operation.judge_alone(&self.1.sample, &inputs, &wanted)?;
             for step in 0..steps {
                 let place = |fault| format!("with a {fault:?} fault at step {step} of {steps}");
-                for fault in [Fault::Passing, Fault::Lasting] {
+                for fault in [Injected::Transient, Injected::Persistent] {
                     rig.survives(fault, step, &wanted).map_err(|failure| failure.within(place(fault)))?;
                 }
-                let doomed = Rig::new(&self.1, &inputs, backend)?;
-                doomed.dies_cleanly(step).map_err(|failure| failure.within(place(Fault::Fatal)))?;
+                let doomed = FaultRig::new(&self.1, &inputs, backend)?;
+                doomed.dies_cleanly(step).map_err(|failure| failure.within(place(Injected::Fatal)))?;
             }
             rig.release()
         })
@@ -125,39 +118,39 @@ impl Check for Faulted {
 }
 
 /// A sample's operands on a device that can be made to fail.
-struct Rig<'a> {
+struct FaultRig<'a> {
     sample: &'a Comparison,
-    faults: Arc<Faults>,
+    faults: Arc<FaultInjector>,
     device: Device,
     prepared: Prepared,
-    /// What the operands take.
+    /// The bytes that the operands take.
     resting_bytes: u64,
 }
 
-impl<'a> Rig<'a> {
-    fn new(sample: &'a Comparison, inputs: &[Host], backend: &Arc<dyn Backend>) -> Verdict<Self> {
-        let faults = Arc::new(Faults::default());
-        let device = Wrapped::device(backend, faults.clone());
+impl<'a> FaultRig<'a> {
+    fn new(sample: &'a Comparison, inputs: &[HostArray], backend: &Arc<dyn Backend>) -> Verdict<Self> {
+        let faults = Arc::new(FaultInjector::default());
+        let device = WrappedBackend::device(backend, faults.clone());
         let prepared = sample.prepare(inputs, &device)?;
         faults.disarm();
         Ok(Self { sample, faults, resting_bytes: device.memory().in_use, device, prepared })
     }
 
     /// Starts with nothing cached, so that every attempt takes the same steps.
-    fn attempt(&self) -> ndkeel::Result<Vec<Host>> {
+    fn attempt(&self) -> ndkeel::Result<Vec<HostArray>> {
         self.device.trim();
         let outputs = self.sample.invoke(&self.prepared)?;
         self.device.sync().map(|()| outputs)
     }
 
-    fn survives(&self, fault: Fault, step: usize, wanted: &[Host]) -> Verdict {
-        let expect_right = |got: Vec<Host>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
+    fn survives(&self, fault: Injected, step: usize, wanted: &[HostArray]) -> Verdict {
+        let expect_right = |got: Vec<HostArray>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
         self.faults.arm(fault, step);
         let outcome = self.attempt();
         // How much scratch a backend takes may depend on its threads, so the last steps are not always reached.
         let has_struck = self.faults.disarm() > step;
         match outcome {
-            Ok(got) if fault == Fault::Passing || !has_struck => expect_right(got)?,
+            Ok(got) if fault == Injected::Transient || !has_struck => expect_right(got)?,
             _ => drop(expect_error(outcome, ErrorKind::OutOfMemory)?),
         }
         let in_use = self.device.memory().in_use;
@@ -167,9 +160,9 @@ impl<'a> Rig<'a> {
     }
 
     fn dies_cleanly(self, step: usize) -> Verdict {
-        self.faults.arm(Fault::Fatal, step);
+        self.faults.arm(Injected::Fatal, step);
         let (first, cause) = (self.attempt().map(drop), format!("injected at step {step}. Operations since"));
-        // From here on the backend would answer again, so only the device's own memory of the fault can refuse.
+        // From here on the backend would answer again, so only the device's record of the fault can refuse a call.
         if self.faults.disarm() <= step {
             return Ok(first?);
         }

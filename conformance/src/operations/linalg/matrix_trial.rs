@@ -2,25 +2,16 @@
 
 use ndkeel::{Complex64, DType};
 
-use super::plans::Family;
-use crate::case::Trial;
-use crate::compare::expect_form;
-use crate::data::{Fill, Host, Matrix, Spectrum, Structure, Value, epsilon};
+use super::family::{Family, LinalgForm};
+use crate::data::{Fill, HostArray, Matrix, Spectrum, Structure, Value, epsilon, frobenius_norm};
+use crate::model::{Failure, Trial, Verdict, ensure, expect_form};
 use crate::operations::formulas::truth;
-use crate::operations::shapes::{array, broadcast, spread};
-use crate::verdict::{Failure, Verdict, ensure};
+use crate::operations::shapes::{array, broadcast, broadcast_values};
 
-#[derive(Clone, Copy)]
-pub struct Signature {
-    pub family: Family,
-    /// Whether the last output says which matrices succeeded.
-    pub has_verdicts: bool,
-    /// Whether the orthonormal factors are square.
-    pub is_full: bool,
-}
+pub type MatrixJudge = fn(&MatrixTrial) -> Verdict;
 
-/// One matrix of a batch, with its right-hand sides if there are any.
-pub struct Member<'a> {
+/// A trial narrowed to one matrix of the batch, with its right-hand sides if there are any.
+pub struct MatrixTrial<'a> {
     pub trial: &'a Trial<'a>,
     pub a: Matrix,
     pub b: Matrix,
@@ -28,47 +19,48 @@ pub struct Member<'a> {
     index: usize,
 }
 
-impl Signature {
-    pub fn plain(family: Family) -> Self {
-        Self { family, has_verdicts: false, is_full: false }
-    }
-
-    pub fn judge(self, trial: &Trial, judge: fn(&Member) -> Verdict) -> Verdict {
+impl LinalgForm {
+    pub fn judge(self, trial: &Trial, judge: MatrixJudge) -> Verdict {
         let (a_batch, &[m, n]) = trial.inputs[0].shape().split_last_chunk().expect("matrices have two axes");
-        let b_shape = trial.inputs.get(1).map_or(&[0, 0][..], Host::shape);
-        let (b_batch, b_member) = b_shape.split_at(b_shape.len().saturating_sub(2));
-        let (batch, sides) = (broadcast([a_batch, b_batch]), b_member.get(1).copied().unwrap_or(1));
-        let a = spread(&trial.inputs[0], &[&batch[..], &[m, n]].concat());
-        let b = trial.inputs.get(1).map_or(Vec::new(), |b| spread(b, &[&batch[..], b_member].concat()));
+        let b_shape = trial.inputs.get(1).map_or(&[0, 0][..], HostArray::shape);
+        let (b_batch, b_matrix) = b_shape.split_at(b_shape.len().saturating_sub(2));
+        let (batch, sides) = (broadcast([a_batch, b_batch]), b_matrix.get(1).copied().unwrap_or(1));
+        let a = broadcast_values(&trial.inputs[0], &[&batch[..], &[m, n]].concat());
+        let b = trial.inputs.get(1).map_or(Vec::new(), |b| broadcast_values(b, &[&batch[..], b_matrix].concat()));
         for (got, reference) in trial.outputs.iter().zip(trial.reference) {
             expect_form(got, reference.dtype, reference.shape())?;
         }
 
-        let (mut sound, mut failures) = (Vec::new(), Vec::new());
+        let (mut ok_flags, mut failures) = (Vec::new(), Vec::new());
         for index in 0..batch.iter().product() {
             let (a, b) = (&a[index * m * n..][..m * n], &b[index * m * sides..][..m * sides]);
             let breaks_down = self.family.breakdown().is_some() && n > 0 && a.iter().all(|x| x.is_zero());
             let is_read = |place: usize| self.family != Family::Triangular || place % n <= place / n;
             let read = a.iter().enumerate().filter(|&(place, _)| is_read(place)).map(|(_, x)| x);
             let is_finite = read.chain(b).all(|x| x.is_finite());
-            sound.push(!breaks_down && is_finite && !self.overflows(trial));
-            let member =
-                Member { trial, a: self.as_defined(matrix(a, m, n)), b: matrix(b, m, sides), batch: &batch, index };
-            let verdict = if sound[index] { judge(&member) } else { member.expect_nan(self.family) };
+            ok_flags.push(!breaks_down && is_finite && !self.overflows(trial));
+            let one = MatrixTrial {
+                trial,
+                a: self.as_defined(matrix(a, m, n)),
+                b: matrix(b, m, sides),
+                batch: &batch,
+                index,
+            };
+            let verdict = if ok_flags[index] { judge(&one) } else { one.expect_nan(self.family) };
             failures.extend(verdict.err().map(|failure| (index, failure)));
         }
-        if self.has_verdicts {
-            trial.expect(trial.outputs.len() - 1, DType::Bool, &array(&batch, sound.iter().map(|&ok| truth(ok))))?;
+        if self.has_ok_flags {
+            trial.expect(trial.outputs.len() - 1, DType::Bool, &array(&batch, ok_flags.iter().map(|&ok| truth(ok))))?;
         }
         let Some((first, failure)) = failures.first() else { return Ok(()) };
         let (wrong, last) = (failures.len(), failures[failures.len() - 1].0);
         Err(Failure::Wrong(format!(
             "{wrong} of {} matrices are wrong, #{first} to #{last}; the first: {failure}",
-            sound.len()
+            ok_flags.len()
         )))
     }
 
-    /// Whether this is the sample of [`plan_overflow`](super::plans::plan_overflow).
+    /// Whether this is the sample of `plan_overflow`.
     fn overflows(self, trial: &Trial) -> bool {
         trial.sample.operands.get(1).is_some_and(|b| matches!(b.fill, Fill::Matrices(_, Spectrum::Huge)))
     }
@@ -93,15 +85,9 @@ fn matrix(values: &[Value], rows: usize, columns: usize) -> Matrix {
     Matrix::from_fn(rows, columns, |i, j| values[i * columns + j].complex())
 }
 
-/// The Frobenius norm, without overflow or underflow. NaN if any element is.
-pub fn norm(matrix: &Matrix) -> f64 {
-    let largest = matrix.iter().map(|z| z.l1_norm()).fold(f64::MIN_POSITIVE, f64::max);
-    largest * matrix.iter().map(|z| z.unscale(largest).norm_sqr()).sum::<f64>().sqrt()
-}
-
-impl Member<'_> {
-    /// This member's part of an output whose members have `shape`. Without `b`'s leading axes, it repeats along them.
-    fn part<'a>(&self, host: &'a Host, shape: &[usize]) -> Verdict<&'a [Value]> {
+impl MatrixTrial<'_> {
+    /// This matrix's part of an output, which has `shape`. An output without `b`'s batch axes is broadcast along them.
+    fn part<'a>(&self, host: &'a HostArray, shape: &[usize]) -> Verdict<&'a [Value]> {
         let leading = host.shape().strip_suffix(shape).filter(|leading| self.batch.len() >= leading.len());
         let Some(leading) = leading.filter(|leading| broadcast([leading, self.batch]) == self.batch) else {
             return Err(Failure::Wrong(format!(
@@ -175,7 +161,7 @@ impl Member<'_> {
     /// `‖got − wanted‖` must be within the tolerance, relative to `scale`.
     pub fn expect_close(&self, what: &str, got: &Matrix, wanted: &Matrix, scale: f64) -> Verdict {
         let (difference, limit) = (got - wanted, self.tolerance() * scale);
-        let error = norm(&difference);
+        let error = frobenius_norm(&difference);
         if error <= limit && error.is_finite() {
             return Ok(());
         }
@@ -200,7 +186,7 @@ impl Member<'_> {
         Ok(())
     }
 
-    /// The float outputs of a member that must fail. Least squares keeps the singular values if only `b` is at fault.
+    /// A matrix that fails must have NaN in its float outputs. Only `lstsq` may keep its singular values.
     fn expect_nan(&self, family: Family) -> Verdict {
         let outputs = self.trial.outputs.iter().take(if family == Family::LeastSquares { 1 } else { usize::MAX });
         for (place, output) in outputs.enumerate().filter(|(_, output)| output.dtype.is_float()) {

@@ -5,34 +5,34 @@ use std::sync::Arc;
 
 use ndkeel::{DType, Order};
 
-use super::{Check, Context, Label, Tier};
-use crate::compare::expect_same_bits;
-use crate::data::{AnyArray, Fill, Host, Operand, Seed, input};
-use crate::operations::{Call, Cut, Operation, Reach, Sample};
-use crate::verdict::Verdict;
+use super::Check;
+use crate::data::{AnyArray, Fill, HostArray, OperandSpec, Seed, TestLayout, input};
+use crate::model::{
+    CaseLabel, Context, Coverage, Invocation, OpSpec, Sample, SliceArg, Tier, Verdict, expect_same_bits,
+};
 
 const STEPS: usize = 16;
 const MAX_ELEMENTS: usize = 3000;
 const MAX_RANK: usize = 6;
 
 pub struct Chain {
-    label: Label,
-    operations: Arc<[Arc<Operation>]>,
+    label: CaseLabel,
+    operations: Arc<[Arc<OpSpec>]>,
 }
 
 impl Chain {
-    pub fn all(operations: &Arc<[Arc<Operation>]>) -> impl Iterator<Item = Self> {
+    pub fn all(operations: &Arc<[Arc<OpSpec>]>) -> impl Iterator<Item = Self> {
         (0..1500).map(|number| {
             let dtype = [DType::I64, DType::F32, DType::U8, DType::Complex64][number % 4];
             let tier = if number < 40 { Tier::Quick } else { Tier::Full };
-            let label = Label { name: format!("chain/{dtype}/{number}"), tier, dtypes: vec![dtype], alone: false };
+            let label = CaseLabel::new(format!("chain/{dtype}/{number}"), tier, vec![dtype]);
             Self { label, operations: operations.clone() }
         })
     }
 }
 
 impl Check for Chain {
-    fn label(&self) -> &Label {
+    fn label(&self) -> &CaseLabel {
         &self.label
     }
 
@@ -40,12 +40,12 @@ impl Check for Chain {
         let (mut dice, device) = (Dice(Seed::of(&self.label.name)), &context.device);
         let shape: Vec<_> = (0..=dice.below(4)).map(|_| 1 + dice.below(7)).collect();
         let first = input(&shape).generate(self.label.dtypes[0], dice.0);
-        let mut made: Vec<(AnyArray, Host)> = vec![(first.upload(device)?, first)];
+        let mut results: Vec<(AnyArray, HostArray)> = vec![(first.upload(device)?, first)];
         let mut history = format!("{shape:?}");
-        while made.len() <= STEPS {
-            let (array, values) = &made[made.len() - 1];
+        while results.len() <= STEPS {
+            let (array, values) = &results[results.len() - 1];
             let Some((name, sample)) = dice.step(values) else { continue };
-            let operation = self.operations.iter().find(|it| it.name == name).expect("steps name records");
+            let operation = self.operations.iter().find(|it| it.name == name).expect("steps name operations");
             if !operation.typed.dtypes.contains(&values.dtype) {
                 continue;
             }
@@ -53,21 +53,21 @@ impl Check for Chain {
             let (mut operands, mut inputs) = (vec![array.slice(&[])?], vec![values.clone()]);
             for operand in &sample.operands {
                 let host = operand.generate(values.dtype, dice.roll());
-                operands.push(operand.stage(&host, device)?.view);
+                operands.push(operand.upload_in_layout(&host, device)?.view);
                 inputs.push(host);
             }
             let step = || -> Verdict<_> {
                 let result =
-                    (operation.typed.invoke)(&Call { device, operands: &operands, sample: &sample })?.remove(0);
+                    (operation.typed.invoke)(&Invocation { device, operands: &operands, sample: &sample })?.remove(0);
                 let outputs = [result.download()?];
                 operation.judge_alone(&sample, &inputs, &outputs)?;
                 let [values] = outputs;
                 Ok((result, values))
             };
-            made.push(step().map_err(|failure| failure.within(&history))?);
+            results.push(step().map_err(|failure| failure.within(&history))?);
         }
         // Views are snapshots, whatever was written later.
-        made.iter().enumerate().try_for_each(|(step, (array, values))| {
+        results.iter().enumerate().try_for_each(|(step, (array, values))| {
             let place = format_args!("{history}\nchanged the result of step {step}");
             expect_same_bits(&array.download()?, values).map_err(|failure| failure.within(place))
         })
@@ -92,20 +92,20 @@ impl Dice {
         order
     }
 
-    fn operand(&mut self, shape: &[usize]) -> Operand {
-        input(shape).layout(self.roll().pick(&crate::data::Layout::VIEWS))
+    fn operand(&mut self, shape: &[usize]) -> OperandSpec {
+        input(shape).layout(self.roll().pick(&TestLayout::VIEWS))
     }
 
-    /// A run along each axis that keeps at least one element.
-    fn cuts(&mut self, shape: &[usize]) -> Vec<Cut> {
+    /// A random slice of each axis, which keeps at least one element.
+    fn cuts(&mut self, shape: &[usize]) -> Vec<SliceArg> {
         let cut = |&len: &usize| {
             let (start, end) = (self.below(len.div_ceil(3)), len - self.below(len.div_ceil(3)));
-            Cut::Run(start.cast_signed(), end.cast_signed(), self.roll().pick(&[1, 1, -1, 2, -3]))
+            SliceArg::Run(start.cast_signed(), end.cast_signed(), self.roll().pick(&[1, 1, -1, 2, -3]))
         };
         shape.iter().map(cut).collect()
     }
 
-    /// The same size, as a random product.
+    /// A random shape with `size` elements.
     fn factors(&mut self, mut size: usize) -> Vec<usize> {
         let mut shape = Vec::new();
         for _ in 0..self.below(4) {
@@ -116,7 +116,7 @@ impl Dice {
     }
 
     /// An operation and its arguments, without the first operand. `None` if the one drawn does not suit the array.
-    fn step(&mut self, array: &Host) -> Option<(&'static str, Sample)> {
+    fn step(&mut self, array: &HostArray) -> Option<(&'static str, Sample)> {
         const NAMES: [&str; 22] = [
             "slice",
             "slice",
@@ -144,7 +144,7 @@ impl Dice {
         let (shape, size, rank) = (array.shape(), array.flat().len(), array.shape().len());
         let (name, axis, can_grow) =
             (self.roll().pick(&NAMES), self.below(rank), size < MAX_ELEMENTS && rank < MAX_RANK);
-        let mut sample = Sample::new(array.dtype, Reach::Always, Vec::new());
+        let mut sample = Sample::new(array.dtype, Coverage::Quick, Vec::new());
         let along = [axis.cast_signed()];
         let indices = |count| input(&[count]).dtype(DType::I64).fill(Fill::Whole(-1, shape[axis] as i64 - 1));
         match name {
