@@ -4,6 +4,7 @@ mod arrays;
 mod composed;
 mod devices;
 mod dlpack;
+mod dynamic;
 mod empty;
 mod expressions;
 mod extremes;
