@@ -2,8 +2,8 @@
 
 use ndkeel::DType::{self, Complex32, F32, F64, I32, U8, U32};
 use ndkeel::{
-    Array, Bins, Complex64, Device, DynArray, DynExpr, Element, ErrorKind, Order, Padding, Result, Scalar, Side, random,
-    s,
+    Array, Bins, Complex64, Device, DynArray, DynExpr, Element, ErrorKind, Order, Padding, Result, Scalar, Side,
+    random, s,
 };
 
 use crate::{cpu, vector};
