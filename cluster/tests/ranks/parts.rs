@@ -2,7 +2,7 @@
 
 use ndkeel::ndarray::{Array2, array};
 use ndkeel::neighbors::{Metric, Options};
-use ndkeel::tiled::parts::{self, Found, Search};
+use ndkeel::tiled::parts::{self, Found, Origin, Search};
 use ndkeel::tiled::{Runner, Scratch, Sink, Source};
 use ndkeel::{Array, ErrorKind};
 
@@ -18,8 +18,13 @@ fn steps_refuse_what_does_not_fit_together() {
     let at = |first_row| Found::new(first_row, &short, &rows);
     let merge = |found: &[Found], first| search.merge::<f64>(&device, found, first, &mut vec![], &mut vec![]);
     merge(&[at(0), at(2)], 0).unwrap();
+    let mut origin = Origin::new(9);
+    origin.weights = Some(&[1.0; 3]);
+    let weighed =
+        parts::lstsq_reduced_with::<f64, f64>(&device, (&a, &a), origin, &mut vec![], &mut vec![], &mut vec![]);
 
     for (outcome, kind) in [
+        (weighed.map(drop), ErrorKind::Shape),
         (parts::qr_beside(&device, &a, &short, None, &mut vec![], &mut vec![]), ErrorKind::Shape),
         (parts::qr_beside(&device, &a, &array![1.0], None, &mut vec![], &mut vec![]), ErrorKind::Shape),
         (parts::lstsq_reduced(&device, &a, &short, 9, &mut vec![], &mut vec![], &mut vec![]), ErrorKind::Shape),

@@ -1,8 +1,9 @@
 //! Arrays larger than the device: calls that stream their data through it in tiles, under any memory budget.
 //!
-//! Each call reads like its resident twin. It takes the device (or a [`Runner`]) first, then a [`Source`] for each
-//! array, and a [`Sink`] for each part of the result. ndarray arrays and views of any strides are both;
-//! [`npy::Reader`](crate::npy::Reader) and [`npy::Writer`](crate::npy::Writer) do the same for files.
+//! Each call mirrors a resident call, which is one on arrays that are on the device. It takes the device (or a
+//! [`Runner`]) first, then a [`Source`] for each array, and a [`Sink`] for each part of the result. ndarray arrays and
+//! views of any strides are both; [`npy::Reader`](crate::npy::Reader) and [`npy::Writer`](crate::npy::Writer) do the
+//! same for files.
 //!
 //! Tile sizes follow from the budget, and shrink if an allocation fails. Uploads, computing and downloads overlap.
 //!
@@ -18,11 +19,13 @@
 //!
 //! # Failures
 //!
-//! Besides those of its twin, each call returns `Shape` for a sink that does not suit the result, `Cancelled` if the
-//! progress callback asks for it, and whatever a source or sink returns. A budget too small for any tile gives
-//! `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then a budget under which the call succeeds. It
-//! is the least that the call accepts, except for factorizations, whose needs depend on the values: there it allows
-//! for the worst. What a closure of yours allocates cannot be foreseen, and is added once it has failed to fit.
+//! Besides the errors of the resident call, each call returns `Shape` for a sink that does not suit the result,
+//! `Cancelled` if the progress callback asks for it, and whatever a source or sink returns.
+//!
+//! A budget too small for any tile gives `OutOfMemory`, and [`bytes_needed`](crate::Error::bytes_needed) is then a
+//! budget under which the call succeeds. That budget is the least that the call accepts, except for factorizations,
+//! whose needs depend on the values: there it allows for the worst. The allocations of your own closure cannot be
+//! foreseen, and are added once they have failed.
 //!
 //! After a failure, sinks in memory hold unspecified values, and all files are as they were.
 

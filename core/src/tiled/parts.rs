@@ -1,7 +1,7 @@
 //! The steps of tiled algorithms, for data whose rows are in parts on several devices or machines.
 //!
-//! Each part is reduced where it is, and the small results are combined. `ndkeel-cluster` does that over MPI; with
-//! these, so can any other transport. They fail as the [other tiled calls](super#failures) do.
+//! Each part is reduced where it is, and the small results are combined. `ndkeel-cluster` does that over MPI, and any
+//! other transport can too. The steps fail as the [other tiled calls](super#failures) do.
 //!
 //! | algorithm | on each part | on their results, in the order of the parts |
 //! |---|---|---|
@@ -25,9 +25,9 @@ pub use crate::linalg::pseudo_inverse::Refit;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Resolved {
-    /// Counted from 0, in the order given.
+    /// The axes, counted from 0, in the order given.
     pub axes: Vec<usize>,
-    /// Whether they came in [`KeepDims`](crate::KeepDims).
+    /// Whether the axes came in [`KeepDims`](crate::KeepDims).
     pub keep_dims: bool,
 }
 
@@ -35,7 +35,7 @@ pub struct Resolved {
 ///
 /// # Errors
 ///
-/// `Axis` for one that is out of range or repeated, and `Shape` for more than [`MAX_RANK`] axes.
+/// `Axis` for an axis that is out of range or repeated, and `Shape` for more than [`MAX_RANK`] axes.
 pub fn resolve(axes: impl Axes, ndim: usize) -> Result<Resolved> {
     if ndim > MAX_RANK {
         fail!(Shape, "{ndim} axes are more than the limit of {MAX_RANK}; merge some");

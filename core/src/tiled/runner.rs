@@ -18,8 +18,8 @@ pub struct Runner {
     pub(super) tile_memory: Option<u64>,
     pub(super) scratch_memory: u64,
     pub(super) scratch_folder: Option<PathBuf>,
-    /// The memory that [`Scratch`](super::Scratch) arrays hold.
-    pub(super) scratch_kept: Arc<AtomicU64>,
+    /// The host memory that the [`Scratch`](super::Scratch) arrays of this runner and its clones hold.
+    pub(super) scratch_array_bytes: Arc<AtomicU64>,
 }
 
 impl Runner {
@@ -31,7 +31,7 @@ impl Runner {
             tile_memory: None,
             scratch_memory: 2 << 30,
             scratch_folder: None,
-            scratch_kept: Arc::default(),
+            scratch_array_bytes: Arc::default(),
         }
     }
 
@@ -53,9 +53,9 @@ impl Runner {
         Self { on_progress: Some(Arc::new(callback)), ..self }
     }
 
-    /// Sizes tiles for at most this much device memory, or for the least that a call can do with. By default they
-    /// are sized for all the room in the budget, but on the CPU for at most 256 MiB. Calls that share a GPU do better
-    /// to share that room out.
+    /// Sizes tiles for at most this much device memory, or for the least that a call needs if that is more. By default
+    /// they are sized for all the room in the budget, but on the CPU for at most 256 MiB. Calls that share a GPU run
+    /// better if each is given a part of that room.
     #[must_use]
     pub fn tile_memory(self, bytes: u64) -> Self {
         Self { tile_memory: Some(bytes), ..self }
@@ -68,7 +68,8 @@ impl Runner {
         Self { scratch_memory: bytes, ..self }
     }
 
-    /// Where those files go. They have no names, and vanish with the call. The default is [`std::env::temp_dir`].
+    /// The folder for scratch files, which have no names and vanish with the call. The default is
+    /// [`std::env::temp_dir`].
     #[must_use]
     pub fn scratch_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { scratch_folder: Some(folder.into()), ..self }
@@ -129,7 +130,7 @@ impl fmt::Debug for Runner {
 pub struct Progress {
     /// How many passes this call has made before this one.
     pub pass: usize,
-    /// What this pass does, in a word or two for people to read.
+    /// The name of this pass, in a word or two for people to read.
     pub stage: &'static str,
     /// The part of this pass that is done, in rows, tiles or another unit of its own.
     pub done: usize,

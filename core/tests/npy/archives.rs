@@ -13,7 +13,7 @@ const DEFLATED: u16 = 8;
 
 /// A member of a zip archive, whose fields need not be true.
 #[derive(Clone)]
-struct Member {
+struct ZipMember {
     name: &'static str,
     flags: u16,
     method: u16,
@@ -23,7 +23,7 @@ struct Member {
     stored: Vec<u8>,
 }
 
-impl Member {
+impl ZipMember {
     fn new(name: &'static str, method: u16, content: &[u8]) -> Self {
         let len = u16::try_from(content.len()).unwrap();
         // Deflate's simplest form: a last block of literal bytes.
@@ -46,7 +46,7 @@ impl Member {
     }
 }
 
-fn npz_bytes(members: &[Member]) -> Vec<u8> {
+fn npz_bytes(members: &[ZipMember]) -> Vec<u8> {
     let (mut file, mut directory) = (Vec::new(), Vec::new());
     let length = |bytes: &[u8]| u32::try_from(bytes.len()).unwrap().to_le_bytes();
     for member in members {
@@ -59,8 +59,8 @@ fn npz_bytes(members: &[Member]) -> Vec<u8> {
         .concat()
 }
 
-fn bytes_member(method: u16, shape: &str) -> Member {
-    Member::new("x.npy", method, &npy_bytes(1, &dictionary("|u1", shape), &[1, 2, 3, 4]))
+fn bytes_member(method: u16, shape: &str) -> ZipMember {
+    ZipMember::new("x.npy", method, &npy_bytes(1, &dictionary("|u1", shape), &[1, 2, 3, 4]))
 }
 
 fn load_x(bytes: &[u8]) -> Result<Vec<u8>> {
@@ -69,7 +69,7 @@ fn load_x(bytes: &[u8]) -> Result<Vec<u8>> {
 
 /// The message, once the error is known to name the file and the array, and to have come before any allocation.
 #[track_caller]
-fn refused(member: Member, kind: ErrorKind) -> String {
+fn refused(member: ZipMember, kind: ErrorKind) -> String {
     let (dev, file) = (cpu(), file_of(&npz_bytes(&[member])));
     let error = Archive::open(&file).unwrap().load::<u8>(&dev, "x").unwrap_err();
     assert_eq!((error.kind(), dev.memory().peak), (kind, 0), "{error}");
@@ -83,11 +83,11 @@ fn refused(member: Member, kind: ErrorKind) -> String {
 fn members_of_any_type_order_and_method_load_by_name() -> Result<()> {
     let columns = dictionary(">i2", "(2, 2)").replace("False", "True");
     let file = file_of(&npz_bytes(&[
-        Member::new("größe.npy", STORED, &npy_bytes(3, &dictionary("<f8", "()"), &2.5f64.to_le_bytes())),
-        Member::new("layer/", STORED, &[]),
-        Member::new("layer/w.npy", DEFLATED, &npy_bytes(1, &columns, &[0, 1, 0, 2, 0, 3, 0, 4])),
-        Member::new("objects.npy", STORED, &npy_bytes(1, &dictionary("|O", "(1,)"), b"pickle")),
-        Member::new("notes.txt", DEFLATED, b"no array at all"),
+        ZipMember::new("größe.npy", STORED, &npy_bytes(3, &dictionary("<f8", "()"), &2.5f64.to_le_bytes())),
+        ZipMember::new("layer/", STORED, &[]),
+        ZipMember::new("layer/w.npy", DEFLATED, &npy_bytes(1, &columns, &[0, 1, 0, 2, 0, 3, 0, 4])),
+        ZipMember::new("objects.npy", STORED, &npy_bytes(1, &dictionary("|O", "(1,)"), b"pickle")),
+        ZipMember::new("notes.txt", DEFLATED, b"no array at all"),
     ]));
     let (dev, archive) = (cpu(), Archive::open(&file)?);
     assert_eq!(archive.names().collect::<Vec<_>>(), ["größe", "layer/w", "objects", "notes.txt"]);
@@ -110,7 +110,7 @@ fn claims_that_the_file_cannot_meet_are_refused_before_any_allocation() {
         let member = bytes_member(method, "(1073741824,)");
         assert!(refused(member.clone(), ErrorKind::Format).contains("truncated"));
         for (sizes, cause) in [([CLAIM, member.sizes[1]], "cannot hold"), ([CLAIM, CLAIM], "are left")] {
-            assert!(refused(Member { sizes, ..member.clone() }, ErrorKind::Format).contains(cause));
+            assert!(refused(ZipMember { sizes, ..member.clone() }, ErrorKind::Format).contains(cause));
         }
     }
 }
@@ -118,8 +118,8 @@ fn claims_that_the_file_cannot_meet_are_refused_before_any_allocation() {
 #[test]
 fn a_deflated_member_that_ends_early_or_runs_over_is_malformed() {
     let (short, long) = (bytes_member(DEFLATED, "(400,)"), bytes_member(DEFLATED, "(2,)"));
-    let short = Member { sizes: [short.sizes[0] + 396, short.sizes[1]], ..short };
-    let long = Member { sizes: [long.sizes[0] - 2, long.sizes[1]], ..long };
+    let short = ZipMember { sizes: [short.sizes[0] + 396, short.sizes[1]], ..short };
+    let long = ZipMember { sizes: [long.sizes[0] - 2, long.sizes[1]], ..long };
     for member in [short, long] {
         assert_eq!(load_x(&npz_bytes(&[member])).unwrap_err().kind(), ErrorKind::Format);
     }
@@ -129,14 +129,14 @@ fn a_deflated_member_that_ends_early_or_runs_over_is_malformed() {
 fn other_methods_and_encryption_are_unsupported() {
     const BZIP2: u16 = 12;
     refused(bytes_member(BZIP2, "(4,)"), ErrorKind::Unsupported);
-    refused(Member { flags: 1, ..bytes_member(STORED, "(4,)") }, ErrorKind::Unsupported);
+    refused(ZipMember { flags: 1, ..bytes_member(STORED, "(4,)") }, ErrorKind::Unsupported);
 }
 
 #[test]
 fn a_wrong_checksum_is_an_error_even_where_the_array_ends_before_the_member() {
     for (method, shape) in [(STORED, "(4,)"), (DEFLATED, "(4,)"), (STORED, "(1,)"), (DEFLATED, "(0,)")] {
         let member = bytes_member(method, shape);
-        let error = load_x(&npz_bytes(&[Member { checksum: member.checksum ^ 1, ..member }])).unwrap_err();
+        let error = load_x(&npz_bytes(&[ZipMember { checksum: member.checksum ^ 1, ..member }])).unwrap_err();
         assert!(error.kind() == ErrorKind::Format && error.to_string().contains("checksum"), "{error:?}");
     }
 }

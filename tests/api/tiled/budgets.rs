@@ -6,11 +6,11 @@ use ndkeel::ndarray::{Array2, ArrayD};
 use ndkeel::tiled::{self, Source};
 use ndkeel::{Array, Device, Error, ErrorKind, Result, linalg};
 
-use super::{CALLS, Call, any, normal, small, watched};
+use super::{CALLS, CallUnderTest, any, normal, small, watched};
 use crate::cpu;
 
-/// Each takes a batch of positive definite matrices.
-const SQUARE_CALLS: [(&str, Call); 5] = [
+/// Each call takes a batch of positive definite matrices.
+const SQUARE_CALLS: [(&str, CallUnderTest); 5] = [
     ("det", |dev, a| tiled::det(dev, a, &mut any())),
     ("inv", |dev, a| tiled::inv(dev, a, &mut any())),
     ("cholesky", |dev, a| tiled::cholesky(dev, a, &mut any())),
@@ -18,9 +18,9 @@ const SQUARE_CALLS: [(&str, Call); 5] = [
     ("solve", |dev, a| tiled::solve(dev, a, a, &mut any())),
 ];
 
-/// The budget that a call names when it has none is enough. Any less is refused with the same figure, or for a
-/// factorization, whose needs depend on the values, may do too, but not a quarter of it.
-fn check_named_budget((name, call): (&str, Call), x: &ArrayD<f64>, factors: bool) {
+/// The budget that a call names when it has none is enough. A smaller one is refused with the same figure. A
+/// factorization, whose needs depend on the values, may succeed with less, but not with a quarter.
+fn check_named_budget((name, call): (&str, CallUnderTest), x: &ArrayD<f64>, factors: bool) {
     let case = format!("{name} of {:?}", x.shape());
     let error = call(&small(0), x).unwrap_err();
     assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().starts_with(&format!("tiled::{name}(")));
@@ -74,8 +74,8 @@ fn a_closure_that_needs_more_than_was_planned_is_told_a_budget_that_does() -> Re
 
 #[test]
 fn a_budget_that_suits_the_resident_call_on_one_matrix_suits_a_batch() {
-    type Twin = fn(&Array<f64>) -> Result<()>;
-    let calls: [(&str, Twin, Call); 7] = [
+    type ResidentCall = fn(&Array<f64>) -> Result<()>;
+    let calls: [(&str, ResidentCall, CallUnderTest); 7] = [
         ("det", |a| linalg::det(a).map(drop), |dev, a| tiled::det(dev, a, &mut any())),
         ("inv", |a| linalg::inv(a).map(drop), |dev, a| tiled::inv(dev, a, &mut any())),
         ("cholesky", |a| linalg::cholesky(a).map(drop), |dev, a| tiled::cholesky(dev, a, &mut any())),
@@ -86,10 +86,10 @@ fn a_budget_that_suits_the_resident_call_on_one_matrix_suits_a_batch() {
     ];
     let one = (Array2::<f64>::eye(64) + 0.01).into_dyn();
     let batch = one.broadcast(&[5, 64, 64][..]).unwrap().to_owned();
-    for (name, twin, call) in calls {
+    for (name, resident, call) in calls {
         let dev = cpu();
         dev.set_block_caching(false);
-        twin(&Array::from_ndarray(&dev, &one).unwrap()).unwrap();
+        resident(&Array::from_ndarray(&dev, &one).unwrap()).unwrap();
         dev.set_memory_budget(dev.memory().peak).unwrap();
         [&one, &batch].into_iter().for_each(|a| call(&dev, a).unwrap_or_else(|error| panic!("{name}: {error}")));
     }

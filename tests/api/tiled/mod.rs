@@ -2,6 +2,7 @@
 
 mod budgets;
 mod failures;
+mod fickle;
 mod traffic;
 
 use std::ops::ControlFlow;
@@ -48,10 +49,10 @@ fn watched(dev: &Device) -> (Runner, Arc<Mutex<Vec<Progress>>>) {
     (Runner::new(dev).on_progress(record), reports)
 }
 
-type Call = fn(&Device, &ArrayD<f64>) -> Result<()>;
+type CallUnderTest = fn(&Device, &ArrayD<f64>) -> Result<()>;
 
-/// Each takes a matrix with at least two rows and columns.
-const CALLS: [(&str, Call); 16] = [
+/// Each call takes a matrix with at least two rows and columns.
+const CALLS: [(&str, CallUnderTest); 16] = [
     ("fftn", |dev, x| tiled::fftn(dev, x, &mut any(), ..)),
     ("rfft", |dev, x| tiled::rfft(dev, x, &mut any(), 0)),
     ("irfft", |dev, x| tiled::irfft(dev, x, &mut any(), 31, 0)),

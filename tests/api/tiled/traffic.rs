@@ -38,7 +38,7 @@ fn an_operand_that_a_batch_shares_is_read_once() -> Result<()> {
     let check = |out: &ArrayD<f64>, wanted: Array<f64>| {
         crate::assert_close(&wanted, out.as_slice().unwrap());
         assert_eq!(shared.elements.swap(0, Relaxed), 64 * 64);
-        // Charged to each member, it would leave room for a handful in a tile.
+        // If the shared operand were charged to each batch element, a tile would have room for only a handful.
         assert!((3..20).contains(&std::mem::take(&mut *reports.lock().unwrap()).len()));
     };
     tiled::matmul(&runner, &shared, b, &mut out)?;
@@ -52,7 +52,7 @@ fn an_operand_that_a_batch_shares_is_read_once() -> Result<()> {
     let wanted = Array::from_ndarray(a.device(), &rows)?.matmul(&a)?;
     tiled::matmul(&runner, &rows, &shared, &mut out)?;
     check(&out, wanted.clone());
-    // Where it does not fit, it is read for each block of rows, and not for each member.
+    // A shared operand that does not fit is read for each block of rows, and not for each batch element.
     tiled::matmul(&small(48 << 10), &rows, &shared, &mut out)?;
     crate::assert_close(&wanted, out.as_slice().unwrap());
     assert!(shared.elements.load(Relaxed) <= 64 * 64 * 64);

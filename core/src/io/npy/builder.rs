@@ -9,9 +9,9 @@ use std::path::Path;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::any_array::AnyArray;
 use super::archive::EXTENSION;
 use super::on_file;
+use super::savable::Savable;
 use super::write::{Destination, stream};
 use crate::base::{Result, fail};
 use crate::runtime::Tensor;
@@ -49,7 +49,7 @@ impl ArchiveBuilder {
     }
 
     /// Adds a snapshot of an [`Array`](crate::Array) or a [`DynArray`](crate::DynArray), which shares its storage.
-    pub fn array<T>(mut self, name: impl Into<String>, array: &impl AnyArray<T>) -> Self {
+    pub fn array<T>(mut self, name: impl Into<String>, array: &impl Savable<T>) -> Self {
         self.arrays.push((name.into(), array.untyped().tensor().clone()));
         self
     }

@@ -10,13 +10,13 @@
 //! less data than its header claims, or has a header over 1 MiB; `DType` if its elements are not numbers; and `Shape`
 //! for more than [`MAX_RANK`](crate::MAX_RANK) axes. A file on disk is checked before the array is allocated.
 
-mod any_array;
 mod archive;
 mod builder;
 mod convert;
 mod encoding;
 mod header;
 mod read;
+mod savable;
 mod source_sink;
 mod write;
 
@@ -26,11 +26,11 @@ use std::path::Path;
 use crate::array::{Array, DynArray};
 use crate::base::{Element, Result};
 use crate::runtime::{Call, Device, Remedy, operation};
-pub use any_array::AnyArray;
 pub use archive::Archive;
 pub use builder::ArchiveBuilder;
 pub use header::Header;
 use read::LoadAs;
+pub use savable::Savable;
 pub use source_sink::{Reader, Writer};
 
 /// Reads an array whose elements are stored as `T`.
@@ -104,7 +104,7 @@ pub fn read_header(path: impl AsRef<Path>) -> Result<Header> {
 /// # Errors
 ///
 /// `Io` if the file cannot be written, and `OutOfMemory` if there is no room for a dense copy of a view.
-pub fn save<T>(path: impl AsRef<Path>, array: &impl AnyArray<T>) -> Result<()> {
+pub fn save<T>(path: impl AsRef<Path>, array: &impl Savable<T>) -> Result<()> {
     on_file("npy::save", path.as_ref(), |path| write::write(path, array.untyped().tensor()))
 }
 

@@ -1,16 +1,15 @@
-//! Passes that work along some axes of an array, and so may cut it across all the others.
+//! An array seen as the lanes along which a sort or a transform works.
 
 use std::ops::Range;
 
-use super::{Host, Region, Run};
-use crate::base::Result;
-use crate::runtime::Tensor;
+use super::host_array::HostArray;
+use super::strided_range::StridedRange;
 
 /// An array seen as `[outer, pitch, inner]`. A lane is the first `len` positions of the middle axis, and lanes are
 /// numbered in row-major order over the other two.
 #[derive(Clone)]
 pub struct Lanes<'a> {
-    pub host: Host<'a>,
+    pub array: HostArray<'a>,
     pub outer: usize,
     pub len: usize,
     pub inner: usize,
@@ -18,14 +17,14 @@ pub struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(host: &Host<'a>, [outer, len, inner]: [usize; 3]) -> Self {
-        Self { host: host.clone(), outer, len, inner, pitch: len }
+    pub fn new(array: &HostArray<'a>, [outer, len, inner]: [usize; 3]) -> Self {
+        Self { array: array.clone(), outer, len, inner, pitch: len }
     }
 
-    /// Each lane takes in these neighbouring axes.
-    pub fn along(host: &Host<'a>, axes: Range<usize>) -> Self {
-        let parts = [0..axes.start, axes.clone(), axes.end..host.shape.len()];
-        Self::new(host, parts.map(|axes| host.shape[axes].iter().product()))
+    /// The lanes that run over these neighbouring axes.
+    pub fn along(array: &HostArray<'a>, axes: Range<usize>) -> Self {
+        let parts = [0..axes.start, axes.clone(), axes.end..array.shape.len()];
+        Self::new(array, parts.map(|axes| array.shape[axes].iter().product()))
     }
 
     /// Only the first `len` positions of each lane.
@@ -37,14 +36,14 @@ impl<'a> Lanes<'a> {
         self.outer * self.inner
     }
 
-    /// Some positions of some lanes, which have the same outer index.
-    pub fn region(&self, lanes: &Range<usize>, positions: &Range<usize>) -> Region {
+    /// The range of some positions of some lanes, which must have the same outer index.
+    pub fn range_of(&self, lanes: &Range<usize>, positions: &Range<usize>) -> StridedRange {
         let first = (lanes.start / self.inner * self.pitch + positions.start) * self.inner + lanes.start % self.inner;
-        Region::strided(first, positions.len(), lanes.len(), self.inner)
+        StridedRange::strided(first, positions.len(), lanes.len(), self.inner)
     }
 
-    /// As many of these lanes as make one region: all those of some outer indices, or some of those of one.
-    fn cut(&self, lanes: Range<usize>) -> Range<usize> {
+    /// The first of these lanes that make one range: all the lanes of some outer indices, or some lanes of one.
+    pub(super) fn cut(&self, lanes: Range<usize>) -> Range<usize> {
         let len = match lanes.start % self.inner {
             0 if lanes.len() >= self.inner => lanes.len() / self.inner * self.inner,
             skipped => lanes.len().min(self.inner - skipped),
@@ -52,43 +51,14 @@ impl<'a> Lanes<'a> {
         lanes.start..lanes.start + len
     }
 
-    /// The region of lanes that were [cut](Self::cut), and its shape.
-    fn tile(&self, lanes: &Range<usize>) -> (Region, [usize; 3]) {
+    /// The range of lanes that were [cut](Self::cut), and its shape.
+    pub(super) fn tile(&self, lanes: &Range<usize>) -> (StridedRange, [usize; 3]) {
         if lanes.len() <= self.inner {
-            return (self.region(lanes, &(0..self.len)), [1, self.len, lanes.len()]);
+            return (self.range_of(lanes, &(0..self.len)), [1, self.len, lanes.len()]);
         }
         let outer = lanes.len() / self.inner;
-        let region = Region::strided(lanes.start * self.pitch, outer, self.len * self.inner, self.pitch * self.inner);
-        (region, [outer, self.len, self.inner])
-    }
-}
-
-impl Run<'_> {
-    /// Turns each lane of `input` into the lane of the same number in each output. `compute` gets the numbers and
-    /// `[lanes, len]`, and the pass needs `fixed` bytes plus `each` for a lane.
-    pub fn map_lanes(
-        &self,
-        stage: &'static str,
-        (fixed, each): (f64, f64),
-        input: &Lanes,
-        outputs: &[Lanes],
-        compute: impl Fn(&Range<usize>, Tensor) -> Result<Vec<Tensor>>,
-    ) -> Result<()> {
-        let width = self.tile_len(fixed, each);
-        self.in_long_runs(width, input, outputs, |input, outputs| {
-            let plan = |most| {
-                let lanes = outputs.iter().fold(input.cut(most), |lanes, output| output.cut(lanes));
-                let (region, shape) = input.tile(&lanes);
-                (lanes.len(), vec![input.host.fetch(region, &shape)])
-            };
-            self.pass(stage, input.count(), width, &plan, &mut |lanes, tiles| {
-                let results = compute(&lanes, tiles[0].transposed().reshape(&[lanes.len(), input.len])?)?;
-                let parcels = results.into_iter().zip(outputs).map(|(result, output)| {
-                    let (region, [outer, len, inner]) = output.tile(&lanes);
-                    output.host.parcel(region, &result.reshape(&[outer, inner, len])?.transposed())
-                });
-                parcels.collect()
-            })
-        })
+        let range =
+            StridedRange::strided(lanes.start * self.pitch, outer, self.len * self.inner, self.pitch * self.inner);
+        (range, [outer, self.len, self.inner])
     }
 }

@@ -6,36 +6,44 @@ use std::panic::resume_unwind;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use super::{Fetch, Parcel, Run};
+use super::{Attempt, Fetch, Writeback};
 use crate::backend::even_run;
 use crate::backend::host::affordable_threads;
 use crate::base::{ErrorKind, Result, fail};
 use crate::runtime::Tensor;
 use crate::tiled::Progress;
 
-/// Given the most that a tile may cover, says how many of those units it does cover, and what it needs.
-pub type Plan<'p, 'a> = &'p (dyn Fn(Range<usize>) -> (usize, Vec<Fetch<'a>>) + Sync);
-/// Turns what was fetched for some units into parcels. If it runs out of memory, it must have changed nothing.
-pub type Compute<'c, 'a> = &'c mut dyn FnMut(Range<usize>, Vec<Tensor>) -> Result<Vec<Parcel<'a>>>;
+/// Given the most units that a tile may cover, returns how many of them it does cover, and what to fetch for it.
+pub type PlanTile<'p, 'a> = &'p (dyn Fn(Range<usize>) -> (usize, Vec<Fetch<'a>>) + Sync);
+/// Turns the tensors that were fetched for some units into results. If it runs out of memory, it must have changed
+/// nothing.
+pub type ComputeTile<'c, 'a> = &'c mut dyn FnMut(Range<usize>, Vec<Tensor>) -> Result<Vec<Writeback<'a>>>;
 
-/// Some units, and what came of uploading for them.
-type Loaded = (Range<usize>, Result<Vec<Tensor>>);
+/// The units of a tile, and the outcome of its uploads.
+type UploadedTile = (Range<usize>, Result<Vec<Tensor>>);
 
-impl Run<'_> {
-    /// Covers `total` units in tiles of at most `longest`. Each time that a tile runs out of memory, that bound is
-    /// halved; at last, single units go through one at a time, with no neighbours on the device.
-    pub fn pass(&self, stage: &'static str, total: usize, longest: usize, plan: Plan, compute: Compute) -> Result<()> {
-        self.cover(stage, total, Some(longest), plan, compute)
+impl Attempt<'_> {
+    /// Covers `total` units (rows, lanes or matrices) in tiles of at most `longest`. That bound is halved each time
+    /// that a tile runs out of memory. The last resort is one unit at a time, with no other tile on the device.
+    pub fn pass(
+        &self,
+        stage: &'static str,
+        total: usize,
+        longest: usize,
+        plan: PlanTile,
+        compute: ComputeTile,
+    ) -> Result<()> {
+        self.run_pass(stage, total, Some(longest), plan, compute)
     }
 
-    /// Without a `longest`, units are tiles, and none is computed twice.
-    fn cover(
+    /// Without a `longest`, each unit is a tile, and no tile is computed twice.
+    fn run_pass(
         &self,
         stage: &'static str,
         total: usize,
         longest: Option<usize>,
-        plan: Plan,
-        compute: Compute,
+        plan: PlanTile,
+        compute: ComputeTile,
     ) -> Result<()> {
         if total == 0 {
             return Ok(());
@@ -43,12 +51,12 @@ impl Run<'_> {
         let may_retry = longest.is_some();
         // Equal tiles share blocks and plans.
         let longest = even_run(total, longest.unwrap_or(1));
-        plan(0..longest).1.iter().try_for_each(|fetch| self.prepare_for(fetch))?;
+        plan(0..longest).1.iter().try_for_each(|fetch| self.transpose_if_scattered(fetch))?;
         let progress =
             Progress { pass: self.passes.replace(self.passes.get() + 1), stage, done: 0, total, bytes_read: 0 };
         // A worker of a pool must not wait for helpers, which may in turn be waiting for that pool.
         let overlaps = total > 1 && rayon::current_thread_index().is_none();
-        let mut pass = Pass { run: self, progress, longest, may_retry, overlaps, compute };
+        let mut pass = PassState { attempt: self, progress, longest, may_retry, overlaps, compute };
         pass.report()?;
         while pass.progress.done < total {
             pass.stream(plan)?;
@@ -62,27 +70,29 @@ impl Run<'_> {
         stage: &'static str,
         count: usize,
         fetch: impl Fn(usize) -> Vec<Fetch<'a>> + Sync,
-        mut compute: impl FnMut(usize, Vec<Tensor>) -> Result<Vec<Parcel<'b>>>,
+        mut compute: impl FnMut(usize, Vec<Tensor>) -> Result<Vec<Writeback<'b>>>,
     ) -> Result<()> {
-        self.cover(stage, count, None, &|tile| (1, fetch(tile.start)), &mut |tile, inputs| compute(tile.start, inputs))
+        self.run_pass(stage, count, None, &|tile| (1, fetch(tile.start)), &mut |tile, inputs| {
+            compute(tile.start, inputs)
+        })
     }
 }
 
-struct Pass<'r, 'c, 'a> {
-    run: &'r Run<'r>,
+struct PassState<'r, 'c, 'a> {
+    attempt: &'r Attempt<'r>,
     progress: Progress,
     longest: usize,
     may_retry: bool,
-    /// Whether helpers move the neighbours of the tile that is computed on.
+    /// Whether helper threads upload the next tile and download the last while one is computed.
     overlaps: bool,
-    compute: Compute<'c, 'a>,
+    compute: ComputeTile<'c, 'a>,
 }
 
-impl<'a> Pass<'_, '_, 'a> {
-    /// Goes on until the end, or until tiles have to shrink or helpers cannot start. What was computed has been stored
-    /// when this returns.
-    fn stream(&mut self, plan: Plan) -> Result<()> {
-        let Run { runner, uploads, downloads, .. } = self.run;
+impl<'a> PassState<'_, '_, 'a> {
+    /// Runs tiles until the pass ends, tiles have to shrink or the helper threads cannot start. All computed tiles have
+    /// been stored when this returns.
+    fn stream(&mut self, plan: PlanTile) -> Result<()> {
+        let Attempt { runner, uploads, downloads, .. } = self.attempt;
         let (mut next, total, longest) = (self.progress.done, self.progress.total, self.longest);
         let is_one_tile = total - next <= longest;
         let mut tiles = std::iter::from_fn(move || {
@@ -91,7 +101,8 @@ impl<'a> Pass<'_, '_, 'a> {
             next += len;
             Some((next - len..next, tensors))
         });
-        let store = |parcels: Vec<Parcel>| parcels.into_iter().try_for_each(|it| downloads.lock().download(it));
+        let store =
+            |writebacks: Vec<Writeback>| writebacks.into_iter().try_for_each(|it| downloads.lock().download(it));
         if is_one_tile || !self.overlaps || affordable_threads() < 2 {
             return self.compute_each(tiles, store);
         }
@@ -107,7 +118,9 @@ impl<'a> Pass<'_, '_, 'a> {
                 self.overlaps = false;
                 return Ok(());
             };
-            let send = move |parcels| to_store.send(parcels).or_else(|_| fail!(Cancelled, "a download failed"));
+            // The download thread hangs up only if it has failed, and its own error then takes the place of this one.
+            let send =
+                move |writebacks| to_store.send(writebacks).or_else(|_| fail!(Internal, "the downloads have stopped"));
             let outcome = self.compute_each(loaded.into_iter(), send);
             // A panic in a user's source or sink goes on in the user's thread.
             loader.join().unwrap_or_else(|panic| resume_unwind(panic));
@@ -117,14 +130,14 @@ impl<'a> Pass<'_, '_, 'a> {
 
     fn compute_each(
         &mut self,
-        tiles: impl Iterator<Item = Loaded>,
-        store: impl Fn(Vec<Parcel<'a>>) -> Result<()>,
+        tiles: impl Iterator<Item = UploadedTile>,
+        store: impl Fn(Vec<Writeback<'a>>) -> Result<()>,
     ) -> Result<()> {
         for (units, inputs) in tiles {
             let bytes: usize = inputs.iter().flatten().map(|input| input.size() * input.dtype().size()).sum();
             match inputs.and_then(|inputs| (self.compute)(units.clone(), inputs)) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory && self.shrink() => break,
-                parcels => store(parcels?)?,
+                writebacks => store(writebacks?)?,
             }
             self.progress.done = units.end;
             self.progress.bytes_read += bytes as u64;
@@ -146,7 +159,7 @@ impl<'a> Pass<'_, '_, 'a> {
     }
 
     fn report(&self) -> Result<()> {
-        if self.run.runner.on_progress.as_ref().is_some_and(|callback| callback(&self.progress).is_break()) {
+        if self.attempt.runner.on_progress.as_ref().is_some_and(|callback| callback(&self.progress).is_break()) {
             fail!(Cancelled, "the progress callback cancelled it");
         }
         Ok(())

@@ -4,14 +4,15 @@
 mod long;
 mod mirror;
 mod steps;
+mod transform;
 
-use super::engine::{AnySink, Host};
+use super::engine::{AnySink, HostArray};
 use super::{Runner, Sink, Source};
 use crate::array::{Float, RealFloat};
 use crate::base::{Axes, Axis, AxisSet, Dims, Result};
 use crate::fft::{Options, real_length, split_halved};
 use crate::runtime::operation;
-use steps::{Kind, Transform};
+use transform::{TiledFft, TransformKind, least_room};
 
 /// Defines transforms that differ only in their arguments and in what they hand to [`call`].
 macro_rules! transforms {
@@ -27,43 +28,50 @@ macro_rules! transforms {
             $($argument: $type),*
         ) -> Result<()> {
             operation(concat!("tiled::", stringify!($name)), &[x.shape()], || {
-                call(&device.into(), &Host::of(x)?, &mut out, $kind, &AxisSet::of($axes), $options)
+                call(&device.into(), &HostArray::of(x)?, &mut out, $kind, &AxisSet::of($axes), $options)
             })
         }
     )*};
 }
 
 transforms! {
-    fn fft<T: Float>(axis: impl Axis) -> Complex = Kind::Forward, axis, &Options::default();
-    fn ifft<T: Float>(axis: impl Axis) -> Complex = Kind::Inverse, axis, &Options::default();
-    fn fftn<T: Float>(axes: impl Axes) -> Complex = Kind::Forward, axes, &Options::default();
-    fn ifftn<T: Float>(axes: impl Axes) -> Complex = Kind::Inverse, axes, &Options::default();
-    fn fftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = Kind::Forward, axes, options;
-    fn ifftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = Kind::Inverse, axes, options;
-    fn rfft<T: RealFloat>(axis: impl Axis) -> Complex = Kind::FromReal, axis, &Options::default();
-    fn rfftn<T: RealFloat>(axes: impl Axes) -> Complex = Kind::FromReal, axes, &Options::default();
-    fn rfftn_with<T: RealFloat>(axes: impl Axes, options: &Options) -> Complex = Kind::FromReal, axes, options;
-    fn irfft<T: Float>(n: usize, axis: impl Axis) -> Real = Kind::ToReal(Some(n)), axis, &Options::default();
-    fn irfftn<T: Float>(n: usize, axes: impl Axes) -> Real = Kind::ToReal(Some(n)), axes, &Options::default();
-    fn irfftn_with<T: Float>(axes: impl Axes, options: &Options) -> Real = Kind::ToReal(None), axes, options;
+    fn fft<T: Float>(axis: impl Axis) -> Complex = TransformKind::Forward, axis, &Options::default();
+    fn ifft<T: Float>(axis: impl Axis) -> Complex = TransformKind::Inverse, axis, &Options::default();
+    fn fftn<T: Float>(axes: impl Axes) -> Complex = TransformKind::Forward, axes, &Options::default();
+    fn ifftn<T: Float>(axes: impl Axes) -> Complex = TransformKind::Inverse, axes, &Options::default();
+    fn fftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = TransformKind::Forward, axes, options;
+    fn ifftn_with<T: Float>(axes: impl Axes, options: &Options) -> Complex = TransformKind::Inverse, axes, options;
+    fn rfft<T: RealFloat>(axis: impl Axis) -> Complex = TransformKind::FromReal, axis, &Options::default();
+    fn rfftn<T: RealFloat>(axes: impl Axes) -> Complex = TransformKind::FromReal, axes, &Options::default();
+    fn rfftn_with<T: RealFloat>(axes: impl Axes, options: &Options) -> Complex = TransformKind::FromReal, axes, options;
+    fn irfft<T: Float>(n: usize, axis: impl Axis) -> Real = TransformKind::ToReal(Some(n)), axis, &Options::default();
+    fn irfftn<T: Float>(n: usize, axes: impl Axes) -> Real = TransformKind::ToReal(Some(n)), axes, &Options::default();
+    fn irfftn_with<T: Float>(axes: impl Axes, options: &Options) -> Real = TransformKind::ToReal(None), axes, options;
 }
 
-fn call(runner: &Runner, x: &Host, out: &mut dyn AnySink, kind: Kind, axes: &AxisSet, options: &Options) -> Result<()> {
+fn call(
+    runner: &Runner,
+    x: &HostArray,
+    out: &mut dyn AnySink,
+    kind: TransformKind,
+    axes: &AxisSet,
+    options: &Options,
+) -> Result<()> {
     let axes = axes.resolve(x.shape.len())?;
-    let transform = Transform { lengths: lengths(&x.shape, kind, &axes, options)?, kind, axes, options };
+    let transform = TiledFft { lengths: lengths(&x.shape, kind, &axes, options)?, kind, axes, options };
     let shape = transform.shape_after(&x.shape);
     // Only padding gives an empty array a result, and the passes need not walk the axes that are cut anyway.
     let overlap = || x.shape.iter().zip(&shape).map(|(&own, &result)| own.min(result)).collect::<Dims>();
     let x = if x.size() == 0 { &x.window(0, &overlap()) } else { x };
-    runner.run(steps::least_room(x.dtype), &mut [(out, &shape)], |run, out| transform.run(run, x, &out[0]))
+    runner.run(least_room(x.dtype), &mut [(out, &shape)], |attempt, out| transform.run(attempt, x, &out[0]))
 }
 
 /// The number of points along each of `axes`.
-fn lengths(shape: &[usize], kind: Kind, axes: &[usize], options: &Options) -> Result<Dims> {
+fn lengths(shape: &[usize], kind: TransformKind, axes: &[usize], options: &Options) -> Result<Dims> {
     let last = match kind {
-        Kind::Forward | Kind::Inverse => None,
-        Kind::FromReal => Some(shape[split_halved(axes)?.0]),
-        Kind::ToReal(n) => Some(real_length(n, shape[split_halved(axes)?.0])),
+        TransformKind::Forward | TransformKind::Inverse => None,
+        TransformKind::FromReal => Some(shape[split_halved(axes)?.0]),
+        TransformKind::ToReal(n) => Some(real_length(n, shape[split_halved(axes)?.0])),
     };
     options.checked_lengths(shape, axes, last)
 }

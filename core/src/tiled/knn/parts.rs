@@ -3,18 +3,18 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::Scan;
+use super::PartSearch;
 use super::ordinals::{OrdinalSink, OrdinalSource};
 use crate::array::RealFloat;
 use crate::base::{DType, Result, fail};
 use crate::neighbors::units::{self, Unit};
 use crate::neighbors::{Metric, Options, Ranking, key_dtype};
 use crate::runtime::operation;
-use crate::tiled::engine::{AnySink, Host, Output, Run, bytes, footprint};
+use crate::tiled::engine::{AnySink, Attempt, HostArray, ShapedSink, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
 
 /// A search for neighbours that ranks each part of the data by itself, and then merges their candidates by exact keys.
-/// It gives the very neighbours, ties and distances of [`knn_with`](super::knn_with) on the whole.
+/// It gives exactly the neighbours, ties and distances of [`knn_with`](super::knn_with) on the whole.
 ///
 /// ```
 /// # fn main() -> ndkeel_core::Result<()> {
@@ -45,7 +45,7 @@ pub struct Search {
     peak: f64,
 }
 
-/// What [`Search::rank`] has found in one part of the data.
+/// The candidates that [`Search::rank`] has found in one part of the data.
 #[derive(Clone, Copy)]
 pub struct Found<'a> {
     first_row: usize,
@@ -54,7 +54,7 @@ pub struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    /// For the part that starts at `first_row` of the whole data.
+    /// The candidates of the part that starts at `first_row` of the whole data.
     pub fn new(first_row: usize, keys: &'a dyn Source<Element = f64>, rows: &'a dyn Source<Element = i64>) -> Self {
         Self { first_row, keys, rows }
     }
@@ -77,11 +77,12 @@ impl Search {
         Ok(Self { rows: data[0], queries: queries[0], features: data[1], k, ranked, metric, options, peak: 0.0 })
     }
 
-    /// How large some points are, as far as it matters. For `f64` that takes a pass over them.
+    /// The largest magnitude among the coordinates of some points, for [`with_peak`](Self::with_peak). It takes a pass
+    /// over `f64` points, and is 0 where squares cannot leave the range.
     ///
     /// # Errors
     ///
-    /// `Shape` unless they are a matrix with the search's columns.
+    /// `Shape` unless the points are a matrix with the search's columns.
     pub fn peak<T: RealFloat>(
         &self,
         device: impl Into<Runner>,
@@ -89,7 +90,7 @@ impl Search {
     ) -> Result<f64> {
         operation("tiled::knn", &[points.shape()], || {
             let points = self.points(points)?;
-            device.into().run(self.peak_cost(T::DTYPE), &mut [], |run, _| self.peak_of(run, &points))
+            device.into().run(self.peak_cost(T::DTYPE), &mut [], |attempt, _| self.peak_of(attempt, &points))
         })
     }
 
@@ -104,8 +105,8 @@ impl Search {
         self.ranked.min(rows)
     }
 
-    /// For any of the queries, a row of the [`candidates`](Self::candidates) in one part: their keys, and their rows
-    /// within that part.
+    /// Writes, for each of any queries, a row of its [`candidates`](Self::candidates) in one part: their keys, and
+    /// their rows within that part.
     ///
     /// # Errors
     ///
@@ -119,15 +120,15 @@ impl Search {
         mut rows: &mut (impl Sink<Element = i64> + ?Sized),
     ) -> Result<()> {
         operation("tiled::knn", &[part.shape(), queries.shape()], || {
-            let scan =
-                Scan { search: *self, data: self.points(part)?, queries: self.points(queries)?, finishes: false };
-            let shape = [scan.queries.shape[0], self.candidates(scan.data.shape[0])];
+            let part_search =
+                PartSearch { search: *self, data: self.points(part)?, queries: self.points(queries)?, finishes: false };
+            let shape = [part_search.queries.shape[0], self.candidates(part_search.data.shape[0])];
             let runner = device.into();
-            let keys: &mut dyn AnySink = match key_dtype(runner.device()) {
-                DType::F64 => &mut keys,
-                _ => &mut OrdinalSink(&mut keys),
-            };
-            runner.run(scan.least_room(), &mut [(keys, &shape), (&mut rows, &shape)], |run, out| scan.run(run, out))
+            let has_f64 = key_dtype(runner.device()) == DType::F64;
+            let keys: &mut dyn AnySink = if has_f64 { &mut keys } else { &mut OrdinalSink(&mut keys) };
+            runner.run(part_search.least_room(), &mut [(keys, &shape), (&mut rows, &shape)], |attempt, out| {
+                part_search.run(attempt, out)
+            })
         })
     }
 
@@ -158,21 +159,23 @@ impl Search {
         dtype: DType,
         sinks: [&mut dyn AnySink; 2],
     ) -> Result<()> {
-        let [count, candidates] = self.check_parts(parts, first_query)?;
-        let parts: Vec<_> = parts.iter().filter(|part| part.keys.shape()[1] > 0).collect();
         let ordinals: Vec<_> = parts.iter().map(|part| OrdinalSource(part.keys)).collect();
         let has_f64 = key_dtype(runner.device()) == DType::F64;
-        let lists = parts.iter().zip(&ordinals).flat_map(|(part, ordinals)| {
-            [if has_f64 { Host::of(part.keys) } else { Host::of(ordinals) }, Host::of(part.rows)]
+        let lists = parts.iter().zip(&ordinals).map(|(part, ordinals)| {
+            Ok([if has_f64 { HostArray::of(part.keys) } else { HostArray::of(ordinals) }?, HostArray::of(part.rows)?])
         });
         let lists = lists.collect::<Result<Vec<_>>>()?;
+        let [count, candidates] = self.check_parts(parts, &lists, first_query)?;
+        let (parts, lists): (Vec<&Found>, Vec<_>) =
+            parts.iter().zip(lists).filter(|(_, [keys, _])| keys.shape[1] > 0).unzip();
         let [all, ranking] = [candidates, self.ranked].map(|len| 2.0 * bytes(DType::F64, &[len]));
         let (each, shape) = (footprint(all, 8.0 * ranking, ranking), [count, self.k]);
 
-        let plan = |queries: Range<usize>| (queries.len(), lists.iter().map(|it| it.fetch_rows(&queries)).collect());
-        runner.run(each, &mut sinks.map(|sink| -> Output { (sink, &shape) }), |run, outputs| {
+        let plan =
+            |queries: Range<usize>| (queries.len(), lists.iter().flatten().map(|it| it.fetch_rows(&queries)).collect());
+        runner.run(each, &mut sinks.map(|sink| -> ShapedSink { (sink, &shape) }), |attempt, outputs| {
             let count = if self.k == 0 { 0 } else { count };
-            run.pass("knn merge", count, run.tile_len(0.0, each), &plan, &mut |queries, tiles| {
+            attempt.pass("knn merge", count, attempt.tile_len(0.0, each), &plan, &mut |queries, tiles| {
                 let none = |list: usize| tiles[list].narrow(1, 0, 0);
                 let mut best = Ranking { keys: none(0), rows: none(1) };
                 for (part, list) in parts.iter().zip(tiles.chunks(2)) {
@@ -180,22 +183,22 @@ impl Search {
                     best = best.merged(&found, part.first_row, self.ranked)?;
                 }
                 let Ranking { keys, rows } = self.finished(best, first_query + queries.start, dtype)?;
-                outputs.iter().zip([keys, rows]).map(|(to, it)| to.parcel_rows(queries.start, &it)).collect()
+                outputs.iter().zip([keys, rows]).map(|(to, it)| to.writeback_rows(queries.start, &it)).collect()
             })
         })
     }
 
-    /// The number of queries, and of each one's candidates.
-    fn check_parts(&self, parts: &[Found], first_query: usize) -> Result<[usize; 2]> {
-        let count = parts.first().and_then(|part| part.keys.shape().first().copied()).unwrap_or(0);
-        let fits = |part: &Found| matches!(*part.keys.shape(), [rows, _] if rows == count);
-        if !parts.iter().all(|part| fits(part) && part.keys.shape() == part.rows.shape()) {
+    /// Checks the keys and rows in `lists`. Returns the number of queries, and the number of candidates for each.
+    fn check_parts(&self, parts: &[Found], lists: &[[HostArray; 2]], first_query: usize) -> Result<[usize; 2]> {
+        let count = lists.first().and_then(|[keys, _]| keys.shape.first().copied()).unwrap_or(0);
+        if !lists.iter().all(|[keys, rows]| matches!(*keys.shape, [len, _] if len == count) && keys.shape == rows.shape)
+        {
             fail!(Shape, "the keys and rows of each part must be matrices of one shape, with {count} rows: {parts:?}");
         }
         if first_query.saturating_add(count) > self.queries {
             fail!(Shape, "{count} queries from number {first_query} on are not among the search's {}", self.queries);
         }
-        let candidates = parts.iter().fold(0usize, |sum, part| sum.saturating_add(part.keys.shape()[1]));
+        let candidates = lists.iter().fold(0usize, |sum, [keys, _]| sum.saturating_add(keys.shape[1]));
         let starts = parts.iter().map(|part| part.first_row).chain([self.rows]);
         if !starts.is_sorted() || candidates < self.ranked {
             fail!(InvalidArgument, "the parts must be in order, with {} candidates in all: {parts:?}", self.ranked);
@@ -203,28 +206,30 @@ impl Search {
         Ok([count, candidates])
     }
 
-    fn points<'a>(&self, points: &'a (impl Source + ?Sized)) -> Result<Host<'a>> {
-        if !matches!(*points.shape(), [_, features] if features == self.features) {
+    fn points<'a>(&self, points: &'a (impl Source + ?Sized)) -> Result<HostArray<'a>> {
+        let points = HostArray::of(points)?;
+        if !matches!(*points.shape, [_, features] if features == self.features) {
             fail!(Shape, "the points must be the rows of a matrix with {} columns", self.features);
         }
-        Host::of(points)
+        Ok(points)
     }
 
     fn peak_cost(&self, dtype: DType) -> f64 {
         footprint(self.row_cost(dtype), self.row_cost(dtype), 0.0)
     }
 
-    /// A row of the data, its copy in half precision, and a few words. A searcher makes do with what room there is.
+    /// The memory for a row of the data: the row, its half-precision copy and a few numbers. The searcher's scratch
+    /// adapts to the room that is left.
     pub(super) fn row_cost(&self, dtype: DType) -> f64 {
         bytes(dtype, &[self.features]) + 2.0 * self.features as f64 + 24.0
     }
 
-    pub(super) fn peak_of(&self, run: &Run, points: &Host) -> Result<f64> {
+    pub(super) fn peak_of(&self, attempt: &Attempt, points: &HostArray) -> Result<f64> {
         let mut peak = 0f64;
         if points.dtype == DType::F64 && self.metric != Metric::Cosine && points.size() > 0 {
-            let longest = run.tile_len(0.0, self.peak_cost(points.dtype));
+            let longest = attempt.tile_len(0.0, self.peak_cost(points.dtype));
             let plan = |rows: Range<usize>| (rows.len(), vec![points.fetch_rows(&rows)]);
-            run.pass("knn scale", points.shape[0], longest, &plan, &mut |_, tiles| {
+            attempt.pass("knn scale", points.shape[0], longest, &plan, &mut |_, tiles| {
                 peak = peak.max(units::peak(&tiles[0], self.metric)?);
                 Ok(Vec::new())
             })?;
@@ -232,12 +237,12 @@ impl Search {
         Ok(peak)
     }
 
-    /// All points must be measured in this one.
+    /// The unit that keeps squares in range. All points of a search must be scaled by the same one.
     pub(super) fn unit(&self) -> Unit {
         Unit::for_peak(self.peak)
     }
 
-    /// From the candidates of the whole data to the neighbours, with distances in the place of keys.
+    /// Turns the candidates of the whole data into the neighbours, with distances in the place of keys.
     pub(super) fn finished(&self, ranking: Ranking, first_query: usize, dtype: DType) -> Result<Ranking> {
         let Ranking { keys, rows } = self.options.apply(ranking, first_query)?;
         Ok(Ranking { keys: keys.map(|key| self.unit().distance(&key, self.metric).cast(dtype)).eval()?, rows })

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use super::as_columns;
-use super::batch::{Batch, Kept, Large, Resident, matrix_size};
-use super::need::Need;
-use super::tall::COPIES;
-use super::tree::Tree;
+use super::batch::{BlockedPath, CachedFactors, ResidentPath, TiledBatch, matrix_size};
+use super::memory_bound::MemoryBound;
+use super::qr_tree::QrTree;
+use super::tall::TEMPORARIES;
 use crate::array::Float;
 use crate::base::{ErrorKind, Result};
 use crate::linalg::pseudo_inverse::Refit;
 use crate::linalg::{self, Cutoff, TriangleFit};
 use crate::runtime::{Tensor, operation};
-use crate::tiled::engine::{AnySink, Host, Output, Run, bytes, footprint};
+use crate::tiled::engine::{AnySink, Attempt, HostArray, ShapedSink, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
 
 /// [`linalg::lstsq`], in one pass over blocks of rows. An ill-conditioned matrix in single precision takes a
@@ -38,7 +38,7 @@ pub fn lstsq<T: Float>(
     mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::lstsq", &[a.shape(), b.shape()], || {
-        call(&device.into(), [Host::of(a)?, Host::of(b)?], None, [&mut x, &mut rank, &mut singular_values])
+        call(&device.into(), [HostArray::of(a)?, HostArray::of(b)?], None, [&mut x, &mut rank, &mut singular_values])
     })
 }
 
@@ -57,37 +57,50 @@ pub fn lstsq_with<T: Float>(
     mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::lstsq", &[a.shape(), b.shape()], || {
-        call(&device.into(), [Host::of(a)?, Host::of(b)?], Some(rtol), [&mut x, &mut rank, &mut singular_values])
+        call(
+            &device.into(),
+            [HostArray::of(a)?, HostArray::of(b)?],
+            Some(rtol),
+            [&mut x, &mut rank, &mut singular_values],
+        )
     })
 }
 
-fn call(runner: &Runner, [a, b]: [Host; 2], rtol: Option<f64>, [x, rank, s]: [&mut dyn AnySink; 3]) -> Result<()> {
+fn call(runner: &Runner, [a, b]: [HostArray; 2], rtol: Option<f64>, [x, rank, s]: [&mut dyn AnySink; 3]) -> Result<()> {
     let ([m, n], (b, solution)) = (matrix_size(&a)?, as_columns(&a, &b)?);
     let (tree, cutoff) =
-        (Tree { dtype: a.dtype, width: n, carried: matrix_size(&b)?[1] }, Cutoff::new(rtol, a.dtype, [m, n])?);
-    let wide_tree = Tree { dtype: a.dtype.double(), ..tree };
-    let resident = |it: &[Tensor], kept: &mut Kept| {
-        Ok(linalg::minimise(&it[0], &it[1], rtol, &mut kept.pseudo_inverse)?.checked()?.into())
+        (QrTree { dtype: a.dtype, width: n, carried: matrix_size(&b)?[1] }, Cutoff::new(rtol, a.dtype, [m, n])?);
+    let wide_tree = QrTree { dtype: a.dtype.double(), ..tree };
+    let resident = |it: &[Tensor], cached: &mut CachedFactors| {
+        Ok(linalg::minimise(&it[0], &it[1], rtol, &mut cached.pseudo_inverse)?.checked()?.into())
     };
-    let large = Large {
+    let blocked = BlockedPath {
         least_room: tree.least_room(),
-        most: &|need| {
-            let need = &Need { dtype: wide_tree.dtype, ..*need };
-            wide_tree.most(need, need.lstsq(n, n, tree.carried))
+        peak: &|bound| {
+            let bound = &MemoryBound { dtype: wide_tree.dtype, ..*bound };
+            wide_tree.peak(bound, bound.lstsq(n, n, tree.carried))
         },
         stacks_rows: false,
-        run: &|run, member, out| store(run, &fit_reliably(run, tree, member, cutoff)?, out),
+        compute: &|attempt, operands, out| {
+            store(attempt, &fit_or_redo_in_double(attempt, tree, operands, cutoff)?, out)
+        },
     };
     let values = [m.min(n)];
-    let results: Vec<Output> = vec![(x, &solution), (rank, &[]), (s, &values)];
-    let resident = Resident { copies: COPIES, most: &|need| need.lstsq(m, n, tree.carried), run: &resident };
-    Batch::new(&[&a, &b])?.call(runner, results, resident, Some(large))
+    let results: Vec<ShapedSink> = vec![(x, &solution), (rank, &[]), (s, &values)];
+    let resident =
+        ResidentPath { temporaries: TEMPORARIES, peak: &|bound| bound.lstsq(m, n, tree.carried), compute: &resident };
+    TiledBatch::new(&[&a, &b])?.call(runner, results, resident, Some(blocked))
 }
 
-fn fit_reliably(run: &Run, tree: Tree, operands: &[Host], cutoff: Cutoff) -> Result<TriangleFit> {
-    let (device, wide_tree) = (run.device(), Tree { dtype: tree.dtype.double(), ..tree });
+fn fit_or_redo_in_double(
+    attempt: &Attempt,
+    tree: QrTree,
+    operands: &[HostArray],
+    cutoff: Cutoff,
+) -> Result<TriangleFit> {
+    let (device, wide_tree) = (attempt.device(), QrTree { dtype: tree.dtype.double(), ..tree });
     let can_widen = tree.dtype.is_single() && device.for_double_precision().supports(wide_tree.dtype);
-    let plain = reduce(run, tree, operands).and_then(|top| TriangleFit::new(top.each_ref(), cutoff, None, device));
+    let plain = reduce(attempt, tree, operands).and_then(|top| TriangleFit::new(top.each_ref(), cutoff, None, device));
     let has_failed = match &plain {
         Ok(fit) => matches!(fit.refit, Refit::Widen),
         // The norm of a column may have overflowed.
@@ -97,34 +110,34 @@ fn fit_reliably(run: &Run, tree: Tree, operands: &[Host], cutoff: Cutoff) -> Res
         return plain;
     }
     drop(plain);
-    run.in_double_precision(|run| {
-        let top = reduce(run, wide_tree, operands)?;
+    attempt.in_double_precision(|attempt| {
+        let top = reduce(attempt, wide_tree, operands)?;
         let fit = TriangleFit::new(top.each_ref(), cutoff, None, device)?;
         let Refit::Weigh(vh) = &fit.refit else { return Ok(fit) };
-        TriangleFit::new(top.each_ref(), cutoff, Some(&weigh(run, &operands[0], vh)?), device)
+        TriangleFit::new(top.each_ref(), cutoff, Some(&weigh(attempt, &operands[0], vh)?), device)
     })
 }
 
-/// `[r, qᴴ b]`
-fn reduce(run: &Run, tree: Tree, operands: &[Host]) -> Result<[Tensor; 2]> {
-    let top = tree.factor(run, operands, &tree.converting(), None)?.top;
-    let no_columns = || Tensor::uninit(run.device(), tree.dtype, &[top[0].shape()[0], 0]);
+/// Reduces the system `[a, b]` to `[r, qᴴ b]`.
+fn reduce(attempt: &Attempt, tree: QrTree, operands: &[HostArray]) -> Result<[Tensor; 2]> {
+    let top = tree.factor(attempt, operands, &tree.converting(), None)?.top;
+    let no_columns = || Tensor::uninit(attempt.device(), tree.dtype, &[top[0].shape()[0], 0]);
     Ok([top[0].clone(), top.get(1).cloned().map_or_else(no_columns, Ok)?])
 }
 
 /// [`linalg::weigh_rows`], in a pass over `a`.
-pub(super) fn weigh(run: &Run, a: &Host, vh: &Tensor) -> Result<Tensor> {
+pub(super) fn weigh(attempt: &Attempt, a: &HostArray, vh: &Tensor) -> Result<Tensor> {
     let row = bytes(vh.dtype(), &a.shape[1..]);
-    let longest = run.tile_len(3.0 * bytes(vh.dtype(), vh.shape()), footprint(row, 4.0 * row, 0.0));
-    let total = Tensor::filled(run.device(), vh.dtype().real(), &vh.shape()[..1], 0.0)?;
+    let longest = attempt.tile_len(3.0 * bytes(vh.dtype(), vh.shape()), footprint(row, 4.0 * row, 0.0));
+    let total = Tensor::filled(attempt.device(), vh.dtype().real(), &vh.shape()[..1], 0.0)?;
     let plan = |rows: Range<usize>| (rows.len(), vec![a.fetch_rows(&rows)]);
-    run.pass("weigh rows", a.shape[0], longest, &plan, &mut |_, tiles| {
+    attempt.pass("weigh rows", a.shape[0], longest, &plan, &mut |_, tiles| {
         let weights = linalg::weigh_rows(&tiles[0].map(|x| x.cast(vh.dtype())).materialize()?, vh)?;
         total.modify(|total| total + weights.term()).map(|()| Vec::new())
     })?;
     Ok(total)
 }
 
-pub(super) fn store(run: &Run, fit: &TriangleFit, out: &[Host]) -> Result<()> {
-    out.iter().zip(&fit.results).try_for_each(|(to, values)| run.store(to, values))
+pub(super) fn store(attempt: &Attempt, fit: &TriangleFit, out: &[HostArray]) -> Result<()> {
+    out.iter().zip(&fit.results).try_for_each(|(to, values)| attempt.store(to, values))
 }

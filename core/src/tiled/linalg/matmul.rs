@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Large, Resident, matrix_size};
+use super::batch::{BlockedPath, ResidentPath, TiledBatch, matrix_size};
 use crate::base::{DType, Dims, Number, Result, fail};
 use crate::runtime::{Tensor, operation};
-use crate::tiled::engine::{AnySink, Host, Region, Run, bytes, footprint};
+use crate::tiled::engine::{AnySink, Attempt, HostArray, StridedRange, bytes, footprint};
 use crate::tiled::{Runner, Sink, Source};
 
 /// Smaller blocks would be all overhead.
@@ -18,10 +18,12 @@ pub fn matmul<T: Number>(
     b: &(impl Source<Element = T> + ?Sized),
     mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    operation("tiled::matmul", &[a.shape(), b.shape()], || call(&device.into(), &Host::of(a)?, &Host::of(b)?, &mut out))
+    operation("tiled::matmul", &[a.shape(), b.shape()], || {
+        call(&device.into(), &HostArray::of(a)?, &HostArray::of(b)?, &mut out)
+    })
 }
 
-fn call(runner: &Runner, a: &Host, b: &Host, out: &mut dyn AnySink) -> Result<()> {
+fn call(runner: &Runner, a: &HostArray, b: &HostArray, out: &mut dyn AnySink) -> Result<()> {
     let (is_row, is_column) = (a.shape.len() == 1, b.shape.len() == 1);
     let a = if is_row { a.window(0, &[1, a.size()]) } else { a.clone() };
     let b = if is_column { b.window(0, &[b.size(), 1]) } else { b.clone() };
@@ -31,26 +33,29 @@ fn call(runner: &Runner, a: &Host, b: &Host, out: &mut dyn AnySink) -> Result<()
     }
     let product: Dims = [(!is_row).then_some(m), (!is_column).then_some(n)].into_iter().flatten().collect();
     let least_room = cost(a.dtype, [SMALLEST_BLOCK; 3]);
-    let resident =
-        Resident { copies: 1.0, most: &|_| bytes(a.dtype, &[m, n]), run: &|it, _| Ok(vec![it[0].matmul(&it[1])?]) };
-    let large = Large {
-        least_room,
-        most: &|_| least_room,
-        stacks_rows: true,
-        run: &|run, it, out| in_blocks(run, &it[0], &it[1], &out[0].window(0, &[it[0].shape[0], n])),
+    let resident = ResidentPath {
+        temporaries: 1.0,
+        peak: &|_| bytes(a.dtype, &[m, n]),
+        compute: &|it, _| Ok(vec![it[0].matmul(&it[1])?]),
     };
-    Batch::new(&[&a, &b])?.call(runner, vec![(out, &product)], resident, Some(large))
+    let blocked = BlockedPath {
+        least_room,
+        peak: &|_| least_room,
+        stacks_rows: true,
+        compute: &|attempt, it, out| in_blocks(attempt, &it[0], &it[1], &out[0].window(0, &[it[0].shape[0], n])),
+    };
+    TiledBatch::new(&[&a, &b])?.call(runner, vec![(out, &product)], resident, Some(blocked))
 }
 
 fn cost(dtype: DType, [m, k, n]: [usize; 3]) -> f64 {
     footprint(bytes(dtype, &[m, k]) + bytes(dtype, &[k, n]), bytes(dtype, &[m, n]), bytes(dtype, &[m, n]))
 }
 
-fn in_blocks(run: &Run, a: &Host, b: &Host, out: &Host) -> Result<()> {
+fn in_blocks(attempt: &Attempt, a: &HostArray, b: &HostArray, out: &HostArray) -> Result<()> {
     let lengths = [a.shape[0], a.shape[1], b.shape[1]];
     // Halving the longest side leaves blocks that are near cubes, which do the most work for their traffic.
     let mut block = lengths.map(|len| len.max(1));
-    while run.tile_len(0.0, cost(a.dtype, block) / 2.0) < 2 {
+    while attempt.tile_len(0.0, cost(a.dtype, block) / 2.0) < 2 {
         let Some(longest) = block.iter_mut().max().filter(|len| **len > SMALLEST_BLOCK) else { break };
         *longest = longest.div_ceil(2);
     }
@@ -64,14 +69,14 @@ fn in_blocks(run: &Run, a: &Host, b: &Host, out: &Host) -> Result<()> {
         [0, 1, 2].map(|side| numbers[side] * block[side]..lengths[side].min((numbers[side] + 1) * block[side]))
     };
     // A right operand that is a single block is uploaded once.
-    let whole_b = (terms * columns == 1).then(|| run.load(&b.fetch_all())).transpose()?;
+    let whole_b = (terms * columns == 1).then(|| attempt.load(&b.fetch_all())).transpose()?;
     let fetch = |tile| {
         let [i, l, j] = spans(tile);
         let right = whole_b.is_none().then(|| b.fetch(part(b, &l, &j), &[l.len(), j.len()]));
         std::iter::once(a.fetch(part(a, &i, &l), &[i.len(), l.len()])).chain(right).collect()
     };
     let mut partial: Option<Tensor> = None;
-    run.pass_fixed("matmul", count, fetch, |tile, blocks| {
+    attempt.pass_fixed("matmul", count, fetch, |tile, blocks| {
         let sum = blocks[0].matmul(whole_b.as_ref().unwrap_or_else(|| &blocks[1]))?;
         if let Some(earlier) = partial.take() {
             sum.modify(|term| earlier.term() + term)?;
@@ -81,10 +86,10 @@ fn in_blocks(run: &Run, a: &Host, b: &Host, out: &Host) -> Result<()> {
             partial = Some(sum);
             return Ok(Vec::new());
         }
-        Ok(vec![out.parcel(part(out, &i, &j), &sum)?])
+        Ok(vec![out.writeback(part(out, &i, &j), &sum)?])
     })
 }
 
-fn part(matrix: &Host, rows: &Range<usize>, columns: &Range<usize>) -> Region {
-    Region::strided(rows.start * matrix.shape[1] + columns.start, rows.len(), columns.len(), matrix.shape[1])
+fn part(matrix: &HostArray, rows: &Range<usize>, columns: &Range<usize>) -> StridedRange {
+    StridedRange::strided(rows.start * matrix.shape[1] + columns.start, rows.len(), columns.len(), matrix.shape[1])
 }

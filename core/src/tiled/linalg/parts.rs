@@ -1,16 +1,16 @@
 //! The steps of the tall factorizations, for [`tiled::parts`](crate::tiled::parts).
 
 use super::lstsq::{store, weigh};
-use super::need::Need;
+use super::memory_bound::MemoryBound;
+use super::qr_tree::{MakeLeaf, QrTree};
 use super::tall::sketch_width;
-use super::tree::{Leaf, Tree};
 use crate::array::{Array, Float};
 use crate::base::{DType, Result, fail};
 use crate::linalg::pseudo_inverse::Refit;
 use crate::linalg::{Cutoff, Sketch, TriangleFit, check_rows};
 use crate::ops::random;
 use crate::runtime::{Device, Tensor, check_same_device, operation};
-use crate::tiled::engine::{AnySink, Host, Output, bytes, least_room_for};
+use crate::tiled::engine::{AnySink, HostArray, ShapedSink, bytes, least_room_for};
 use crate::tiled::{Runner, Sink, Source};
 
 /// Factors the matrix `a` as `q r`, and reduces the matrix `b`, which may have no columns, to `qᴴ b`. Without a sink
@@ -40,7 +40,7 @@ pub fn qr_beside<T: Float>(
     mut reduced: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape(), b.shape()], || {
-        let sources = [Host::of(a)?, Host::of(b)?];
+        let sources = [HostArray::of(a)?, HostArray::of(b)?];
         factor_beside(&device.into(), T::DTYPE, &sources, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
     })
 }
@@ -59,7 +59,7 @@ pub fn qr_beside_widened<T: Float, W: Float>(
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape(), b.shape()], || {
         check_widened(T::DTYPE, W::DTYPE)?;
-        factor_beside(&device.into(), W::DTYPE, &[Host::of(a)?, Host::of(b)?], None, [&mut r, &mut reduced])
+        factor_beside(&device.into(), W::DTYPE, &[HostArray::of(a)?, HostArray::of(b)?], None, [&mut r, &mut reduced])
     })
 }
 
@@ -73,13 +73,13 @@ fn check_widened(given: DType, wide: DType) -> Result<()> {
 fn factor_beside(
     runner: &Runner,
     dtype: DType,
-    sources: &[Host; 2],
+    sources: &[HostArray; 2],
     q: Option<&mut dyn AnySink>,
     top: [&mut dyn AnySink; 2],
 ) -> Result<()> {
     let ([m, width], [rows, carried]) = (one_matrix(&sources[0].shape)?, one_matrix(&sources[1].shape)?);
     check_rows(m, rows)?;
-    let tree = Tree { dtype, width, carried };
+    let tree = QrTree { dtype, width, carried };
     factor(runner, tree, sources, &tree.converting(), q, top)
 }
 
@@ -97,13 +97,14 @@ pub fn qr_of_product<T: Float>(
     mut reduced: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape(), v.shape()], || {
-        let (runner, [_, carried], [rows, width]) = (device.into(), one_matrix(a.shape())?, one_matrix(v.shape())?);
+        let a = HostArray::of(a)?;
+        let (runner, [_, carried], [rows, width]) = (device.into(), one_matrix(&a.shape)?, one_matrix(v.shape())?);
         check_same_device(runner.device(), v.device())?;
         if rows != carried {
             fail!(Shape, "the left operand has {carried} columns, but the right one has {rows} rows");
         }
-        let (tree, leaf) = (Tree { dtype: T::DTYPE, width, carried }, Tree::projecting(v.tensor()));
-        factor(&runner, tree, &[Host::of(a)?], &leaf, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
+        let (tree, leaf) = (QrTree { dtype: T::DTYPE, width, carried }, QrTree::projecting(v.tensor()));
+        factor(&runner, tree, &[a], &leaf, q.as_mut().map(|q| q as _), [&mut r, &mut reduced])
     })
 }
 
@@ -142,11 +143,11 @@ pub fn lstsq_reduced<T: Float>(
     lstsq_reduced_with(device, (r, reduced), Origin::new(rows), x, rank, singular_values).map(drop)
 }
 
-/// What [`lstsq_reduced_with`] knows of the whole system.
+/// The facts about the whole system that [`lstsq_reduced_with`] needs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Origin<'a> {
-    /// Its rows.
+    /// The rows of the whole system.
     pub rows: usize,
     /// The cutoff of [`lstsq_with`](super::lstsq_with), if any.
     pub rtol: Option<f64>,
@@ -155,13 +156,13 @@ pub struct Origin<'a> {
 }
 
 impl Origin<'_> {
-    /// With the default cutoff.
+    /// A system of so many rows, with the default cutoff.
     pub fn new(rows: usize) -> Self {
         Self { rows, rtol: None, weights: None }
     }
 }
 
-/// For each of the vectors of [`Refit::Weigh`], the weight of the rows of `a`. Give it the runner that made them.
+/// For each of the vectors of [`Refit::Weigh`], the weight of the rows of `a`. Pass the runner that made the vectors.
 ///
 /// # Errors
 ///
@@ -172,14 +173,15 @@ pub fn weigh_rows<T: Float, W: Float>(
     vh: &Array<W>,
 ) -> Result<Vec<f64>> {
     operation("tiled::lstsq", &[a.shape(), vh.shape()], || {
-        let (runner, [_, columns], [_, width]) = (device.into(), one_matrix(a.shape())?, one_matrix(vh.shape())?);
+        let a = HostArray::of(a)?;
+        let (runner, [_, columns], [_, width]) = (device.into(), one_matrix(&a.shape)?, one_matrix(vh.shape())?);
         check_widened(T::DTYPE, W::DTYPE)?;
         if columns != width {
             fail!(Shape, "the matrix has {columns} columns, but the vectors have {width} elements");
         }
-        let (a, vh) = (Host::of(a)?, vh.tensor().to_device(runner.device())?);
+        let vh = vh.tensor().to_device(runner.device())?;
         let least = least_room_for(4.0 * bytes(W::DTYPE, vh.shape()));
-        runner.run(least, &mut [], |run, _| weigh(run, &a, &vh)?.map(|it| it.cast(DType::F64)).eval()?.to_vec())
+        runner.run(least, &mut [], |attempt, _| weigh(attempt, &a, &vh)?.map(|it| it.cast(DType::F64)).eval()?.to_vec())
     })
 }
 
@@ -188,7 +190,8 @@ pub fn weigh_rows<T: Float, W: Float>(
 ///
 /// # Errors
 ///
-/// As for [`lstsq_reduced`], and `DType` unless `W` is `T`, or `T` in double precision.
+/// As for [`lstsq_reduced`]; `Shape` unless the weights are one for each singular value; and `DType` unless `W` is `T`,
+/// or `T` in double precision.
 pub fn lstsq_reduced_with<T: Float, W: Float>(
     device: impl Into<Runner>,
     (r, reduced): (&(impl Source<Element = W> + ?Sized), &(impl Source<Element = W> + ?Sized)),
@@ -198,21 +201,25 @@ pub fn lstsq_reduced_with<T: Float, W: Float>(
     mut singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<Refit<Array<W>>> {
     operation("tiled::lstsq", &[r.shape(), reduced.shape()], || {
-        let ([m, n], [given, columns]) = (one_matrix(r.shape())?, one_matrix(reduced.shape())?);
+        let (r, reduced) = (HostArray::of(r)?, HostArray::of(reduced)?);
+        let ([m, n], [given, columns]) = (one_matrix(&r.shape)?, one_matrix(&reduced.shape)?);
         check_rows(m, given)?;
         check_widened(T::DTYPE, W::DTYPE)?;
-        let (r, reduced, cutoff) = (Host::of(r)?, Host::of(reduced)?, Cutoff::new(rtol, T::DTYPE, [rows, n])?);
+        if let Some(weights) = weights.filter(|weights| weights.len() != m.min(n)) {
+            fail!(Shape, "there are {} weights, but {} singular values", weights.len(), m.min(n));
+        }
+        let cutoff = Cutoff::new(rtol, T::DTYPE, [rows, n])?;
         let operands = bytes(W::DTYPE, &r.shape) + bytes(W::DTYPE, &reduced.shape);
         let runner = device.into();
-        let enough = || operands + Need { device: runner.device(), dtype: W::DTYPE }.lstsq(m, n, columns);
-        let outputs: &mut [Output] =
+        let enough = || operands + MemoryBound { device: runner.device(), dtype: W::DTYPE }.lstsq(m, n, columns);
+        let outputs: &mut [ShapedSink] =
             &mut [(&mut x, &[n, columns]), (&mut rank, &[]), (&mut singular_values, &[m.min(n)])];
-        runner.run_between(least_room_for(operands), &enough, outputs, |run, out| {
-            let (r, reduced) = (run.load(&r.fetch_all())?, run.load(&reduced.fetch_all())?);
+        runner.run_between(least_room_for(operands), &enough, outputs, |attempt, out| {
+            let (r, reduced) = (attempt.load(&r.fetch_all())?, attempt.load(&reduced.fetch_all())?);
             let upload = |weights: &[f64]| r.vector_beside(weights.iter().map(|&weight| W::Real::from_f64(weight)));
             let fit =
-                TriangleFit::new([&r, &reduced], cutoff, weights.map(upload).transpose()?.as_ref(), run.device())?;
-            store(run, &fit, out)?;
+                TriangleFit::new([&r, &reduced], cutoff, weights.map(upload).transpose()?.as_ref(), attempt.device())?;
+            store(attempt, &fit, out)?;
             Ok(match fit.refit {
                 Refit::None => Refit::None,
                 Refit::Widen => Refit::Widen,
@@ -228,25 +235,26 @@ fn one_matrix(shape: &[usize]) -> Result<[usize; 2]> {
 
 fn factor(
     runner: &Runner,
-    tree: Tree,
-    sources: &[Host],
-    leaf: Leaf,
+    tree: QrTree,
+    sources: &[HostArray],
+    leaf: MakeLeaf,
     q: Option<&mut dyn AnySink>,
     [r, reduced]: [&mut dyn AnySink; 2],
 ) -> Result<()> {
     let rows = sources[0].shape[0];
     let rank = rows.min(tree.width);
     let shapes = [[rank, tree.width], [rank, tree.carried], [rows, rank]];
-    let mut outputs: Vec<Output> = vec![(r, &shapes[0]), (reduced, &shapes[1])];
-    outputs.extend(q.map(|q| -> Output { (q, &shapes[2]) }));
+    let mut outputs: Vec<ShapedSink> = vec![(r, &shapes[0]), (reduced, &shapes[1])];
+    outputs.extend(q.map(|q| -> ShapedSink { (q, &shapes[2]) }));
     if rank == 0 {
         return runner.run(0.0, &mut outputs, |_, _| Ok(()));
     }
-    let enough = || tree.most(&Need { device: runner.device(), dtype: tree.dtype }, bytes(tree.dtype, &[rank, rank]));
-    runner.run_between(tree.least_room(), &enough, &mut outputs, |run, out| {
-        let factored = tree.factor(run, sources, leaf, out.get(2))?;
-        out.iter().zip(&factored.top).try_for_each(|(to, values)| run.store(to, values))?;
+    let enough =
+        || tree.peak(&MemoryBound { device: runner.device(), dtype: tree.dtype }, bytes(tree.dtype, &[rank, rank]));
+    runner.run_between(tree.least_room(), &enough, &mut outputs, |attempt, out| {
+        let factored = tree.factor(attempt, sources, leaf, out.get(2))?;
+        out.iter().zip(&factored.top).try_for_each(|(to, values)| attempt.store(to, values))?;
         let Some(q) = out.get(2) else { return Ok(()) };
-        factored.write_q_times(run, Tensor::identity(run.device(), tree.dtype, &[], rank)?, q)
+        factored.write_q_times(attempt, Tensor::identity(attempt.device(), tree.dtype, &[], rank)?, q)
     })
 }

@@ -1,18 +1,18 @@
 //! Batches of square matrices, each of which fits the device.
 
-use super::batch::{Batch, Kept, Resident, matrix_size};
-use super::need::Need;
+use super::batch::{CachedFactors, ResidentPath, TiledBatch, matrix_size};
+use super::memory_bound::MemoryBound;
 use super::{as_columns, typed};
 use crate::array::{Array, Float};
 use crate::base::{Result, fail};
 use crate::linalg;
 use crate::linalg::NearlySingular;
 use crate::runtime::{Tensor, operation};
-use crate::tiled::engine::{AnySink, Host, Output};
+use crate::tiled::engine::{AnySink, HostArray, ShapedSink};
 use crate::tiled::{Runner, Sink, Source};
 
-/// Elimination and iteration work on a copy or two, with pivots, rotations and statuses beside it.
-const COPIES: f64 = 6.0;
+/// The temporaries, as a multiple of the operands: a copy or two, with pivots, rotations and statuses beside them.
+const TEMPORARIES: f64 = 6.0;
 
 /// [`linalg::solve`], for a batch that is larger than the device.
 pub fn solve<T: Float>(
@@ -22,15 +22,15 @@ pub fn solve<T: Float>(
     mut x: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::solve", &[a.shape(), b.shape()], || {
-        let (a, b) = (Host::of(a)?, Host::of(b)?);
+        let (a, b) = (HostArray::of(a)?, HostArray::of(b)?);
         let n = square_size(&a)?;
         let (b, solution) = as_columns(&a, &b)?;
         let columns = matrix_size(&b)?[1];
-        let run = &|it: &[Tensor], kept: &mut Kept| {
-            Ok(vec![linalg::solve_keeping(&it[0], &it[1], NearlySingular::Refuse, &mut kept.elimination)?.checked()?])
+        let compute = &|it: &[Tensor], cached: &mut CachedFactors| {
+            Ok(vec![linalg::solve_keeping(&it[0], &it[1], NearlySingular::Refuse, &mut cached.elimination)?.checked()?])
         };
-        let resident = Resident { copies: COPIES, most: &|need| need.solve(n, columns), run };
-        Batch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], resident, None)
+        let resident = ResidentPath { temporaries: TEMPORARIES, peak: &|bound| bound.solve(n, columns), compute };
+        TiledBatch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], resident, None)
     })
 }
 
@@ -45,7 +45,7 @@ pub fn inv<T: Float>(
         &device.into(),
         a,
         vec![(&mut out, 2)],
-        |need, n| need.inv(n),
+        |bound, n| bound.inv(n),
         |a| Ok(vec![linalg::inv(a)?.into_tensor()]),
     )
 }
@@ -61,7 +61,7 @@ pub fn cholesky<T: Float>(
         &device.into(),
         a,
         vec![(&mut lower, 2)],
-        |need, n| need.cholesky(n),
+        |bound, n| bound.cholesky(n),
         |a| Ok(vec![linalg::cholesky(a)?.into_tensor()]),
     )
 }
@@ -77,7 +77,7 @@ pub fn det<T: Float>(
         &device.into(),
         a,
         vec![(&mut out, 0)],
-        |need, n| need.det(n),
+        |bound, n| bound.det(n),
         |a| Ok(vec![linalg::det(a)?.into_tensor()]),
     )
 }
@@ -94,7 +94,7 @@ pub fn eigh<T: Float>(
         &device.into(),
         a,
         vec![(&mut values, 1), (&mut vectors, 2)],
-        |need, n| need.eigh(n),
+        |bound, n| bound.eigh(n),
         |a| linalg::eigh(a).map(|eigh| vec![eigh.values.into_tensor(), eigh.vectors.into_tensor()]),
     )
 }
@@ -105,20 +105,23 @@ fn call<T: Float>(
     runner: &Runner,
     a: &(impl Source<Element = T> + ?Sized),
     sinks: Vec<(&mut dyn AnySink, usize)>,
-    most: fn(&Need, usize) -> f64,
+    peak: fn(&MemoryBound, usize) -> f64,
     resident: impl Fn(&Array<T>) -> Result<Vec<Tensor>>,
 ) -> Result<()> {
     operation(name, &[a.shape()], || {
-        let a = Host::of(a)?;
+        let a = HostArray::of(a)?;
         let square = [square_size(&a)?; 2];
-        let results = sinks.into_iter().map(|(sink, rank)| -> Output { (sink, &square[..rank]) }).collect();
-        let resident =
-            Resident { copies: COPIES, most: &|need| most(need, square[0]), run: &|it, _| resident(&typed(&it[0])) };
-        Batch::new(&[&a])?.call(runner, results, resident, None)
+        let results = sinks.into_iter().map(|(sink, rank)| -> ShapedSink { (sink, &square[..rank]) }).collect();
+        let resident = ResidentPath {
+            temporaries: TEMPORARIES,
+            peak: &|bound| peak(bound, square[0]),
+            compute: &|it, _| resident(&typed(&it[0])),
+        };
+        TiledBatch::new(&[&a])?.call(runner, results, resident, None)
     })
 }
 
-fn square_size(a: &Host) -> Result<usize> {
+fn square_size(a: &HostArray) -> Result<usize> {
     let [rows, columns] = matrix_size(a)?;
     if rows != columns {
         fail!(Shape, "the matrix must be square, but it is {rows} by {columns}");

@@ -1,19 +1,19 @@
-//! Factorizations of matrices with any number of rows, or of batches of any size. All start from a [`Tree`].
+//! Factorizations of matrices with any number of rows, or of batches of any size. All start from a [`QrTree`].
 
-use super::batch::{Batch, Large, LargeRun, Resident, matrix_size};
-use super::need::Need;
-use super::tree::Tree;
+use super::batch::{BlockedPath, ComputeBlocked, ResidentPath, TiledBatch, matrix_size};
+use super::memory_bound::MemoryBound;
+use super::qr_tree::QrTree;
 use super::typed;
 use crate::array::Float;
 use crate::base::{Result, fail};
 use crate::linalg::{self, Factors, Sketch};
 use crate::ops::random::normal_tensor;
 use crate::runtime::{Tensor, operation};
-use crate::tiled::engine::{Host, Output, Run};
+use crate::tiled::engine::{Attempt, HostArray, ShapedSink};
 use crate::tiled::{Runner, Sink, Source};
 
 /// The temporaries of a resident factorization, as a multiple of its operands.
-pub(super) const COPIES: f64 = 8.0;
+pub(super) const TEMPORARIES: f64 = 8.0;
 
 /// [`linalg::qr`](fn@linalg::qr), in blocks of rows. A block has at least twice as many rows as columns.
 pub fn qr<T: Float>(
@@ -23,17 +23,17 @@ pub fn qr<T: Float>(
     mut r: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::qr", &[a.shape()], || {
-        let a = Tall::new(Host::of(a)?)?;
+        let a = TallBatch::new(HostArray::of(a)?)?;
         let resident = |a: &Tensor| linalg::qr::<T>(&typed(a)).map(|qr| vec![qr.q.into_tensor(), qr.r.into_tensor()]);
         a.call(
             &device.into(),
             vec![(&mut q, &[a.m, a.rank]), (&mut r, &[a.rank, a.n])],
-            &|need, rows| need.qr(rows, a.n),
+            &|bound, rows| bound.qr(rows, a.n),
             &resident,
-            &|run, member, out| {
-                let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
-                run.store(&out[1], &factored.top[0])?;
-                factored.write_q_times(run, Tensor::identity(run.device(), T::DTYPE, &[], a.rank)?, &out[0])
+            &|attempt, operands, out| {
+                let factored = a.tree.factor(attempt, operands, &Ok, Some(&out[0]))?;
+                attempt.store(&out[1], &factored.top[0])?;
+                factored.write_q_times(attempt, Tensor::identity(attempt.device(), T::DTYPE, &[], a.rank)?, &out[0])
             },
         )
     })
@@ -48,18 +48,18 @@ pub fn svd<T: Float>(
     mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd", &[a.shape()], || {
-        let a = Tall::new(Host::of(a)?)?;
+        let a = TallBatch::new(HostArray::of(a)?)?;
         let shapes = a.svd_shapes(a.rank);
         let resident = |a: &Tensor| Ok(decompose(a)?.into());
         a.call(
             &device.into(),
             vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
-            &|need, rows| need.svd(rows, a.n),
+            &|bound, rows| bound.svd(rows, a.n),
             &resident,
-            &|run, member, out| {
-                let factored = a.tree.factor(run, member, &Ok, Some(&out[0]))?;
-                let u = store_leading(run, &factored.top[0], out)?;
-                factored.write_q_times(run, u, &out[0])
+            &|attempt, operands, out| {
+                let factored = a.tree.factor(attempt, operands, &Ok, Some(&out[0]))?;
+                let u = store_leading(attempt, &factored.top[0], out)?;
+                factored.write_q_times(attempt, u, &out[0])
             },
         )
     })
@@ -72,14 +72,16 @@ pub fn svdvals<T: Float>(
     mut s: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svdvals", &[a.shape()], || {
-        let a = Tall::new(Host::of(a)?)?;
+        let a = TallBatch::new(HostArray::of(a)?)?;
         let resident = |a: &Tensor| Ok(vec![linalg::svdvals::<T>(&typed(a))?.into_tensor()]);
         a.call(
             &device.into(),
             vec![(&mut s, &[a.rank])],
-            &|need, rows| need.svdvals(rows, a.n),
+            &|bound, rows| bound.svdvals(rows, a.n),
             &resident,
-            &|run, member, out| run.store(&out[0], &resident(&a.tree.factor(run, member, &Ok, None)?.top[0])?[0]),
+            &|attempt, operands, out| {
+                attempt.store(&out[0], &resident(&a.tree.factor(attempt, operands, &Ok, None)?.top[0])?[0])
+            },
         )
     })
 }
@@ -107,8 +109,8 @@ pub fn svd_truncated_with<T: Float>(
     mut vh: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
     operation("tiled::svd_truncated", &[a.shape()], || {
-        let mut a = Tall::new(Host::of(a)?)?;
-        a.tree = Tree { width: sketch_width(a.rank, k, sketch)?, carried: a.n, ..a.tree };
+        let mut a = TallBatch::new(HostArray::of(a)?)?;
+        a.tree = QrTree { width: sketch_width(a.rank, k, sketch)?, carried: a.n, ..a.tree };
         let shapes = a.svd_shapes(k);
         let resident = |a: &Tensor| {
             let svd = linalg::svd_truncated_with::<T>(&typed(a), k, sketch)?;
@@ -117,47 +119,52 @@ pub fn svd_truncated_with<T: Float>(
         a.call(
             &device.into(),
             vec![(&mut u, &shapes[0]), (&mut s, &shapes[1]), (&mut vh, &shapes[2])],
-            &|need, rows| need.svd_truncated(rows, a.n, a.tree.width),
+            &|bound, rows| bound.svd_truncated(rows, a.n, a.tree.width),
             &resident,
-            &|run, member, out| iterate_subspace(run, a.tree, sketch, member, out),
+            &|attempt, operands, out| iterate_subspace(attempt, a.tree, sketch, operands, out),
         )
     })
 }
 
 /// A batch of `m` × `n` matrices.
-struct Tall<'a> {
-    host: Host<'a>,
+struct TallBatch<'a> {
+    array: HostArray<'a>,
     m: usize,
     n: usize,
-    /// The lesser of the two.
+    /// The lesser of `m` and `n`.
     rank: usize,
-    tree: Tree,
+    tree: QrTree,
 }
 
-impl<'a> Tall<'a> {
-    fn new(host: Host<'a>) -> Result<Self> {
-        let [m, n] = matrix_size(&host)?;
-        Ok(Self { m, n, rank: m.min(n), tree: Tree { dtype: host.dtype, width: n, carried: 0 }, host })
+impl<'a> TallBatch<'a> {
+    fn new(array: HostArray<'a>) -> Result<Self> {
+        let [m, n] = matrix_size(&array)?;
+        Ok(Self { m, n, rank: m.min(n), tree: QrTree { dtype: array.dtype, width: n, carried: 0 }, array })
     }
 
-    /// Those of `u`, `s` and `vh`, for `k` singular values.
+    /// The shapes of `u`, `s` and `vh`, for `k` singular values.
     fn svd_shapes(&self, k: usize) -> [Vec<usize>; 3] {
         [vec![self.m, k], vec![k], vec![k, self.n]]
     }
 
-    /// `most` bounds the resident call on so many rows, which also bounds the step that follows the tree.
+    /// Runs a call. `peak` bounds the memory of the resident call on so many rows, and so of the step that follows the
+    /// tree.
     fn call(
         &self,
         runner: &Runner,
-        results: Vec<Output>,
-        most: &dyn Fn(&Need, usize) -> f64,
+        results: Vec<ShapedSink>,
+        peak: &dyn Fn(&MemoryBound, usize) -> f64,
         resident: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>,
-        large: &LargeRun,
+        blocked: &ComputeBlocked,
     ) -> Result<()> {
-        let resident = Resident { copies: COPIES, most: &|need| most(need, self.m), run: &|it, _| resident(&it[0]) };
-        let most = &|need: &Need| self.tree.most(need, most(need, self.tree.width));
-        let large = Large { least_room: self.tree.least_room(), most, stacks_rows: false, run: large };
-        Batch::new(&[&self.host])?.call(runner, results, resident, Some(large))
+        let resident = ResidentPath {
+            temporaries: TEMPORARIES,
+            peak: &|bound| peak(bound, self.m),
+            compute: &|it, _| resident(&it[0]),
+        };
+        let peak = &|bound: &MemoryBound| self.tree.peak(bound, peak(bound, self.tree.width));
+        let blocked = BlockedPath { least_room: self.tree.least_room(), peak, stacks_rows: false, compute: blocked };
+        TiledBatch::new(&[&self.array])?.call(runner, results, resident, Some(blocked))
     }
 }
 
@@ -166,10 +173,10 @@ fn decompose(a: &Tensor) -> Result<[Tensor; 3]> {
 }
 
 /// Decomposes `small`, stores as much of `s` and `vh` as the outputs `[u, s, vh]` take, and returns that much of `u`.
-fn store_leading(run: &Run, small: &Tensor, out: &[Host]) -> Result<Tensor> {
+fn store_leading(attempt: &Attempt, small: &Tensor, out: &[HostArray]) -> Result<Tensor> {
     let ([u, s, vh], k) = (decompose(small)?, out[1].size());
-    run.store(&out[1], &s.narrow(0, 0, k))?;
-    run.store(&out[2], &vh.narrow(0, 0, k))?;
+    attempt.store(&out[1], &s.narrow(0, 0, k))?;
+    attempt.store(&out[2], &vh.narrow(0, 0, k))?;
     Ok(u.narrow(1, 0, k))
 }
 
@@ -183,13 +190,13 @@ pub(super) fn sketch_width(rank: usize, k: usize, sketch: Sketch) -> Result<usiz
 
 /// The resident algorithm, but with both products of an iteration in one pass: the tree that finds the basis `q` of
 /// `a v` carries `a` along, and so gives `qᴴ a`.
-fn iterate_subspace(run: &Run, tree: Tree, sketch: Sketch, a: &[Host], out: &[Host]) -> Result<()> {
-    let project = |v: &Tensor, output| tree.factor(run, a, &Tree::projecting(v), output);
-    let mut v = normal_tensor(run.device(), tree.dtype, &[tree.carried, tree.width], sketch.seed)?;
+fn iterate_subspace(attempt: &Attempt, tree: QrTree, sketch: Sketch, a: &[HostArray], out: &[HostArray]) -> Result<()> {
+    let project = |v: &Tensor, output| tree.factor(attempt, a, &QrTree::projecting(v), output);
+    let mut v = normal_tensor(attempt.device(), tree.dtype, &[tree.carried, tree.width], sketch.seed)?;
     for _ in 0..sketch.iterations {
         [v, _] = linalg::qr::factor(&project(&v, None)?.top[1].adjoint()?, Factors::Reduced)?.checked()?;
     }
     let factored = project(&{ v }, Some(&out[0]))?;
-    let u = store_leading(run, &factored.top[1], out)?;
-    factored.write_q_times(run, u, &out[0])
+    let u = store_leading(attempt, &factored.top[1], out)?;
+    factored.write_q_times(attempt, u, &out[0])
 }

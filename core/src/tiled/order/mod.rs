@@ -1,16 +1,17 @@
 //! Sorting, selection and distinct values: the resident call for lanes that fit the device, and a merge sort for
 //! those that do not.
 
-mod cuts;
+mod key;
 mod merge;
+mod splitter;
 
-use super::engine::{AnySink, Host, Lanes, Output, Run};
+use super::engine::{AnySink, Attempt, HostArray, Lanes, ShapedSink};
 use super::{Runner, Sink, Source};
 use crate::base::{Axis, Ordered, Result, fail, resolve_axis};
 use crate::ops::Order;
 use crate::runtime::operation;
-pub use cuts::sort_key;
-use merge::{Keep, Sorting};
+pub use key::sort_key;
+use merge::{Keep, SortSpec};
 
 /// [`Array::sort`](crate::Array::sort), in tiles.
 pub fn sort<T: Ordered>(
@@ -83,17 +84,17 @@ pub fn unique_values<T: Ordered>(
     x: &(impl Source<Element = T> + ?Sized),
     mut out: &mut (impl Sink<Element = T> + ?Sized),
 ) -> Result<()> {
-    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &Host::of(x)?, &mut out))
+    operation("tiled::unique_values", &[x.shape()], || find_distinct(&device.into(), &HostArray::of(x)?, &mut out))
 }
 
-fn find_distinct(runner: &Runner, x: &Host, out: &mut dyn AnySink) -> Result<()> {
-    let sorting = Sorting { dtype: x.dtype, descending: false, keep: Keep::Distinct, with_indices: false };
+fn find_distinct(runner: &Runner, x: &HostArray, out: &mut dyn AnySink) -> Result<()> {
+    let spec = SortSpec { dtype: x.dtype, descending: false, keep: Keep::Distinct, with_indices: false };
     let all = Lanes::new(x, [1, x.size(), 1]);
-    let found = runner.run(sorting.least_room(), &mut [], |run, _| sorting.distinct(run, &all))?;
-    runner.run(0.0, &mut [(out, &found.shape)], |run, out| run.copy(&found, &out[0]))
+    let found = runner.run(spec.least_room(), &mut [], |attempt, _| spec.distinct(attempt, &all))?;
+    runner.run(0.0, &mut [(out, &found.shape)], |attempt, out| attempt.copy(&found, &out[0]))
 }
 
-/// Sorts along an axis into the sinks that are there for the values and for their indices, keeping the first `k`.
+/// Sorts along an axis, and keeps the first `k`. `sinks` are for the values and for their indices, where wanted.
 fn call(
     name: &'static str,
     runner: &Runner,
@@ -104,34 +105,35 @@ fn call(
     sinks: [Option<&mut dyn AnySink>; 2],
 ) -> Result<()> {
     operation(name, &[x.shape()], || {
-        let (x, axis) = (Host::of(x)?, resolve_axis(axis, x.shape().len())?);
+        let x = HostArray::of(x)?;
+        let axis = resolve_axis(axis, x.shape.len())?;
         let (len, mut shape) = (x.shape[axis], x.shape.clone());
         shape[axis] = k.unwrap_or(len);
         if shape[axis] > len {
             fail!(InvalidArgument, "k is {}, but the axis has only {len} elements", shape[axis]);
         }
         let (descending, keep) = (order == Order::Descending, Keep::First(shape[axis]));
-        let sorting = Sorting { dtype: x.dtype, descending, keep, with_indices: sinks[1].is_some() };
-        let mut outputs: Vec<_> = sinks.into_iter().flatten().map(|sink| -> Output { (sink, &shape) }).collect();
-        runner.run(sorting.least_room(), &mut outputs, |run, outputs| along(run, sorting, &x, outputs, axis))
+        let spec = SortSpec { dtype: x.dtype, descending, keep, with_indices: sinks[1].is_some() };
+        let mut outputs: Vec<_> = sinks.into_iter().flatten().map(|sink| -> ShapedSink { (sink, &shape) }).collect();
+        runner.run(spec.least_room(), &mut outputs, |attempt, outputs| along(attempt, spec, &x, outputs, axis))
     })
 }
 
-fn along(run: &Run, sorting: Sorting, x: &Host, outputs: &[Host], axis: usize) -> Result<()> {
+fn along(attempt: &Attempt, spec: SortSpec, x: &HostArray, outputs: &[HostArray], axis: usize) -> Result<()> {
     if outputs[0].size() == 0 {
         return Ok(());
     }
     let x = Lanes::along(x, axis..axis + 1);
     let outputs: Vec<_> = outputs.iter().map(|out| Lanes::along(out, axis..axis + 1)).collect();
-    let each = sorting.cost(x.len);
-    if each > run.room {
-        return run.in_long_runs(1, &x, &outputs, |x, outputs| {
-            (0..x.count()).try_for_each(|lane| sorting.sort_lane(run, x, lane, outputs))
+    let each = spec.cost(x.len);
+    if each > attempt.room {
+        return attempt.in_long_runs(1, &x, &outputs, |x, outputs| {
+            (0..x.count()).try_for_each(|lane| spec.sort_lane(attempt, x, lane, outputs))
         });
     }
-    run.map_lanes("sort", (0.0, each), &x, &outputs, |_, lanes| {
-        let mut columns = sorting.resident(&lanes)?;
-        // Where only the indices are wanted, the values go.
+    attempt.map_lanes("sort", (0.0, each), &x, &outputs, |_, lanes| {
+        let mut columns = spec.resident(&lanes)?;
+        // Where only the indices are wanted, the values are dropped.
         Ok(columns.split_off(columns.len() - outputs.len()))
     })
 }

@@ -2,24 +2,24 @@
 
 use std::ops::Range;
 
-/// Equally long runs of positions, equally far apart. They do not overlap.
+/// Equally long runs of consecutive positions, equally far apart. The runs do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
+pub struct StridedRange {
     first: usize,
     runs: usize,
     len: usize,
     stride: usize,
 }
 
-impl Region {
-    pub fn run(first: usize, len: usize) -> Self {
+impl StridedRange {
+    pub fn contiguous(first: usize, len: usize) -> Self {
         Self { first, runs: 1, len, stride: len }
     }
 
     /// `runs` runs of `len`, whose starts are `stride` apart. Runs that touch are merged.
     pub fn strided(first: usize, runs: usize, len: usize, stride: usize) -> Self {
         if runs <= 1 || len == 0 || stride <= len {
-            Self::run(first, runs * len)
+            Self::contiguous(first, runs * len)
         } else {
             Self { first, runs, len, stride }
         }
@@ -29,11 +29,11 @@ impl Region {
         self.runs * self.len
     }
 
-    pub fn is_one_run(self) -> bool {
+    pub fn is_contiguous(self) -> bool {
         self.runs == 1
     }
 
-    /// One past its last position.
+    /// One past the last position.
     pub fn end(self) -> usize {
         self.first + (self.runs - 1) * self.stride + self.len
     }
@@ -59,14 +59,14 @@ impl Region {
         })
     }
 
-    /// Whether they provably share no position: one ends before the other, or they are different columns.
-    pub fn is_apart_from(self, other: Self) -> bool {
+    /// Whether the ranges provably share no position: one ends before the other starts, or they are different columns.
+    pub fn is_disjoint_from(self, other: Self) -> bool {
         let (low, high) = if self.first <= other.first { (self, other) } else { (other, self) };
         let interleave = || {
             let shift = (high.first - low.first) % low.stride;
             low.len <= shift && shift + high.len <= low.stride
         };
-        low.end() <= high.first || ((high.is_one_run() || high.stride == low.stride) && interleave())
+        low.end() <= high.first || ((high.is_contiguous() || high.stride == low.stride) && interleave())
     }
 }
 
@@ -74,29 +74,31 @@ impl Region {
 mod tests {
     use super::*;
 
-    fn small_regions() -> Vec<Region> {
+    fn small_ranges() -> Vec<StridedRange> {
         let shapes = [(1, 0, 0), (1, 1, 1), (1, 7, 7), (3, 1, 4), (3, 2, 4), (2, 3, 4), (4, 2, 5)];
-        (0..9).flat_map(|first| shapes.map(|(runs, len, stride)| Region::strided(first, runs, len, stride))).collect()
+        (0..9)
+            .flat_map(|first| shapes.map(|(runs, len, stride)| StridedRange::strided(first, runs, len, stride)))
+            .collect()
     }
 
-    fn positions(region: Region) -> Vec<usize> {
-        region.runs().flatten().collect()
+    fn positions(range: StridedRange) -> Vec<usize> {
+        range.runs().flatten().collect()
     }
 
     #[test]
-    fn regions_that_count_as_apart_share_no_position() {
-        for (a, b) in small_regions().into_iter().flat_map(|a| small_regions().into_iter().map(move |b| (a, b))) {
+    fn ranges_that_count_as_disjoint_share_no_position() {
+        for (a, b) in small_ranges().into_iter().flat_map(|a| small_ranges().into_iter().map(move |b| (a, b))) {
             let share = positions(a).iter().any(|position| positions(b).contains(position));
-            assert!(!(a.is_apart_from(b) && share), "{a:?} and {b:?}");
+            assert!(!(a.is_disjoint_from(b) && share), "{a:?} and {b:?}");
         }
-        assert!(Region::strided(0, 3, 2, 4).is_apart_from(Region::strided(2, 3, 2, 4)));
+        assert!(StridedRange::strided(0, 3, 2, 4).is_disjoint_from(StridedRange::strided(2, 3, 2, 4)));
     }
 
     #[test]
     fn pieces_make_up_the_whole_in_order() {
-        for (region, most) in small_regions().into_iter().flat_map(|region| (1..9).map(move |most| (region, most))) {
-            assert!(region.pieces(most).all(|piece| piece.size() <= most));
-            assert_eq!(region.pieces(most).flat_map(positions).collect::<Vec<_>>(), positions(region));
+        for (range, most) in small_ranges().into_iter().flat_map(|range| (1..9).map(move |most| (range, most))) {
+            assert!(range.pieces(most).all(|piece| piece.size() <= most));
+            assert_eq!(range.pieces(most).flat_map(positions).collect::<Vec<_>>(), positions(range));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Upper bounds on the memory that the resident linear algebra holds for one matrix, results included.
 //!
-//! They give the budget that `OutOfMemory` names. A trial could not: it would have to exceed the budget that is too
-//! small, and would show only the method that its own values lead to. So each bound takes the worst of the methods
-//! that [`crate::linalg`] may choose, with the backend's scratch on top.
+//! The bounds give the budget that `OutOfMemory` names. A trial run could not: it would have to exceed the budget that
+//! is too small, and would show only the method that its own values lead to. So each bound takes the worst of the
+//! methods that [`crate::linalg`] may choose, with the backend's scratch on top.
 
 use crate::backend::job::Factorization;
 use crate::base::DType;
@@ -10,15 +10,16 @@ use crate::linalg::PROBES;
 use crate::runtime::Device;
 use crate::tiled::engine::bytes;
 
-/// For pivots, scales, singular values and statuses, for each row and each column.
+/// The bytes for pivots, scales, singular values and statuses, for each row and each column.
 const BYTES_PER_LINE: f64 = 16.0;
 
-pub(super) struct Need<'a> {
+/// Each method gives the bound, in bytes, for the `linalg` function of its name.
+pub(super) struct MemoryBound<'a> {
     pub device: &'a Device,
     pub dtype: DType,
 }
 
-impl Need<'_> {
+impl MemoryBound<'_> {
     pub fn det(&self, n: usize) -> f64 {
         self.solve(n, 0)
     }
@@ -27,13 +28,13 @@ impl Need<'_> {
         let (plain, sides) = (self.matrix(n, n), self.matrix(n, columns + PROBES));
         let at_first = self.scratch(Factorization::Lu, n, n).max(2.0 * sides);
         // The rescaled matrix and its factors, and beside them their scratch, an inverse or the steps of refinement.
-        let redone = self.redone(|wide| {
+        let redone = self.redo_in_double(|wide| {
             let square = wide.matrix(n, n);
-            let most = wide
+            let peak = wide
                 .scratch(Factorization::Lu, n, n)
                 .max(square + wide.matrix(n, PROBES))
                 .max(5.0 * wide.matrix(n, columns));
-            2.0 * square + most
+            2.0 * square + peak
         });
         plain + at_first.max(sides + redone)
     }
@@ -43,8 +44,8 @@ impl Need<'_> {
     }
 
     pub fn cholesky(&self, n: usize) -> f64 {
-        let factor = |need: &Need| need.matrix(n, n) + need.scratch(Factorization::Cholesky, n, n);
-        let redone = || self.matrix(n, n) + self.redone(|wide| wide.matrix(n, n) + factor(wide));
+        let factor = |bound: &MemoryBound| bound.matrix(n, n) + bound.scratch(Factorization::Cholesky, n, n);
+        let redone = || self.matrix(n, n) + self.redo_in_double(|wide| wide.matrix(n, n) + factor(wide));
         if self.dtype.is_single() { factor(self).max(redone()) } else { factor(self) }
     }
 
@@ -80,23 +81,25 @@ impl Need<'_> {
         directly(m).max(self.qr(m, n)).max(self.factors(m, n) + directly(n))
     }
 
-    /// With a sketch of `width` vectors.
+    /// The bound with a sketch of `width` vectors.
     pub fn svd_truncated(&self, m: usize, n: usize, width: usize) -> f64 {
         let bases = 2.0 * (self.matrix(m, width) + self.matrix(n, width));
         bases + self.qr(m, width).max(self.qr(n, width)).max(self.svd(n, width))
     }
 
     pub fn lstsq(&self, m: usize, n: usize, columns: usize) -> f64 {
-        let fit = |need: &Need| need.svd(m, n).max(2.0 * (need.factors(m, n) + 2.0 * need.matrix(n, columns)));
-        let wide_operands = |wide: &Need| 2.0 * wide.matrix(m, n) + wide.matrix(m, columns);
-        let redone = || self.factors(m, n) + self.redone(|wide| wide_operands(wide) + fit(wide));
+        let fit =
+            |bound: &MemoryBound| bound.svd(m, n).max(2.0 * (bound.factors(m, n) + 2.0 * bound.matrix(n, columns)));
+        let wide_operands = |wide: &MemoryBound| 2.0 * wide.matrix(m, n) + wide.matrix(m, columns);
+        let redone = || self.factors(m, n) + self.redo_in_double(|wide| wide_operands(wide) + fit(wide));
         if self.dtype.is_single() { fit(self).max(redone()) } else { fit(self) }
     }
 
-    /// What this device holds to redo a matrix in double precision, if it is the one that does.
-    fn redone(&self, bound: impl Fn(&Need) -> f64) -> f64 {
-        let wide = Need { device: self.device.for_double_precision(), dtype: self.dtype.double() };
-        if wide.device == self.device { bound(&wide) } else { 0.0 }
+    /// The memory that this device holds to redo a matrix in double precision, which is none if another device does
+    /// that.
+    fn redo_in_double(&self, peak: impl Fn(&MemoryBound) -> f64) -> f64 {
+        let wide = MemoryBound { device: self.device.for_double_precision(), dtype: self.dtype.double() };
+        if wide.device == self.device { peak(&wide) } else { 0.0 }
     }
 
     fn matrix(&self, rows: usize, columns: usize) -> f64 {

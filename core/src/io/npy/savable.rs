@@ -10,7 +10,7 @@ use crate::base::{Element, Scalar};
     message = "`{Self}` is neither an `Array` nor a `DynArray`",
     note = "to save an expression, `.eval()?` it first"
 )]
-pub trait AnyArray<T>: sealed::Untyped {}
+pub trait Savable<T>: sealed::Untyped {}
 
 mod sealed {
     pub trait Untyped {
@@ -18,21 +18,21 @@ mod sealed {
     }
 }
 
-impl<T: Element> AnyArray<T> for Array<T> {}
+impl<T: Element> Savable<T> for Array<T> {}
 impl<T: Element> sealed::Untyped for Array<T> {
     fn untyped(&self) -> &DynArray {
         self.as_dyn()
     }
 }
 
-impl AnyArray<Scalar> for DynArray {}
+impl Savable<Scalar> for DynArray {}
 impl sealed::Untyped for DynArray {
     fn untyped(&self) -> &DynArray {
         self
     }
 }
 
-impl<T, P: Deref<Target: AnyArray<T>>> AnyArray<T> for P {}
+impl<T, P: Deref<Target: Savable<T>>> Savable<T> for P {}
 impl<P: Deref<Target: sealed::Untyped>> sealed::Untyped for P {
     fn untyped(&self) -> &DynArray {
         (**self).untyped()
