@@ -1,35 +1,33 @@
-//! One rank's membership of the cluster, and its settings.
+//! This rank's handle on the cluster, with its settings.
 
 use std::cell::{Cell, OnceCell};
 use std::fmt;
 use std::ops::Range;
 
 use ndkeel::tiled::Runner;
-use ndkeel::{Array, Device, Element};
+use ndkeel::{Array, Device, Element, ErrorKind};
 
-use crate::call::vote;
-use crate::error::fail;
-use crate::link::{LONGEST_MESSAGE, Link};
+use crate::call::{Collective, LocalResult};
+use crate::error::{Cause, Error, Result, fail};
+use crate::link::{MAX_MESSAGE_BYTES, MpiLink};
 use crate::partition::Partition;
-use crate::{Cause, Error, Result, placement};
+use crate::placement;
+use crate::vote::vote;
 
-/// Long enough to hide a message's latency, and short enough to be packed in the cache.
-const DEFAULT_MESSAGE_LIMIT: usize = 4 << 20;
-/// The largest element.
-const SHORTEST_MESSAGE: usize = 16;
+/// A message must hold an element of the largest dtype.
+const MIN_MESSAGE_BYTES: usize = 16;
 
 /// This process as one rank of an MPI job, with its device.
 ///
-/// It stays on the thread that made it, which alone calls MPI. Dropping it is collective too: a rank that does so
-/// early, by an error or a panic of its own, waits for the others' next call and makes that fail with [`Cause::Left`].
+/// A `Cluster` stays on the thread that made it, which alone calls MPI. Dropping it is collective too: a rank that does
+/// so early, by an error or a panic of its own, waits for the others' next call and makes that fail with
+/// [`Cause::Left`].
 pub struct Cluster {
     runner: Runner,
-    pub(crate) message_limit: usize,
-    pub(crate) bytes_sent: Cell<u64>,
-    pub(crate) is_in_call: Cell<bool>,
-    /// Set once another rank has left.
-    pub(crate) departure: OnceCell<Error>,
-    pub(crate) link: Link,
+    is_in_call: Cell<bool>,
+    /// The error of all further calls, once another rank has left.
+    departure: OnceCell<Error>,
+    link: MpiLink,
 }
 
 impl Cluster {
@@ -49,11 +47,9 @@ impl Cluster {
         let alone = |error: ndkeel::Error| Error::new(0, Cause::Failed(error.kind()), format!("join: {error}"));
         let mut cluster = Self {
             runner: Runner::new(&ndkeel::open("cpu").map_err(alone)?),
-            message_limit: DEFAULT_MESSAGE_LIMIT,
-            bytes_sent: Cell::default(),
             is_in_call: Cell::default(),
             departure: OnceCell::new(),
-            link: Link::open().map_err(alone)?,
+            link: MpiLink::open().map_err(alone)?,
         };
         let neighbours = cluster.link.neighbours();
         cluster.runner = Runner::new(&cluster.call("join", |call| placement::open(call, &neighbours, device))?);
@@ -94,21 +90,21 @@ impl Cluster {
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` unless it is at least 16 and below 2³¹.
+    /// `InvalidArgument` unless `bytes` is at least 16 and below 2³¹.
     pub fn set_message_limit(&mut self, bytes: usize) -> Result<()> {
         self.call("set_message_limit", |call| {
-            if !(SHORTEST_MESSAGE..=LONGEST_MESSAGE).contains(&bytes) {
-                fail!(InvalidArgument, "it must be from {SHORTEST_MESSAGE} to {LONGEST_MESSAGE} bytes, not {bytes}");
+            if !(MIN_MESSAGE_BYTES..=MAX_MESSAGE_BYTES).contains(&bytes) {
+                fail!(InvalidArgument, "it must be from {MIN_MESSAGE_BYTES} to {MAX_MESSAGE_BYTES} bytes, not {bytes}");
             }
             call.agree(bytes)
         })?;
-        self.message_limit = bytes;
+        self.link.message_limit = bytes;
         Ok(())
     }
 
     /// The bytes of array data that this rank has sent to others. Votes, sizes and a sort's samples do not count.
     pub fn bytes_sent(&self) -> u64 {
-        self.bytes_sent.get()
+        self.link.bytes_sent.get()
     }
 
     /// Runs each rank's own `work`, such as a tiled call on its share, and waits until all have done theirs.
@@ -122,7 +118,8 @@ impl Cluster {
 
     /// Merges one array from each rank, all of one shape, and gives every rank the same bits of the result.
     ///
-    /// `merge` gets what lower ranks and what higher ranks have come to. It must be associative, and keep the shape.
+    /// `merge` gets the result so far of some lower ranks, and that of some higher ones. It must be associative, and
+    /// keep the shape.
     ///
     /// ```no_run
     /// # fn main() -> ndkeel::Result<()> {
@@ -146,11 +143,29 @@ impl Cluster {
             call.combine(Some(own.clone()), own.shape(), &Partition::even(call.size, call.size), &merge)
         })
     }
+
+    /// Runs a collective call, unless the cluster can make none at present.
+    pub(crate) fn call<R>(&self, name: &'static str, body: impl FnOnce(&Collective) -> LocalResult<R>) -> Result<R> {
+        if let Some(departure) = self.departure.get() {
+            return Err(departure.clone());
+        }
+        if self.is_in_call.replace(true) {
+            let message = format!("{name}: a collective call cannot be made within another");
+            return Err(Error::new(self.rank(), Cause::Failed(ErrorKind::InvalidArgument), message));
+        }
+        let outcome = Collective::run(&self.link, &self.runner, name, body);
+        self.is_in_call.set(false);
+        outcome.inspect_err(|error| {
+            if error.cause == Cause::Left {
+                _ = self.departure.set(error.clone());
+            }
+        })
+    }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        if self.departure.get().is_none() && self.link.is_alive() {
+        if self.departure.get().is_none() {
             let message = "it has dropped its `Cluster`, so no further call can be made; see that rank's own output";
             vote(&self.link, Err(&Error::new(self.rank(), Cause::Left, message)));
         }

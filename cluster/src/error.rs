@@ -11,17 +11,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cause {
-    /// Its part of the work returned an error of this kind.
+    /// The rank's part of the work returned an error of this kind.
     Failed(ErrorKind),
     /// A closure, a source or a sink panicked.
     Panicked,
-    /// It made another call than rank 0, or gave other arguments.
+    /// The rank made another call than rank 0, or gave other arguments.
     Disagreed,
-    /// It dropped its [`Cluster`](crate::Cluster). No later call can succeed.
+    /// The rank dropped its [`Cluster`](crate::Cluster). No later call can succeed.
     Left,
 }
 
-/// A failed collective call. It is the same on all ranks; if several failed, it tells of the lowest.
+/// A failed collective call. The error is the same on all ranks; if several failed, it is that of the lowest.
 ///
 /// `?` turns it into an [`ndkeel::Error`] with the same [`kind`](Self::kind) and message, but without
 /// [`bytes_needed`](Self::bytes_needed).
@@ -44,7 +44,7 @@ impl Error {
         self.rank
     }
 
-    /// What happened there.
+    /// What happened on the rank at fault.
     pub fn cause(&self) -> Cause {
         self.cause
     }
@@ -78,14 +78,15 @@ impl From<Error> for ndkeel::Error {
 }
 
 impl Cause {
-    /// In the order of their numbers between ranks.
+    /// Every cause, in the order of their [numbers](Self::number).
     fn all() -> impl Iterator<Item = Self> {
         ErrorKind::ALL.iter().copied().map(Self::Failed).chain([Self::Panicked, Self::Disagreed, Self::Left])
     }
 
-    /// Never 0.
+    /// The number that stands for this cause between ranks. It is never 0, which means no failure.
     pub(crate) fn number(self) -> usize {
-        1 + Self::all().position(|known| known == self).unwrap_or(0)
+        let position = Self::all().position(|known| known == self);
+        position.map_or_else(|| Self::Failed(ErrorKind::Internal).number(), |position| position + 1)
     }
 
     pub(crate) fn from_number(number: usize) -> Option<Self> {

@@ -7,19 +7,19 @@ use std::thread;
 use ndkeel::Element;
 use ndkeel::tiled::{Sink, Source};
 
-use crate::call::{Call, Local};
+use crate::call::{Collective, LocalResult};
 use crate::error::fail;
 
 /// Positions in an array: `runs` of `len` each, that start `stride` apart.
 #[derive(Clone, Copy, Default)]
-pub struct Block {
+pub struct Selection {
     first: usize,
     runs: usize,
     len: usize,
     stride: usize,
 }
 
-impl Block {
+impl Selection {
     pub fn all(shape: &[usize]) -> Self {
         Self::rows(0..1, shape.iter().product())
     }
@@ -32,7 +32,7 @@ impl Block {
         Self { first: columns.start, runs: rows, len: columns.len(), stride: row_len }
     }
 
-    /// This block if `condition` holds, and otherwise an empty one.
+    /// This selection if `condition` holds, and otherwise an empty one.
     pub fn only_if(self, condition: bool) -> Self {
         if condition { self } else { Self::default() }
     }
@@ -41,7 +41,8 @@ impl Block {
         self.runs * self.len
     }
 
-    /// The runs that hold `len` of its elements from number `start` on: each one's position, and place among those.
+    /// The runs that hold `len` selected elements from number `start` on: each run's position in the array, and its
+    /// range within `0..len`.
     fn runs_of(self, start: usize, len: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
         let mut done = 0;
         std::iter::from_fn(move || {
@@ -52,7 +53,7 @@ impl Block {
         })
     }
 
-    /// The positions of those elements, if they are neighbours. A message then needs no packing.
+    /// The positions of `len` selected elements from number `start` on, if they are one run and so need no packing.
     fn as_one_run(self, start: usize, len: usize) -> Option<Range<usize>> {
         let (first, place) = self.runs_of(start, len).next()?;
         (place.len() == len).then_some(first..first + len)
@@ -62,7 +63,7 @@ impl Block {
         T::as_bytes_mut(to.lend_mut()?.get_mut(self.as_one_run(start, len)?)?)
     }
 
-    fn read<T: Element>(self, from: &dyn Source<Element = T>, start: usize, out: &mut [T]) -> Local {
+    fn read<T: Element>(self, from: &dyn Source<Element = T>, start: usize, out: &mut [T]) -> LocalResult {
         let lent = from.lend();
         self.runs_of(start, out.len()).try_for_each(|(first, place)| {
             match lent.and_then(|all| all.get(first..first + place.len())) {
@@ -73,7 +74,7 @@ impl Block {
         })
     }
 
-    fn write<T: Element>(self, to: &mut dyn Sink<Element = T>, start: usize, values: &[T]) -> Local {
+    fn write<T: Element>(self, to: &mut dyn Sink<Element = T>, start: usize, values: &[T]) -> LocalResult {
         let mut runs = self.runs_of(start, values.len());
         match to.lend_mut() {
             Some(all) => runs.for_each(|(first, place)| all[first..][..place.len()].copy_from_slice(&values[place])),
@@ -83,21 +84,21 @@ impl Block {
     }
 }
 
-impl Call<'_> {
+impl Collective<'_> {
     /// Sends `outgoing(rank)` of `from` to each rank, this one included, and stores what it sends in `incoming(rank)`
     /// of `to`. Both ends must come to the same size, from numbers that they have agreed on.
     pub fn exchange<T: Element>(
         &self,
-        (from, outgoing): (&dyn Source<Element = T>, &dyn Fn(usize) -> Block),
-        (to, incoming): (&mut dyn Sink<Element = T>, &dyn Fn(usize) -> Block),
-    ) -> Local {
+        (from, outgoing): (&dyn Source<Element = T>, &dyn Fn(usize) -> Selection),
+        (to, incoming): (&mut dyn Sink<Element = T>, &dyn Fn(usize) -> Selection),
+    ) -> LocalResult {
         // In turn `n`, each rank sends to the one `n` after it, so that no rank has two senders at once.
         let turns = (0..self.size).map(|n| ((self.rank + n) % self.size, (self.rank + self.size - n) % self.size));
         let turns: Vec<_> = turns.map(|(next, last)| (next, outgoing(next), last, incoming(last))).collect();
         let piece = self.piece_len::<T>();
         let longest = turns.iter().map(|turn| turn.1.size().max(turn.3.size())).max().unwrap_or(0).min(piece);
-        // Words are aligned for any element.
-        let (mut packed, mut words) = (buffer::<T>(longest)?, buffer::<u64>((longest * size_of::<T>()).div_ceil(8))?);
+        // A buffer of `u64` is aligned for any dtype.
+        let (mut packed, mut aligned) = (buffer::<T>(longest)?, buffer::<u64>((longest * size_of::<T>()).div_ceil(8))?);
         self.agree("an exchange")?;
 
         // After a failure the messages go on, with whatever the buffer holds, since the other ranks wait for them.
@@ -114,17 +115,16 @@ impl Call<'_> {
                     steps.run(|| received.write(to, start, values));
                     continue;
                 }
-                let swap = |arrived: &mut [u8]| self.cluster.link.swap((next, T::as_bytes(values)), (last, arrived));
-                self.cluster.bytes_sent.update(|bytes| bytes + size_of_val(values) as u64);
+                let swap = |arrived: &mut [u8]| self.link.swap((next, T::as_bytes(values)), (last, arrived));
                 if let Some(Some(place)) = steps.run(|| Ok(received.as_bytes_in(to, start, received_len))) {
                     swap(place);
                     continue;
                 }
-                let arrived = &mut bytemuck::cast_slice_mut(&mut words)[..received_len * size_of::<T>()];
+                let arrived = &mut bytemuck::cast_slice_mut(&mut aligned)[..received_len * size_of::<T>()];
                 swap(arrived);
                 steps.run(|| match T::from_bytes(arrived) {
                     Some(values) => received.write(to, start, values),
-                    None => fail!(DType, "rank {last} sent bytes that are not {}", T::DTYPE),
+                    None => fail!(Internal, "rank {last} sent bytes that are not {}", T::DTYPE),
                 });
             }
         }
@@ -133,32 +133,32 @@ impl Call<'_> {
         self.agree("the end of an exchange")
     }
 
-    /// Fills `to` with a block of `from`, on this rank alone.
+    /// Fills `to` with a selection of `from`, on this rank alone.
     pub fn copy<T: Element>(
         &self,
         from: &dyn Source<Element = T>,
-        block: Block,
+        selection: Selection,
         to: &mut dyn Sink<Element = T>,
-    ) -> Local {
+    ) -> LocalResult {
         let piece = self.piece_len::<T>();
-        let mut values = buffer::<T>(piece.min(block.size()))?;
-        (0..block.size()).step_by(piece).try_for_each(|start| {
-            let values = &mut values[..piece.min(block.size() - start)];
-            block.read(from, start, values)?;
+        let mut values = buffer::<T>(piece.min(selection.size()))?;
+        (0..selection.size()).step_by(piece).try_for_each(|start| {
+            let values = &mut values[..piece.min(selection.size() - start)];
+            selection.read(from, start, values)?;
             to.write_at(start, values)
         })
     }
 
     fn piece_len<T>(&self) -> usize {
-        self.cluster.message_limit / size_of::<T>()
+        self.link.message_limit / size_of::<T>()
     }
 }
 
-/// Runs steps until one fails or panics, and keeps that for later.
-struct UntilFailure(thread::Result<Local>);
+/// Runs steps until one fails or panics, and keeps that failure for later.
+struct UntilFailure(thread::Result<LocalResult>);
 
 impl UntilFailure {
-    fn run<R>(&mut self, step: impl FnOnce() -> Local<R>) -> Option<R> {
+    fn run<R>(&mut self, step: impl FnOnce() -> LocalResult<R>) -> Option<R> {
         let mut value = None;
         if matches!(self.0, Ok(Ok(()))) {
             self.0 = catch_unwind(AssertUnwindSafe(|| step().map(|made| value = Some(made))));
@@ -167,8 +167,8 @@ impl UntilFailure {
     }
 }
 
-/// Zeros, or `OutOfMemory`.
-pub fn buffer<T: Element>(len: usize) -> Local<Vec<T>> {
+/// A vector of zeros, or `OutOfMemory`.
+pub fn buffer<T: Element>(len: usize) -> LocalResult<Vec<T>> {
     let mut values = Vec::new();
     values.begin(&[len])?;
     Ok(values)

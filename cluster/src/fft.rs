@@ -3,10 +3,10 @@
 use ndkeel::tiled::{self, parts};
 use ndkeel::{Axes, Element, Float, RealFloat};
 
-use crate::call::{Call, Local};
-use crate::output::Output;
+use crate::call::{Collective, LocalResult};
+use crate::output::ResultSink;
 use crate::partition::with_rows;
-use crate::transpose::Step;
+use crate::transpose::TiledCall;
 use crate::{Cluster, Result, Split, SplitSink};
 
 /// [`tiled::fftn`] of a split array. The result is split like it.
@@ -15,7 +15,7 @@ use crate::{Cluster, Result, Split, SplitSink};
 ///
 /// # Errors
 ///
-/// Those of its twin.
+/// Those of the tiled call.
 pub fn fftn<T: Float>(
     cluster: &Cluster,
     x: &Split<T>,
@@ -23,9 +23,9 @@ pub fn fftn<T: Float>(
     axes: impl Axes,
 ) -> Result<()> {
     cluster.call("fftn", |call| {
-        let whole: Step<T, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
-        let second: Step<T::Complex, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
-        Transform { kind: Kind::Complex, whole, first: whole, second }.run(call, x, out, axes)
+        let whole: TiledCall<T, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
+        let second: TiledCall<T::Complex, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
+        StagedFft { kind: FftType::Complex, whole, first: whole, second }.run(call, x, out, axes)
     })
 }
 
@@ -41,9 +41,9 @@ pub fn ifftn<T: Float>(
     axes: impl Axes,
 ) -> Result<()> {
     cluster.call("ifftn", |call| {
-        let whole: Step<T, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
-        let second: Step<T::Complex, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
-        Transform { kind: Kind::Complex, whole, first: whole, second }.run(call, x, out, axes)
+        let whole: TiledCall<T, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
+        let second: TiledCall<T::Complex, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
+        StagedFft { kind: FftType::Complex, whole, first: whole, second }.run(call, x, out, axes)
     })
 }
 
@@ -52,7 +52,7 @@ pub fn ifftn<T: Float>(
 ///
 /// # Errors
 ///
-/// Those of its twin.
+/// Those of the tiled call.
 pub fn rfftn<T: RealFloat>(
     cluster: &Cluster,
     x: &Split<T>,
@@ -60,9 +60,9 @@ pub fn rfftn<T: RealFloat>(
     axes: impl Axes,
 ) -> Result<()> {
     cluster.call("rfftn", |call| {
-        let whole: Step<T, _> = &|x, out, axes| tiled::rfftn(call.runner, x, out, axes);
-        let second: Step<T::Complex, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
-        Transform { kind: Kind::FromReal, whole, first: whole, second }.run(call, x, out, axes)
+        let whole: TiledCall<T, _> = &|x, out, axes| tiled::rfftn(call.runner, x, out, axes);
+        let second: TiledCall<T::Complex, _> = &|x, out, axes| tiled::fftn(call.runner, x, out, axes);
+        StagedFft { kind: FftType::FromReal, whole, first: whole, second }.run(call, x, out, axes)
     })
 }
 
@@ -79,44 +79,50 @@ pub fn irfftn<T: Float>(
     axes: impl Axes,
 ) -> Result<()> {
     cluster.call("irfftn", |call| {
-        let whole: Step<T, _> = &|x, out, axes| tiled::irfftn(call.runner, x, out, n, axes);
-        let first: Step<T, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
-        let second: Step<T::Complex, _> = &|x, out, axes| tiled::irfftn(call.runner, x, out, n, axes);
-        Transform { kind: Kind::ToReal(n), whole, first, second }.run(call, spectrum, out, axes)
+        let whole: TiledCall<T, _> = &|x, out, axes| tiled::irfftn(call.runner, x, out, n, axes);
+        let first: TiledCall<T, _> = &|x, out, axes| tiled::ifftn(call.runner, x, out, axes);
+        let second: TiledCall<T::Complex, _> = &|x, out, axes| tiled::irfftn(call.runner, x, out, n, axes);
+        StagedFft { kind: FftType::ToReal(n), whole, first, second }.run(call, spectrum, out, axes)
     })
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum FftType {
     Complex,
     FromReal,
-    /// With the length of the last axis named.
+    /// The inverse of `FromReal`, with the length of the last axis named.
     ToReal(usize),
 }
 
-/// The tiled calls for a transform in one stage, and in two.
-struct Transform<'a, T: Float, U: Element> {
-    kind: Kind,
-    whole: Step<'a, T, U>,
-    first: Step<'a, T, T::Complex>,
-    second: Step<'a, T::Complex, U>,
+/// The tiled calls that make a transform: `whole` in one stage, or `first` and `second` in two.
+struct StagedFft<'a, T: Float, U: Element> {
+    kind: FftType,
+    whole: TiledCall<'a, T, U>,
+    first: TiledCall<'a, T, T::Complex>,
+    second: TiledCall<'a, T::Complex, U>,
 }
 
-impl<T: Float, U: Element> Transform<'_, T, U> {
-    fn run(&self, call: &Call, x: &Split<T>, out: &mut (impl SplitSink<U> + ?Sized), axes: impl Axes) -> Local {
+impl<T: Float, U: Element> StagedFft<'_, T, U> {
+    fn run(
+        &self,
+        call: &Collective,
+        x: &Split<T>,
+        out: &mut (impl SplitSink<U> + ?Sized),
+        axes: impl Axes,
+    ) -> LocalResult {
         let axes = parts::resolve(axes, x.shape().len())?.axes;
         call.agree(format_args!("{x:?} along {axes:?}, {:?}", self.kind))?;
         let mut shape = x.shape().to_vec();
         match (self.kind, axes.last()) {
-            (Kind::FromReal, Some(&halved)) => shape[halved] = shape[halved] / 2 + 1,
-            (Kind::ToReal(n), Some(&halved)) => shape[halved] = n,
+            (FftType::FromReal, Some(&halved)) => shape[halved] = shape[halved] / 2 + 1,
+            (FftType::ToReal(n), Some(&halved)) => shape[halved] = n,
             _ => {}
         }
         let rows = x.partition.resized(shape[0]);
-        let mut out = Output::split(call, out, &shape, &rows)?;
+        let mut out = ResultSink::split(call, out, &shape, &rows)?;
         if call.crosses_ranks(&axes) && axes.len() > 1 {
             let [first, second] = self.stages(&axes);
-            let between = if matches!(self.kind, Kind::FromReal) { &shape } else { x.shape() };
+            let between = if matches!(self.kind, FftType::FromReal) { &shape } else { x.shape() };
             let partition = x.partition.resized(between[0]);
             let mut values = call.scratch(&with_rows(between, partition.of(call.rank).len()))?;
             call.along(&first, self.first, x, (&mut values, &partition))?;
@@ -128,14 +134,14 @@ impl<T: Float, U: Element> Transform<'_, T, U> {
         call.finish(&mut [&mut out])
     }
 
-    /// The axes of each stage. The halved one is next to the real data. Otherwise the rows come first, so that real
-    /// input is sent before it doubles in size.
+    /// The axes of each stage. The halved axis is in the stage that has the real data. Otherwise the first axis comes
+    /// first, so that real input is sent before it doubles in size.
     fn stages(&self, axes: &[usize]) -> [Vec<usize>; 2] {
         let others = axes.iter().copied().filter(|&axis| axis != 0).collect();
         let rows_come_first = match self.kind {
-            Kind::Complex => true,
-            Kind::FromReal => axes.last() == Some(&0),
-            Kind::ToReal(_) => axes.last() != Some(&0),
+            FftType::Complex => true,
+            FftType::FromReal => axes.last() == Some(&0),
+            FftType::ToReal(_) => axes.last() != Some(&0),
         };
         if rows_come_first { [vec![0], others] } else { [others, vec![0]] }
     }

@@ -1,5 +1,5 @@
-//! Exact nearest neighbours. The data stays where it is. In each round, every rank shows some of its queries to all,
-//! ranks its own rows for all that it is shown, and merges what the others have found for its own.
+//! Exact nearest neighbours. The data stays where it is. In each round, every rank sends some of its queries to all,
+//! ranks its own rows for all the queries that it has received, and merges the candidates for its own queries.
 
 use std::ops::Range;
 
@@ -9,27 +9,27 @@ use ndkeel::neighbors::{Metric, Options};
 use ndkeel::tiled::parts::{Found, Search};
 use ndkeel::tiled::{Scratch, Source};
 
-use crate::call::{Call, Local};
-use crate::exchange::Block;
-use crate::output::Output;
+use crate::call::{Collective, LocalResult};
+use crate::exchange::Selection;
+use crate::output::ResultSink;
 use crate::partition::{Partition, even_start};
-use crate::window::Window;
+use crate::window::ArrayWindow;
 use crate::{Cluster, Result, Split, SplitSink};
 
-/// Each round uploads and prepares the data again, so it is as long as bounded scratch allows.
+/// Bounds the scratch of a round. Rounds are as long as that allows, since each uploads and prepares the data again.
 const MAX_ROUND_BYTES: usize = 1 << 30;
 /// A smaller limit on messages makes for shorter rounds too.
 const MESSAGES_IN_A_ROUND: usize = 256;
-/// A key and a row.
+/// A candidate is a key and a row.
 const CANDIDATE_BYTES: usize = 16;
 
-/// [`tiled::knn`](ndkeel::tiled::knn) on split data and queries, with the very results of the resident call.
+/// [`tiled::knn`](ndkeel::tiled::knn) on split data and queries, with exactly the results of the resident call.
 ///
 /// The results are split like the queries, which one rank may hold alone. Indices count the rows of the whole data.
 ///
 /// # Errors
 ///
-/// Those of its twin.
+/// Those of the tiled call.
 pub fn knn<T: RealFloat>(
     cluster: &Cluster,
     data: &Split<T>,
@@ -46,8 +46,8 @@ pub fn knn<T: RealFloat>(
 ///
 /// # Errors
 ///
-/// Those of its twin.
-#[expect(clippy::too_many_arguments, reason = "those of its twin")]
+/// Those of the tiled call.
+#[expect(clippy::too_many_arguments, reason = "those of the tiled call")]
 pub fn knn_with<T: RealFloat>(
     cluster: &Cluster,
     data: &Split<T>,
@@ -62,8 +62,8 @@ pub fn knn_with<T: RealFloat>(
         call.agree(format_args!("{data:?}, {queries:?}, k = {k}, {metric:?}, {options:?}"))?;
         let search = Search::new(data.shape(), queries.shape(), k, metric, options)?;
         let shape = [queries.shape()[0], k];
-        let mut distances = Output::split(call, distances, &shape, &queries.partition)?;
-        let mut indices = Output::split(call, indices, &shape, &queries.partition)?;
+        let mut distances = ResultSink::split(call, distances, &shape, &queries.partition)?;
+        let mut indices = ResultSink::split(call, indices, &shape, &queries.partition)?;
         if !shape.contains(&0) {
             find(call, search, data, queries, k, (&mut distances, &mut indices))?;
         }
@@ -72,13 +72,13 @@ pub fn knn_with<T: RealFloat>(
 }
 
 fn find<T: RealFloat>(
-    call: &Call,
+    call: &Collective,
     search: Search,
     data: &Split<T>,
     queries: &Split<T>,
     k: usize,
-    (distances, indices): (&mut Output<T>, &mut Output<i64>),
-) -> Local {
+    (distances, indices): (&mut ResultSink<T>, &mut ResultSink<i64>),
+) -> LocalResult {
     let peak = search.peak(call.runner, data.share())?.max(search.peak(call.runner, queries.share())?);
     let search = search.with_peak(call.gather(&[peak])?.into_iter().fold(0.0, f64::max));
     let widths = Partition::of_lengths((0..call.size).map(|rank| search.candidates(data.partition.of(rank).len())));
@@ -86,19 +86,20 @@ fn find<T: RealFloat>(
     let features = queries.shape()[1];
     let rounds = count_rounds(call, queries, search.candidates(data.shape()[0]), widths.total());
     for round in 0..rounds {
-        let turn_of = |rank| {
+        let queries_of = |rank| {
             let held = queries.partition.of(rank).len();
             even_start(held, rounds, round)..even_start(held, rounds, round + 1)
         };
-        let (own, batch) = (turn_of(call.rank), Partition::of_lengths((0..call.size).map(|rank| turn_of(rank).len())));
-        let mut shown = call.scratch(&[batch.total(), features])?;
+        let (own, round_rows) =
+            (queries_of(call.rank), Partition::of_lengths((0..call.size).map(|rank| queries_of(rank).len())));
+        let mut round_queries = call.scratch(&[round_rows.total(), features])?;
         call.exchange(
-            (queries.share(), &|_| Block::rows(own.clone(), features)),
-            (&mut shown, &|rank| Block::rows(batch.of(rank), features)),
+            (queries.share(), &|_| Selection::rows(own.clone(), features)),
+            (&mut round_queries, &|rank| Selection::rows(round_rows.of(rank), features)),
         )?;
-        let (mut keys, mut rows) = (call.empty(), call.empty());
-        search.rank(call.runner, data.share(), &{ shown }, &mut keys, &mut rows)?;
-        let (keys, rows) = (send_back(call, keys, &batch, &widths)?, send_back(call, rows, &batch, &widths)?);
+        let (mut keys, mut rows) = (call.empty_scratch(), call.empty_scratch());
+        search.rank(call.runner, data.share(), &{ round_queries }, &mut keys, &mut rows)?;
+        let (keys, rows) = (send_back(call, keys, &round_rows, &widths)?, send_back(call, rows, &round_rows, &widths)?);
 
         let lists = |rank| (list(&keys, own.len(), widths.of(rank)), list(&rows, own.len(), widths.of(rank)));
         let lists: Vec<_> = (0..call.size).map(lists).collect();
@@ -107,16 +108,17 @@ fn find<T: RealFloat>(
             call.runner,
             &found.collect::<Vec<_>>(),
             queries.rows().start + own.start,
-            &mut Window::new(distances.all(), own.start * k, &[own.len(), k]),
-            &mut Window::new(indices.all(), own.start * k, &[own.len(), k]),
+            &mut ArrayWindow::new(distances.all(), own.start * k, &[own.len(), k]),
+            &mut ArrayWindow::new(indices.all(), own.start * k, &[own.len(), k]),
         )?;
     }
     Ok(())
 }
 
-/// Enough to bound what a rank is shown and finds, at `each` candidates for a query, and what it gets back, at `all`.
-fn count_rounds<T: Element>(call: &Call, queries: &Split<T>, each: usize, all: usize) -> usize {
-    let round_bytes = MAX_ROUND_BYTES.min(MESSAGES_IN_A_ROUND * call.cluster.message_limit);
+/// The rounds that it takes to bound a rank's scratch: the queries that it receives, with `each` candidates for a
+/// query, and the lists that it gets back, with `all`.
+fn count_rounds<T: Element>(call: &Collective, queries: &Split<T>, each: usize, all: usize) -> usize {
+    let round_bytes = MAX_ROUND_BYTES.min(MESSAGES_IN_A_ROUND * call.link.message_limit);
     let rounds_for = |count: usize, bytes: usize| count.div_ceil((round_bytes / bytes).max(1));
     let (count, point) = (queries.shape()[0], queries.shape()[1] * size_of::<T>());
     let most_held = (0..call.size).map(|rank| queries.partition.of(rank).len()).max().unwrap_or(0);
@@ -125,17 +127,22 @@ fn count_rounds<T: Element>(call: &Call, queries: &Split<T>, each: usize, all: u
 }
 
 /// Sends each rank the lists for its queries. Returns those for this rank's, one matrix from each rank after another.
-fn send_back<U: Element>(call: &Call, found: Scratch<U>, batch: &Partition, widths: &Partition) -> Local<Scratch<U>> {
-    let (queries, width) = (batch.of(call.rank).len(), widths.of(call.rank).len());
+fn send_back<U: Element>(
+    call: &Collective,
+    found: Scratch<U>,
+    round_rows: &Partition,
+    widths: &Partition,
+) -> LocalResult<Scratch<U>> {
+    let (queries, width) = (round_rows.of(call.rank).len(), widths.of(call.rank).len());
     let mut lists = call.scratch(&[queries * widths.total()])?;
     call.exchange(
-        (&found, &|rank| Block::rows(batch.of(rank), width)),
-        (&mut lists, &|rank| Block::rows(widths.of(rank), queries)),
+        (&found, &|rank| Selection::rows(round_rows.of(rank), width)),
+        (&mut lists, &|rank| Selection::rows(widths.of(rank), queries)),
     )?;
     Ok(lists)
 }
 
 /// One rank's matrix among those that [`send_back`] returns.
 fn list<U: Element>(lists: &Scratch<U>, queries: usize, place: Range<usize>) -> impl Source<Element = U> {
-    Window::new(lists, queries * place.start, &[queries, place.len()])
+    ArrayWindow::new(lists, queries * place.start, &[queries, place.len()])
 }

@@ -1,8 +1,8 @@
 //! ndkeel's [`tiled`](ndkeel::tiled) algorithms on arrays that are split by rows across MPI ranks.
 //!
-//! Start one process for each device with `mpirun` or a scheduler. Each joins the [`Cluster`], and holds its share of
-//! a [`Split`] array as a [`Source`](ndkeel::tiled::Source), which need fit neither its device nor its memory. A call
-//! reads like its tiled twin, with the cluster in the place of the device.
+//! Start one process for each device with `mpirun` or a scheduler. Each joins the [`Cluster`], and holds its share of a
+//! [`Split`] array as a [`Source`](ndkeel::tiled::Source), which need fit neither its device nor its memory. A call
+//! mirrors the tiled call of the same name, with the cluster in the place of the device.
 //!
 //! ```no_run
 //! use ndkeel_cluster::{Cluster, SharedWriter};
@@ -21,7 +21,7 @@
 //! # Failures
 //!
 //! A call succeeds on all ranks, or returns the same [`Error`] on all, which names the rank at fault. That holds for
-//! the errors of the tiled twin, for panics, and for calls or arguments that differ between ranks. The cluster stays
+//! the errors of the tiled call, for panics, and for calls or arguments that differ between ranks. The cluster stays
 //! usable, unless a rank has dropped its `Cluster`.
 
 mod call;
@@ -43,6 +43,7 @@ mod split;
 mod transpose;
 mod tree;
 mod tsqr;
+mod vote;
 mod window;
 
 #[cfg(doctest)]

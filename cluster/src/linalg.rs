@@ -4,19 +4,19 @@ use ndkeel::Float;
 use ndkeel::linalg::{self, Sketch};
 use ndkeel::tiled::{self, Scratch, Sink, Source, parts};
 
-use crate::call::{Call, Local};
-use crate::exchange::Block;
-use crate::output::Output;
+use crate::call::{Collective, LocalResult};
+use crate::exchange::Selection;
+use crate::output::ResultSink;
 use crate::tree::upload;
-use crate::tsqr::{Factored, Tsqr};
-use crate::window::Window;
+use crate::tsqr::{Tsqr, TsqrFactors};
+use crate::window::ArrayWindow;
 use crate::{Cluster, Result, Split, SplitSink};
 
 /// [`tiled::qr`] of a split matrix. `q` is split like it, and every rank gets `r`.
 ///
 /// # Errors
 ///
-/// Those of its twin, and `Shape` unless `a` has exactly two axes.
+/// Those of the tiled call, and `Shape` unless `a` has exactly two axes.
 pub fn qr<T: Float>(
     cluster: &Cluster,
     a: &Split<T>,
@@ -26,7 +26,7 @@ pub fn qr<T: Float>(
     cluster.call("qr", |call| {
         call.agree(format_args!("{a:?}"))?;
         let ([m, n, rank], tsqr) = Tsqr::plan(call, a, true)?;
-        let (mut q, mut r) = (Output::split(call, q, &[m, rank], &a.partition)?, Output::whole(r, &[rank, n])?);
+        let (mut q, mut r) = (ResultSink::split(call, q, &[m, rank], &a.partition)?, ResultSink::whole(r, &[rank, n])?);
         let factored = factor(&tsqr, a)?;
         r.fill_from_root(call, &factored.r)?;
         let mut identity = call.scratch(&[rank, rank])?;
@@ -51,8 +51,8 @@ pub fn svd<T: Float>(
     cluster.call("svd", |call| {
         call.agree(format_args!("{a:?}"))?;
         let ([.., rank], tsqr) = Tsqr::plan(call, a, true)?;
-        let triplets = Triplets::begin(call, a, rank, u, s, vh)?;
-        triplets.finish(&tsqr, factor(&tsqr, a)?, |factored| &factored.r)
+        let outputs = SvdOutputs::begin(call, a, rank, u, s, vh)?;
+        outputs.finish(&tsqr, factor(&tsqr, a)?, |factored| &factored.r)
     })
 }
 
@@ -69,7 +69,7 @@ pub fn svdvals<T: Float>(
     cluster.call("svdvals", |call| {
         call.agree(format_args!("{a:?}"))?;
         let ([.., rank], tsqr) = Tsqr::plan(call, a, false)?;
-        let (mut s, mut values) = (Output::whole(s, &[rank])?, call.empty());
+        let (mut s, mut values) = (ResultSink::whole(s, &[rank])?, call.empty_scratch());
         let factored = factor(&tsqr, a)?;
         if call.rank == 0 {
             tiled::svdvals(call.runner, &factored.r, &mut values)?;
@@ -113,7 +113,7 @@ pub fn svd_truncated_with<T: Float>(
         call.agree(format_args!("{a:?}, k = {k}, {sketch:?}"))?;
         let ([m, n, _], tsqr) = Tsqr::plan(call, a, false)?;
         let (mut v, iterations) = parts::start_subspace::<T>(call.runner.device(), [m, n], k, sketch)?;
-        let triplets = Triplets::begin(call, a, k, u, s, vh)?;
+        let outputs = SvdOutputs::begin(call, a, k, u, s, vh)?;
         let tsqr = Tsqr { width: v.shape()[1], ..tsqr };
         let project = |tsqr: &Tsqr, v: &_| {
             tsqr.factor(&|q, r, reduced| parts::qr_of_product(call.runner, a.share(), v, q, r, reduced))
@@ -128,45 +128,51 @@ pub fn svd_truncated_with<T: Float>(
         let tsqr = Tsqr { keeps_q: true, ..tsqr };
         let factored = project(&tsqr, &v)?;
         drop(v);
-        triplets.finish(&tsqr, factored, |factored| &factored.reduced)
+        outputs.finish(&tsqr, factored, |factored| &factored.reduced)
     })
 }
 
-fn factor<T: Float>(tsqr: &Tsqr, a: &Split<T>) -> Local<Factored<T>> {
-    let no_columns = Window::new(a.share(), 0, &[a.rows().len(), 0]);
+fn factor<T: Float>(tsqr: &Tsqr, a: &Split<T>) -> LocalResult<TsqrFactors<T>> {
+    let no_columns = ArrayWindow::new(a.share(), 0, &[a.rows().len(), 0]);
     tsqr.factor(&|q, r, reduced| parts::qr_beside(tsqr.call.runner, a.share(), &no_columns, q, r, reduced))
 }
 
 /// The outputs for the `k` largest singular values and their vectors.
-struct Triplets<'a, T: Float> {
+struct SvdOutputs<'a, T: Float> {
     k: usize,
-    u: Output<'a, T>,
-    s: Output<'a, T::Real>,
-    vh: Output<'a, T>,
+    u: ResultSink<'a, T>,
+    s: ResultSink<'a, T::Real>,
+    vh: ResultSink<'a, T>,
 }
 
-impl<'a, T: Float> Triplets<'a, T> {
+impl<'a, T: Float> SvdOutputs<'a, T> {
     fn begin(
-        call: &Call,
+        call: &Collective,
         a: &Split<T>,
         k: usize,
         u: &'a mut (impl SplitSink<T> + ?Sized),
         s: &'a mut (impl Sink<Element = T::Real> + ?Sized),
         vh: &'a mut (impl Sink<Element = T> + ?Sized),
-    ) -> Local<Self> {
-        let u = Output::split(call, u, &[a.shape()[0], k], &a.partition)?;
-        Ok(Self { k, u, s: Output::whole(s, &[k])?, vh: Output::whole(vh, &[k, a.shape()[1]])? })
+    ) -> LocalResult<Self> {
+        let u = ResultSink::split(call, u, &[a.shape()[0], k], &a.partition)?;
+        Ok(Self { k, u, s: ResultSink::whole(s, &[k])?, vh: ResultSink::whole(vh, &[k, a.shape()[1]])? })
     }
 
-    /// Decomposes the `small` matrix that `q` turns into `a`.
-    fn finish(mut self, tsqr: &Tsqr, factored: Factored<T>, small: fn(&Factored<T>) -> &Scratch<T>) -> Local {
+    /// Decomposes the `small` matrix for which `a ≈ q small`, and writes the outputs.
+    fn finish(
+        mut self,
+        tsqr: &Tsqr,
+        factored: TsqrFactors<T>,
+        small: fn(&TsqrFactors<T>) -> &Scratch<T>,
+    ) -> LocalResult {
         let call = tsqr.call;
-        let (mut u, mut leading, mut s, mut vh) = (call.empty(), call.empty(), call.empty(), call.empty());
+        let (mut u, mut leading, mut s, mut vh) =
+            (call.empty_scratch(), call.empty_scratch(), call.empty_scratch(), call.empty_scratch());
         if call.rank == 0 {
             tiled::svd(call.runner, small(&factored), &mut u, &mut s, &mut vh)?;
             let side = u.shape()[0];
             leading.begin(&[side, self.k])?;
-            call.copy(&u, Block::columns(0..self.k, side, side), &mut leading)?;
+            call.copy(&u, Selection::columns(0..self.k, side, side), &mut leading)?;
         }
         self.s.fill_from_root(call, &s)?;
         self.vh.fill_from_root(call, &vh)?;

@@ -1,5 +1,6 @@
-//! All that is asked of MPI. Messages are plain bytes, and each has a length that both ends know beforehand.
+//! All the calls into MPI. Messages are plain bytes, and each has a length that both ends know beforehand.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,14 +15,22 @@ use ndkeel::Result;
 use crate::error::fail;
 
 /// MPI counts in a C `int`.
-pub const LONGEST_MESSAGE: usize = i32::MAX as usize;
+pub const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
 
-/// A second link could outlive the MPI that the first one finalizes, or call it from another thread.
+/// Long enough to hide a message's latency, and short enough to be packed in the cache.
+const DEFAULT_MESSAGE_LIMIT: usize = 4 << 20;
+
+/// Whether this process has a link. A second one could outlive the MPI that the first finalizes, or call it from
+/// another thread.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
 
-pub struct Link {
+pub struct MpiLink {
     pub rank: usize,
     pub size: usize,
+    /// The most bytes in one message of array data.
+    pub message_limit: usize,
+    /// The bytes of array data that this rank has sent.
+    pub bytes_sent: Cell<u64>,
     /// A copy of the world, so that no message meets one of the program's own. `None` only while dropping.
     world: Option<SimpleCommunicator>,
     /// `None` if the program initialized MPI itself.
@@ -30,12 +39,20 @@ pub struct Link {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
-impl Link {
+impl MpiLink {
     pub fn open() -> Result<Self> {
         if IS_OPEN.swap(true, Ordering::AcqRel) {
             fail!(InvalidArgument, "this process has joined the cluster already; use that `Cluster`");
         }
-        let mut link = Self { rank: 0, size: 1, world: None, universe: None, stays_on_its_thread: PhantomData };
+        let mut link = Self {
+            rank: 0,
+            size: 1,
+            message_limit: DEFAULT_MESSAGE_LIMIT,
+            bytes_sent: Cell::new(0),
+            world: None,
+            universe: None,
+            stays_on_its_thread: PhantomData,
+        };
         if environment::is_finalized() {
             fail!(Unavailable, "MPI has been finalized, and cannot start again; keep the first `Cluster`");
         }
@@ -73,6 +90,7 @@ impl Link {
 
     /// Sends and receives at once, so that a ring of ranks cannot block. An empty side is no message.
     pub fn swap(&self, (to, outgoing): (usize, &[u8]), (from, incoming): (usize, &mut [u8])) {
+        self.bytes_sent.update(|bytes| bytes + outgoing.len() as u64);
         match (outgoing.is_empty(), incoming.is_empty()) {
             (false, false) => _ = send_receive_into(outgoing, &self.process(to), incoming, &self.process(from)),
             (false, true) => self.process(to).send(outgoing),
@@ -90,7 +108,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for MpiLink {
     fn drop(&mut self) {
         let world = self.world.take();
         if self.is_alive() {

@@ -4,12 +4,12 @@ use ndkeel::tiled::parts::{self, Origin, Refit};
 use ndkeel::tiled::{Runner, Scratch, Sink};
 use ndkeel::{Array, Complex64, Float, ndarray::aview1};
 
-use crate::call::{Call, Local};
+use crate::call::{Collective, LocalResult};
 use crate::error::fail;
-use crate::output::Output;
+use crate::output::ResultSink;
 use crate::tree::upload;
 use crate::tsqr::Tsqr;
-use crate::window::Window;
+use crate::window::ArrayWindow;
 use crate::{Cluster, Result, Split};
 
 /// [`tiled::lstsq`](ndkeel::tiled::lstsq) of a split matrix, and a vector or matrix `b` that is split like it. Every
@@ -26,7 +26,7 @@ pub fn lstsq<T: Float>(
     rank: &mut (impl Sink<Element = i64> + ?Sized),
     singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
-    System { a, b, rtol: None }.solve(cluster, x, rank, singular_values)
+    LinearSystem { a, b, rtol: None }.solve(cluster, x, rank, singular_values)
 }
 
 /// [`lstsq`], in which singular values up to `rtol` times the largest count as zero.
@@ -43,19 +43,19 @@ pub fn lstsq_with<T: Float>(
     rank: &mut (impl Sink<Element = i64> + ?Sized),
     singular_values: &mut (impl Sink<Element = T::Real> + ?Sized),
 ) -> Result<()> {
-    System { a, b, rtol: Some(rtol) }.solve(cluster, x, rank, singular_values)
+    LinearSystem { a, b, rtol: Some(rtol) }.solve(cluster, x, rank, singular_values)
 }
 
-struct System<'a, T: Float> {
+struct LinearSystem<'a, T: Float> {
     a: &'a Split<'a, T>,
     b: &'a Split<'a, T>,
     rtol: Option<f64>,
 }
 
 /// The solution, the rank and the singular values, on rank 0.
-type Fit<T> = (Scratch<T>, Scratch<i64>, Scratch<<T as Float>::Real>);
+type RootFit<T> = (Scratch<T>, Scratch<i64>, Scratch<<T as Float>::Real>);
 
-impl<T: Float> System<'_, T> {
+impl<T: Float> LinearSystem<'_, T> {
     fn solve(
         &self,
         cluster: &Cluster,
@@ -70,10 +70,10 @@ impl<T: Float> System<'_, T> {
             if b.shape().len() > 2 || b.partition != a.partition {
                 fail!(Shape, "b must be a vector or a matrix that is split like a, but is {b:?} beside {a:?}");
             }
-            let mut x = Output::whole(x, &[&[n], &b.shape()[1..]].concat())?;
-            let (mut rank, mut s) = (Output::whole(rank, &[])?, Output::whole(singular_values, &[values])?);
+            let mut x = ResultSink::whole(x, &[&[n], &b.shape()[1..]].concat())?;
+            let (mut rank, mut s) = (ResultSink::whole(rank, &[])?, ResultSink::whole(singular_values, &[values])?);
 
-            let mut fit = (call.empty(), call.empty(), call.empty());
+            let mut fit = (call.empty_scratch(), call.empty_scratch(), call.empty_scratch());
             if !self.fit_in::<T>(call, call.runner, &mut fit)? {
                 let fit_in_double = if T::DTYPE.is_complex() { Self::fit_in::<Complex64> } else { Self::fit_in::<f64> };
                 fit_in_double(self, call, &call.runner.for_double_precision(), &mut fit)?;
@@ -85,10 +85,10 @@ impl<T: Float> System<'_, T> {
         })
     }
 
-    /// Fits in the precision of `W`, and says whether that is enough.
-    fn fit_in<W: Float>(&self, call: &Call, runner: &Runner, (x, rank, s): &mut Fit<T>) -> Local<bool> {
+    /// Fits in the precision of `W`, and returns whether that precision is enough.
+    fn fit_in<W: Float>(&self, call: &Collective, runner: &Runner, (x, rank, s): &mut RootFit<T>) -> LocalResult<bool> {
         let (Self { a, b, rtol }, ([m, n, values], tsqr)) = (self, Tsqr::plan(call, self.a, false)?);
-        let columns = Window::new(b.share(), 0, &[b.rows().len(), b.shape().get(1).copied().unwrap_or(1)]);
+        let columns = ArrayWindow::new(b.share(), 0, &[b.rows().len(), b.shape().get(1).copied().unwrap_or(1)]);
         let top = Tsqr { runner, ..tsqr }
             .factor::<W>(&|_, r, reduced| parts::qr_beside_widened(runner, a.share(), &columns, r, reduced))?;
         let mut finish = |weights: Option<&[f64]>| {

@@ -7,11 +7,11 @@ use ndkeel::Element;
 use ndkeel::tiled::parts::check_shape;
 use ndkeel::tiled::{Scratch, Sink, Undo};
 
-use crate::call::{Call, Local};
-use crate::exchange::Block;
+use crate::call::{Collective, LocalResult};
+use crate::exchange::Selection;
 use crate::file::SharedFile;
 use crate::partition::{Partition, with_rows};
-use crate::window::Window;
+use crate::window::ArrayWindow;
 use crate::{Cluster, Result, SharedWriter, Split};
 
 /// Takes a result that is split by rows: any [`Sink`], which gets this rank's rows, or a [`SharedWriter`], for one
@@ -24,28 +24,28 @@ pub trait SplitSink<T: Element>: sealed::SplitSink<T> {}
 mod sealed {
     use super::{Element, Path, Sink};
 
-    pub enum Target<'a, T: Element> {
+    pub enum SinkTarget<'a, T: Element> {
         Own(Box<dyn Sink<Element = T> + 'a>),
         File(&'a Path),
     }
 
     pub trait SplitSink<T: Element> {
-        fn target(&mut self) -> Target<'_, T>;
+        fn target(&mut self) -> SinkTarget<'_, T>;
     }
 }
-use sealed::Target;
+use sealed::SinkTarget;
 
 impl<S: Sink + ?Sized> SplitSink<S::Element> for S {}
 impl<S: Sink + ?Sized> sealed::SplitSink<S::Element> for S {
-    fn target(&mut self) -> Target<'_, S::Element> {
-        Target::Own(Box::new(self))
+    fn target(&mut self) -> SinkTarget<'_, S::Element> {
+        SinkTarget::Own(Box::new(self))
     }
 }
 
 impl<T: Element> SplitSink<T> for SharedWriter {}
 impl<T: Element> sealed::SplitSink<T> for SharedWriter {
-    fn target(&mut self) -> Target<'_, T> {
-        Target::File(&self.path)
+    fn target(&mut self) -> SinkTarget<'_, T> {
+        SinkTarget::File(&self.path)
     }
 }
 
@@ -57,76 +57,77 @@ impl<T: Element> sealed::SplitSink<T> for SharedWriter {
 pub fn copy<T: Element>(cluster: &Cluster, x: &Split<T>, out: &mut (impl SplitSink<T> + ?Sized)) -> Result<()> {
     cluster.call("copy", |call| {
         call.agree(format_args!("{x:?}"))?;
-        let mut out = Output::split(call, out, x.shape(), &x.partition)?;
-        call.copy(x.share(), Block::all(x.share().shape()), &mut out.all())?;
+        let mut out = ResultSink::split(call, out, x.shape(), &x.partition)?;
+        call.copy(x.share(), Selection::all(x.share().shape()), &mut out.all())?;
         call.finish(&mut [&mut out])
     })
 }
 
 /// A sink that has been begun.
-pub struct Output<'a, T: Element> {
+pub struct ResultSink<'a, T: Element> {
     sink: Box<dyn Sink<Element = T> + 'a>,
-    /// Of what this rank writes.
+    /// The shape of the part that this rank writes.
     shape: Vec<usize>,
 }
 
-impl<'a, T: Element> Output<'a, T> {
-    /// For this rank's rows of a result that has `shape` in all.
+impl<'a, T: Element> ResultSink<'a, T> {
+    /// Begins a sink for this rank's rows of a result that has `shape` in all.
     pub fn split(
-        call: &Call,
+        call: &Collective,
         sink: &'a mut (impl SplitSink<T> + ?Sized),
         shape: &[usize],
         partition: &Partition,
-    ) -> Local<Self> {
+    ) -> LocalResult<Self> {
         check_shape(shape, T::DTYPE)?;
         let rows = partition.of(call.rank);
         let sink = match sink.target() {
-            Target::Own(sink) => sink,
-            Target::File(path) => Box::new(SharedFile::create(call, path, shape, rows.start)?),
+            SinkTarget::Own(sink) => sink,
+            SinkTarget::File(path) => Box::new(SharedFile::create(call, path, shape, rows.start)?),
         };
         Self::begin(sink, &with_rows(shape, rows.len()))
     }
 
-    /// For a result that each rank gets whole.
-    pub fn whole(sink: &'a mut (impl Sink<Element = T> + ?Sized), shape: &[usize]) -> Local<Self> {
+    /// Begins a sink for a result that each rank gets whole.
+    pub fn whole(sink: &'a mut (impl Sink<Element = T> + ?Sized), shape: &[usize]) -> LocalResult<Self> {
         check_shape(shape, T::DTYPE)?;
         Self::begin(Box::new(sink), shape)
     }
 
-    fn begin(mut sink: Box<dyn Sink<Element = T> + 'a>, shape: &[usize]) -> Local<Self> {
+    fn begin(mut sink: Box<dyn Sink<Element = T> + 'a>, shape: &[usize]) -> LocalResult<Self> {
         sink.begin(shape)?;
         Ok(Self { sink, shape: shape.into() })
     }
 
     pub fn all(&mut self) -> impl Sink<Element = T> {
-        Window::new(&mut self.sink, 0, &self.shape)
+        ArrayWindow::new(&mut self.sink, 0, &self.shape)
     }
 
     /// Fills a whole result with the first elements of what rank 0 holds.
-    pub fn fill_from_root(&mut self, call: &Call, held: &Scratch<T>) -> Local {
-        let (values, all) = (call.broadcast(held, &self.shape)?, Block::all(&self.shape));
+    pub fn fill_from_root(&mut self, call: &Collective, held: &Scratch<T>) -> LocalResult {
+        let (values, all) = (call.broadcast(held, &self.shape)?, Selection::all(&self.shape));
         call.copy(&values, all, &mut self.all())
     }
 }
 
-/// An [`Output`] of any element type.
-pub trait Pending {
-    fn prepare(&mut self) -> Local;
-    fn commit(&mut self) -> Local<Undo>;
+/// A [`ResultSink`] with its dtype erased.
+pub trait AnyResultSink {
+    fn prepare(&mut self) -> LocalResult;
+    fn commit(&mut self) -> LocalResult<Undo>;
 }
 
-impl<T: Element> Pending for Output<'_, T> {
-    fn prepare(&mut self) -> Local {
+impl<T: Element> AnyResultSink for ResultSink<'_, T> {
+    fn prepare(&mut self) -> LocalResult {
         self.sink.prepare()
     }
 
-    fn commit(&mut self) -> Local<Undo> {
+    fn commit(&mut self) -> LocalResult<Undo> {
         self.sink.commit_revocably()
     }
 }
 
-impl Call<'_> {
-    pub fn finish(&self, outputs: &mut [&mut dyn Pending]) -> Local {
+impl Collective<'_> {
+    /// Commits the outputs on all ranks, or on none.
+    pub fn finish(&self, outputs: &mut [&mut dyn AnyResultSink]) -> LocalResult {
         outputs.iter_mut().try_for_each(|output| output.prepare())?;
         self.agree("committing")?;
         let mut undo = Undo::default();

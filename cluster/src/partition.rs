@@ -11,7 +11,7 @@ impl Partition {
         Self((0..=parts).map(|part| even_start(total, parts, part)).collect())
     }
 
-    /// A total that overflows saturates, for `check_shape` to refuse.
+    /// Parts of these lengths. A total that overflows saturates, for `check_shape` to refuse.
     pub fn of_lengths(lengths: impl IntoIterator<Item = usize>) -> Self {
         let ends = lengths.into_iter().scan(0usize, |end, len| {
             *end = end.saturating_add(len);
@@ -43,7 +43,7 @@ impl Partition {
     }
 }
 
-/// The earlier parts take what is left over.
+/// The first row of an even part. The earlier parts take the rows that are left over.
 pub fn even_start(total: usize, parts: usize, part: usize) -> usize {
     total / parts * part + part.min(total % parts)
 }

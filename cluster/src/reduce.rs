@@ -3,12 +3,12 @@
 use ndkeel::tiled::{self, parts};
 use ndkeel::{Array, Axes, Element, Float, KeepDims, Ordered};
 
-use crate::call::{Call, Local};
+use crate::call::{Collective, LocalResult};
 use crate::error::fail;
-use crate::tree::Merge;
+use crate::tree::MergeFn;
 use crate::{Cluster, Result, Split};
 
-/// Defines the public form of each [`Reduction`] method.
+/// Defines the public form of each [`SplitReduction`] method.
 macro_rules! reductions {
     ($($name:ident<$bound:ident> -> $out:ty;)+) => {$(
         #[doc = concat!("[`Array::", stringify!($name), "`] over `axes`, on the device of every rank.")]
@@ -21,7 +21,7 @@ macro_rules! reductions {
                 let parts::Resolved { mut axes, keep_dims, .. } = parts::resolve(axes, x.shape().len())?;
                 axes.sort_unstable();
                 call.agree(format_args!("{x:?} over {axes:?}, keeping them: {keep_dims}"))?;
-                let result = Reduction::new(call, x, &axes)?.$name()?;
+                let result = SplitReduction::new(call, x, &axes)?.$name()?;
                 if keep_dims { Ok(result) } else { result.squeeze(axes) }
             })
         }
@@ -39,16 +39,16 @@ reductions! {
     argmin<Ordered> -> i64;
 }
 
-/// All of its results keep the reduced axes, with length 1.
-struct Reduction<'a, T: Element> {
-    call: &'a Call<'a>,
+/// A reduction over axes that include the first. Its results keep the reduced axes, with length 1.
+struct SplitReduction<'a, T: Element> {
+    call: &'a Collective<'a>,
     x: &'a Split<'a, T>,
-    /// Ascending, from 0.
+    /// The reduced axes in ascending order, starting with 0.
     axes: KeepDims<&'a [usize]>,
 }
 
-impl<'a, T: Element> Reduction<'a, T> {
-    fn new(call: &'a Call<'a>, x: &'a Split<'a, T>, axes: &'a [usize]) -> Local<Self> {
+impl<'a, T: Element> SplitReduction<'a, T> {
+    fn new(call: &'a Collective<'a>, x: &'a Split<'a, T>, axes: &'a [usize]) -> LocalResult<Self> {
         if axes.first() != Some(&0) {
             fail!(Axis, "axes {axes:?} leave the rows apart; reduce each share with `tiled::map_rows` instead");
         }
@@ -58,9 +58,9 @@ impl<'a, T: Element> Reduction<'a, T> {
     /// `reduce` gets a tile, and the number of its first row in the whole array.
     fn fold<U: Element>(
         &self,
-        reduce: &dyn Fn(Array<T>, usize) -> Local<Array<U>>,
-        merge: Merge<U>,
-    ) -> Local<Array<U>> {
+        reduce: &dyn Fn(Array<T>, usize) -> LocalResult<Array<U>>,
+        merge: MergeFn<U>,
+    ) -> LocalResult<Array<U>> {
         let Self { call, x, axes } = *self;
         if x.shape()[0] == 0 {
             return reduce(Array::zeros(call.runner.device(), x.shape())?, 0);
@@ -89,51 +89,51 @@ impl<'a, T: Element> Reduction<'a, T> {
         self.axes.0[1..].iter().map(|&axis| self.x.shape()[axis]).product()
     }
 
-    fn sum(&self) -> Local<Array<T::Sum>> {
+    fn sum(&self) -> LocalResult<Array<T::Sum>> {
         self.fold(&|tile, _| tile.sum(self.axes), &|a, b| (a + b).eval())
     }
 }
 
-impl<T: Float> Reduction<'_, T> {
+impl<T: Float> SplitReduction<'_, T> {
     fn count(&self) -> T::Real {
         T::Real::from_f64((self.x.shape()[0] * self.count_in_row()) as f64)
     }
 
-    fn mean(&self) -> Local<Array<T>> {
+    fn mean(&self) -> LocalResult<Array<T>> {
         (self.sum()? / self.count()).eval()
     }
 
-    /// In two passes: the one-pass formula cancels where the mean is large.
-    fn var(&self) -> Local<Array<T::Real>> {
+    /// The variance takes two passes, since the one-pass formula cancels where the mean is large.
+    fn var(&self) -> LocalResult<Array<T::Real>> {
         let mean = self.mean()?;
         let squares = self.fold(&|tile, _| (tile - &mean).abs().square().sum(self.axes), &|a, b| (a + b).eval())?;
         (squares / self.count()).eval()
     }
 
-    fn std(&self) -> Local<Array<T::Real>> {
+    fn std(&self) -> LocalResult<Array<T::Real>> {
         self.var()?.sqrt().eval()
     }
 }
 
-impl<T: Ordered> Reduction<'_, T> {
-    fn max(&self) -> Local<Array<T>> {
+impl<T: Ordered> SplitReduction<'_, T> {
+    fn max(&self) -> LocalResult<Array<T>> {
         self.fold(&|tile, _| tile.max(self.axes), &|a, b| a.maximum(b).eval())
     }
 
-    fn min(&self) -> Local<Array<T>> {
+    fn min(&self) -> LocalResult<Array<T>> {
         self.fold(&|tile, _| tile.min(self.axes), &|a, b| a.minimum(b).eval())
     }
 
-    fn argmax(&self) -> Local<Array<i64>> {
+    fn argmax(&self) -> LocalResult<Array<i64>> {
         self.first_position_of(&self.max()?)
     }
 
-    fn argmin(&self) -> Local<Array<i64>> {
+    fn argmin(&self) -> LocalResult<Array<i64>> {
         self.first_position_of(&self.min()?)
     }
 
-    /// Where there is a NaN, that is the extreme.
-    fn first_position_of(&self, extreme: &Array<T>) -> Local<Array<i64>> {
+    /// The first position that holds `extreme`. Where there is a NaN, that is the extreme.
+    fn first_position_of(&self, extreme: &Array<T>) -> LocalResult<Array<i64>> {
         let in_tile = |tile: Array<T>, first_row: usize| {
             let is_extreme = tile.equal(extreme) | tile.isnan();
             let position = is_extreme.argmax(self.axes)? + (first_row * self.count_in_row()) as i64;

@@ -8,17 +8,17 @@ use ndkeel::tiled::Source;
 use ndkeel::tiled::parts::check_shape;
 use ndkeel::{Element, npy};
 
-use crate::call::{Call, Local};
+use crate::call::{Collective, LocalResult};
 use crate::error::fail;
 use crate::partition::{Partition, row_len, with_rows};
-use crate::window::Window;
+use crate::window::ArrayWindow;
 use crate::{Cluster, Result};
 
 /// An array whose rows, the positions of its first axis, are shared out among the ranks in their order.
 ///
-/// It comes from [`Cluster::split`] or [`Cluster::open`]. Shares may be uneven or empty.
+/// A `Split` comes from [`Cluster::split`] or [`Cluster::open`]. Shares may be uneven or empty.
 pub struct Split<'a, T: Element> {
-    share: Window<Box<dyn Source<Element = T> + 'a>>,
+    share: ArrayWindow<Box<dyn Source<Element = T> + 'a>>,
     pub(crate) partition: Partition,
     shape: Vec<usize>,
     rank: usize,
@@ -27,14 +27,14 @@ pub struct Split<'a, T: Element> {
 impl<'a, T: Element> Split<'a, T> {
     /// This rank's share is the elements of `source` from `first` on.
     pub(crate) fn new(
-        call: &Call,
+        call: &Collective,
         source: impl Source<Element = T> + 'a,
         first: usize,
         shape: &[usize],
         partition: Partition,
-    ) -> Local<Self> {
+    ) -> LocalResult<Self> {
         check_shape(shape, T::DTYPE)?;
-        let share = Window::new(Box::new(source) as _, first, &with_rows(shape, partition.of(call.rank).len()));
+        let share = ArrayWindow::new(Box::new(source) as _, first, &with_rows(shape, partition.of(call.rank).len()));
         Ok(Self { share, partition, shape: shape.into(), rank: call.rank })
     }
 
@@ -48,13 +48,13 @@ impl<'a, T: Element> Split<'a, T> {
         self.partition.of(self.rank)
     }
 
-    /// Those rows, for a tiled call.
+    /// This rank's rows, as the source of a tiled call.
     pub fn share(&self) -> &(dyn Source<Element = T> + '_) {
         &self.share
     }
 }
 
-/// The same on all ranks.
+/// The text is the same on all ranks, so that they can compare it in a vote.
 impl<T: Element> fmt::Debug for Split<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?} in {:?}", T::DTYPE, self.shape, self.partition)
@@ -94,7 +94,7 @@ impl Cluster {
     }
 }
 
-fn rows_of(shape: &[usize]) -> Local<usize> {
+fn rows_of(shape: &[usize]) -> LocalResult<usize> {
     match shape.first() {
         Some(&rows) => Ok(rows),
         None => fail!(Shape, "a 0-d array has no rows to split"),

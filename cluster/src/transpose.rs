@@ -4,14 +4,15 @@ use ndkeel::Element;
 use ndkeel::tiled::{Sink, Source};
 
 use crate::Split;
-use crate::call::{Call, Local};
-use crate::exchange::Block;
+use crate::call::{Collective, LocalResult};
+use crate::exchange::Selection;
 use crate::partition::{Partition, row_len};
 
 /// A tiled call, from a source to a sink along some axes.
-pub type Step<'a, T, U> = &'a dyn Fn(&dyn Source<Element = T>, &mut dyn Sink<Element = U>, &[usize]) -> Local;
+pub type TiledCall<'a, T, U> =
+    &'a dyn Fn(&dyn Source<Element = T>, &mut dyn Sink<Element = U>, &[usize]) -> LocalResult;
 
-impl Call<'_> {
+impl Collective<'_> {
     /// Whether work along these axes needs the rows of other ranks.
     pub fn crosses_ranks(&self, axes: &[usize]) -> bool {
         self.size > 1 && axes.contains(&0)
@@ -22,10 +23,10 @@ impl Call<'_> {
     pub fn along<T: Element, U: Element>(
         &self,
         axes: &[usize],
-        step: Step<T, U>,
+        step: TiledCall<T, U>,
         x: &Split<T>,
         (out, rows): (&mut dyn Sink<Element = U>, &Partition),
-    ) -> Local {
+    ) -> LocalResult {
         if !self.crosses_ranks(axes) {
             return step(x.share(), out, axes);
         }
@@ -34,15 +35,15 @@ impl Call<'_> {
         let columns = Partition::even(all, self.size);
         let own = columns.of(self.rank).len();
 
-        let (mut before, mut after) = (self.scratch(&[x.shape()[0], own])?, self.empty());
+        let (mut before, mut after) = (self.scratch(&[x.shape()[0], own])?, self.empty_scratch());
         self.exchange(
-            (x.share(), &|rank| Block::columns(columns.of(rank), x.rows().len(), all)),
-            (&mut before, &|rank| Block::rows(x.partition.of(rank), own)),
+            (x.share(), &|rank| Selection::columns(columns.of(rank), x.rows().len(), all)),
+            (&mut before, &|rank| Selection::rows(x.partition.of(rank), own)),
         )?;
         step(&{ before }, &mut after, axes)?;
         self.exchange(
-            (&after, &|rank| Block::rows(rows.of(rank), own)),
-            (out, &|rank| Block::columns(columns.of(rank), rows.of(self.rank).len(), all)),
+            (&after, &|rank| Selection::rows(rows.of(rank), own)),
+            (out, &|rank| Selection::columns(columns.of(rank), rows.of(self.rank).len(), all)),
         )
     }
 }

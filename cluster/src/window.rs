@@ -3,36 +3,36 @@
 use ndkeel::tiled::parts::check_run;
 use ndkeel::tiled::{Sink, Source};
 
-use crate::call::Local;
+use crate::call::LocalResult;
 use crate::error::fail;
 
 /// The elements of `whole` from `first` on, in a shape of their own.
-pub struct Window<W> {
+pub struct ArrayWindow<W> {
     whole: W,
     first: usize,
     shape: Vec<usize>,
     size: usize,
 }
 
-impl<W> Window<W> {
+impl<W> ArrayWindow<W> {
     pub fn new(whole: W, first: usize, shape: &[usize]) -> Self {
         Self { whole, first, shape: shape.into(), size: shape.iter().product() }
     }
 
     /// The position in the whole, of a run that must lie in the window.
-    fn locate(&self, first: usize, len: usize) -> Local<usize> {
+    fn locate(&self, first: usize, len: usize) -> LocalResult<usize> {
         check_run(first, len, self.size).map(|()| self.first + first)
     }
 }
 
-impl<W: Source> Source for Window<W> {
+impl<W: Source> Source for ArrayWindow<W> {
     type Element = W::Element;
 
     fn shape(&self) -> &[usize] {
         &self.shape
     }
 
-    fn read_at(&self, first: usize, out: &mut [W::Element]) -> Local {
+    fn read_at(&self, first: usize, out: &mut [W::Element]) -> LocalResult {
         self.whole.read_at(self.locate(first, out.len())?, out)
     }
 
@@ -41,18 +41,18 @@ impl<W: Source> Source for Window<W> {
     }
 }
 
-/// The whole has been begun already, and is committed by its owner.
-impl<W: Sink> Sink for Window<W> {
+/// The owner of the whole sink begins it and commits it.
+impl<W: Sink> Sink for ArrayWindow<W> {
     type Element = W::Element;
 
-    fn begin(&mut self, shape: &[usize]) -> Local {
+    fn begin(&mut self, shape: &[usize]) -> LocalResult {
         if shape.iter().product::<usize>() != self.size {
             fail!(Internal, "a result of shape {shape:?} does not fill {:?}", self.shape);
         }
         Ok(())
     }
 
-    fn write_at(&mut self, first: usize, values: &[W::Element]) -> Local {
+    fn write_at(&mut self, first: usize, values: &[W::Element]) -> LocalResult {
         self.whole.write_at(self.locate(first, values.len())?, values)
     }
 

@@ -30,30 +30,30 @@ pub fn check(world: &mut World) {
 
 /// Counts the calls into sources, sinks and the progress callback, and fails one of them.
 #[derive(Clone, Default)]
-struct Fuse(Arc<Mutex<State>>);
+struct FaultInjector(Arc<Mutex<FaultState>>);
 
 #[derive(Clone, Copy, Default)]
-struct State {
+struct FaultState {
     events: usize,
-    blows_at: Option<usize>,
+    fails_at: Option<usize>,
     panics: bool,
-    blown: Option<Cause>,
+    injected: Option<Cause>,
     commits: usize,
 }
 
-impl Fuse {
+impl FaultInjector {
     /// Starts afresh, and returns what has happened.
-    fn reset(&self, blows_at: Option<usize>, panics: bool) -> State {
-        std::mem::replace(&mut self.0.lock().unwrap(), State { blows_at, panics, ..State::default() })
+    fn reset(&self, fails_at: Option<usize>, panics: bool) -> FaultState {
+        std::mem::replace(&mut self.0.lock().unwrap(), FaultState { fails_at, panics, ..FaultState::default() })
     }
 
     fn event(&self, kind: ErrorKind) -> ndkeel::Result<()> {
         let mut state = self.0.lock().unwrap();
         state.events += 1;
-        if state.blows_at != Some(state.events - 1) {
+        if state.fails_at != Some(state.events - 1) {
             return Ok(());
         }
-        state.blown = Some(if state.panics { Cause::Panicked } else { Cause::Failed(kind) });
+        state.injected = Some(if state.panics { Cause::Panicked } else { Cause::Failed(kind) });
         if state.panics {
             drop(state);
             // Unlike `panic!`, this prints nothing.
@@ -62,14 +62,14 @@ impl Fuse {
         Err(ndkeel::Error::new(kind, "injected"))
     }
 
-    fn sink<T>(&self) -> Fused<Vec<T>> {
-        Fused(Vec::new(), self.clone())
+    fn sink<T>(&self) -> Faulty<Vec<T>> {
+        Faulty(Vec::new(), self.clone())
     }
 }
 
-struct Fused<A>(A, Fuse);
+struct Faulty<A>(A, FaultInjector);
 
-impl Source for Fused<ArrayD<f64>> {
+impl Source for Faulty<ArrayD<f64>> {
     type Element = f64;
 
     fn shape(&self) -> &[usize] {
@@ -81,7 +81,7 @@ impl Source for Fused<ArrayD<f64>> {
     }
 }
 
-impl<T: Element> Sink for Fused<Vec<T>> {
+impl<T: Element> Sink for Faulty<Vec<T>> {
     type Element = T;
 
     fn begin(&mut self, shape: &[usize]) -> ndkeel::Result<()> {
@@ -103,45 +103,54 @@ impl<T: Element> Sink for Fused<Vec<T>> {
 }
 
 fn at_many_points(world: &mut World) {
-    let (fuse, plain) = (Fuse::default(), world.cluster.runner().clone());
-    let watched = fuse.clone();
+    let (injector, plain) = (FaultInjector::default(), world.cluster.runner().clone());
+    let watched = injector.clone();
     world.cluster.set_runner(plain.clone().on_progress(move |_| match watched.event(ErrorKind::Cancelled) {
         Ok(()) => ControlFlow::Continue(()),
         Err(_) => ControlFlow::Break(()),
     }));
     let on = &world.cluster;
-    let fused = |shape: &[usize]| -> Split<f64> {
+    let faulty = |shape: &[usize]| -> Split<f64> {
         let own = world.own(&world.normal(shape), Shares::Even).to_ndarray().unwrap();
-        on.split(Fused(own, fuse.clone())).unwrap()
+        on.split(Faulty(own, injector.clone())).unwrap()
     };
-    let (a, b, few, path) = (fused(&[600, 4]), fused(&[600]), fused(&[9, 4]), world.folder.join("u.npy"));
+    let (a, b, few, path) = (faulty(&[600, 4]), faulty(&[600]), faulty(&[9, 4]), world.folder.join("u.npy"));
     let sketch = Sketch::default().iterations(1);
     let calls: [(&str, &dyn Fn() -> cluster::Result<()>); 8] = [
         ("var", &|| cluster::var(on, &a, 0).map(drop)),
-        ("qr", &|| cluster::qr(on, &a, &mut fuse.sink(), &mut fuse.sink())),
-        ("svd", &|| cluster::svd(on, &a, &mut SharedWriter::new(&path), &mut fuse.sink(), &mut fuse.sink())),
+        ("qr", &|| cluster::qr(on, &a, &mut injector.sink(), &mut injector.sink())),
+        ("svd", &|| cluster::svd(on, &a, &mut SharedWriter::new(&path), &mut injector.sink(), &mut injector.sink())),
         ("svd_truncated", &|| {
-            cluster::svd_truncated_with(on, &a, 2, sketch, &mut fuse.sink(), &mut fuse.sink(), &mut fuse.sink())
+            cluster::svd_truncated_with(
+                on,
+                &a,
+                2,
+                sketch,
+                &mut injector.sink(),
+                &mut injector.sink(),
+                &mut injector.sink(),
+            )
         }),
-        ("lstsq", &|| cluster::lstsq(on, &a, &b, &mut fuse.sink(), &mut fuse.sink(), &mut fuse.sink())),
-        ("knn", &|| cluster::knn(on, &a, &few, 3, Metric::Euclidean, &mut fuse.sink(), &mut fuse.sink())),
-        ("rfftn", &|| cluster::rfftn(on, &few, &mut fuse.sink(), ..)),
-        ("sort", &|| cluster::sort(on, &b, &mut fuse.sink(), 0)),
+        ("lstsq", &|| cluster::lstsq(on, &a, &b, &mut injector.sink(), &mut injector.sink(), &mut injector.sink())),
+        ("knn", &|| cluster::knn(on, &a, &few, 3, Metric::Euclidean, &mut injector.sink(), &mut injector.sink())),
+        ("rfftn", &|| cluster::rfftn(on, &few, &mut injector.sink(), ..)),
+        ("sort", &|| cluster::sort(on, &b, &mut injector.sink(), 0)),
     ];
     for (number, (name, call)) in calls.into_iter().enumerate() {
-        fuse.reset(None, false);
+        injector.reset(None, false);
         call().unwrap();
-        let events = fuse.reset(None, false).events;
+        let events = injector.reset(None, false).events;
         world.once(|| fs::write(&path, "as it was"));
         let in_use = on.device().memory().in_use;
         for point in 0..POINTS {
             let victim = (number + point) % on.size();
-            fuse.reset((on.rank() == victim).then_some(point * (events - 1) / (POINTS - 1)), point % 3 == number % 3);
+            injector
+                .reset((on.rank() == victim).then_some(point * (events - 1) / (POINTS - 1)), point % 3 == number % 3);
             let error = call().unwrap_err();
-            let state = fuse.reset(None, false);
+            let state = injector.reset(None, false);
             assert_eq!((error.rank(), state.commits), (victim, 0), "{error}");
             assert!(error.to_string().starts_with(&format!("on rank {victim}: {name}: ")), "{error}");
-            assert_eq!(state.blown, (on.rank() == victim).then_some(error.cause()), "{error}");
+            assert_eq!(state.injected, (on.rank() == victim).then_some(error.cause()), "{error}");
             assert_eq!(on.device().memory().in_use, in_use);
             world.assert_unanimous(&error);
         }
@@ -189,6 +198,11 @@ fn of_closures(world: &World) {
     let on = &world.cluster;
     let outcome = on.each(|| if world.is_last() { panic!("expected, on rank {}", on.rank()) } else { Ok(()) });
     assert!(assert_last_fails(world, outcome, Cause::Panicked).to_string().contains("expected, on rank"));
+
+    for &kind in ErrorKind::ALL {
+        let outcome = on.each(|| if world.is_last() { Err(ndkeel::Error::new(kind, "injected")) } else { Ok(()) });
+        assert_eq!(ndkeel::Error::from(assert_last_fails(world, outcome, Cause::Failed(kind))).kind(), kind);
+    }
 
     let nested = on.each(|| if world.is_last() { Ok(on.each(|| Ok(()))?) } else { Ok(()) });
     assert_last_fails(world, nested, Cause::Failed(ErrorKind::InvalidArgument));

@@ -10,7 +10,7 @@ use ndkeel::ErrorKind;
 use ndkeel::ndarray::array;
 use ndkeel_cluster::Cluster;
 
-/// On two ranks.
+/// The cluster works beside the program's own messages, on two ranks.
 pub fn serves() {
     let (universe, _) = mpi::initialize_with_threading(Threading::Serialized).unwrap();
     let (world, rank) = (universe.world(), universe.world().rank());
@@ -24,12 +24,17 @@ pub fn serves() {
     ndkeel_cluster::sort(&cluster, &cluster.split(array![9 - rank]).unwrap(), &mut sorted, 0).unwrap();
     assert_eq!((sorted, other.receive::<i32>().0), (vec![8 + rank], 1 - rank));
 
-    drop(universe);
+    // No vote may follow a closure that finalizes MPI.
+    let finalize = || {
+        drop(universe);
+        Ok(())
+    };
+    assert_eq!(cluster.each(finalize).unwrap_err().kind(), ErrorKind::Unavailable);
     assert_eq!(cluster.each(|| Ok(())).unwrap_err().kind(), ErrorKind::Unavailable);
 }
 
-/// Under a program that has MPI return its errors. An attribute follows the world into the cluster's copy of it, and
-/// looks at that copy's handler as it is freed.
+/// The cluster's errors stay fatal under a program that has MPI return its own. An attribute follows the world into the
+/// cluster's copy of it, and looks at that copy's handler as it is freed.
 #[expect(unsafe_code, reason = "the crate has no wrappers for these calls")]
 pub fn keeps_errors_fatal() {
     static WERE_FATAL: Mutex<Vec<bool>> = Mutex::new(Vec::new());

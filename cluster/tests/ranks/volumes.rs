@@ -45,13 +45,13 @@ pub fn check(world: &World) {
     let constant = world.split(&Array::<f64>::ones(&world.single, &[360]).unwrap(), Shares::Even);
     assert_eq!(sent_by(&|| cluster::sort(on, &constant, &mut vec![], 0)), 0);
 
-    // What arrives of each row would make one write of 3200 bytes or more.
+    // Without the limit on messages, each row that arrives would make one write of 3200 bytes or more.
     let mut longest = LongestWrite(0);
     cluster::fftn(on, &split(&[3, 600]), &mut longest, 0).unwrap();
     assert!(ranks == 1 || longest.0 == MESSAGE_LIMIT / 16 * 16, "a write of {} bytes", longest.0);
 }
 
-/// In bytes.
+/// A sink that records the bytes of its longest write.
 struct LongestWrite(usize);
 
 impl Sink for LongestWrite {

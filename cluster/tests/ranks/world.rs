@@ -42,7 +42,7 @@ impl World {
         self.cluster.rank() + 1 == self.cluster.size()
     }
 
-    /// All that differ at this number of ranks.
+    /// The ways of sharing that differ at this number of ranks.
     pub fn all_shares(&self) -> &'static [Shares] {
         use Shares::*;
         if self.cluster.size() == 1 { &[Even] } else { &[Even, Uneven, FirstEmpty, FirstHasAll] }
@@ -59,7 +59,7 @@ impl World {
         starts[rank]..if self.is_last() { total } else { starts[rank + 1] }
     }
 
-    /// The same on all ranks.
+    /// Normal deviates, which are the same on all ranks.
     pub fn normal<T: Float>(&self, shape: &[usize]) -> Array<T> {
         random::normal(&self.single, shape, shape.iter().sum::<usize>() as u64).unwrap()
     }
