@@ -26,7 +26,7 @@ impl Source for Reshaping {
     }
 
     fn read_at(&self, first: usize, out: &mut [f64]) -> Result<()> {
-        out.iter_mut().zip(first..).for_each(|(value, position)| *value = (position as f64).sin());
+        out.iter_mut().zip(first..).for_each(|(value, position)| *value = (position as f64).sin().abs());
         Ok(())
     }
 }
