@@ -43,7 +43,7 @@ use sealed::{AnySinks, BlockTensors, HostArrays};
 /// Implements both traits for a list of references, which in parentheses is a tuple unless it has just one.
 macro_rules! in_step {
     ($($array:ident $value:ident $place:literal),+) => {
-        #[allow(unused_parens, reason = "a list of one")]
+        #[allow(unused_parens, clippy::needless_question_mark, reason = "a list of one")]
         const _: () = {
             impl<$($array: Source + ?Sized),+> Sources for ($(&$array),+) {
                 type Blocks = ($(Array<$array::Element>),+);
