@@ -1,7 +1,7 @@
 //! Times a program's first result.
 //!
 //! Pass `map`, `sort`, `matmul`, `fft` or `qr`, and run it twice: the first run fills the kernel cache. `context` only
-//! creates a CUDA context, without ndkeel; what the others take beyond that is ours.
+//! creates a CUDA context, without ndkeel; the time that the others take beyond that is ndkeel's.
 
 use std::error::Error;
 use std::time::Instant;

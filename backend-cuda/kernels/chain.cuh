@@ -1,4 +1,4 @@
-// Links the tiles of a running total in a single pass, with the same order of operations in every run.
+// A single-pass chained scan across blocks, with the same order of operations in every run.
 //
 // The tiles of a line are the leaves of a tree with 32 children to a node. Each tile publishes its own total, and the
 // last tile under a node publishes that node's. What precedes a tile is then its ancestors' earlier siblings: at most
@@ -17,16 +17,17 @@ template <class Fold, int THREADS> struct Chain {
     i64 line, tile, tiles;
     volatile u64* nodes;
 
-    // `books` is zeroed: the counter, and then WORDS words for each of `tiles + tiles / 16` nodes in each line.
-    DEVICE Chain(u64* books, i64 tiles) : tiles(tiles) {
+    // `chain_state` starts zeroed. It holds the ticket counter, and then WORDS flagged words for each of the `tiles +
+    // tiles / 16` nodes of each line.
+    DEVICE Chain(u64* chain_state, i64 tiles) : tiles(tiles) {
         __shared__ u32 ticket;
-        if (threadIdx.x == 0) ticket = atomicAdd(books, 1ull);
+        if (threadIdx.x == 0) ticket = atomicAdd(chain_state, 1ull);
         __syncthreads();
         line = ticket / u32(tiles), tile = ticket % u32(tiles);
-        nodes = books + 1 + line * (tiles + tiles / 16) * WORDS;
+        nodes = chain_state + 1 + line * (tiles + tiles / 16) * WORDS;
     }
 
-    // Every thread calls it with its warp's total. `prepend` gets the totals of the pieces that precede that warp in
+    // Every thread calls this with its warp's total. `prepend` gets the totals of the pieces that precede that warp in
     // the line, the nearest first.
     template <class Prepend> DEVICE void link(Item warp_total, Prepend prepend) const {
         __shared__ Item warp_totals[WARPS], carries[5 * WARPS];
@@ -50,7 +51,7 @@ template <class Fold, int THREADS> struct Chain {
         _Pragma("unroll 1") for (u32 bits = tile; bits != 0; bits &= bits - 1) prepend(carries[__ffs(bits) - 1]);
     }
 
-    // Likewise, but returns one total of all those pieces.
+    // The total of everything in the line that precedes this warp. Every thread calls this.
     DEVICE Item before_warp(Item warp_total) const {
         Item before = Fold::identity();
         link(warp_total, [&](Item carry) { before = Fold::join(carry, before); });
@@ -65,7 +66,7 @@ private:
         return nodes + number * WORDS;
     }
 
-    // Each word carries its own flag, so no fence is needed.
+    // Each 64-bit word holds 32 bits of the total and a ready flag, so no memory fence is needed.
     DEVICE void publish(int level, Item total) const {
         if (threadIdx.x != 0) return;
         const auto words = Words<Item>::of(total);
@@ -81,12 +82,12 @@ private:
         if (lane < count) {
             const volatile u64* sibling = node(level, ancestor(level) - count + lane);
             Words<Item> words;
-            for (bool is_whole = false; !is_whole;) {
-                is_whole = true;
+            for (bool is_ready = false; !is_ready;) {
+                is_ready = true;
                 UNROLLED for (int i = 0; i < WORDS; ++i) {
                     const u64 word = sibling[i];
                     words.at[i] = word;
-                    is_whole &= word != 0;
+                    is_ready &= word != 0;
                 }
             }
             total = bit_cast<Item>(words);

@@ -1,7 +1,7 @@
-// Reading a fused expression, WIDTH elements at a time along axis PACK_AXIS.
+// Loads and evaluates a fused expression, a pack of WIDTH elements at a time along axis PACK_AXIS.
 //
-// The instance defines those two, RANK, the type Value, the function `evaluate`, and FOR_EACH_INPUT, which calls a
-// macro with each input's number, type and Access.
+// `instance.cuh` defines WIDTH, PACK_AXIS, RANK, DEPTH (the packs that a thread has in flight), the result type Value,
+// the function `evaluate`, and FOR_EACH_INPUT, which calls a macro with each input's number, dtype and Access.
 #pragma once
 #include "layout.cuh"
 #include "ops.cuh"
@@ -32,13 +32,13 @@ struct Expression {
     Operand<RANK> inputs[INPUTS + 1];
     Scalar scalars[SCALARS + 1];
 
-    // Turns `point`'s count of packs into elements, and returns how many of its pack exist.
+    // Converts `point` from packs to elements along PACK_AXIS, and returns how many elements of that pack exist.
     DEVICE int enter_pack(Position& point) const {
         point.at[PACK_AXIS] *= WIDTH;
         return WIDTH == 1 ? 1 : smaller<i64>(WIDTH, length - point.at[PACK_AXIS]);
     }
 
-    // Leaves tiled inputs to the caller.
+    // Loads a pack of each input, except the tiled ones, which the caller fills in.
     DEVICE Loaded load(const Position& point, int count) const {
         Loaded loaded;
 #define LOAD(n, T, ACCESS) \

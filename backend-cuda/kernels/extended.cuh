@@ -1,4 +1,4 @@
-// Floats with twice the digits and an exponent that never overflows, in which products are carried.
+// Double-word floats with a separate 64-bit exponent, in which products are accumulated.
 //
 // A product keeps the relative error of every step. Near 1 those errors share a sign, so with no spare digits a long
 // product drifts.
@@ -11,15 +11,16 @@ template <class T> DEVICE T error_of_sum(T a, T b, T sum) {
     return (a - (sum - taken)) + (b - taken);
 }
 
-// `(high + low) * 2^exponent`. A `high` that is zero, infinite or NaN stands alone: `low` is then zero or NaN.
+// `(high + low) * 2^exponent`. If `high` is zero, infinite or NaN, it alone gives the value, and `low` is zero or NaN.
 //
-// In a normalised number, `high` lies in [1/2, 1). Products are not normalised, which would cost more than they do
-// themselves. Up to 75 normalised factors leave `low` all its digits.
+// In a normalised number, `high` lies in [1/2, 1). A product is left unnormalised, since normalising costs more than
+// multiplying. `low` keeps all its digits through a product of up to 75 normalised factors.
 template <class R> struct Extended {
     R high, low;
     i64 exponent;
 
-    // A first step towards 1 leaves no subnormal, and nothing too large to have a reciprocal. `frexp` would branch.
+    // Scales in two steps, since `frexp` would branch. The first leaves no subnormal, and nothing too large to have a
+    // reciprocal.
     DEVICE static Extended of(R x) {
         const int first = fabs(x) < 1 ? -64 : 64;
         const R nearer = x * power_of_two(-first);
@@ -29,7 +30,7 @@ template <class R> struct Extended {
 
     DEVICE static Extended one() { return {0.5, 0, 1}; }
 
-    // In two steps, of which only the second can round.
+    // Rounds to a plain float. The scaling takes two steps, of which only the second can round.
     DEVICE R value() const {
         constexpr i64 FAR = 2 * BIAS - 2;
         const int power = exponent < -FAR ? -FAR : smaller(exponent, FAR);
@@ -61,17 +62,17 @@ template <class R> struct Extended {
     }
 
 private:
-    using Bits = Either<sizeof(R) == 4, u32, u64>;
-    static constexpr int FRACTION = sizeof(R) == 4 ? 23 : 52, BIAS = sizeof(R) == 4 ? 127 : 1023;
+    using Bits = typename FloatFormat<R>::Bits;
+    static constexpr int FRACTION = FloatFormat<R>::FRACTION_BITS, BIAS = FloatFormat<R>::BIAS;
 
     DEVICE R nearest() const { return fabs(high + low) > 0 ? high + low : high; }
 
-    // As `frexp` gives it. For a number that stands alone, any power serves whose reciprocal is normal.
+    // The exponent that `frexp` gives. For zero, infinity and NaN, any power serves whose reciprocal is normal.
     DEVICE static int exponent_of(R x) {
         return smaller(int(bit_cast<Bits>(x) << 1 >> (FRACTION + 1)) - (BIAS - 1), BIAS - 1);
     }
 
-    // Zero for `-BIAS`.
+    // 2^power, or zero for a power of `-BIAS`.
     DEVICE static R power_of_two(int power) { return bit_cast<R>(Bits(power + BIAS) << FRACTION); }
 };
 
@@ -83,14 +84,14 @@ template <class R> struct Extended<Complex<R>> {
     DEVICE static Extended of(Complex<R> z) { return {Part::of(z.re), Part::of(z.im)}; }
     DEVICE static Extended one() { return {Part::one(), {}}; }
     DEVICE Complex<R> value() const { return {re.value(), im.value()}; }
-    // Its sums have seen to that.
+    // A complex product ends in sums, which normalise both parts.
     DEVICE Extended normalised() const { return *this; }
     DEVICE Extended operator*(const Extended& other) const { return product(*this, other); }
 
 private:
     DEVICE bool is_one() const { return re.high == R(0.5) && re.low == 0 && re.exponent == 1 && im.high == 0; }
 
-    // It skips factors of one, since a complex one times an infinity is NaN. It is too long to inline at every use.
+    // Factors of one are skipped, since a complex one times an infinity is NaN. Too long to inline at every use.
     __device__ __noinline__ static Extended product(Extended a, Extended b) {
         if (a.is_one()) return b;
         if (b.is_one()) return a;

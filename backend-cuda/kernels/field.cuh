@@ -1,16 +1,15 @@
-// Real and complex floats under one set of names, for the factorizations. The instance defines T.
+// Real and complex arithmetic under one set of names, for the factorizations. `instance.cuh` defines the dtype T, and
+// LEAST_PIVOT: the smallest Cholesky pivot that is trusted, as a share of its diagonal element.
 #pragma once
 #include "layout.cuh"
 #include "instance.cuh"
 
 using Real = RealOf<T>;
-constexpr Real EPSILON = sizeof(Real) == 4 ? 0x1p-23 : 0x1p-52;
-// Beside a peak of 1, a column this short is far below rounding error. Above it, no square underflows.
+constexpr Real EPSILON = FloatFormat<Real>::EPSILON;
+// In a matrix scaled to about 1, a column this short is far below rounding error. Above it, no square underflows.
 constexpr Real NEGLIGIBLE = EPSILON * EPSILON;
-// As ndkeel's Cholesky::least_pivot.
-constexpr Real LEAST_PIVOT = sizeof(Real) == 4 ? 0x1p-15 : 0x1p-49;
 
-// As ndkeel's Status.
+// Mirrors `Status` in ndkeel-core.
 enum Status : u32 { Ok, Singular, NotPositiveDefinite, NoConvergence, NonFinite };
 
 template <class R> DEVICE R real(R x) { return x; }
@@ -39,26 +38,27 @@ template <class R> DEVICE Complex<R> operator/(Complex<R> z, Complex<R> w) {
 
 DEVICE bool is_finite(T x) { return isfinite(real(x)) && isfinite(imag(x)); }
 
-// Within √2 of the modulus, and cheaper.
+// The larger magnitude of the two parts: within √2 of the modulus, and cheaper.
 template <class V> DEVICE RealOf<V> larger_part(V x) {
     return is_complex<V> ? fmax(fabs(real(x)), fabs(imag(x))) : fabs(real(x));
 }
 
-// Overflow can leave NaN in an elimination. It must spread to the answer, and not pass for a zero.
+// The size by which pivots are chosen. Overflow can leave NaN in an elimination; that must win, so that it spreads to
+// the answer and does not pass for a zero.
 DEVICE Real pivot_size(T x) { return is_finite(x) ? larger_part(x) : highest<Real>(); }
 
-// The exponent whose removal brings `peak` into [1, 2).
-DEVICE int exponent_of(f64 peak) { return peak == 0 ? 0 : ilogb(peak); }
+// The exponent whose removal brings `max_abs` into [1, 2).
+DEVICE int exponent_of(f64 max_abs) { return max_abs == 0 ? 0 : ilogb(max_abs); }
 
 DEVICE T identity_at(i64 row, i64 column) { return from_real<T>(row == column); }
 
 // A dense, column-major matrix in global memory, small enough for 32-bit offsets.
-struct Columns {
+struct ColumnMajor {
     T* data;
     int rows, columns;
 
-    DEVICE Columns(const Matrices<T>& batch, i64 member, int rows, int columns)
-        : data(&batch(member, 0, 0)), rows(rows), columns(columns) {}
+    DEVICE ColumnMajor(const Matrices<T>& batch, i64 matrix, int rows, int columns)
+        : data(&batch(matrix, 0, 0)), rows(rows), columns(columns) {}
 
     DEVICE T& operator()(int row, int column) const { return data[row + column * rows]; }
 };

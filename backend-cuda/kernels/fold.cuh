@@ -1,8 +1,8 @@
-// The ways to combine values, under the names of ndkeel's Fold.
+// The folds (sum, product, extremes and their positions), and how a block's threads merge their totals.
 //
-// A fold has an Item, with an identity and a cheap `join` for short runs and trees, and a Total for long chains.
-// `append` is a `join` of two Items whose order is known, and of which a result takes at most 75 before a `join`.
-// Only a float sum needs more in its Total than an Item: the rounding errors so far.
+// A fold has an Item, with an identity and a cheap `join` for short runs and trees, and a Total for long sequences.
+// `append` is a cheaper `join` of two Items whose order is known; at most 75 of them may pass between two `join`s. Only
+// a float sum keeps more in its Total than an Item: the rounding errors so far.
 #pragma once
 #include "extended.cuh"
 #include "ops.cuh"
@@ -17,13 +17,13 @@ template <class F, class Item> struct PlainTotal {
     DEVICE Item value() const { return item; }
 };
 
-// For the error of a sum, which is NaN beside an infinity.
+// Drops the rounding error of a sum that reached infinity, which is NaN.
 template <class T> DEVICE T finite_or_zero(T error) {
     if constexpr (is_complex<T>) return {finite_or_zero(error.re), finite_or_zero(error.im)};
     else return isfinite(error) ? error : 0;
 }
 
-// It keeps the error of each addition, so the length of a sum does not show in its accuracy.
+// Compensated summation: the error of each addition is kept, so accuracy does not fall with the length of a sum.
 template <class T> struct CompensatedTotal {
     T sum, error;
 
@@ -43,7 +43,8 @@ template <class T> struct CompensatedTotal {
     DEVICE T value() const { return sum + finite_or_zero(error); }
 };
 
-template <class F, class T> struct OfValues {
+// The base of the folds whose Item and result are plain values.
+template <class F, class T> struct ValueFold {
     using Item = T;
     using Out = T;
     DEVICE static T append(T a, T later) { return F::join(a, later); }
@@ -51,16 +52,16 @@ template <class F, class T> struct OfValues {
     DEVICE static T out(T item) { return item; }
 };
 
-template <class T> struct Sum : OfValues<Sum<T>, T> {
-    using Total = Either<is_float<T>, CompensatedTotal<T>, PlainTotal<Sum, T>>;
+template <class T> struct Sum : ValueFold<Sum<T>, T> {
+    using Total = Conditional<is_float<T>, CompensatedTotal<T>, PlainTotal<Sum, T>>;
     DEVICE static T identity() { return from_real<T>(0); }
-    DEVICE static T join(T a, T b) { return op::Add(a, b); }
+    DEVICE static T join(T a, T b) { return op_add(a, b); }
 };
 
-template <class T> struct IntegerProduct : OfValues<IntegerProduct<T>, T> {
+template <class T> struct IntegerProduct : ValueFold<IntegerProduct<T>, T> {
     using Total = PlainTotal<IntegerProduct, T>;
     DEVICE static T identity() { return 1; }
-    DEVICE static T join(T a, T b) { return op::Multiply(a, b); }
+    DEVICE static T join(T a, T b) { return op_multiply(a, b); }
 };
 
 template <class T> struct FloatProduct {
@@ -74,27 +75,27 @@ template <class T> struct FloatProduct {
     DEVICE static Item join(Item a, Item b) { return (a * b).normalised(); }
     DEVICE static Item append(Item a, Item later) { return a * later; }
 };
-template <class T> using Product = Either<is_float<T>, FloatProduct<T>, IntegerProduct<T>>;
+template <class T> using Product = Conditional<is_float<T>, FloatProduct<T>, IntegerProduct<T>>;
 
-template <class T> struct Max : OfValues<Max<T>, T> {
+template <class T> struct Max : ValueFold<Max<T>, T> {
     using Total = PlainTotal<Max, T>;
     DEVICE static T identity() { return lowest<T>(); }
-    DEVICE static T join(T a, T b) { return op::Maximum(a, b); }
+    DEVICE static T join(T a, T b) { return op_maximum(a, b); }
 };
 
-template <class T> struct Min : OfValues<Min<T>, T> {
+template <class T> struct Min : ValueFold<Min<T>, T> {
     using Total = PlainTotal<Min, T>;
     DEVICE static T identity() { return highest<T>(); }
-    DEVICE static T join(T a, T b) { return op::Minimum(a, b); }
+    DEVICE static T join(T a, T b) { return op_minimum(a, b); }
 };
 
-template <class T, bool LARGEST> struct Extreme {
+template <class T, bool LARGEST> struct ArgExtreme {
     struct Item {
         T value;
         i64 position;
     };
     using Out = i64;
-    using Total = PlainTotal<Extreme, Item>;
+    using Total = PlainTotal<ArgExtreme, Item>;
 
     DEVICE static Item item(T value, i64 position) { return {value, position}; }
     DEVICE static i64 out(Item item) { return item.position; }
@@ -108,14 +109,14 @@ template <class T, bool LARGEST> struct Extreme {
 
     DEVICE static Item append(Item a, Item later) { return beats(later.value, a.value) ? later : a; }
 };
-template <class T> using ArgMax = Extreme<T, true>;
-template <class T> using ArgMin = Extreme<T, false>;
+template <class T> using ArgMax = ArgExtreme<T, true>;
+template <class T> using ArgMin = ArgExtreme<T, false>;
 
 }  // namespace fold
 
-// A block's threads as teams of `lanes` (a power of two) that each share one output. Neighbouring threads must read
-// neighbouring memory: so they are lanes of one team where the folded axis is dense (BY_ROWS), and else in different
-// teams.
+// A block's threads, split into teams of `lanes` (a power of two) that each share one output. Adjacent threads must
+// read adjacent memory, so they are lanes of one team if the folded axis is dense (BY_ROWS), and otherwise belong to
+// different teams.
 template <int THREADS, bool BY_ROWS> struct Teams {
     int lanes, count, lane, team;
 

@@ -1,5 +1,7 @@
-// Gather and scatter. Each thread moves DEPTH elements, a block's width apart.
-// An index out of range is never followed, whatever the host has checked.
+// Gather and scatter: `plain[i] = base[i + indices[i] * stride]`, and the reverse.
+//
+// Each thread moves DEPTH elements, a block's width apart. An index outside `0..length` is never followed, whatever the
+// host has checked.
 #include "layout.cuh"
 #include "instance.cuh"
 
@@ -9,7 +11,7 @@ struct Indexed {
     i64 length, stride, size;
 };
 
-// Calls `move` with each of this thread's elements of `plain`, and its indexed element or null.
+// Calls `move(k, element of plain, indexed element or null)` for each of this thread's elements.
 template <class Move> DEVICE void for_each_pair(const Indexed& job, Move move) {
     UNROLLED for (int k = 0; k < DEPTH; ++k) {
         const i64 position = (i64(blockIdx.x) * DEPTH + k) * THREADS + threadIdx.x;

@@ -1,4 +1,4 @@
-// From a flat position to an address. All of it is 64-bit: no array is too large for any kernel.
+// Index arithmetic, from a flat position to an address. All of it is 64-bit, so no array is too large for a kernel.
 #pragma once
 #include "prelude.cuh"
 
@@ -25,11 +25,12 @@ template <int RANK> struct Point {
     }
 };
 
+// A strided array. Strides count elements.
 template <int RANK> struct Operand {
     void* data;
     i64 strides[RANK];
 
-    // The stride of axis DENSE, if there is one, is known to be 1.
+    // The address of the element at `point`. The stride of axis DENSE, if one is given, is known to be 1.
     template <class T, int DENSE = -1> DEVICE T* locate(const Point<RANK>& point) const {
         i64 offset = 0;
         UNROLLED for (int axis = 0; axis < RANK; ++axis) offset += point.at[axis] * (axis == DENSE ? 1 : strides[axis]);
@@ -40,13 +41,13 @@ template <int RANK> struct Operand {
 // How an operand's elements follow each other along the axis that threads take in packs.
 enum class Access {
     Packed,     // adjacent, and every pack is aligned
-    Adjacent,   // without that alignment
-    Broadcast,  // all the same
+    Adjacent,   // adjacent, but packs may be misaligned
+    Broadcast,  // stride 0
     Strided,    // anything else
     Tiled,      // adjacent along another axis: goes through shared memory
 };
 
-// Elements from `count` on are zero. `count` is at most WIDTH, and may be negative.
+// Loads `count` elements and leaves the rest of the pack zero. `count` is at most WIDTH, and may be negative.
 template <Access ACCESS, int WIDTH, class T> DEVICE Pack<T, WIDTH> load_pack(const T* first, i64 stride, int count) {
     if (ACCESS == Access::Packed && count == WIDTH) return *reinterpret_cast<const Pack<T, WIDTH>*>(first);
     Pack<T, WIDTH> pack = {};
@@ -55,7 +56,7 @@ template <Access ACCESS, int WIDTH, class T> DEVICE Pack<T, WIDTH> load_pack(con
     return pack;
 }
 
-// `first` must be aligned for the pack.
+// Stores the first `count` elements. `first` must be aligned for the pack.
 template <int WIDTH, class T> DEVICE void store_pack(T* first, const Pack<T, WIDTH>& pack, int count) {
     if (count == WIDTH) {
         *reinterpret_cast<Pack<T, WIDTH>*>(first) = pack;
@@ -70,7 +71,7 @@ template <class T> struct Matrices {
     T* data;
     i64 batch_stride, row_stride, column_stride;
 
-    DEVICE T& operator()(i64 member, i64 row, i64 column) const {
-        return data[member * batch_stride + row * row_stride + column * column_stride];
+    DEVICE T& operator()(i64 matrix, i64 row, i64 column) const {
+        return data[matrix * batch_stride + row * row_stride + column * column_stride];
     }
 };

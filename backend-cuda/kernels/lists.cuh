@@ -1,12 +1,14 @@
-// For each query, a list of the rows that score lowest so far, and a threshold that no other row is below.
+// Candidate lists for nearest neighbours: for each query, the rows that score lowest so far, and a threshold that no
+// other row is below.
 //
-// A sift appends the rows that score below the threshold. A prune cuts the list to its best, and lowers the threshold
-// to the worst of those. A list that overflows has lost rows, and gets a threshold of −∞, which proves nothing.
-// The order of a list depends on that of atomics. Only which of equal scores are kept follows from it.
+// A filter kernel appends the rows that score below the threshold. `prune_lists` cuts a list to its best rows, and
+// lowers the threshold to the worst of those. A list that overflows has lost rows, and gets a threshold of −∞, which
+// proves nothing. The order within a list depends on the order of atomics, but that affects only which of equal scores
+// are kept.
 #pragma once
 #include "prelude.cuh"
 
-// Both are [queries][capacity].
+// Each array is [queries][capacity].
 struct Entries {
     f32* scores;
     u32* rows;
@@ -37,7 +39,7 @@ struct Lists {
     }
 };
 
-// What a query brings to its scores.
+// A query's coefficients in the score, and its threshold.
 struct alignas(16) Query {
     f32 factor, term, threshold;
 

@@ -1,4 +1,4 @@
-// out = expression.
+// Evaluates an expression elementwise into `out`.
 //
 // Each thread takes DEPTH packs, a block's width apart, so that a warp's accesses are adjacent. It loads them all
 // before it stores any, and no other thread touches them, so `out` may be one of the inputs.

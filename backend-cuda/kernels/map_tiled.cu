@@ -1,27 +1,27 @@
-// out = expression, where some inputs are transposed against the output.
+// Evaluates an expression elementwise, where some inputs are transposed against the output.
 //
 // A block owns ROWS × COLUMNS of the last two axes. It reads the tiled inputs down the columns, where they are
 // adjacent, into shared memory; then it computes and writes along the rows, where everything else is.
 #include "expression.cuh"
 
 static_assert(WIDTH == 1 && RANK >= 2);
-constexpr int ROW = RANK - 2, COLUMN = RANK - 1, OWN = ROWS * COLUMNS / THREADS;
+constexpr int ROW = RANK - 2, COLUMN = RANK - 1, PER_THREAD = ROWS * COLUMNS / THREADS;
 
-// Padded, so that the columns which a warp writes are spread over all banks.
+// A tile in shared memory, padded so that the columns which a warp writes are spread over all banks.
 template <class T, Access ACCESS>
-using Staging = T[ACCESS == Access::Tiled ? ROWS : 1][ACCESS != Access::Tiled ? 1 : COLUMNS + (ROWS + 31) / ROWS];
+using SharedTile = T[ACCESS == Access::Tiled ? ROWS : 1][ACCESS != Access::Tiled ? 1 : COLUMNS + (ROWS + 31) / ROWS];
 
-// `tiles` is the shape with its last two axes counted in tiles.
+// The expression's shape, with its last two axes counted in tiles.
 struct Tiles {
     Divisor shape[RANK];
 };
 
-// This thread's k-th place in a tile whose lines are LENGTH long: along a line, and which line. Each is a sum of the
-// thread's share and a constant, so that addresses need no more than an addition.
+// This thread's k-th element of a tile whose lines are LENGTH long: its offset along a line, and its line. Each is a
+// per-thread term plus a constant, so that an address costs one addition.
 template <int LENGTH> DEVICE int along(int k) { return threadIdx.x % LENGTH + k * THREADS % LENGTH; }
 template <int LENGTH> DEVICE int line(int k) { return threadIdx.x / LENGTH + k * THREADS / LENGTH; }
 
-KERNEL(THREADS) map(const Expression expression, const Operand<RANK> out, const Tiles tiles) {
+KERNEL(THREADS) map_tiled(const Expression expression, const Operand<RANK> out, const Tiles tiles) {
     Position corner;
     corner.unravel<0, RANK>(tiles.shape, blockIdx.x);
     corner.at[ROW] *= ROWS;
@@ -36,18 +36,18 @@ KERNEL(THREADS) map(const Expression expression, const Operand<RANK> out, const 
     };
 
 #define STAGE(n, T, ACCESS)                                                                          \
-    __shared__ Staging<T, ACCESS> tile##n;                                                           \
+    __shared__ SharedTile<T, ACCESS> tile##n;                                                           \
     if constexpr (ACCESS == Access::Tiled) {                                                         \
-        T own[OWN] = {};                                                                             \
-        UNROLLED for (int k = 0; k < OWN; ++k)                                                       \
+        T own[PER_THREAD] = {};                                                                             \
+        UNROLLED for (int k = 0; k < PER_THREAD; ++k)                                                       \
             if (along<ROWS>(k) < rows && line<ROWS>(k) < columns)                                    \
                 own[k] = *expression.inputs[n].locate<const T>(at(along<ROWS>(k), line<ROWS>(k)));   \
-        UNROLLED for (int k = 0; k < OWN; ++k) tile##n[along<ROWS>(k)][line<ROWS>(k)] = own[k];      \
+        UNROLLED for (int k = 0; k < PER_THREAD; ++k) tile##n[along<ROWS>(k)][line<ROWS>(k)] = own[k];      \
     }
     FOR_EACH_INPUT(STAGE)
     __syncthreads();
 
-    _Pragma("unroll DEPTH") for (int k = 0; k < OWN; ++k) {
+    _Pragma("unroll DEPTH") for (int k = 0; k < PER_THREAD; ++k) {
         const int row = line<COLUMNS>(k), column = along<COLUMNS>(k);
         if (row >= rows || column >= columns) continue;
         const Position point = at(row, column);

@@ -1,11 +1,9 @@
-// The primitives of an expression, under the names of ndkeel's UnaryOp and BinaryOp.
-// These kernels are compiled without fused multiply-add, so each step rounds as it does on the CPU.
+// The primitives of an expression. Each is called `op_` and then its name in ndkeel-core's table of primitives.
+// Expression kernels are compiled without fused multiply-add, so each step rounds as it does on the CPU.
 #pragma once
 #include "prelude.cuh"
 
-namespace op {
-
-template <class To, class From> DEVICE To Cast(From x) {
+template <class To, class From> DEVICE To op_cast(From x) {
     if constexpr (is_real_float<From> && !is_float<To> && !is_same<To, bool>) {
         if (x >= From(highest<To>())) return highest<To>();
         if (x <= From(lowest<To>())) return lowest<To>();
@@ -14,111 +12,115 @@ template <class To, class From> DEVICE To Cast(From x) {
     return To(x);
 }
 
-template <class To, class From> DEVICE To Bitcast(From x) { return bit_cast<To>(x); }
-template <class R> DEVICE R Real(::Complex<R> z) { return z.re; }
-template <class R> DEVICE R Imag(::Complex<R> z) { return z.im; }
-template <class R> DEVICE ::Complex<R> Complex(R re, R im) { return {re, im}; }
+template <class To, class From> DEVICE To op_bitcast(From x) { return bit_cast<To>(x); }
+template <class R> DEVICE R op_real(Complex<R> z) { return z.re; }
+template <class R> DEVICE R op_imag(Complex<R> z) { return z.im; }
+template <class R> DEVICE Complex<R> op_complex(R re, R im) { return {re, im}; }
 
-template <class T> DEVICE T Negate(T x) { return -Wrapping<T>(x); }
+template <class T> DEVICE T op_negate(T x) { return -Wrapping<T>(x); }
 
-template <class T> DEVICE T Abs(T x) {
+template <class T> DEVICE T op_abs(T x) {
     if constexpr (is_float<T>) return fabs(x);
-    else if constexpr (is_signed_integer<T>) return x < 0 ? Negate(x) : x;
+    else if constexpr (is_signed_integer<T>) return x < 0 ? op_negate(x) : x;
     else return x;
 }
 
-template <class T> DEVICE T Not(T x) {
+template <class T> DEVICE T op_not(T x) {
     if constexpr (is_same<T, bool>) return !x;
     else return ~x;
 }
 
-#define UNARY(Name, function) \
-    template <class T> DEVICE T Name(T x) { return function(x); }
-UNARY(Round, rint)
-UNARY(Floor, floor)
-UNARY(Ceil, ceil)
-UNARY(Trunc, trunc)
-UNARY(Sqrt, sqrt)
-UNARY(Exp, exp)
-UNARY(Expm1, expm1)
-UNARY(Log, log)
-UNARY(Log1p, log1p)
-UNARY(Log2, log2)
-UNARY(Log10, log10)
-UNARY(Sin, sin)
-UNARY(Cos, cos)
-UNARY(Tan, tan)
-UNARY(Asin, asin)
-UNARY(Acos, acos)
-UNARY(Atan, atan)
-UNARY(Sinh, sinh)
-UNARY(Cosh, cosh)
-UNARY(Tanh, tanh)
-UNARY(Asinh, asinh)
-UNARY(Acosh, acosh)
-UNARY(Atanh, atanh)
+#define UNARY(name, function) \
+    template <class T> DEVICE T name(T x) { return function(x); }
+UNARY(op_round, rint)
+UNARY(op_floor, floor)
+UNARY(op_ceil, ceil)
+UNARY(op_trunc, trunc)
+UNARY(op_sqrt, sqrt)
+UNARY(op_exp, exp)
+UNARY(op_expm1, expm1)
+UNARY(op_log, log)
+UNARY(op_log1p, log1p)
+UNARY(op_log2, log2)
+UNARY(op_log10, log10)
+UNARY(op_sin, sin)
+UNARY(op_cos, cos)
+UNARY(op_tan, tan)
+UNARY(op_asin, asin)
+UNARY(op_acos, acos)
+UNARY(op_atan, atan)
+UNARY(op_sinh, sinh)
+UNARY(op_cosh, cosh)
+UNARY(op_tanh, tanh)
+UNARY(op_asinh, asinh)
+UNARY(op_acosh, acosh)
+UNARY(op_atanh, atanh)
 #undef UNARY
 
-#define BINARY(Out, Name, formula) \
-    template <class T> DEVICE Out Name(T a, T b) { return formula; }
-BINARY(T, Add, Wrapping<T>(a) + Wrapping<T>(b))
-BINARY(T, Subtract, Wrapping<T>(a) - Wrapping<T>(b))
-BINARY(T, Multiply, Wrapping<T>(a) * Wrapping<T>(b))
-BINARY(T, Atan2, atan2(a, b))
-BINARY(T, CopySign, copysign(a, b))
-BINARY(T, Maximum, a >= b || a != a ? a : b)
-BINARY(T, Minimum, a <= b || a != a ? a : b)
-BINARY(T, And, a & b)
-BINARY(T, Or, a | b)
-BINARY(T, Xor, a ^ b)
-BINARY(bool, Equal, a == b)
-BINARY(bool, NotEqual, a != b)
-BINARY(bool, Less, a < b)
-BINARY(bool, LessEqual, a <= b)
+#define BINARY(Out, name, formula) \
+    template <class T> DEVICE Out name(T a, T b) { return formula; }
+BINARY(T, op_add, Wrapping<T>(a) + Wrapping<T>(b))
+BINARY(T, op_subtract, Wrapping<T>(a) - Wrapping<T>(b))
+BINARY(T, op_multiply, Wrapping<T>(a) * Wrapping<T>(b))
+BINARY(T, op_atan2, atan2(a, b))
+BINARY(T, op_copysign, copysign(a, b))
+BINARY(T, op_maximum, a >= b || a != a ? a : b)
+BINARY(T, op_minimum, a <= b || a != a ? a : b)
+BINARY(T, op_and, a & b)
+BINARY(T, op_or, a | b)
+BINARY(T, op_xor, a ^ b)
+BINARY(bool, op_equal, a == b)
+BINARY(bool, op_not_equal, a != b)
+BINARY(bool, op_less, a < b)
+BINARY(bool, op_less_equal, a <= b)
 #undef BINARY
 
-// Beside the largest float, CUDA's last-place error is an overflow.
-template <class T> DEVICE T Hypot(T a, T b) {
+// Near the largest float, the last-place error of CUDA's `hypot` is an overflow to infinity. A minor side below about
+// √ε times the major one cannot change the result.
+template <class T> DEVICE T op_hypot(T a, T b) {
     const T length = hypot(a, b), major = fmax(fabs(a), fabs(b)), minor = fmin(fabs(a), fabs(b));
-    return isinf(length) && minor <= major * T(sizeof(T) == 4 ? 0x1p-12 : 0x1p-27) ? major : length;
+    constexpr T NEGLIGIBLE_RATIO = T(1) / (1 << (FloatFormat<T>::FRACTION_BITS + 2) / 2);
+    return isinf(length) && minor <= major * NEGLIGIBLE_RATIO ? major : length;
 }
 
-template <class T> DEVICE T Divide(T a, T b) {
+// Integer division rounds down, and gives 0 for a divisor of 0.
+template <class T> DEVICE T op_divide(T a, T b) {
     if constexpr (is_float<T>) return a / b;
     else if (b == 0) return 0;
     else if constexpr (!is_signed_integer<T>) return a / b;
-    else if (b == -1) return Negate(a);
+    else if (b == -1) return op_negate(a);
     else return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-template <class T> DEVICE T Remainder(T a, T b) {
+template <class T> DEVICE T op_remainder(T a, T b) {
     if constexpr (is_float<T>) return fmod(a, b);
-    else return b == 0 ? T(0) : Subtract(a, Multiply(Divide(a, b), b));
+    else return b == 0 ? T(0) : op_subtract(a, op_multiply(op_divide(a, b), b));
 }
 
-template <class T> DEVICE T Power(T base, T exponent) {
+template <class T> DEVICE T op_power(T base, T exponent) {
     if constexpr (is_float<T>) {
         return pow(base, exponent);
     } else {
         if constexpr (is_signed_integer<T>)
             if (exponent < 0) return base != 1 && base != -1 ? 0 : exponent & 1 ? base : 1;
         T power = 1;
-        for (; exponent != 0; exponent >>= 1, base = Multiply(base, base))
-            if (exponent & 1) power = Multiply(power, base);
+        for (; exponent != 0; exponent >>= 1, base = op_multiply(base, base))
+            if (exponent & 1) power = op_multiply(power, base);
         return power;
     }
 }
 
-template <class T> DEVICE T ShiftLeft(T x, T count) {
+template <class T> DEVICE T op_shift_left(T x, T count) {
     return u64(count) < 8 * sizeof(T) ? T(Wrapping<T>(x) << count) : T(0);
 }
 
-template <class T> DEVICE T ShiftRight(T x, T count) {
+template <class T> DEVICE T op_shift_right(T x, T count) {
     if (u64(count) < 8 * sizeof(T)) return x >> count;
     return is_signed_integer<T> ? x >> (8 * sizeof(T) - 1) : 0;
 }
 
-DEVICE u64 Threefry(u64 key, u64 counter) {
+// Threefry-2×32 with 13 rounds (Salmon et al.).
+DEVICE u64 op_threefry(u64 key, u64 counter) {
     constexpr int ROTATIONS[8] = {13, 15, 26, 6, 17, 29, 16, 24};
     const u32 keys[3] = {u32(key), u32(key >> 32), u32(key) ^ u32(key >> 32) ^ 0x1bd11bdau};
     u32 low = u32(counter) + keys[0], high = u32(counter >> 32) + keys[1];
@@ -133,5 +135,3 @@ DEVICE u64 Threefry(u64 key, u64 counter) {
     }
     return u64(high) << 32 | low;
 }
-
-}  // namespace op

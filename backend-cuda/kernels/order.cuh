@@ -1,9 +1,9 @@
-// What sorting and selection share: unsigned keys in the order wanted, and a block-wide prefix sum.
+// Shared by sorting and selection: the map from values to unsigned keys of the same order, and a block-wide prefix sum.
 #pragma once
 #include "prelude.cuh"
 #include "instance.cuh"
 
-using Key = Either<sizeof(T) == 8, u64, u32>;
+using Key = Unsigned<T>;
 constexpr int KEY_BITS = 8 * sizeof(T), WARPS = THREADS / 32;
 constexpr Key LAST_KEY = ~Key(0) >> (8 * sizeof(Key) - KEY_BITS);
 
@@ -13,10 +13,10 @@ template <class V> DEVICE Key key_of(V value, bool descending) {
     constexpr Key SIGN = Key(1) << (KEY_BITS - 1);
     if constexpr (is_real_float<V>) {
         // Adding +0 turns −0 into +0.
-        const auto bits = bit_cast<Either<sizeof(V) == 8, i64, i32>>(fma(value, V(descending ? -1 : 1), V(0)));
+        const auto bits = bit_cast<typename FloatFormat<V>::SignedBits>(fma(value, V(descending ? -1 : 1), V(0)));
         return value != value ? LAST_KEY : bits ^ (bits >> (KEY_BITS - 1) | SIGN);
     } else {
-        return Key(value) ^ (is_signed_integer<V> ? SIGN : 0) ^ (descending ? LAST_KEY : 0);
+        return (Key(value) & LAST_KEY) ^ (is_signed_integer<V> ? SIGN : 0) ^ (descending ? LAST_KEY : 0);
     }
 }
 
@@ -26,8 +26,8 @@ template <class V = T> DEVICE V padding(bool descending) {
     else return descending ? lowest<V>() : highest<V>();
 }
 
-// The sum of `count` over the threads before this one. Every thread of the block calls it.
-template <class Count> DEVICE Count sum_before(Count count, Count* total = nullptr) {
+// An exclusive prefix sum of `count` over the block's threads, all of which must call this.
+template <class Count> DEVICE Count block_prefix_sum(Count count, Count* total = nullptr) {
     __shared__ Count warp_totals[WARPS];
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     Count sum = count;

@@ -1,4 +1,4 @@
-// Copies between single and double precision. A complex number counts as two reals.
+// Converts between single and double precision, a thread to an element. A complex number counts as two reals.
 #include "prelude.cuh"
 #include "instance.cuh"
 

@@ -1,11 +1,11 @@
-// Element types, under their Rust names, and what every kernel needs to know about them.
-// Nothing here or elsewhere includes a system header, so NVRTC alone can compile it.
+// The dtypes, under their Rust names, and the helpers that every kernel needs. No kernel includes a system header, so
+// NVRTC alone can compile them.
 #pragma once
 
 #define DEVICE __device__ __forceinline__
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
-// With few enough registers for so many blocks to share a multiprocessor.
-#define KERNEL_SHARING(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+// A kernel with few enough registers for `blocks` blocks to share a multiprocessor.
+#define KERNEL_MIN_BLOCKS(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
 #define UNROLLED _Pragma("unroll")
 
 using u8 = unsigned char;
@@ -24,18 +24,53 @@ using Complex64 = Complex<f64>;
 
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
-template <class T> constexpr bool is_complex = is_same<T, Complex32> || is_same<T, Complex64>;
-template <class T> constexpr bool is_real_float = is_same<T, f32> || is_same<T, f64>;
-template <class T> constexpr bool is_float = is_real_float<T> || is_complex<T>;
-template <class T> constexpr bool is_signed_integer = is_same<T, i32> || is_same<T, i64>;
 
-template <bool FIRST, class A, class B> struct Choose { using Type = A; };
+template <bool CONDITION, class A, class B> struct Choose { using Type = A; };
 template <class A, class B> struct Choose<false, A, B> { using Type = B; };
-template <bool FIRST, class A, class B> using Either = typename Choose<FIRST, A, B>::Type;
+template <bool CONDITION, class A, class B> using Conditional = typename Choose<CONDITION, A, B>::Type;
 
-template <class T> using RealOf = Either<is_same<T, Complex32>, f32, Either<is_same<T, Complex64>, f64, T>>;
+// The table of dtypes. It has no default row, so a kernel for a dtype that is missing here fails to compile.
+enum class DTypeKind { Bool, Unsigned, Signed, RealFloat, ComplexFloat };
+template <DTypeKind OWN_KIND, class OwnReal> struct DTypeRow {
+    static constexpr DTypeKind KIND = OWN_KIND;
+    using Real = OwnReal;
+};
+template <class T> struct DType;
+template <> struct DType<bool> : DTypeRow<DTypeKind::Bool, bool> {};
+template <> struct DType<u8> : DTypeRow<DTypeKind::Unsigned, u8> {};
+template <> struct DType<i32> : DTypeRow<DTypeKind::Signed, i32> {};
+template <> struct DType<u32> : DTypeRow<DTypeKind::Unsigned, u32> {};
+template <> struct DType<i64> : DTypeRow<DTypeKind::Signed, i64> {};
+template <> struct DType<u64> : DTypeRow<DTypeKind::Unsigned, u64> {};
+template <> struct DType<f32> : DTypeRow<DTypeKind::RealFloat, f32> {};
+template <> struct DType<f64> : DTypeRow<DTypeKind::RealFloat, f64> {};
+template <> struct DType<Complex32> : DTypeRow<DTypeKind::ComplexFloat, f32> {};
+template <> struct DType<Complex64> : DTypeRow<DTypeKind::ComplexFloat, f64> {};
+
+// The IEEE 754 format of each real float, again with no default. TINY is the smallest normal number.
+template <class R> struct FloatFormat;
+template <> struct FloatFormat<f32> {
+    using Bits = u32;
+    using SignedBits = i32;
+    static constexpr int FRACTION_BITS = 23, BIAS = 127;
+    static constexpr f32 EPSILON = 0x1p-23, TINY = 0x1p-126;
+};
+template <> struct FloatFormat<f64> {
+    using Bits = u64;
+    using SignedBits = i64;
+    static constexpr int FRACTION_BITS = 52, BIAS = 1023;
+    static constexpr f64 EPSILON = 0x1p-52, TINY = 0x1p-1022;
+};
+
+template <class T> constexpr bool is_signed_integer = DType<T>::KIND == DTypeKind::Signed;
+template <class T> constexpr bool is_real_float = DType<T>::KIND == DTypeKind::RealFloat;
+template <class T> constexpr bool is_complex = DType<T>::KIND == DTypeKind::ComplexFloat;
+template <class T> constexpr bool is_float = is_real_float<T> || is_complex<T>;
+template <class T> using RealOf = typename DType<T>::Real;
+// The narrowest register-sized unsigned integer that holds a T's bits.
+template <class T> using Unsigned = Conditional<sizeof(T) <= sizeof(u32), u32, u64>;
 // Signed overflow is undefined, so integer arithmetic goes through this type.
-template <class T> using Wrapping = Either<is_float<T>, T, Either<sizeof(T) == 8, u64, u32>>;
+template <class T> using Wrapping = Conditional<is_float<T>, T, Unsigned<T>>;
 
 template <class To, class From> DEVICE To bit_cast(const From& from) {
     static_assert(sizeof(To) <= sizeof(From));
@@ -44,7 +79,7 @@ template <class To, class From> DEVICE To bit_cast(const From& from) {
     return to;
 }
 
-// One element of any type, as the host passes it.
+// One element of any dtype, as the host passes it.
 struct Scalar {
     u64 words[2];
 };
@@ -81,14 +116,14 @@ COMPLEX operator*(Complex<R> a, R b) { return {a.re * b, a.im * b}; }
 COMPLEX operator/(Complex<R> a, R b) { return {a.re / b, a.im / b}; }
 #undef COMPLEX
 
-// N neighbouring elements that move as one access.
+// N adjacent elements that move in one vectorised access.
 template <class T, int N> struct alignas(sizeof(T) * N) Pack {
     T at[N];
 };
 
 constexpr u32 WHOLE_WARP = ~0u;
 
-// Any value as 32-bit words, which is how warps exchange it.
+// Any value as 32-bit words, the unit of a warp shuffle.
 template <class T> struct Words {
     static constexpr int COUNT = (sizeof(T) + 3) / 4;
     u32 at[COUNT] = {};
@@ -100,7 +135,7 @@ template <class T> struct Words {
     }
 };
 
-// The `value` of another lane, counted modulo 32. Every lane of the warp calls it.
+// A shuffle for any type: the `value` of lane `lane % 32`. Every lane of the warp must call this.
 template <class T> DEVICE T from_lane(const T& value, int lane) {
     Words<T> words = Words<T>::of(value);
     UNROLLED for (u32& word : words.at) word = __shfl_sync(WHOLE_WARP, word, lane);

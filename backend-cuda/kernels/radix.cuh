@@ -1,7 +1,7 @@
 // Ranks a tile of keys stably by one of their bytes.
 //
-// A warp owns a stretch of the tile and takes it 32 keys at a time, so ranks follow the input's order.
-// Thread d keeps the books for digit d.
+// A warp owns a segment of the tile and takes it 32 keys at a time, so ranks follow the input's order. Thread d handles
+// the counts of digit d.
 #pragma once
 #include "order.cuh"
 
@@ -32,8 +32,8 @@ DEVICE u32 peers_of(u32 digit) {
     return peers;
 }
 
-// Lives in shared memory. For each warp and digit: first a count of keys, and after `accumulate` their first rank.
-template <class Count> struct Tally {
+// Counters in shared memory, for each warp and digit: first a count of keys, and after `accumulate` their first rank.
+template <class Count> struct DigitCounts {
     Count of[WARPS][DIGITS];
 
     DEVICE Count& own(u32 digit) { return of[threadIdx.x / 32][digit]; }
@@ -43,7 +43,7 @@ template <class Count> struct Tally {
         __syncwarp();
     }
 
-    // Counts a key for each lane, in the order of the lanes, and returns the count before it.
+    // Counts one key for each lane, in the order of the lanes, and returns the count before this lane's key.
     DEVICE u32 take(u32 digit) {
         const u32 lane = threadIdx.x % 32, peers = peers_of(digit);
         const u32 rank = own(digit) + __popc(peers & ((1u << lane) - 1));
@@ -60,9 +60,9 @@ template <class Count> struct Tally {
         return count;
     }
 
-    // Every thread calls it with its `count`, and gets the first rank of its digit.
+    // Turns the counts into first ranks. Every thread passes its digit's `count`, and gets that digit's first rank.
     DEVICE u32 accumulate(u32 count) {
-        const u32 first = sum_before(count);
+        const u32 first = block_prefix_sum(count);
         u32 next = first;
         UNROLLED for (int warp = 0; warp < WARPS; ++warp) {
             const u32 warp_count = of[warp][threadIdx.x];

@@ -1,8 +1,8 @@
-// Folds an expression over its axes from KEPT on.
+// Reduces an expression over its axes from KEPT on.
 //
-// A team of threads shares one output, or with packs along a kept axis WIDTH neighbouring ones. Where there are too few
-// outputs to fill the device, the folded range is cut into parts, one for each block along y; `finish` then merges
-// their totals. There are no atomics, so the order of operations, and with it the result, is always the same.
+// A team of threads shares one output, or WIDTH adjacent outputs if packs lie along a kept axis. Where there are too
+// few outputs to fill the device, the folded range is cut into parts, one for each block along y, and `merge_parts`
+// combines their totals. There are no atomics, so the order of operations, and with it the result, is always the same.
 #include "expression.cuh"
 #include "fold.cuh"
 
@@ -13,7 +13,7 @@ using Total = Fold::Total;
 constexpr bool BY_ROWS = PACK_AXIS >= KEPT;
 constexpr int OUTPUTS = BY_ROWS ? 1 : WIDTH;
 
-// Adds DEPTH packs. Most rounds are WHOLE, and need no checks.
+// Adds DEPTH packs to the totals. In most rounds all packs are WHOLE, and need no bounds checks.
 template <bool WHOLE>
 DEVICE void add_round(Total (&totals)[OUTPUTS], const Expression& expression, const Position (&points)[DEPTH],
                       const int (&counts)[DEPTH]) {
@@ -34,16 +34,17 @@ DEVICE void add_round(Total (&totals)[OUTPUTS], const Expression& expression, co
     UNROLLED for (int i = 0; i < OUTPUTS; ++i) totals[i].add(runs[i]);
 }
 
-// `slots` counts the kept positions and `steps` the folded ones, with packs as one. A part has `part_steps`.
-KERNEL_SHARING(THREADS, BLOCKS) reduce(const Expression expression, const i64 slots, const i64 steps,
-                                       const i64 part_steps, const i64 lanes, Fold::Out* out, Total* parts) {
+// `slots` counts the kept positions and `steps` the folded ones, with a pack as one position. A part has `part_steps`
+// steps. With one part the results go to `out`, and otherwise the totals go to `parts`.
+KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS) reduce(const Expression expression, const i64 slots, const i64 steps,
+                                              const i64 part_steps, const i64 lanes, Fold::Out* out, Total* parts) {
     const Teams<THREADS, BY_ROWS> teams(lanes);
     const i64 slot = i64(blockIdx.x) * teams.count + teams.team;
     const i64 end = slot < slots ? smaller(steps, (blockIdx.y + 1) * part_steps) : 0;
 
     Position start;
     start.unravel<0, KEPT>(expression.shape, slot);
-    const int own = BY_ROWS ? 1 : expression.enter_pack(start);
+    const int kept_count = BY_ROWS ? 1 : expression.enter_pack(start);
 
     Total totals[OUTPUTS];
     UNROLLED for (int i = 0; i < OUTPUTS; ++i) totals[i] = Total::of(Fold::identity());
@@ -56,7 +57,7 @@ KERNEL_SHARING(THREADS, BLOCKS) reduce(const Expression expression, const i64 sl
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
             points[k] = start;
             points[k].unravel<KEPT, RANK>(expression.shape, first + k * teams.lanes);
-            const int count = BY_ROWS ? expression.enter_pack(points[k]) : own;
+            const int count = BY_ROWS ? expression.enter_pack(points[k]) : kept_count;
             counts[k] = k * teams.lanes < left ? count : 0;
             is_whole &= counts[k] == WIDTH;
         }
@@ -67,13 +68,14 @@ KERNEL_SHARING(THREADS, BLOCKS) reduce(const Expression expression, const i64 sl
     const i64 output = expression.position_from<0, KEPT>(start);
     UNROLLED for (int i = 0; i < OUTPUTS; ++i) {
         const Total total = teams.merge(totals[i]);
-        if (teams.lane != 0 || slot >= slots || i >= own) continue;
+        if (teams.lane != 0 || slot >= slots || i >= kept_count) continue;
         if (gridDim.y == 1) out[output + i] = Fold::out(total.value());
         else parts[(output + i) * gridDim.y + blockIdx.y] = total;
     }
 }
 
-KERNEL(THREADS) finish(const Total* parts, const i64 part_count, const i64 lanes, const i64 outputs, Fold::Out* out) {
+KERNEL(THREADS) merge_parts(const Total* parts, const i64 part_count, const i64 lanes, const i64 outputs,
+                            Fold::Out* out) {
     const Teams<THREADS, true> teams(lanes);
     const i64 output = i64(blockIdx.x) * teams.count + teams.team;
     Total total = Total::of(Fold::identity());

@@ -5,8 +5,8 @@
 // Convergence is quadratic, and takes about ten sweeps, or a few dozen on a graded matrix.
 constexpr int MAX_SWEEPS = 100;
 
-// For an eigenproblem with a peak near 1. Judged beside its own diagonal, so that the small eigenvalues of a graded
-// matrix keep their digits.
+// Whether an off-diagonal element of this `size` can be dropped from a matrix scaled to about 1. The test is relative
+// to its two diagonal elements, so that the small eigenvalues of a graded matrix keep their digits.
 DEVICE bool is_negligible_coupling(Real first, Real second, Real size) {
     return size <= EPSILON * fmax(sqrt(fabs(first * second)) / 2, EPSILON);
 }
@@ -19,7 +19,7 @@ struct Rotation {
     // How much moves from the first diagonal element to the second.
     Real shift;
 
-    // Value-initialised, it changes nothing.
+    // A value-initialised rotation is the identity.
     Rotation() = default;
 
     DEVICE Rotation(Real first, Real second, T coupling, Real size) {
@@ -38,6 +38,6 @@ struct Rotation {
     }
 
     template <class M> DEVICE void apply(M& a, int p, int q) const {
-        SHARE(i, 0, a.rows) apply(a(i, p), a(i, q));
+        FOR_TEAM(i, 0, a.rows) apply(a(i, p), a(i, q));
     }
 };

@@ -1,4 +1,4 @@
-// The parts that every running sum or product is made of.
+// The building blocks of every scan: a run of elements in one thread, and a carry from piece to piece.
 //
 // A float sum of non-negative values must never fall, nor rise at a zero, whatever the rounding. Both hold for a piece
 // that is scanned in sequence. They still hold when two pieces are joined by adding the first one's last value to every
@@ -9,7 +9,7 @@
 #include "fold.cuh"
 
 // The running totals of N consecutive elements, to which `prepend` joins the total of the piece before them.
-template <class Fold, int N, bool = is_same<typename Fold::Item, typename Fold::Out>> struct Run {
+template <class Fold, int N, bool = is_same<typename Fold::Item, typename Fold::Out>> struct ScanRun {
     using Item = typename Fold::Item;
     static constexpr bool NESTS_CARRIES = true;
 
@@ -30,9 +30,9 @@ template <class Fold, int N, bool = is_same<typename Fold::Item, typename Fold::
     DEVICE Pack<Item, N> results() const { return totals; }
 };
 
-// A float product's Items would crowd the registers, so it keeps the values, and multiplies them again at the end. Its
-// spare digits hide the order, so callers may join its carries beforehand.
-template <class Fold, int N> struct Run<Fold, N, false> {
+// The run of a float product. Its Items would crowd the registers, so it keeps the values and multiplies them again at
+// the end. The extra digits hide the order of the factors, so callers may join the carries beforehand.
+template <class Fold, int N> struct ScanRun<Fold, N, false> {
     using Item = typename Fold::Item;
     using Values = Pack<typename Fold::Out, N>;
     static constexpr bool NESTS_CARRIES = false;
@@ -69,7 +69,7 @@ template <class Fold> struct Carry {
 
     Item total = Fold::identity(), error = {};
 
-    // Prepends all earlier pieces to this one, and moves past it.
+    // Prepends the total of all earlier pieces to `piece`, and adds `piece_total` to the carry.
     template <class Piece> DEVICE void pass(Piece& piece, Item piece_total) {
         if constexpr (IS_COMPENSATED) {
             piece.prepend(error);

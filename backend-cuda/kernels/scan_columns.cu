@@ -1,14 +1,15 @@
 // A running sum or product of an expression, seen as lines of `length` elements that are `inner` apart.
 //
-// A team walks one line in tiles, and neighbouring threads are in neighbouring teams. Each lane scans its own run of
-// DEPTH elements, the team joins those runs, and a carry links the tiles. Where there are too few lines to fill the
-// device, each is cut into parts, one for each block along y. Then `total_parts` and `pair_parts` run before `scan`.
+// A team walks one line in tiles, and adjacent threads belong to adjacent teams. Each lane scans its own run of DEPTH
+// elements, the team joins those runs, and a carry links the tiles. Where there are too few lines to fill the device,
+// each is cut into parts, one for each block along y. Then `total_parts` and `build_part_tree` run before
+// `scan_columns`.
 #include "expression.cuh"
 #include "running.cuh"
 
 using Fold = fold::FOLD<Value>;
 using Item = Fold::Item;
-using OwnRun = Run<Fold, DEPTH>;
+using LaneRun = ScanRun<Fold, DEPTH>;
 using Lanes = Teams<THREADS, false>;
 static_assert(WIDTH == 1);
 
@@ -17,14 +18,14 @@ struct Lines {
     i64 count, length, part_length, lanes;
 };
 
-// One thread's view of its team's part of a line.
-struct Walk {
+// One thread's view of the part of a line that its team scans.
+struct LinePart {
     const Expression& expression;
     const Lanes teams;
     i64 line, origin, stride, begin, end;
     bool exists;
 
-    DEVICE Walk(const Expression& expression, const Lines& lines) : expression(expression), teams(lines.lanes) {
+    DEVICE LinePart(const Expression& expression, const Lines& lines) : expression(expression), teams(lines.lanes) {
         line = i64(blockIdx.x) * teams.count + teams.team;
         stride = lines.inner.value;
         i64 outer = line;
@@ -39,8 +40,8 @@ struct Walk {
     DEVICE i64 first_in(i64 tile) const { return origin + (tile + teams.lane * DEPTH) * stride; }
     DEVICE int count_in(i64 tile) const { return exists ? smaller<i64>(DEPTH, end - tile - teams.lane * DEPTH) : 0; }
 
-    // Reads that run, scans it, and returns its total.
-    DEVICE Item scan_run(i64 tile, OwnRun& run) const {
+    // Loads and scans this lane's run in the tile at `tile`, and returns its total.
+    DEVICE Item scan_run(i64 tile, LaneRun& run) const {
         const int count = count_in(tile);
         Position points[DEPTH];
         Loaded loaded[DEPTH];
@@ -56,13 +57,13 @@ struct Walk {
     // Calls `use` with each tile and this lane's run in it, scanned from the start of the part. Returns the part's
     // total, which is its last value to the bit.
     template <class Use> DEVICE Item scan_part(Use use) const {
-        // Two copies, so that each step of the scan needs one barrier.
+        // Double-buffered, so that each step of the scan needs only one barrier.
         __shared__ Item lasts[2][THREADS];
         int side = 0;
         const auto last_of = [&](int lane) { return lasts[side][lane * teams.count + teams.team]; };
         Carry<Fold> carry;
         _Pragma("unroll 1") for (i64 tile = begin; tile < end; tile += teams.lanes * DEPTH) {
-            OwnRun run;
+            LaneRun run;
             Item last = scan_run(tile, run);
             _Pragma("unroll 1") for (int step = 1;; step *= 2) {
                 side ^= 1;
@@ -83,13 +84,13 @@ struct Walk {
 };
 
 KERNEL(THREADS) total_parts(const Expression expression, const Lines lines, Item* parts) {
-    const Walk walk(expression, lines);
-    const Item total = walk.scan_part([](i64, OwnRun&) {});
-    if (walk.exists && walk.teams.lane == 0) parts[walk.line * gridDim.y + blockIdx.y] = total;
+    const LinePart part(expression, lines);
+    const Item total = part.scan_part([](i64, LaneRun&) {});
+    if (part.exists && part.teams.lane == 0) parts[part.line * gridDim.y + blockIdx.y] = total;
 }
 
-// Turns each line's totals into a Fenwick tree: entry n - 1 gets that of the last `n & -n` of the first n parts.
-KERNEL(THREADS) pair_parts(Item* parts, const i64 part_count, const i64 lanes, const i64 line_count) {
+// Turns each line's totals into a Fenwick tree: entry n - 1 gets the total of parts `n - (n & -n)` to n - 1.
+KERNEL(THREADS) build_part_tree(Item* parts, const i64 part_count, const i64 lanes, const i64 line_count) {
     const Teams<THREADS, true> teams(lanes);
     const i64 line = i64(blockIdx.x) * teams.count + teams.team;
     parts += line * part_count;
@@ -100,14 +101,14 @@ KERNEL(THREADS) pair_parts(Item* parts, const i64 part_count, const i64 lanes, c
     }
 }
 
-KERNEL(THREADS) scan(const Expression expression, const Lines lines, const Item* parts, Value* out) {
-    const Walk walk(expression, lines);
-    walk.scan_part([&](i64 tile, OwnRun& run) {
-        _Pragma("unroll 1") for (u32 n = walk.exists ? blockIdx.y : 0; n != 0; n &= n - 1)
-            run.prepend(parts[walk.line * gridDim.y + n - 1]);
+KERNEL(THREADS) scan_columns(const Expression expression, const Lines lines, const Item* parts, Value* out) {
+    const LinePart part(expression, lines);
+    part.scan_part([&](i64 tile, LaneRun& run) {
+        _Pragma("unroll 1") for (u32 n = part.exists ? blockIdx.y : 0; n != 0; n &= n - 1)
+            run.prepend(parts[part.line * gridDim.y + n - 1]);
         const auto results = run.results();
-        const int count = walk.count_in(tile);
+        const int count = part.count_in(tile);
         UNROLLED for (int k = 0; k < DEPTH; ++k)
-            if (k < count) out[walk.first_in(tile) + k * walk.stride] = results.at[k];
+            if (k < count) out[part.first_in(tile) + k * part.stride] = results.at[k];
     });
 }

@@ -5,26 +5,26 @@
 #pragma once
 #include "order.cuh"
 
-// The neighbouring keys that a thread holds at a time.
-constexpr int RUN = 16, STRETCH = THREADS * RUN;
+// A thread holds RUN adjacent keys at a time, and the block a CHUNK.
+constexpr int RUN = 16, CHUNK = THREADS * RUN;
 
-// The keys below `low`, and the first `ties` of those from `low` to `high`.
+// A selection from a row: the keys below `low`, and the first `ties` of those from `low` to `high`.
 struct Cut {
     Key low, high;
     u32 ties;
 };
 
-// Fewer than 2^31 keys.
+// A row of fewer than 2^31 values.
 struct Row {
     const T* values;
     int length;
     bool descending;
 
     // Calls `visit` with each thread's run of keys, its first position, and a bit for each key that exists.
-    template <class Visit> DEVICE void walk(Visit visit) const {
+    template <class Visit> DEVICE void for_each_run(Visit visit) const {
         constexpr int WIDTH = 16 / sizeof(T);
         // Starts early enough for packs to be aligned.
-        for (i64 start = -i64(u64(values) % 16 / sizeof(T)); start < length; start += STRETCH) {
+        for (i64 start = -i64(u64(values) % 16 / sizeof(T)); start < length; start += CHUNK) {
             const i64 first = start + threadIdx.x * RUN;
             Pack<T, WIDTH> packs[RUN / WIDTH] = {};
             u32 exists = 0;
@@ -45,8 +45,8 @@ struct Row {
         }
     }
 
-    // The cut that holds exactly the first `wanted` keys, of which there are enough.
-    __device__ __noinline__ Cut narrow(u32 wanted) const {
+    // The cut that holds exactly the first `wanted` keys. The row must have that many.
+    __device__ __noinline__ Cut find_cut(u32 wanted) const {
         constexpr int DIGIT_BITS = 11, OWN_DIGITS = (1 << DIGIT_BITS) / THREADS;
         __shared__ Pack<u32, 4> counts[THREADS][OWN_DIGITS / 4];
         __shared__ struct {
@@ -59,7 +59,7 @@ struct Row {
             unknown -= smaller(DIGIT_BITS, unknown);
             UNROLLED for (int i = 0; i < OWN_DIGITS; ++i) own(i) = 0;
             __syncthreads();
-            walk([&](const Key (&keys)[RUN], int, u32 exists) {
+            for_each_run([&](const Key (&keys)[RUN], int, u32 exists) {
                 UNROLLED for (int k = 0; k < RUN; ++k)
                     if (exists >> k & 1 && keys[k] - cut.low <= cut.high - cut.low)
                         atomicAdd(reinterpret_cast<u32*>(counts) + u32((keys[k] - cut.low) >> unknown), 1);
@@ -68,7 +68,7 @@ struct Row {
 
             u32 own_total = 0;
             UNROLLED for (int i = 0; i < OWN_DIGITS; ++i) own_total += own(i);
-            u32 below = sum_before(own_total);
+            u32 below = block_prefix_sum(own_total);
             UNROLLED for (int i = 0; i < OWN_DIGITS; below += own(i++))
                 if (below < cut.ties && cut.ties <= below + own(i))
                     found = {threadIdx.x * OWN_DIGITS + i, below, own(i)};
@@ -85,7 +85,7 @@ struct Row {
     // positions. Returns how many keys the cut has.
     template <class Emit> DEVICE u32 collect(Cut cut, u32 capacity, Emit emit) const {
         u32 all_below = 0, all_ties = 0;
-        walk([&](const Key (&keys)[RUN], int first, u32 exists) {
+        for_each_run([&](const Key (&keys)[RUN], int first, u32 exists) {
             u32 below = 0, taken = 0;
             UNROLLED for (int k = 0; k < RUN; ++k) {
                 if (keys[k] < cut.low) below |= 1 << k;
@@ -95,7 +95,7 @@ struct Row {
             taken = all_ties < cut.ties ? taken & exists : below;
             // One scan does both counts, a half word each.
             u32 total;
-            const u32 before = sum_before<u32>(__popc(below) << 16 | __popc(taken ^ below), &total);
+            const u32 before = block_prefix_sum<u32>(__popc(below) << 16 | __popc(taken ^ below), &total);
             u32 below_before = all_below + (before >> 16), ties_before = all_ties + (before & 0xffff);
             for (; taken != 0; taken &= taken - 1) {
                 const int k = __ffs(taken) - 1;

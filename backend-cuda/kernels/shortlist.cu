@@ -1,9 +1,11 @@
-// Starts and prunes the lists of `lists.cuh`, and sifts products that cuBLAS has made.
+// Starts and prunes the candidate lists of `lists.cuh`, and filters dot products that cuBLAS has written to memory.
+//
+// The host alternates between filtering a growing range of rows and pruning, so that the thresholds fall early.
 #include "layout.cuh"
 #include "lists.cuh"
 #include "select.cuh"
 
-KERNEL(THREADS) start(const Lists lists, const i64 queries) {
+KERNEL(THREADS) start_lists(const Lists lists, const i64 queries) {
     const i64 query = i64(blockIdx.x) * THREADS + threadIdx.x;
     if (query < queries) lists.counts[query] = 0, lists.thresholds[query] = highest<f32>();
 }
@@ -18,8 +20,8 @@ DEVICE f32 from_half(unsigned short bits) {
 
 // `products` is [queries][packs], for the rows from `first_row` on. A thread owns a pack's rows, and a block QUERIES
 // queries.
-KERNEL(THREADS) sift(const Halves* products, const i64 packs, const i64 first_row, const Scoring scoring,
-                     const Lists lists) {
+KERNEL(THREADS) filter_products(const Halves* products, const i64 packs, const i64 first_row, const Scoring scoring,
+                                const Lists lists) {
     constexpr int LOADS = 8;
     __shared__ Query queries[QUERIES];
     const i64 pack = i64(blockIdx.x) * THREADS + threadIdx.x, first_query = i64(blockIdx.y) * QUERIES;
@@ -46,14 +48,15 @@ KERNEL(THREADS) sift(const Halves* products, const i64 packs, const i64 first_ro
     }
 }
 
-// A block owns a query, and moves its best to `kept`. The last call also fills `indices`.
-KERNEL(THREADS) prune(const Lists lists, const Entries kept, const i64 wanted, i64* indices) {
+// A block owns a query, and moves the `wanted` best entries of its list to `kept`. The last launch also fills
+// `indices`.
+KERNEL(THREADS) prune_lists(const Lists lists, const Entries kept, const i64 wanted, i64* indices) {
     const i64 query = blockIdx.x, start = query * lists.capacity;
     const bool has_overflowed = lists.counts[query] > lists.capacity;
     const u32 count = has_overflowed ? 0 : lists.counts[query], kept_count = smaller<u32>(count, wanted);
     const Row list = {lists.entries.scores + start, int(count), false};
     f32 worst = lowest<f32>();
-    const Cut best = count > wanted ? list.narrow(wanted) : Cut{0, LAST_KEY, count};
+    const Cut best = count > wanted ? list.find_cut(wanted) : Cut{0, LAST_KEY, count};
     list.collect(best, kept_count, [&](u32 number, int place) {
         worst = fmax(worst, kept.scores[start + number] = list.values[place]);
         kept.rows[start + number] = lists.entries.rows[start + place];

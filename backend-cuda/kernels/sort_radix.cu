@@ -1,4 +1,4 @@
-// Sorts long rows by their bytes, lowest first: Onesweep (Adinets and Merrill, arXiv 2206.01784).
+// A least-significant-digit radix sort of long rows: Onesweep (Adinets and Merrill, arXiv 2206.01784).
 //
 // `count_digits` makes each row's histograms for all passes. In a pass, a block owns one tile. It ranks the tile's
 // keys, learns how many of each digit the row's earlier tiles hold by looking back at what they publish, and writes
@@ -14,11 +14,11 @@ KERNEL(THREADS) count_digits(const T* input, const i64 length, const i64 parts, 
     for (int bin = threadIdx.x; bin < PASSES * DIGITS; bin += THREADS) counts[bin] = 0;
     __syncthreads();
 
-    constexpr int LOADS = 8, STRETCH = LOADS * THREADS;
+    constexpr int LOADS = 8, CHUNK = LOADS * THREADS;
     const i64 row = blockIdx.x / parts;
     input += row * length;
-    for (i64 first = blockIdx.x % parts * STRETCH + threadIdx.x; first < length; first += parts * STRETCH) {
-        const int left = smaller<i64>(STRETCH, length - first);
+    for (i64 first = blockIdx.x % parts * CHUNK + threadIdx.x; first < length; first += parts * CHUNK) {
+        const int left = smaller<i64>(CHUNK, length - first);
         T values[LOADS];
         UNROLLED for (int k = 0; k < LOADS; ++k)
             if (k * THREADS < left) values[k] = input[first + k * THREADS];
@@ -34,17 +34,18 @@ KERNEL(THREADS) count_digits(const T* input, const i64 length, const i64 parts, 
         atomicAdd(&histograms[row * PASSES * DIGITS + bin], u64(counts[bin]));
 }
 
-// What a tile publishes for one digit: a count under a tag, in one word so that no fence is needed. Tags grow from
-// pass to pass, so the words are zeroed only once.
-struct Report {
+// A tile's status for one digit, for decoupled look-back: a count, and a tag that says whether it is the tile's own or
+// cumulative. Both are in one word, so no fence is needed. Tags grow from pass to pass, so the words are zeroed only
+// once.
+struct TileStatus {
     static constexpr int COUNT_BITS = 56;
     DEVICE static u64 own(int pass, u64 count) { return u64(2 * pass + 1) << COUNT_BITS | count; }
     DEVICE static u64 cumulative(int pass, u64 count) { return u64(2 * pass + 2) << COUNT_BITS | count; }
     DEVICE static u64 count(u64 word) { return word & ((1ull << COUNT_BITS) - 1); }
 };
 
-// How many keys with this thread's digit lie in the row's earlier tiles. `mine` is this tile's word for that digit.
-// Tens of tiles start during one trip to memory, so each trip reads several. The row's first report is cumulative.
+// How many keys with this thread's digit lie in the row's earlier tiles. `mine` is this tile's status for that digit.
+// Tens of tiles start during one trip to memory, so each trip reads several. A row's first status is cumulative.
 DEVICE u64 look_back(const volatile u64* mine, int tiles_before, int pass) {
     constexpr int LOOK = 4;
     u64 earlier = 0;
@@ -52,44 +53,44 @@ DEVICE u64 look_back(const volatile u64* mine, int tiles_before, int pass) {
         u64 words[LOOK];
         UNROLLED for (int i = 0; i < LOOK; ++i) words[i] = *(mine - DIGITS * smaller(back + i, tiles_before));
         UNROLLED for (int i = 0; i < LOOK; ++i) {
-            while (words[i] < Report::own(pass, 0)) words[i] = *(mine - DIGITS * (back + i));
-            earlier += Report::count(words[i]);
-            if (words[i] >= Report::cumulative(pass, 0)) return earlier;
+            while (words[i] < TileStatus::own(pass, 0)) words[i] = *(mine - DIGITS * (back + i));
+            earlier += TileStatus::count(words[i]);
+            if (words[i] >= TileStatus::cumulative(pass, 0)) return earlier;
         }
     }
 }
 
-// Whole tiles skip the checks here and below, which would cost as much as the accesses.
-template <class V> DEVICE void load_own(V (&own)[DEPTH], const V* tile, int size, V filler) {
+// Whole tiles skip the bounds checks here and in `store_tile`, which would cost as much as the accesses.
+template <class V> DEVICE void load_tile(V (&own)[DEPTH], const V* tile, int size, V filler) {
     const int left = size - place_in_tile(0);
     tile += place_in_tile(0);
     if (size == TILE) UNROLLED for (int k = 0; k < DEPTH; ++k) own[k] = tile[32 * k];
     else UNROLLED for (int k = 0; k < DEPTH; ++k) own[k] = 32 * k < left ? tile[32 * k] : filler;
 }
 
-// `own` is this thread's share of a sorted tile: every THREADS-th slot.
+// Scatters `own`, this thread's share of a sorted tile (every THREADS-th slot), to `places`.
 template <class Out, class V>
-DEVICE void store_own(Out* out, const Position (&places)[DEPTH], const V (&own)[DEPTH], int size) {
+DEVICE void store_tile(Out* out, const Position (&places)[DEPTH], const V (&own)[DEPTH], int size) {
     const int left = size - threadIdx.x;
     if (size == TILE) UNROLLED for (int k = 0; k < DEPTH; ++k) out[places[k]] = own[k];
     else UNROLLED for (int k = 0; k < DEPTH; ++k)
         if (k * THREADS < left) out[places[k]] = own[k];
 }
 
-// The first pass has no `origins`; the last writes them as i64, and may have no `sorted`.
-KERNEL_SHARING(THREADS, BLOCKS) sort_pass(const T* input, const Position* origins, T* sorted, void* sorted_origins,
-                                          const i64 length, const i64 row_tiles, const i64 pass, const i64 descending,
-                                          const u64* histograms, u64* reports, u64* tickets) {
-    __shared__ Tally<u32> tally;
+// Sorts by byte `pass`. The first pass has no input `positions`. The last writes them as i64, and may have no `sorted`.
+KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS) sort_pass(
+    const T* input, const Position* positions, T* sorted, void* sorted_positions, const i64 length, const i64 row_tiles,
+    const i64 pass, const i64 descending, const u64* histograms, u64* tile_statuses, u64* tickets) {
+    __shared__ DigitCounts<u32> counters;
     __shared__ Position digit_offsets[DIGITS];
     __shared__ u32 ticket;
     __shared__ union {
         T values[TILE];
-        Position origins[WITH_INDICES ? TILE : 1];
+        Position positions[WITH_INDICES ? TILE : 1];
     } staged;
 
     if (threadIdx.x == 0) ticket = atomicAdd(&tickets[pass], 1ull);
-    tally.clear();
+    counters.clear();
     __syncthreads();
     const u32 row = ticket / u32(row_tiles), tiles_before = ticket % u32(row_tiles);
     const i64 row_start = row * length, tile_start = i64(tiles_before) * TILE;
@@ -97,36 +98,36 @@ KERNEL_SHARING(THREADS, BLOCKS) sort_pass(const T* input, const Position* origin
 
     // Padding gets the last ranks, and no later tile reads its count.
     T values[DEPTH];
-    load_own(values, input + row_start + tile_start, size, padding(descending));
+    load_tile(values, input + row_start + tile_start, size, padding(descending));
 
-    // Counting comes before ranking, so that later tiles can have this one's report early.
+    // Counting comes before ranking, so that later tiles can read this one's status early.
     u32 digits[DEPTH], ranks[DEPTH];
     UNROLLED for (int k = 0; k < DEPTH; ++k) {
         digits[k] = digit_of(key_of(values[k], descending), pass);
-        atomicAdd(&tally.own(digits[k]), 1);
+        atomicAdd(&counters.own(digits[k]), 1);
     }
     __syncthreads();
 
     // A row's first tile also adds the keys with smaller digits, so that all later tiles inherit them.
-    const u32 count = tally.count();
-    volatile u64* report = reports + i64(ticket) * DIGITS + threadIdx.x;
+    const u32 count = counters.count();
+    volatile u64* status = tile_statuses + i64(ticket) * DIGITS + threadIdx.x;
     u64 earlier = 0;
-    if (tiles_before == 0) earlier = sum_before(histograms[(i64(row) * PASSES + pass) * DIGITS + threadIdx.x]);
-    *report = tiles_before == 0 ? Report::cumulative(pass, earlier + count) : Report::own(pass, count);
+    if (tiles_before == 0) earlier = block_prefix_sum(histograms[(i64(row) * PASSES + pass) * DIGITS + threadIdx.x]);
+    *status = tiles_before == 0 ? TileStatus::cumulative(pass, earlier + count) : TileStatus::own(pass, count);
 
-    const u32 first_rank = tally.accumulate(count);
+    const u32 first_rank = counters.accumulate(count);
     UNROLLED for (int k = 0; k < DEPTH; ++k) {
-        ranks[k] = tally.take(digits[k]);
+        ranks[k] = counters.take(digits[k]);
         staged.values[ranks[k]] = values[k];
     }
-    Position own_origins[DEPTH];
+    Position own_positions[DEPTH];
     if constexpr (WITH_INDICES) {
-        if (origins) load_own(own_origins, origins + row_start + tile_start, size, Position(0));
-        else UNROLLED for (int k = 0; k < DEPTH; ++k) own_origins[k] = tile_start + place_in_tile(k);
+        if (positions) load_tile(own_positions, positions + row_start + tile_start, size, Position(0));
+        else UNROLLED for (int k = 0; k < DEPTH; ++k) own_positions[k] = tile_start + place_in_tile(k);
     }
     if (tiles_before > 0) {
-        earlier = look_back(report, tiles_before, pass);
-        *report = Report::cumulative(pass, earlier + count);
+        earlier = look_back(status, tiles_before, pass);
+        *status = TileStatus::cumulative(pass, earlier + count);
     }
     digit_offsets[threadIdx.x] = row_start + earlier - first_rank;
     __syncthreads();
@@ -137,13 +138,13 @@ KERNEL_SHARING(THREADS, BLOCKS) sort_pass(const T* input, const Position* origin
         values[k] = staged.values[slot];
         places[k] = digit_offsets[digit_of(key_of(values[k], descending), pass)] + slot;
     }
-    if (sorted) store_own(sorted, places, values, size);
+    if (sorted) store_tile(sorted, places, values, size);
     if constexpr (WITH_INDICES) {
         __syncthreads();
-        UNROLLED for (int k = 0; k < DEPTH; ++k) staged.origins[ranks[k]] = own_origins[k];
+        UNROLLED for (int k = 0; k < DEPTH; ++k) staged.positions[ranks[k]] = own_positions[k];
         __syncthreads();
-        UNROLLED for (int k = 0; k < DEPTH; ++k) own_origins[k] = staged.origins[k * THREADS + threadIdx.x];
-        if (pass == PASSES - 1) store_own(static_cast<i64*>(sorted_origins), places, own_origins, size);
-        else store_own(static_cast<Position*>(sorted_origins), places, own_origins, size);
+        UNROLLED for (int k = 0; k < DEPTH; ++k) own_positions[k] = staged.positions[k * THREADS + threadIdx.x];
+        if (pass == PASSES - 1) store_tile(static_cast<i64*>(sorted_positions), places, own_positions, size);
+        else store_tile(static_cast<Position*>(sorted_positions), places, own_positions, size);
     }
 }

@@ -30,7 +30,7 @@ DEVICE void exchange_within(Entry (&own)[DEPTH], int mask) {
     }
 }
 
-// Likewise with another lane, whose entries are taken backwards if MIRRORED.
+// Orders each of a lane's entries with one of another lane's, which are taken backwards if MIRRORED.
 template <bool MIRRORED> DEVICE void exchange_across(Entry (&own)[DEPTH], int lane_mask) {
     const bool keeps_later = (threadIdx.x ^ lane_mask) < threadIdx.x;
     Entry theirs[DEPTH];
@@ -59,10 +59,11 @@ template <int RUN> DEVICE void sort_runs(Entry (&own)[DEPTH]) {
 KERNEL(THREADS) sort_warp(const T* input, const i64 rows, const i64 row_length, const i64 log_lanes,
                           const i64 descending, T* values, i64* indices) {
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, length = row_length;
-    const int lanes = 1 << log_lanes, teams = 32 >> log_lanes, team = lane >> log_lanes, member = lane & (lanes - 1);
+    const int lanes = 1 << log_lanes, teams = 32 >> log_lanes;
+    const int team = lane >> log_lanes, team_lane = lane & (lanes - 1);
     const i64 first_row = (i64(blockIdx.x) * WARPS + warp) * teams;
     if (first_row >= rows) return;
-    // A warp's rows are one stretch of memory.
+    // A warp's rows are contiguous in memory.
     const i64 start = first_row * length;
     const int size = smaller<i64>(teams, rows - first_row) * length, row_start = team * length;
     const int own_length = row_start < size ? length : 0;
@@ -70,7 +71,7 @@ KERNEL(THREADS) sort_warp(const T* input, const i64 rows, const i64 row_length, 
 
     Entry own[DEPTH];
     UNROLLED for (int k = 0; k < DEPTH; ++k) {
-        const int position = member + k * lanes;
+        const int position = team_lane + k * lanes;
         const T value = position < own_length ? input[row_start + position] : padding(descending);
         own[k] = {key_of(value, descending), u32(position)};
     }
@@ -81,12 +82,13 @@ KERNEL(THREADS) sort_warp(const T* input, const i64 rows, const i64 row_length, 
         finish_merge<DEPTH>(own);
     }
 
-    // Through shared memory, so that neighbouring lanes write neighbouring results. A gap after every 32 words
+    // Results go through shared memory, so that adjacent lanes write adjacent elements. A gap after every 32 words
     // spreads a warp's runs over the banks.
     __shared__ u32 staged[WARPS][33 * DEPTH];
     const auto at = [&](int place) -> u32& { return staged[warp][place + (place >> 5)]; };
     UNROLLED for (int k = 0; k < DEPTH; ++k)
-        if (member * DEPTH + k < own_length) at(row_start + member * DEPTH + k) = row_start << 16 | own[k].position;
+        if (team_lane * DEPTH + k < own_length)
+            at(row_start + team_lane * DEPTH + k) = row_start << 16 | own[k].position;
     __syncwarp();
     _Pragma("unroll 4") for (int place = lane; place < size; place += 32) {
         const u32 word = at(place), position = word & 0xffff;

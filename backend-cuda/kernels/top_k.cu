@@ -1,14 +1,16 @@
-// Finds the positions of each row's first keys, in the row's own order.
+// Top-k by radix selection: finds the positions of the `wanted` keys that a sort would put first, in the row's order.
 //
-// A block owns one part of a row; the host then selects among the parts' survivors. Where few keys are wanted, the
-// start of the part gives a bound that leaves few enough for shared memory, so that the rest is read only once.
-// If the keys are ordered against that, selection runs on the whole part.
+// A block owns one part of a row, and a further launch selects among the parts' survivors. Where few keys are wanted, a
+// sample from the start of the part gives a bound that leaves few enough candidates for shared memory, so that the rest
+// is read only once. If too many pass that bound, selection runs on the whole part.
 #include "select.cuh"
 
-constexpr int CAPACITY = sizeof(T) == 8 ? 2560 : 4096;
+// The candidates that fit shared memory beside the selection's counters.
+constexpr int CAPACITY = sizeof(Key) == sizeof(u64) ? 2560 : 4096;
 
-// `origins`, if given, are the positions that the keys stand for. `survivors`, if wanted, get the keys chosen.
-KERNEL(THREADS) top_k(const T* input, const i64* origins, const i64 length, const i64 parts, const i64 wanted,
+// `positions`, if given, maps each key to its position in the original row. `survivors`, if given, gets the keys
+// chosen.
+KERNEL(THREADS) top_k(const T* input, const i64* positions, const i64 length, const i64 parts, const i64 wanted,
                       const i64 descending, T* survivors, i64* indices) {
     __shared__ alignas(16) T listed_values[CAPACITY];
     __shared__ u32 listed_positions[CAPACITY];
@@ -17,9 +19,9 @@ KERNEL(THREADS) top_k(const T* input, const i64* origins, const i64 length, cons
 
     Row row = whole;
     // A sample that should leave the list half full.
-    const i64 sample = max(i64(STRETCH), 2 * wanted * whole.length / CAPACITY);
+    const i64 sample = max(i64(CHUNK), 2 * wanted * whole.length / CAPACITY);
     if (wanted <= CAPACITY / 4 && sample <= whole.length / 2) {
-        Cut bound = Row{whole.values, int(sample), whole.descending}.narrow(wanted);
+        Cut bound = Row{whole.values, int(sample), whole.descending}.find_cut(wanted);
         // Later keys win no tie, but may be smaller than others in a range.
         if (bound.low != bound.high) bound.ties = ~0u;
         const u32 count = whole.collect(bound, CAPACITY, [&](u32 number, int position) {
@@ -28,9 +30,9 @@ KERNEL(THREADS) top_k(const T* input, const i64* origins, const i64 length, cons
         });
         if (count <= CAPACITY) row = {listed_values, int(count), whole.descending};
     }
-    row.collect(row.narrow(wanted), wanted, [&](u32 number, int place) {
+    row.collect(row.find_cut(wanted), wanted, [&](u32 number, int place) {
         const i64 position = row.values == whole.values ? place : listed_positions[place];
-        indices[blockIdx.x * wanted + number] = origins ? origins[offset + position] : start + position;
+        indices[blockIdx.x * wanted + number] = positions ? positions[offset + position] : start + position;
         if (survivors) survivors[blockIdx.x * wanted + number] = row.values[place];
     });
 }

@@ -1,4 +1,4 @@
-//! The guards that only other cards, other versions or huge sizes take. Under `cfg(test)`, every one of them applies.
+//! Tests of the workarounds that only other cards, other versions or huge sizes take. Under `cfg(test)`, all apply.
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};

@@ -1,16 +1,20 @@
 //! The CUDA backend of ndkeel. Programs reach it through the `ndkeel` crate's `cuda` feature.
 //!
-//! It builds without a toolkit. At run time it needs the driver and NVRTC, and cuBLAS, cuSOLVER and cuFFT for the
-//! operations that use them. Its own kernels are compiled on first use and kept on disk: in `NDKEEL_CACHE_DIR` if
+//! The crate builds without a toolkit. At run time it needs the driver and NVRTC, and cuBLAS, cuSOLVER and cuFFT for
+//! the operations that use them. Its own kernels are compiled on first use and kept on disk: in `NDKEEL_CACHE_DIR` if
 //! that is set (nowhere if it is empty), and otherwise in the user's cache folder.
+#![allow(unsafe_code, reason = "every launch, copy and call into NVIDIA's libraries is unsafe")]
 
 mod driver;
+mod error;
 #[cfg(test)]
 mod gpu_tests;
 mod jobs;
 mod kernel;
+mod library;
 mod limits;
 mod operand;
+mod sharing;
 mod vendor;
 
 use std::sync::Arc;
@@ -19,23 +23,23 @@ use ndkeel_core::backend::{Buffer, Memory, Offer, Sharing, job};
 use ndkeel_core::{Backend, DeviceInfo, Error, ErrorKind, Result};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use driver::ffi::ran_out_inside;
-use driver::{Allocation, Context, Library, Transfers};
-use jobs::{Plans, SolvedKinds};
-use kernel::{Kernel, Kernels};
-use operand::address_in;
+use driver::{Context, DeviceAllocation, Transfers};
+use jobs::{FftPlans, WarmSolves};
+use kernel::{Kernel, KernelCache};
+use library::{Library, is_vendor_out_of_memory};
+use operand::ptr_in;
 use vendor::{Blas, Solver};
 
 /// An NVIDIA GPU, with one stream that orders all its work.
 pub struct CudaBackend {
     info: DeviceInfo,
-    processors: usize,
-    cache_bytes: usize,
+    multiprocessors: usize,
+    l2_bytes: usize,
     resident_threads: usize,
-    kernels: Kernels,
+    kernels: KernelCache,
     transfers: Transfers,
-    plans: Plans,
-    solved_kinds: SolvedKinds,
+    fft_plans: FftPlans,
+    warm_solves: WarmSolves,
     blas: Mutex<Option<Blas>>,
     solver: Mutex<Option<Solver>>,
     context: Arc<Context>,
@@ -53,13 +57,13 @@ impl CudaBackend {
             Library::Nvrtc.check_card(context.architecture())?;
             Ok(Self {
                 info: DeviceInfo::new(format!("cuda:{ordinal}"), context.name()?, context.memory()?.1),
-                processors: context.processors()?,
-                cache_bytes: context.cache_bytes()?,
+                multiprocessors: context.multiprocessors()?,
+                l2_bytes: context.l2_bytes()?,
                 resident_threads: context.resident_threads()?,
-                kernels: Kernels::new(&context)?,
+                kernels: KernelCache::new(&context)?,
                 transfers: Transfers::new(&context)?,
-                plans: Plans::default(),
-                solved_kinds: SolvedKinds::default(),
+                fft_plans: FftPlans::default(),
+                warm_solves: WarmSolves::default(),
                 blas: Mutex::default(),
                 solver: Mutex::default(),
                 context,
@@ -87,18 +91,18 @@ impl CudaBackend {
         Library::ALL.map(describe).into()
     }
 
-    /// Every call from outside goes through here.
+    /// Binds the context to this thread and runs `work`. Every call from outside goes through here.
     fn enter<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.context.bind()?;
-        // A library reports an earlier fault of the device as a failure of its own. The stream knows better.
+        // A library reports an earlier fault of the device as a failure of its own, so the stream is asked first.
         work().map_err(|error| self.context.fault().unwrap_or(error))
     }
 
-    /// For a job that calls a library, and leaves its inputs alone. If the library runs out of memory, the caches give
-    /// way and the job starts again. The ledger's own refusals have had that chance already.
+    /// As `enter`, for a job that calls a library and leaves its inputs unchanged. If the library runs out of memory,
+    /// the caches are emptied and the job runs once more. The ledger has already done that before a refusal of its own.
     fn enter_with_room(&self, memory: &Memory, work: impl Fn() -> Result<()>) -> Result<()> {
         memory.with_room(|| match self.enter(&work) {
-            Err(error) if ran_out_inside(&error) => Err(error),
+            Err(error) if is_vendor_out_of_memory(&error) => Err(error),
             outcome => Ok(outcome),
         })?
     }
@@ -125,13 +129,7 @@ fn lock_or_open<H>(slot: &Mutex<Option<H>>, open: impl FnOnce() -> Result<H>) ->
     Ok(MutexGuard::map(slot, |slot| slot.insert(handle)))
 }
 
-/// For a variant that a later `ndkeel-core` has added.
-fn unknown(variant: impl std::fmt::Debug) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("this version of the CUDA backend does not know {variant:?}"))
-}
-
 // SAFETY: allocations are fresh, and each job writes all of its outputs.
-#[expect(unsafe_code, reason = "the contract of `Backend`")]
 unsafe impl Backend for CudaBackend {
     fn info(&self) -> DeviceInfo {
         self.info.clone()
@@ -142,7 +140,7 @@ unsafe impl Backend for CudaBackend {
     }
 
     fn trim(&self) {
-        self.plans.clear();
+        self.fft_plans.clear();
     }
 
     fn free_memory(&self) -> Option<u64> {
@@ -154,24 +152,26 @@ unsafe impl Backend for CudaBackend {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Buffer> {
-        self.enter(|| Ok(Buffer::new(Allocation::new(&self.context, bytes)?, bytes)))
+        self.enter(|| Ok(Buffer::new(DeviceAllocation::new(&self.context, bytes)?, bytes)))
     }
 
     fn upload(&self, job: &job::Upload) -> Result<()> {
-        self.enter(|| self.transfers.upload(address_in(job.target(), job.byte_offset())?, job.source()))
+        // SAFETY: a transfer's range is proved to lie inside its buffer.
+        self.enter(|| unsafe { self.transfers.upload(ptr_in(job.target(), job.byte_offset())?, job.source()) })
     }
 
     fn download(&self, job: &mut job::Download) -> Result<()> {
-        let source = address_in(job.source(), job.byte_offset())?;
-        self.enter(|| self.transfers.download(job.target(), source))
+        let source = ptr_in(job.source(), job.byte_offset())?;
+        // SAFETY: a transfer's range is proved to lie inside its buffer.
+        self.enter(|| unsafe { self.transfers.download(job.target(), source) })
     }
 
     fn gather(&self, job: &job::Gather) -> Result<()> {
-        self.enter(|| self.run_indexing(c"gather", &job.source, &job.out, job.memory))
+        self.enter(|| self.run_gather(job))
     }
 
     fn scatter(&self, job: &job::Scatter) -> Result<()> {
-        self.enter(|| self.run_indexing(c"scatter", &job.target, &job.values, job.memory))
+        self.enter(|| self.run_scatter(job))
     }
 
     fn map(&self, job: &job::Map) -> Result<()> {
@@ -191,7 +191,7 @@ unsafe impl Backend for CudaBackend {
     }
 
     fn prefers_reduction(&self, job: &job::Matmul) -> bool {
-        jobs::matmul_prefers_reduction(job)
+        jobs::prefers_reduction(job)
     }
 
     fn triangular_solve(&self, job: &job::TriangularSolve) -> Result<()> {

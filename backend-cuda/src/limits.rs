@@ -14,7 +14,8 @@ pub const BATCH: usize = 32_768;
 /// The most elements in one call of a routine that has only a 32-bit form.
 pub const ELEMENTS_32: usize = (1 << 31) - 1;
 
-/// The most results of one product with a vector. Before CUDA 13.4, a transposed one faults past 2³¹ (6207926).
+/// The most results of one product with a vector. Before CUDA 13.4, a transposed one faults past 2³¹ (NVIDIA bug
+/// 6207926).
 pub const GEMV_RESULTS: usize = if cfg!(test) { 1000 } else { 1 << 30 };
 
 /// The most elements in the whole columns that one LU call covers. This crate's own tests reach it with small matrices.
@@ -27,7 +28,8 @@ pub const FFT_ELEMENTS: usize = 1 << 30;
 /// The most elements of an SVD by the polar method.
 pub const POLAR_SVD_ELEMENTS: usize = 20_000 * 20_000;
 
-/// The same by QR iteration. cuSOLVER is reported to be silently wrong at 19,000², and right at 18,900².
+/// The most elements of an SVD by QR iteration. cuSOLVER is reported to be silently wrong at 19,000², and right at
+/// 18,900².
 pub const SVD_ELEMENTS: usize = 18_900 * 18_900;
 
 /// The largest eigenproblem. cuSOLVER is reported to refuse larger ones, although its signature is 64-bit.
@@ -40,18 +42,19 @@ pub const EIG_SIZE: usize = ELEMENTS_32.isqrt();
 /// A size as a narrower type, or an error that says `what` it counts.
 pub fn narrow<N: TryFrom<usize>>(size: usize, what: &str) -> Result<N> {
     let too_many = |_| format!("{size} {what} do not fit the {} bits that CUDA has for them", 8 * size_of::<N>());
-    N::try_from(size).map_err(|error| Error::new(ErrorKind::Unsupported, too_many(error)))
+    N::try_from(size).map_err(|error| Error::new(ErrorKind::SizeLimit, too_many(error)))
 }
 
-/// A size for a 64-bit routine. Sizes in a job fit.
-pub fn wide(size: usize) -> i64 {
+/// A size for a 64-bit routine. Every size in a job fits an `isize`.
+pub fn to_i64(size: usize) -> i64 {
     size.cast_signed() as i64
 }
 
+/// Refuses a size past one of cuSOLVER's limits. `what` names what the size counts.
 pub fn at_most(size: usize, limit: usize, what: &str) -> Result<()> {
     if size > limit {
         let message = format!("{size} {what} are past cuSOLVER's limit of {limit}; use a smaller problem, or the CPU");
-        return Err(Error::new(ErrorKind::Unsupported, message));
+        return Err(Error::new(ErrorKind::SizeLimit, message));
     }
     Ok(())
 }
@@ -62,12 +65,12 @@ pub fn runs(count: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 /// How many matrices of so many `elements` may go into one call of a batched 32-bit routine.
-pub fn batch_of(elements: usize) -> usize {
+pub fn max_batch(elements: usize) -> usize {
     (ELEMENTS_32 / elements).clamp(1, BATCH)
 }
 
-/// How many `n` × `n` eigenproblems may go into one call. Its workspace, which is many times the input, is counted in
-/// 32 bits too.
-pub fn eigh_batch(n: usize) -> usize {
-    batch_of(16 * n * n)
+/// How many `n` × `n` eigenproblems may go into one batched call. Its workspace, which is many times the input, is
+/// counted in 32 bits too.
+pub fn max_eigh_batch(n: usize) -> usize {
+    max_batch(16 * n * n)
 }

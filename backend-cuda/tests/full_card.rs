@@ -1,17 +1,18 @@
-//! First uses on a card that is all but full. A process loads each library's kernels once, so each scene has a child.
+//! First uses of each library on a card that is nearly full. A process loads a library's kernels only once, so each
+//! scenario runs in a child process.
 //!
-//! It needs the card to itself.
+//! This test needs the card to itself.
 
 use std::process::Command;
 
 use ndkeel_core::{Array, Device, ErrorKind, Result, fft, linalg};
 use ndkeel_cuda::CudaBackend;
 
-const SCENE: &str = "NDKEEL_TEST_FULL_CARD";
+const SCENARIO: &str = "NDKEEL_TEST_FULL_CARD";
 const MIB: usize = 1 << 20;
 const N: usize = 134;
 
-/// Each gives 2 for twice the identity.
+/// A call that gives 2 for twice the identity.
 type Call = fn(&Array<f32>) -> Result<f32>;
 const CALLS: [(&str, Call); 5] = [
     ("map", |a| (a.sin() * 0.0f32 + a).eval()?.max(..)?.item()),
@@ -24,15 +25,15 @@ const CALLS: [(&str, Call); 5] = [
 #[test]
 #[ignore = "needs a GPU"]
 fn first_uses_find_room_or_are_out_of_memory() -> Result<()> {
-    if let Ok(scene) = std::env::var(SCENE) {
-        return scene.parse().map_or_else(|_| beside_own_cache(&scene), beside_another_device);
+    if let Ok(scenario) = std::env::var(SCENARIO) {
+        return scenario.parse().map_or_else(|_| beside_own_cache(&scenario), beside_another_device);
     }
-    let scenes = ["0", "16", "48", "128", "400"].into_iter().chain(CALLS.map(|(name, _)| name));
-    let has_failed = |scene: &&str| {
+    let scenarios = ["0", "16", "48", "128", "400"].into_iter().chain(CALLS.map(|(name, _)| name));
+    let has_failed = |scenario: &&str| {
         let mut child = Command::new(std::env::current_exe().unwrap());
-        !child.args(["--ignored", "--nocapture"]).env(SCENE, scene).status().unwrap().success()
+        !child.args(["--ignored", "--nocapture"]).env(SCENARIO, scenario).status().unwrap().success()
     };
-    assert_eq!(scenes.filter(has_failed).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(scenarios.filter(has_failed).collect::<Vec<_>>(), [""; 0]);
     Ok(())
 }
 
@@ -57,7 +58,8 @@ fn expect_right(name: &str, got: f32) {
     assert!((got - 2.0).abs() < 1e-4, "{name} gave {got}");
 }
 
-/// Nothing can give way, so a call may fail, but only for memory and only until there is room.
+/// Another device holds the card, so there is no cache to empty. A call may fail, but only for memory and only until
+/// there is room.
 fn beside_another_device(spared_mib: usize) -> Result<()> {
     let ((_device, a), (other, _)) = (open()?, open()?);
     let ballast = fill(&other, spared_mib * MIB);
@@ -74,7 +76,7 @@ fn beside_another_device(spared_mib: usize) -> Result<()> {
     CALLS.into_iter().try_for_each(|(name, call)| call(&a).map(|got| expect_right(name, got)))
 }
 
-/// The device's own cache holds the card, and must give way.
+/// The device's own cache holds the card, and must be emptied for the call.
 fn beside_own_cache(wanted: &str) -> Result<()> {
     let (device, a) = open()?;
     drop(fill(&device, 0));

@@ -1,4 +1,4 @@
-//! A real illegal address, which ruins CUDA for the rest of a process, and so happens in a child.
+//! Provokes a real illegal address. That ruins CUDA for the rest of a process, so it happens in a child process.
 #![allow(unsafe_code)]
 
 use std::process::Command;
@@ -37,8 +37,11 @@ fn live_through_a_fault() {
     let first = device.sync().unwrap_err();
     println!("{first}");
     assert_eq!(first.kind(), ErrorKind::DeviceLost);
-    let story = first.to_string().split_once(": ").unwrap().1.to_owned();
-    assert!(story.contains("illegal memory access") && story.contains("sort") && !story.contains("inv"), "{story}");
+    let description = first.to_string().split_once(": ").unwrap().1.to_owned();
+    assert!(
+        description.contains("illegal memory access") && description.contains("sort") && !description.contains("inv"),
+        "{description}"
+    );
     let later = [
         sorted.to_vec().unwrap_err(),
         a.matmul(&a).unwrap_err(),
@@ -46,14 +49,14 @@ fn live_through_a_fault() {
         std::thread::scope(|scope| scope.spawn(|| linalg::svd(&a).unwrap_err()).join().unwrap()),
     ];
     for error in later {
-        assert!(error.kind() == ErrorKind::DeviceLost && error.to_string().ends_with(&story), "{error:?}");
+        assert!(error.kind() == ErrorKind::DeviceLost && error.to_string().ends_with(&description), "{error:?}");
     }
     drop((device, a, sorted, spectrum));
     assert_eq!(CudaBackend::new(0).err().map(|error| error.kind()), Some(ErrorKind::Unavailable));
     println!("{SURVIVED}");
 }
 
-/// As another library in the same process might. It never lets go of the context.
+/// Faults as another library in the same process might, and never releases the context.
 fn write_to_address_zero() {
     let context = CudaContext::new(0).unwrap();
     let ptx = cudarc::nvrtc::compile_ptx(r#"extern "C" __global__ void fault(int* at) { *at = 1; }"#).unwrap();

@@ -6,33 +6,34 @@
 
 constexpr int WARPS = THREADS / TEAM;
 
-// By columns, and padded so that a row is spread over the banks too.
+// The panel, by columns, and padded so that a row is spread over the banks too.
 __shared__ alignas(16) T panel[PANEL][THREADS + 4];
 
-struct Square {
+struct RowMajor {
     T* data;
     int n;
 
     DEVICE T& operator()(int row, int column) const { return data[row * n + column]; }
 
-    // Calls `visit(row, column)` for rows first..n of `width` columns, with neighbouring threads side by side.
+    // Calls `visit(row, column)` for rows first..n of `width` columns, with adjacent threads side by side.
     template <class Visit> DEVICE void for_each(int first, int width, Visit visit) const {
         _Pragma("unroll 4") for (u32 cell = threadIdx.x; cell < (n - first) * width; cell += THREADS)
             visit(first + cell / width, cell % width);
     }
 
-    // Says whether all of it is finite.
+    // Copies this block's matrix of `a`, and returns whether all of it is finite.
     DEVICE bool copy_from(const Matrices<const T>& a) const {
-        bool is_spoilt = false;
+        bool is_not_finite = false;
         if (threadIdx.x < n) {
             const T* __restrict__ from = &a(blockIdx.x, 0, threadIdx.x);
             T* __restrict__ to = data + threadIdx.x;
-            _Pragma("unroll 8") for (int i = 0; i < n; ++i) is_spoilt |= !is_finite(to[i * n] = from[i * a.row_stride]);
+            _Pragma("unroll 8") for (int i = 0; i < n; ++i)
+                is_not_finite |= !is_finite(to[i * n] = from[i * a.row_stride]);
         }
-        return !__syncthreads_or(is_spoilt);
+        return !__syncthreads_or(is_not_finite);
     }
 
-    // Runs `factor_panel` and `update_rest` for each panel; the first says whether its pivots were acceptable.
+    // Runs `factor_panel` and `update_rest` for each panel; `factor_panel` returns whether its pivots were acceptable.
     template <class Factor, class Update> DEVICE bool in_panels(Factor factor_panel, Update update_rest) const {
         for (int first = 0; first < n; first += PANEL) {
             const int width = smaller(PANEL, n - first);
@@ -65,86 +66,86 @@ struct Square {
     }
 
     // Writes the status, and NaN over a matrix that failed, or else zeros above the diagonal if asked.
-    DEVICE void finish(Status verdict, bool is_lower, u32* status) const {
+    DEVICE void finish(Status outcome, bool is_lower, u32* status) const {
         __syncthreads();
-        if (threadIdx.x == 0) status[blockIdx.x] = verdict;
+        if (threadIdx.x == 0) status[blockIdx.x] = outcome;
         if (threadIdx.x >= n) return;
-        const int rows = verdict != Ok ? n : is_lower ? threadIdx.x : 0;
-        for (int i = 0; i < rows; ++i) (*this)(i, threadIdx.x) = verdict == Ok ? T() : not_a_number<T>();
+        const int rows = outcome != Ok ? n : is_lower ? threadIdx.x : 0;
+        for (int i = 0; i < rows; ++i) (*this)(i, threadIdx.x) = outcome == Ok ? T() : not_a_number<T>();
     }
 };
 
 // The row, from `first` to n - 1, with the largest element in column k of the panel.
 DEVICE int find_pivot(int k, int first, int n) {
     __shared__ int candidates[WARPS];
-    const int own = threadIdx.x;
-    const bool counts = first <= own && own < n;
-    const int lane = Team::lane_of_largest(counts ? pivot_size(panel[k][own]) : 0, counts);
-    if (Team::lane() == lane) candidates[Team::member()] = counts ? own : first;
+    const int thread = threadIdx.x;
+    const bool counts = first <= thread && thread < n;
+    const int lane = Team::lane_of_largest(counts ? pivot_size(panel[k][thread]) : 0, counts);
+    if (Team::lane() == lane) candidates[Team::index()] = counts ? thread : first;
     __syncthreads();
     const int candidate = candidates[Team::lane() % WARPS];
     return __shfl_sync(~0u, candidate, Team::lane_of_largest(pivot_size(panel[k][candidate]), true));
 }
 
-KERNEL(THREADS) lu(const Matrices<const T> input, const i64 n, u32* status, T* factors, i64* rows) {
+KERNEL(THREADS) medium_lu(const Matrices<const T> input, const i64 n, u32* status, T* factors, i64* rows) {
     __shared__ int pivots[PANEL], order[THREADS];
-    const Square a = {factors + blockIdx.x * n * n, int(n)};
-    const int own = threadIdx.x;
-    order[own] = own;
+    const RowMajor a = {factors + blockIdx.x * n * n, int(n)};
+    const int thread = threadIdx.x;
+    order[thread] = thread;
 
     const auto factor_panel = [&](int first, int width) {
         for (int k = 0; k < width; ++k) {
             const int row = first + k, pivot = find_pivot(k, row, a.n);
             if (__syncthreads_or(pivot_size(panel[k][pivot]) == 0)) return false;
-            if (own < PANEL) swap(panel[own][row], panel[own][pivot]);
-            if (own == PANEL) pivots[k] = pivot, swap(order[row], order[pivot]);
+            if (thread < PANEL) swap(panel[thread][row], panel[thread][pivot]);
+            if (thread == PANEL) pivots[k] = pivot, swap(order[row], order[pivot]);
             __syncthreads();
-            if (own <= row || own >= a.n) continue;
-            const T multiplier = panel[k][own] = panel[k][own] / panel[k][row];
-            for (int j = k + 1; j < width; ++j) panel[j][own] = panel[j][own] - multiplier * panel[j][row];
+            if (thread <= row || thread >= a.n) continue;
+            const T multiplier = panel[k][thread] = panel[k][thread] / panel[k][row];
+            for (int j = k + 1; j < width; ++j) panel[j][thread] = panel[j][thread] - multiplier * panel[j][row];
         }
         return true;
     };
     const auto update_rest = [&](int first, int width) {
-        if (own >= a.n || (first <= own && own < first + width)) return;
-        for (int k = 0; k < width; ++k) swap(a(first + k, own), a(pivots[k], own));
-        if (own < first) return;
+        if (thread >= a.n || (first <= thread && thread < first + width)) return;
+        for (int k = 0; k < width; ++k) swap(a(first + k, thread), a(pivots[k], thread));
+        if (thread < first) return;
         T upper[PANEL];
-        UNROLLED for (int k = 0; k < PANEL; ++k) upper[k] = a(first + k, own);
+        UNROLLED for (int k = 0; k < PANEL; ++k) upper[k] = a(first + k, thread);
         UNROLLED for (int k = 0; k < PANEL; ++k) {
             UNROLLED for (int j = 0; j < k; ++j) upper[k] = upper[k] - panel[j][first + k] * upper[j];
-            a(first + k, own) = upper[k];
+            a(first + k, thread) = upper[k];
         }
         a.update_column(first + PANEL, upper);
     };
     a.finish(!a.copy_from(input) ? NonFinite : a.in_panels(factor_panel, update_rest) ? Ok : Singular, false, status);
-    if (own < n) rows[blockIdx.x * n + own] = order[own];
+    if (thread < n) rows[blockIdx.x * n + thread] = order[thread];
 }
 
-KERNEL(THREADS) cholesky(const Matrices<const T> input, const i64 n, u32* status, T* lower) {
-    const Square a = {lower + blockIdx.x * n * n, int(n)};
-    const int own = threadIdx.x;
-    const Real least_pivot = own < n ? fmax(LEAST_PIVOT * real(input(blockIdx.x, own, own)), Real(0)) : 0;
+KERNEL(THREADS) medium_cholesky(const Matrices<const T> input, const i64 n, u32* status, T* lower) {
+    const RowMajor a = {lower + blockIdx.x * n * n, int(n)};
+    const int thread = threadIdx.x;
+    const Real least_pivot = thread < n ? fmax(LEAST_PIVOT * real(input(blockIdx.x, thread, thread)), Real(0)) : 0;
 
     const auto factor_panel = [&](int first, int width) {
         for (int k = 0; k < width; ++k) {
             const int row = first + k;
-            const bool counts = row <= own && own < a.n;
-            T rest = counts ? panel[k][own] : T();
-            for (int j = 0; counts && j < k; ++j) rest = rest - panel[j][own] * conj(panel[j][row]);
-            if (own == row) panel[k][own] = from_real<T>(sqrt(real(rest)));
-            if (__syncthreads_or(own == row && !(real(rest) > least_pivot))) return false;
-            if (counts && own != row) panel[k][own] = rest / real(panel[k][row]);
+            const bool counts = row <= thread && thread < a.n;
+            T rest = counts ? panel[k][thread] : T();
+            for (int j = 0; counts && j < k; ++j) rest = rest - panel[j][thread] * conj(panel[j][row]);
+            if (thread == row) panel[k][thread] = from_real<T>(sqrt(real(rest)));
+            if (__syncthreads_or(thread == row && !(real(rest) > least_pivot))) return false;
+            if (counts && thread != row) panel[k][thread] = rest / real(panel[k][row]);
             __syncthreads();
         }
         return true;
     };
     const auto update_rest = [&](int first, int width) {
-        if (own < first + width || own >= a.n) return;
+        if (thread < first + width || thread >= a.n) return;
         T upper[PANEL];
-        UNROLLED for (int k = 0; k < PANEL; ++k) upper[k] = conj(panel[k][own]);
+        UNROLLED for (int k = 0; k < PANEL; ++k) upper[k] = conj(panel[k][thread]);
         // Rows above a warp's first column lie in the upper triangle.
-        a.update_column(max(first + PANEL, own / TEAM * TEAM), upper);
+        a.update_column(max(first + PANEL, thread / TEAM * TEAM), upper);
     };
     const bool is_finite = a.copy_from(input);
     a.finish(!is_finite ? NonFinite : a.in_panels(factor_panel, update_rest) ? Ok : NotPositiveDefinite, true, status);

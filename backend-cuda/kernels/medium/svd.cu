@@ -5,19 +5,19 @@
 
 constexpr int WARPS = THREADS / TEAM;
 
-// `work` becomes U. Neither it nor the values are in order. `v` may be null.
-KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real* values, const Matrices<T> v,
-                          i32* codes) {
-    const i64 member = blockIdx.x;
-    const Columns a(work, member, m, n), right(v, member, v.data ? n : 0, n);
-    Real* lengths = values + member * n;
-    const int warp = Team::member();
-    for (int j = warp; j < n; j += WARPS) SHARE(i, 0, right.rows) right(i, j) = identity_at(i, j);
+// `work` becomes U. Neither its columns nor the values are sorted. `v` may be null.
+KERNEL(THREADS) medium_svd(const Matrices<T> work, const i64 m, const i64 n, Real* values, const Matrices<T> v,
+                           i32* infos) {
+    const i64 matrix = blockIdx.x;
+    const ColumnMajor a(work, matrix, m, n), right(v, matrix, v.data ? n : 0, n);
+    Real* lengths = values + matrix * n;
+    const int warp = Team::index();
+    for (int j = warp; j < n; j += WARPS) FOR_TEAM(i, 0, right.rows) right(i, j) = identity_at(i, j);
 
     // An odd number of seats, around which all columns move but the last of an even count.
     const int seats = (n - 1) | 1;
-    bool is_busy = true;
-    for (int sweeps = 0; is_busy && sweeps < MAX_SWEEPS; ++sweeps) {
+    bool has_rotated = true;
+    for (int sweeps = 0; has_rotated && sweeps < MAX_SWEEPS; ++sweeps) {
         bool rotated = false;
         for (int round = 0; round < seats; ++round) {
             __syncthreads();
@@ -26,9 +26,9 @@ KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real
                 if (q < n) rotated |= orthogonalise(a, right, p, q);
             }
         }
-        is_busy = __syncthreads_or(rotated);
+        has_rotated = __syncthreads_or(rotated);
     }
-    if (threadIdx.x == 0) codes[member] = is_busy;
+    if (threadIdx.x == 0) infos[matrix] = has_rotated;
 
     for (int j = warp; j < n; j += WARPS) {
         const Real length = make_unit(a, j);
@@ -36,5 +36,5 @@ KERNEL(THREADS) decompose(const Matrices<T> work, const i64 m, const i64 n, Real
     }
     __syncthreads();
     for (int j = 0; v.data && warp == 0 && j < n; ++j)
-        if (lengths[j] == 0) complete(a, j);
+        if (lengths[j] == 0) complete_basis(a, j);
 }

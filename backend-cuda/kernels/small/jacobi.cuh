@@ -1,14 +1,15 @@
-// What the two Jacobi methods share. In both, a lane owns rows.
+// The sweep and the final ordering that the Jacobi methods of `eigh.cu` and `svd.cu` share. A lane owns rows.
 #pragma once
 #include "rotation.cuh"
 #include "small/block.cuh"
 
-// Every pair gets code of its own only where there are few.
+// The loops over pairs of columns are unrolled only where there are few pairs.
 constexpr int PAIR_UNROLL = N <= 3 ? 3 : 1;
 
-// Calls `rotate(p, q)`, which says whether it had to, for all pairs of columns until a whole sweep is idle.
+// Starts `vectors` as the identity, and calls `rotate(p, q)` for all pairs of columns until a whole sweep returns
+// false.
 template <class Rotate> DEVICE Status sweep(Matrix<N, N>& vectors, Rotate rotate) {
-    SHARE(i, 0, N) STEPS for (int j = 0; j < N; ++j) vectors(i, j) = identity_at(i, j);
+    FOR_TEAM(i, 0, N) OUTER_LOOP for (int j = 0; j < N; ++j) vectors(i, j) = identity_at(i, j);
     _Pragma("unroll 1") for (int sweeps = 0; sweeps < MAX_SWEEPS; ++sweeps) {
         bool rotated = false;
         _Pragma("unroll PAIR_UNROLL") for (int p = 0; p < N - 1; ++p)
@@ -23,16 +24,16 @@ struct Spectrum {
     Matrix<N, 1, Real> values;
     Matrix<N, 1, int> columns;
 
-    // Orders `columns` by `values`, and gives those their scale back.
+    // Orders `columns` by `values`, and multiplies the values by 2^exponent.
     DEVICE void finish(bool descending, int exponent) {
         Team::sync();
-        SHARE(j, 0, N) {
+        FOR_TEAM(j, 0, N) {
             int place = 0;
-            STEPS for (int k = 0; k < N; ++k)
+            OUTER_LOOP for (int k = 0; k < N; ++k)
                 place += values(k) == values(j) ? k < j : (values(k) > values(j)) == descending;
             columns(place) = j;
         }
         Team::sync();
-        SHARE(j, 0, N) values(j) = times_power_of_two(values(j), exponent);
+        FOR_TEAM(j, 0, N) values(j) = times_power_of_two(values(j), exponent);
     }
 };

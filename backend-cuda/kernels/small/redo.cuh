@@ -7,7 +7,7 @@
 #include "small/amplification.cuh"
 #include "team.cuh"
 
-using Double = Either<is_complex<T>, Complex64, f64>;
+using Double = Conditional<is_complex<T>, Complex64, f64>;
 #define ROLLED _Pragma("unroll 1")
 
 DEVICE f64 to_double(f32 x) { return x; }
@@ -15,22 +15,22 @@ DEVICE Complex64 to_double(Complex32 z) { return {z.re, z.im}; }
 DEVICE f32 to_single(f64 x) { return x; }
 DEVICE Complex32 to_single(Complex64 z) { return {f32(z.re), f32(z.im)}; }
 
-struct Redone {
+struct DoubleLu {
     // The step at which this lane's row became the pivot, or more than N for a lane without a row.
     int step;
     bool is_odd = false, is_regular = true;
     Double reciprocal = {};
-    // The row of L and U, which lives outside so that the rest can stay in registers.
+    // This lane's row of L and U. The array lives outside the struct, so that the other fields can stay in registers.
     Double* row;
 
     DEVICE static int lane() { return threadIdx.x % 32; }
     DEVICE int lane_of_step(int k) const { return __ffs(__ballot_sync(WHOLE_WARP, step == k)) - 1; }
 
-    DEVICE Redone(const Matrices<const T>& a, i64 member, Double* row) : step(lane() < N ? N : N + 1), row(row) {
+    DEVICE DoubleLu(const Matrices<const T>& a, i64 matrix, Double* row) : step(lane() < N ? N : N + 1), row(row) {
         f64 scale = 0, largest_upper = 0;
         Double known = {};
         _Pragma("unroll 4") for (int j = 0; j < N; ++j) {
-            row[j] = to_double(lane() < N ? a(member, lane(), j) : T());
+            row[j] = to_double(lane() < N ? a(matrix, lane(), j) : T());
             scale = fmax(scale, larger_part(row[j]));
         }
         ROLLED for (int k = 0; k < N; ++k) {
@@ -40,20 +40,20 @@ struct Redone {
             if (lane() == pivot) step = k, reciprocal = inverse;
             if (step < N) largest_upper = fmax(largest_upper, larger_part(row[k]));
             const Double multiple = step == N ? row[k] = row[k] * inverse : Double();
-            known = known - multiple * from_lane(pushed_outwards(known, scale), pivot);
+            known = known - multiple * from_lane(away_from_zero(known, scale), pivot);
             ROLLED for (int j = k + 1; j < N; ++j) row[j] = row[j] - multiple * from_lane(row[j], pivot);
         }
         // A pivot of zero has left NaN, which is not tolerable.
-        scale = fmax(larger_part(pushed_outwards(known, scale)), largest_upper);
+        scale = fmax(larger_part(away_from_zero(known, scale)), largest_upper);
         known = {};
         ROLLED for (int k = N - 1; k >= 0; --k) {
-            const Double error = from_lane(pushed_outwards(known, scale) * reciprocal, lane_of_step(k));
-            is_regular &= is_tolerable(error);
+            const Double error = from_lane(away_from_zero(known, scale) * reciprocal, lane_of_step(k));
+            is_regular &= is_tolerable(error, MAX_AMPLIFICATION_IN_DOUBLE);
             if (step < k) known = known - row[k] * error;
         }
     }
 
-    // From this lane's element of a right-hand side to unknown number `step`.
+    // Takes this lane's element of a right-hand side, and returns unknown number `step`.
     DEVICE Double solve(Double y) const {
         ROLLED for (int k = 0; k < N; ++k) {
             const Double above = from_lane(y, lane_of_step(k));

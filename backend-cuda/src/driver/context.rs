@@ -7,20 +7,16 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use ndkeel_core::backend::{Memory, Stream};
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::card::Card;
-use super::ffi::{call, card_memory};
-use super::{Library, exclusion};
+use super::exclusion;
+use super::pointer::DevicePtr;
+use crate::library::{Card, Library, call, card_memory};
 
-/// A place in device memory.
-pub type Address = u64;
-/// Tells a kernel that an optional array is not wanted.
-pub const NULL: Address = 0;
+/// With less than this free on the card, the caches are emptied before a library loads kernels.
+const WANTED_HEADROOM: u64 = 256 << 20;
+/// With less than this free even then, the call is `OutOfMemory`.
+const LEAST_HEADROOM: u64 = 32 << 20;
 
-/// With less than the first free on the card, caches give way before a library loads kernels. With less than the
-/// second, it is not asked to.
-const HEADROOM: [u64; 2] = [256 << 20, 32 << 20];
-
-/// A share in a device's primary context, with the one stream that orders all computing.
+/// A reference to a device's primary context, with the one stream that orders all computing.
 pub struct Context {
     ordinal: i32,
     card: Card,
@@ -40,11 +36,12 @@ impl Context {
         let architecture = card.architecture()?;
         Library::start_loading();
         // SAFETY: the call only writes `context`.
-        unsafe { call!(Driver, cuDevicePrimaryCtxRetain(&raw mut context, card.0))? };
+        unsafe { call!(Driver, cuDevicePrimaryCtxRetain(&raw mut context, card.handle()))? };
         let mut opened = Self { ordinal, card, architecture, context, stream: null_mut() };
         opened.bind()?;
         opened.stream = new_stream()?;
-        exclusion::list(ordinal, opened.stream);
+        // SAFETY: `drop` unregisters the stream before destroying it.
+        unsafe { exclusion::register(ordinal, opened.stream) };
         Ok(opened)
     }
 
@@ -54,12 +51,13 @@ impl Context {
         unsafe { call!(Driver, cuCtxSetCurrent(self.context)) }
     }
 
-    /// Binds for `work` alone. Another library's thread may come here through a deleter, and must keep its own card.
-    pub fn visit<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Binds this context only while `work` runs. Another library's thread may come here through a DLPack deleter, and
+    /// must keep its own context.
+    pub fn with_bound<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let mut previous = null_mut();
         // SAFETY: the call only writes `previous`.
         unsafe { call!(Driver, cuCtxGetCurrent(&raw mut previous))? };
-        let outcome = self.bind().and_then(|()| beside_captures(work));
+        let outcome = self.bind().and_then(|()| with_relaxed_capture(work));
         if !previous.is_null() && previous != self.context {
             // SAFETY: it was this thread's context a moment ago.
             unsafe { call!(Driver, cuCtxSetCurrent(previous))? };
@@ -70,7 +68,7 @@ impl Context {
     /// Runs `work` while no transform is queued or running. See [`exclusion`].
     pub fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         // Most of the wait is over before other threads are held up.
-        self.visit(|| self.sync().and_then(|()| exclusion::exclusive(self.ordinal, work)))
+        self.with_bound(|| self.sync().and_then(|()| exclusion::exclusive(self.ordinal, work)))
     }
 
     pub fn ordinal(&self) -> i32 {
@@ -90,7 +88,8 @@ impl Context {
         unsafe { call!(Driver, cuStreamSynchronize(self.stream)) }
     }
 
-    /// The libraries prepare handles and plans on the default stream, for which ours does not wait.
+    /// Waits for the default stream. The libraries prepare handles and plans there, and our stream does not wait for
+    /// it.
     pub fn sync_default_stream(&self) -> Result<()> {
         // SAFETY: that stream always exists.
         unsafe { call!(Driver, cuStreamSynchronize(Stream::DEFAULT.as_raw().cast())) }
@@ -103,35 +102,35 @@ impl Context {
         state.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
-    /// For `Drop`: waits until queued work has stopped using a thing. If it cannot, the device is lost or the process
-    /// is exiting, and the thing is best left alone. Tells whether all went well.
+    /// For `Drop`: waits for queued work, and then calls `destroy`. If the wait fails, the device is lost or the
+    /// process is exiting, and the object is best leaked. Returns whether both steps succeeded.
     pub fn destroy_when_idle(&self, destroy: impl FnOnce() -> Result<()>) -> bool {
-        self.visit(|| self.sync().and_then(|()| destroy())).is_ok()
+        self.with_bound(|| self.sync().and_then(|()| destroy())).is_ok()
     }
 
     pub fn name(&self) -> Result<String> {
         let mut name = [0u8; 256];
         // SAFETY: the driver writes at most the length given.
-        unsafe { call!(Driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.card.0))? };
+        unsafe { call!(Driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.card.handle()))? };
         Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
     }
 
-    /// 90 for compute capability 9.0.
+    /// The architecture, such as 90 for compute capability 9.0.
     pub fn architecture(&self) -> u32 {
         self.architecture
     }
 
-    pub fn cache_bytes(&self) -> Result<usize> {
+    pub fn l2_bytes(&self) -> Result<usize> {
         Ok(self.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize)
     }
 
-    pub fn processors(&self) -> Result<usize> {
+    pub fn multiprocessors(&self) -> Result<usize> {
         Ok(self.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize)
     }
 
     /// How many threads the whole device runs at once.
     pub fn resident_threads(&self) -> Result<usize> {
-        Ok(self.processors()?
+        Ok(self.multiprocessors()?
             * self.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize)
     }
 
@@ -140,24 +139,30 @@ impl Context {
         card_memory()
     }
 
-    /// A library loads kernels and tables as it first needs them, and they take memory that the ledger does not see.
-    /// This comes before such a call if it cannot be repeated, and makes room for `bytes` and for the kernels.
+    /// Makes room on the card for `bytes`, and for the kernels and tables that a library loads as it first needs them,
+    /// which the ledger does not see. Comes before a library call that cannot be repeated.
     pub fn make_headroom(&self, memory: &Memory, bytes: usize) -> Result<()> {
-        let [mut wanted, least] = HEADROOM;
+        let mut wanted = WANTED_HEADROOM;
         memory.with_room(|| {
-            let (needed, free) = (bytes as u64 + std::mem::replace(&mut wanted, least), self.memory()?.0);
+            let (needed, free) = (bytes as u64 + std::mem::replace(&mut wanted, LEAST_HEADROOM), self.memory()?.0);
             if free < needed { Err(Error::out_of_memory("the card", needed, free)) } else { Ok(()) }
         })
     }
 
-    pub fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: touches only device memory.
-        unsafe { call!(Driver, cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream)) }
+    /// # Safety
+    ///
+    /// Both pointers must be valid for `bytes`, and the two ranges must not overlap.
+    pub unsafe fn copy(&self, to: DevicePtr, from: DevicePtr, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { call!(Driver, cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, self.stream)) }
     }
 
-    pub fn zero(&self, start: Address, bytes: usize) -> Result<()> {
-        // SAFETY: touches only device memory.
-        unsafe { call!(Driver, cuMemsetD8Async(start, 0, bytes, self.stream)) }
+    /// # Safety
+    ///
+    /// `start` must be valid for writes of `bytes`.
+    pub unsafe fn zero(&self, start: DevicePtr, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { call!(Driver, cuMemsetD8Async(start.address(), 0, bytes, self.stream)) }
     }
 }
 
@@ -166,16 +171,17 @@ impl Drop for Context {
         // SAFETY: everything that used the stream or the context held a reference to `self`.
         unsafe {
             if !self.stream.is_null() {
-                exclusion::unlist(self.stream);
+                exclusion::unregister(self.stream);
                 self.destroy_when_idle(|| call!(Driver, cuStreamDestroy_v2(self.stream)));
             }
-            let _ = call!(Driver, cuDevicePrimaryCtxRelease_v2(self.card.0));
+            let _ = call!(Driver, cuDevicePrimaryCtxRelease_v2(self.card.handle()));
         }
     }
 }
 
-/// By default, a graph capture on any thread is ruined if this one waits or allocates, even on a stream of our own.
-fn beside_captures<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs `work` in the relaxed capture mode. In the default mode, a wait or an allocation on this thread would
+/// invalidate a graph capture on any other, even one on an unrelated stream.
+fn with_relaxed_capture<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
     // SAFETY: the call only swaps the thread's mode with `mode`.
     let mut swap = || unsafe { call!(Driver, cuThreadExchangeStreamCaptureMode(&raw mut mode)) };

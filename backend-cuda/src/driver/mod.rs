@@ -1,24 +1,17 @@
-//! The CUDA driver, behind safe types.
-//!
-//! Device addresses are plain integers here: a wrong one can fault the device, but cannot touch the host.
-#![allow(unsafe_code)]
+//! The CUDA driver's objects: contexts, streams, allocations, modules and copies.
 
 mod allocation;
-mod card;
 mod context;
 pub mod exclusion;
-pub mod ffi;
-mod library;
 mod module;
 mod order;
+mod pointer;
 mod ring;
-mod search;
-mod sharing;
 mod transfer;
-mod version;
 
-pub use allocation::Allocation;
-pub use context::{Address, Context, NULL};
-pub use library::Library;
-pub use module::{Launcher, Module};
+pub use allocation::DeviceAllocation;
+pub use context::Context;
+pub use module::{KernelFunction, Module};
+pub use order::order_streams;
+pub use pointer::DevicePtr;
 pub use transfer::Transfers;

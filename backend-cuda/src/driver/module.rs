@@ -1,23 +1,32 @@
 //! Loaded kernels, and launching them.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys;
-use ndkeel_core::backend::{Memory, in_span};
+use ndkeel_core::backend::in_span;
 use ndkeel_core::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
 
-use super::Context;
-use super::ffi::call;
+use super::context::Context;
+use crate::error::internal;
+use crate::library::call;
 use crate::limits;
+
+/// A kernel function that a module defines.
+#[derive(Clone, Copy)]
+pub struct KernelFunction {
+    pub name: &'static str,
+    /// The size of all its parameters together.
+    pub parameter_bytes: usize,
+}
 
 /// Compiled code on a device.
 pub struct Module {
     template: &'static str,
     module: sys::CUmodule,
-    functions: Mutex<Vec<(&'static CStr, sys::CUfunction)>>,
+    /// Each handle is fetched at its first launch, since fetching makes the driver load that function's code.
+    functions: Vec<(KernelFunction, OnceLock<sys::CUfunction>)>,
     threads: u32,
     shared_bytes: u32,
     context: Arc<Context>,
@@ -29,61 +38,76 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    /// `image` is what NVRTC made of `template`, whose kernels all have blocks of `threads`, with so many bytes of
-    /// shared memory besides what they declare.
-    pub fn load(
+    /// Loads an instance of `template`. Its `functions` all run in blocks of `threads`, with `shared_bytes` of dynamic
+    /// shared memory.
+    ///
+    /// # Safety
+    ///
+    /// `image` must be a whole output of NVRTC: the driver is given no length, and trusts the content.
+    pub unsafe fn load(
         context: &Arc<Context>,
         template: &'static str,
         image: &[u8],
+        functions: &[KernelFunction],
         threads: usize,
         shared_bytes: usize,
     ) -> Result<Self> {
         let (mut module, threads) = (null_mut(), limits::narrow(threads, "threads in a block")?);
         let shared_bytes = limits::narrow(shared_bytes, "bytes of shared memory")?;
-        // SAFETY: the image is whole, so the driver reads no further than its end.
+        // SAFETY: the caller vouches for the image.
         unsafe { call!(Driver, cuModuleLoadData(&raw mut module, image.as_ptr().cast()))? };
-        Ok(Self { template, module, functions: Mutex::default(), threads, shared_bytes, context: context.clone() })
+        let functions = functions.iter().map(|&function| (function, OnceLock::new())).collect();
+        Ok(Self { template, module, functions, threads, shared_bytes, context: context.clone() })
     }
 
-    /// In a block.
-    pub fn threads(&self) -> usize {
-        self.threads as usize
-    }
-
-    fn function(&self, name: &'static CStr) -> Result<sys::CUfunction> {
-        let mut functions = self.functions.lock();
-        if let Some(&(_, function)) = functions.iter().find(|(known, _)| *known == name) {
-            return Ok(function);
+    /// The handle of the function `name`, if this module has one whose parameters take `argument_bytes`.
+    fn function(&self, name: &str, argument_bytes: usize) -> Result<sys::CUfunction> {
+        let Some((function, known)) = self.functions.iter().find(|(function, _)| function.name == name) else {
+            return Err(internal(format!("{} has no kernel {name}", self.template)));
+        };
+        if function.parameter_bytes != argument_bytes {
+            let expected = function.parameter_bytes;
+            return Err(internal(format!("the kernel {name} takes {expected} bytes, but was given {argument_bytes}")));
         }
-        let mut function = null_mut();
-        // SAFETY: the module is loaded, and the call only writes `function`.
-        unsafe { call!(Driver, cuModuleGetFunction(&raw mut function, self.module, name.as_ptr()))? };
+        if let Some(&handle) = known.get() {
+            return Ok(handle);
+        }
+        let (mut handle, name) = (null_mut(), CString::new(name).map_err(|error| internal(error.to_string()))?);
+        // SAFETY: the module is loaded, and the call only writes `handle`.
+        unsafe { call!(Driver, cuModuleGetFunction(&raw mut handle, self.module, name.as_ptr()))? };
         if self.shared_bytes > 0 {
             let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe { call!(Driver, cuFuncSetAttribute(function, attribute, self.shared_bytes.cast_signed()))? };
+            unsafe { call!(Driver, cuFuncSetAttribute(handle, attribute, self.shared_bytes.cast_signed()))? };
         }
-        functions.push((name, function));
-        Ok(function)
+        Ok(*known.get_or_init(|| handle))
     }
 
-    fn launch(&self, name: &'static CStr, [x, y]: [usize; 2], words: &[u64]) -> Result<()> {
-        const PARAMETERS: usize = 1;
-        const PARAMETER_BYTES: usize = 2;
+    /// Queues the function `name` on a grid of `[x, y]` blocks.
+    ///
+    /// # Safety
+    ///
+    /// `arguments` must have the layout of the function's parameters. With those arguments and on that grid, the
+    /// function must touch only memory that is allocated, and write only memory that the caller may write.
+    pub unsafe fn launch(&self, name: &str, [x, y]: [usize; 2], arguments: &[u64]) -> Result<()> {
+        const BUFFER_POINTER: usize = 1;
+        const BUFFER_SIZE: usize = 2;
         if x > limits::GRID[0] || y > limits::GRID[1] {
-            return Err(Error::new(ErrorKind::Unsupported, format!("{name:?} would need a grid of {x} by {y} blocks")));
+            let [most_x, most_y] = limits::GRID;
+            let message = format!("{name} would need {x} by {y} blocks, past CUDA's limit of {most_x} by {most_y}");
+            return Err(Error::new(ErrorKind::SizeLimit, message));
         }
-        let (x, y) = (limits::narrow(x, "blocks")?, limits::narrow(y, "blocks")?);
-        let (function, stream, mut bytes) = (self.function(name)?, self.context.stream(), size_of_val(words));
+        let (x, y, mut bytes) = (limits::narrow(x, "blocks")?, limits::narrow(y, "blocks")?, size_of_val(arguments));
+        let (function, stream) = (self.function(name, bytes)?, self.context.stream());
         let Self { threads, shared_bytes, .. } = *self;
         let mut extra: [*mut c_void; 5] = [
-            without_provenance_mut(PARAMETERS),
-            words.as_ptr().cast_mut().cast(),
-            without_provenance_mut(PARAMETER_BYTES),
+            without_provenance_mut(BUFFER_POINTER),
+            arguments.as_ptr().cast_mut().cast(),
+            without_provenance_mut(BUFFER_SIZE),
             (&raw mut bytes).cast(),
             null_mut(),
         ];
-        // SAFETY: the driver copies `bytes` of parameters before it returns.
+        // SAFETY: the driver copies the arguments before it returns, and the caller vouches for what they point to.
         in_span(self.template, || unsafe {
             call!(
                 Driver,
@@ -97,22 +121,5 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: none of its kernels is running, and none can be launched any more.
         let _ = self.context.exclusively(|| unsafe { call!(Driver, cuModuleUnload(self.module)) });
-    }
-}
-
-/// A module, with the memory that gives way if a launch needs room: for the kernel's code, or for its threads' stacks.
-pub struct Launcher<'a> {
-    module: Arc<Module>,
-    memory: &'a Memory,
-}
-
-impl<'a> Launcher<'a> {
-    pub fn new(module: Arc<Module>, memory: &'a Memory) -> Self {
-        Self { module, memory }
-    }
-
-    /// Queues a kernel on a `grid` of `[x, y]` blocks. All its parameters are made of 8-byte `words`.
-    pub fn launch(&self, name: &'static CStr, grid: [usize; 2], words: &[u64]) -> Result<()> {
-        self.memory.with_room(|| self.module.launch(name, grid, words))
     }
 }

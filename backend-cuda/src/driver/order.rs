@@ -1,28 +1,34 @@
-//! Making one stream wait for others, without making the host wait.
+//! Makes one stream wait for others, without making the host wait.
 
 use std::ptr::null_mut;
 
 use cudarc::driver::sys;
 use ndkeel_core::Result;
 
-use super::Context;
-use super::ffi::call;
+use super::context::Context;
+use crate::library::{Library, call};
 
 impl Context {
-    /// Makes later work on our stream wait for all that is queued so far on any stream of the card. That ruins
-    /// a graph that is being captured there.
+    /// Makes later work on our stream wait for all that is queued so far on any stream of the card. That invalidates
+    /// a graph capture that is under way on the card.
     pub fn follow_all(&self) -> Result<()> {
-        // SAFETY: the context is retained, and the event is new.
-        wait(self.stream(), |event| unsafe { call!(Driver, cuCtxRecordEvent(self.handle(), event)) })
-            // SAFETY: it takes nothing. Drivers before CUDA 12.5 have only this.
-            .or_else(|_| unsafe { call!(Driver, cuCtxSynchronize()) })
+        if !Library::Driver.has_function("cuCtxRecordEvent")? {
+            // SAFETY: the call has no arguments. Before CUDA 12.5, only the host can wait for a whole context.
+            return unsafe { call!(Driver, cuCtxSynchronize()) };
+        }
+        // SAFETY: the context is retained and owns the stream, and the event is new.
+        unsafe { wait_for_event(self.stream(), |event| call!(Driver, cuCtxRecordEvent(self.handle(), event))) }
     }
 }
 
-/// Makes later work on `second` wait for what is queued so far on `first`.
-pub(super) fn order(first: sys::CUstream, second: sys::CUstream) -> Result<()> {
-    // SAFETY: the event is new, and whoever made a foreign stream's handle vouched that it is alive.
-    wait(second, |event| unsafe { call!(Driver, cuEventRecord(event, first)) })
+/// Makes later work on `second` wait for the work that is queued so far on `first`.
+///
+/// # Safety
+///
+/// Both streams must be alive.
+pub unsafe fn order_streams(first: sys::CUstream, second: sys::CUstream) -> Result<()> {
+    // SAFETY: the event is new, and the caller vouches for the streams.
+    unsafe { wait_for_event(second, |event| call!(Driver, cuEventRecord(event, first))) }
 }
 
 pub(super) fn new_event() -> Result<sys::CUevent> {
@@ -32,12 +38,16 @@ pub(super) fn new_event() -> Result<sys::CUevent> {
     Ok(event)
 }
 
-/// Makes `stream` wait for the work that `mark` puts into an event.
-fn wait(stream: sys::CUstream, mark: impl FnOnce(sys::CUevent) -> Result<()>) -> Result<()> {
+/// Makes `stream` wait for the work that `record` captures in an event.
+///
+/// # Safety
+///
+/// The stream must be alive.
+unsafe fn wait_for_event(stream: sys::CUstream, record: impl FnOnce(sys::CUevent) -> Result<()>) -> Result<()> {
     let event = new_event()?;
     // SAFETY: the event is ours, and the driver keeps what the stream needs of it once it is destroyed.
     unsafe {
-        let waited = mark(event).and_then(|()| call!(Driver, cuStreamWaitEvent(stream, event, 0)));
+        let waited = record(event).and_then(|()| call!(Driver, cuStreamWaitEvent(stream, event, 0)));
         waited.and(call!(Driver, cuEventDestroy_v2(event)))
     }
 }

@@ -1,4 +1,4 @@
-//! Host memory of our own from which uploads are queued, so that they need not be waited for.
+//! Ring buffers in host memory from which uploads are queued, so that the caller need not wait for them.
 //!
 //! The driver may read an upload's source at any time until the copy has run. A ring is filled a part at a time, and a
 //! part is filled again only once the copies from it are done.
@@ -10,22 +10,23 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 use ndkeel_core::Result;
 
-use super::ffi::call;
+use super::context::Context;
 use super::order::new_event;
-use super::{Address, Context};
+use super::pointer::DevicePtr;
+use crate::library::call;
 
 const PARTS: usize = 4;
 const ALIGNMENT: usize = 64;
 
 pub struct Ring {
     start: *mut u8,
-    /// What `start` points into, unless that is pinned.
+    /// The memory that `start` points into, unless that is pinned.
     pageable: ManuallyDrop<Vec<u8>>,
     part_bytes: usize,
-    /// Each marks the last copy from its part.
+    /// For each part, an event after the last copy from it.
     events: Vec<sys::CUevent>,
     part: usize,
-    /// The bytes of that part that are taken.
+    /// The bytes of the current part that are taken.
     filled: usize,
     context: Arc<Context>,
 }
@@ -56,14 +57,18 @@ impl Ring {
     }
 
     /// Queues the copy on the compute stream.
-    pub fn upload(&mut self, to: Address, from: &[u8]) -> Result<()> {
-        for (chunk, address) in from.chunks(self.part_bytes).zip((to..).step_by(self.part_bytes)) {
+    ///
+    /// # Safety
+    ///
+    /// `to` must be valid for writes of `from.len()` bytes.
+    pub unsafe fn upload(&mut self, to: DevicePtr, from: &[u8]) -> Result<()> {
+        for (chunk, address) in from.chunks(self.part_bytes).zip((to.address()..).step_by(self.part_bytes)) {
             if self.filled + chunk.len() > self.part_bytes {
-                self.turn()?;
+                self.next_part()?;
             }
             let offset = self.part * self.part_bytes + self.filled;
             self.filled += chunk.len().next_multiple_of(ALIGNMENT);
-            // SAFETY: the chunk fits the rest of the part, which no copy is using.
+            // SAFETY: the chunk fits the rest of the part, which no copy is using. The caller vouches for `to`.
             unsafe {
                 let (place, stream) = (self.start.add(offset), self.context.stream());
                 place.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
@@ -73,7 +78,7 @@ impl Ring {
         Ok(())
     }
 
-    fn turn(&mut self) -> Result<()> {
+    fn next_part(&mut self) -> Result<()> {
         let next = (self.part + 1) % PARTS;
         // SAFETY: the events are ours. One that was never recorded counts as done.
         unsafe {

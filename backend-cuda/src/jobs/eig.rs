@@ -8,84 +8,70 @@ use ndkeel_core::backend::job::Eig;
 use ndkeel_core::backend::{Status, host};
 use ndkeel_core::{Complex32, Complex64, DType, Result};
 
-use super::staging::{Form, Output};
-use crate::operand::{Matrices, Scratch};
+use super::staging::{InputForm, OutputForm};
+use crate::operand::{Matrices, TempMatrices};
+use crate::vendor::Precision;
 use crate::{CudaBackend, limits};
 
 impl CudaBackend {
     pub(crate) fn run_eig(&self, job: &Eig) -> Result<()> {
-        let [count, n, _] = job.a.dims();
+        let ([count, n, _], dtype, complex) = (job.a.dims(), job.a.dtype(), job.values.dtype());
         limits::at_most(n, limits::EIG_SIZE, "rows")?;
-        let (values, _held) = Matrices::scratch(job.memory, job.values.dtype(), [count, n, 1])?;
-        let room =
-            job.vectors.as_ref().map(|out| Matrices::scratch(job.memory, out.dtype(), out.dims())).transpose()?;
-        let vectors = room.as_ref().map(|(vectors, _held)| vectors);
-        let staged = self.stage(&job.a, Form::default(), &job.status, job.memory)?;
-        let (wide, _held) = Wide::new(job)?;
-        for member in 0..count {
-            let (balance, checksum) = self.balance(&staged.work.members(member, 1), &wide.work)?;
-            let code = staged.codes.members(member, 1);
-            self.solver(job.memory)?.eig(job.memory, &wide.work, &wide.values, wide.vectors.as_ref(), &code)?;
-            let spectrum = self.fetch(&wide.values)?;
+        let temp = |dtype, shape| TempMatrices::new(job.memory, dtype, shape);
+        let if_wanted = |dtype, shape| job.vectors.is_some().then(|| temp(dtype, shape)).transpose();
+        let (values, vectors) = (temp(complex, [count, n, 1])?, if_wanted(dtype, [count, n, n])?);
+        let staged = self.stage(&job.a, InputForm::default(), &job.status, job.memory)?;
+        // Room for one problem at a time, in double precision.
+        let (work, work_values) = (temp(dtype.double(), [1, n, n])?, temp(complex.double(), [1, n, 1])?);
+        let work_vectors = if_wanted(dtype.double(), [1, n, n])?;
+        let [values, work, work_values] = [&values, &work, &work_values].map(TempMatrices::view);
+        let [vectors, work_vectors] = [&vectors, &work_vectors].map(|temp| temp.as_ref().map(TempMatrices::view));
+        for index in 0..count {
+            let (balance, checksum) = self.balance(&staged.work().slice(index, 1), &work)?;
+            let info = staged.infos().slice(index, 1);
+            self.solver(job.memory)?.eig(job.memory, &work, &work_values, work_vectors.as_ref(), &info)?;
+            let spectrum = self.fetch(&work_values)?;
             if !checksum.admits((0..n).map(|i| spectrum.get(i, 0))) {
-                self.transfers.upload(code.address, bytemuck::bytes_of(&1i32))?;
+                self.upload_dense(&info, bytemuck::bytes_of(&1i32))?;
             }
             let value = |i, _| times_power_of_two(spectrum.get(i, 0), balance.exponent());
-            self.fill(&values.members(member, 1), &value)?;
-            if let Some((found, vectors)) = wide.vectors.as_ref().zip(vectors) {
-                let packed = restored(&balance, &spectrum, self.fetch(found)?);
-                self.fill(&vectors.members(member, 1), &|i, j| packed.get(i, j))?;
+            self.fill(&values.slice(index, 1), &value)?;
+            if let Some((found, vectors)) = work_vectors.zip(vectors) {
+                let packed = restored(&balance, &spectrum, self.fetch(&found)?);
+                self.fill(&vectors.slice(index, 1), &|i, j| packed.get(i, j))?;
             }
         }
-        staged.judge(Status::NoConvergence)?;
-        staged.publish(&values, Output::ALL, &job.values)?;
-        vectors.iter().zip(&job.vectors).try_for_each(|(vectors, out)| staged.publish(vectors, Output::ALL, out))
+        staged.write_status(Status::NoConvergence)?;
+        staged.write(&values, OutputForm::ALL, &job.values)?;
+        vectors.iter().zip(&job.vectors).try_for_each(|(vectors, out)| staged.write(vectors, OutputForm::ALL, out))
     }
 
+    /// Writes a balanced copy of one matrix. Returns how to undo that, and the checksum for the copy's eigenvalues.
     fn balance(&self, given: &Matrices, balanced: &Matrices) -> Result<(Balance, Checksum)> {
         let (given, n) = (self.fetch(given)?, given.rows);
         let a = &|i, j| given.get(i, j);
         let balance = Balance::new(a, n, true);
         let written = self.fill(balanced, &|i, j| balance.element(a, i, j))?;
-        let epsilon = if given.dtype.real() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-        Ok((balance, Checksum::of(&|i, j| written.get(i, j), n, epsilon)))
+        Ok((balance, Checksum::of(&|i, j| written.get(i, j), n, given.dtype.limits().epsilon)))
     }
 
-    fn fetch(&self, matrix: &Matrices) -> Result<HostMatrix> {
-        let mut host = HostMatrix::like(matrix)?;
-        self.transfers.download(bytemuck::cast_slice_mut(&mut host.words), matrix.address)?;
+    fn fetch(&self, matrix: &Matrices) -> Result<HostCopy> {
+        let mut host = HostCopy::like(matrix)?;
+        self.download_dense(&mut host.bytes, matrix)?;
         Ok(host)
     }
 
-    /// Returns what it has written.
-    fn fill(&self, matrix: &Matrices, elements: Elements) -> Result<HostMatrix> {
-        let mut host = HostMatrix::like(matrix)?;
+    /// Writes one matrix on the device, and returns a copy of what it wrote.
+    fn fill(&self, matrix: &Matrices, elements: Elements) -> Result<HostCopy> {
+        let mut host = HostCopy::like(matrix)?;
         (0..matrix.columns).for_each(|j| (0..matrix.rows).for_each(|i| host.set(i, j, elements(i, j))));
-        self.transfers.upload(matrix.address, host.bytes())?;
+        self.upload_dense(matrix, &host.bytes)?;
         Ok(host)
-    }
-}
-
-/// Room for one problem in double precision.
-struct Wide {
-    work: Matrices,
-    values: Matrices,
-    vectors: Option<Matrices>,
-}
-
-impl Wide {
-    fn new(job: &Eig) -> Result<(Self, [Option<Scratch>; 3])> {
-        let [_, n, _] = job.a.dims();
-        let square = || Matrices::scratch(job.memory, job.a.dtype().double(), [1, n, n]);
-        let ((work, held_work), (values, held_values)) =
-            (square()?, Matrices::scratch(job.memory, job.values.dtype().double(), [1, n, 1])?);
-        let (vectors, held_vectors) = job.vectors.is_some().then(square).transpose()?.unzip();
-        Ok((Self { work, values, vectors }, [Some(held_work), Some(held_values), held_vectors]))
     }
 }
 
 /// Undoes the `balance` in vectors that are packed as in LAPACK.
-fn restored(balance: &Balance, spectrum: &HostMatrix, mut packed: HostMatrix) -> HostMatrix {
+fn restored(balance: &Balance, spectrum: &HostCopy, mut packed: HostCopy) -> HostCopy {
     let (n, mut j) = (packed.rows, 0);
     let mut vector = vec![Complex64::ZERO; n];
     while j < n {
@@ -104,30 +90,27 @@ fn restored(balance: &Balance, spectrum: &HostMatrix, mut packed: HostMatrix) ->
     packed
 }
 
-/// A dense, column-major matrix of any float type.
-struct HostMatrix {
-    words: Vec<u32>,
+/// A dense, column-major matrix of any float dtype, in host memory.
+struct HostCopy {
+    bytes: Vec<u8>,
     dtype: DType,
+    precision: Precision,
     rows: usize,
 }
 
-impl HostMatrix {
-    fn like(&Matrices { dtype, rows, columns, .. }: &Matrices) -> Result<Self> {
-        Ok(Self { words: host::zeros(rows * columns * dtype.size() / 4)?, dtype, rows })
-    }
-
-    fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.words)
+impl HostCopy {
+    fn like(matrix: &Matrices) -> Result<Self> {
+        let (dtype, rows) = (matrix.dtype, matrix.rows);
+        Ok(Self { bytes: host::zeros(matrix.span_bytes())?, dtype, precision: Precision::of(dtype)?, rows })
     }
 
     fn get(&self, i: usize, j: usize) -> Complex64 {
         let (size, mut parts) = (self.dtype.size(), [0; 16]);
-        parts[..size].copy_from_slice(&self.bytes()[(j * self.rows + i) * size..][..size]);
+        parts[..size].copy_from_slice(&self.bytes[(j * self.rows + i) * size..][..size]);
         let [narrow, _]: [Complex32; 2] = bytemuck::cast(parts);
-        if self.dtype.real() == DType::F32 {
-            Complex64::new(narrow.re.into(), narrow.im.into())
-        } else {
-            bytemuck::cast(parts)
+        match self.precision {
+            Precision::Single => Complex64::new(narrow.re.into(), narrow.im.into()),
+            Precision::Double => bytemuck::cast(parts),
         }
     }
 
@@ -135,8 +118,10 @@ impl HostMatrix {
     #[expect(clippy::cast_possible_truncation, reason = "results are rounded to the matrix's own precision")]
     fn set(&mut self, i: usize, j: usize, value: Complex64) {
         let (size, narrow) = (self.dtype.size(), Complex32::new(value.re as f32, value.im as f32));
-        let parts =
-            if self.dtype.real() == DType::F32 { bytemuck::bytes_of(&narrow) } else { bytemuck::bytes_of(&value) };
-        bytemuck::cast_slice_mut(&mut self.words)[(j * self.rows + i) * size..][..size].copy_from_slice(&parts[..size]);
+        let parts = match self.precision {
+            Precision::Single => bytemuck::bytes_of(&narrow),
+            Precision::Double => bytemuck::bytes_of(&value),
+        };
+        self.bytes[(j * self.rows + i) * size..][..size].copy_from_slice(&parts[..size]);
     }
 }

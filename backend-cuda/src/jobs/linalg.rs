@@ -1,4 +1,5 @@
-//! Factorizations: small matrices go to the kernels here, and the others to [`medium`] or [`large`](super::large).
+//! Factorizations: small matrices go to the kernels in `kernels/small/`, and the others to [`medium`] or
+//! [`large`](super::large).
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Pivots, Qr, Solve, Svd};
@@ -6,88 +7,92 @@ use ndkeel_core::backend::{Memory, Offer, View};
 
 use super::medium;
 use crate::CudaBackend;
-use crate::driver::NULL;
-use crate::kernel::{Kernel, Routine, Small};
-use crate::operand::{Matrices, Words, address_of, address_or_null, parameters};
-
-/// The kernel for `a`, if it is small enough for one.
-fn small(routine: Routine, a: &View, k: usize) -> Option<Small> {
-    let [_, m, n] = a.dims();
-    Small::new(routine, a.dtype(), [m, n, k])
-}
+use crate::driver::DevicePtr;
+use crate::kernel::signatures::{small_cholesky, small_eigh, small_lu, small_qr, small_svd};
+use crate::kernel::{Kernel, Launcher, SmallKernel, SmallRoutine};
+use crate::operand::{Matrices, ptr_of, ptr_or_null};
 
 impl CudaBackend {
-    fn factor_small(&self, small: Small, a: &View, status: &View, memory: &Memory, rest: &Words) -> Result<()> {
-        let a = Matrices::of(a)?;
-        let words = parameters![a.count, address_of(status)?, a, *rest];
-        self.kernels.get(&Kernel::Small(small), memory)?.launch(
-            c"factor",
-            [a.count.div_ceil(small.members()), 1],
-            &words,
-        )
+    /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough for one.
+    fn small<'a>(
+        &self,
+        routine: SmallRoutine,
+        a: &View,
+        k: usize,
+        memory: &'a Memory,
+    ) -> Result<Option<(Launcher<'a>, [usize; 2])>> {
+        let [batch, m, n] = a.dims();
+        let Some(small) = SmallKernel::new(routine, a.dtype(), [m, n, k]) else { return Ok(None) };
+        Ok(Some((self.kernels.get(&Kernel::Small(small), memory)?, [batch.div_ceil(small.per_block()), 1])))
     }
 
     pub(crate) fn run_solve(&self, job: &Solve) -> Result<Offer> {
-        let Some(small) = small(Routine::Lu, &job.a, job.b.shape()[2]) else { return Ok(Offer::Declined) };
-        self.factor_small(
-            small,
-            &job.a,
-            &job.status,
-            job.memory,
-            &parameters![Matrices::of(&job.b)?, address_of(&job.x)?, NULL],
-        )
-        .map(|()| Offer::Taken)
+        let Some((kernel, grid)) = self.small(SmallRoutine::Lu, &job.a, job.b.shape()[2], job.memory)? else {
+            return Ok(Offer::Declined);
+        };
+        let (a, b, status, out) = (Matrices::of(&job.a)?, Matrices::of(&job.b)?, ptr_of(&job.status)?, ptr_of(&job.x)?);
+        // SAFETY: the kernel is compiled for the job's sizes. With right-hand sides, it does not write `rows`.
+        unsafe { kernel.launch(grid, small_lu { batch: a.count, status, a, b, out, rows: DevicePtr::NULL })? };
+        Ok(Offer::Taken)
     }
 
     pub(crate) fn run_pivots(&self, job: &Pivots) -> Result<Offer> {
-        let Some(small) = small(Routine::Pivots, &job.a, 0) else { return Ok(Offer::Declined) };
-        let outputs = parameters![Matrices::of(&job.a)?, address_of(&job.pivots)?, NULL];
-        self.factor_small(small, &job.a, &job.status, job.memory, &outputs).map(|()| Offer::Taken)
+        let Some((kernel, grid)) = self.small(SmallRoutine::Pivots, &job.a, 0, job.memory)? else {
+            return Ok(Offer::Declined);
+        };
+        let (a, status, out) = (Matrices::of(&job.a)?, ptr_of(&job.status)?, ptr_of(&job.pivots)?);
+        // SAFETY: the kernel is compiled for the job's sizes. For pivots, it neither reads `b` nor writes `rows`.
+        unsafe { kernel.launch(grid, small_lu { batch: a.count, status, a, b: a, out, rows: DevicePtr::NULL })? };
+        Ok(Offer::Taken)
     }
 
     pub(crate) fn run_lu(&self, job: &Lu) -> Result<()> {
-        let Some(small) = small(Routine::Lu, &job.a, 0) else {
+        let Some((kernel, grid)) = self.small(SmallRoutine::Lu, &job.a, 0, job.memory)? else {
             return if medium::suits_lu(job) { self.medium_lu(job) } else { self.large_lu(job) };
         };
-        let outputs = parameters![Matrices::of(&job.a)?, address_of(&job.factors)?, address_of(&job.rows)?];
-        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+        let (a, status) = (Matrices::of(&job.a)?, ptr_of(&job.status)?);
+        let (out, rows) = (ptr_of(&job.factors)?, ptr_of(&job.rows)?);
+        // SAFETY: the kernel is compiled for the job's sizes. Without right-hand sides, it does not read `b`.
+        unsafe { kernel.launch(grid, small_lu { batch: a.count, status, a, b: a, out, rows }) }
     }
 
     pub(crate) fn run_cholesky(&self, job: &Cholesky) -> Result<()> {
-        let Some(small) = small(Routine::Cholesky, &job.a, 0) else {
+        let Some((kernel, grid)) = self.small(SmallRoutine::Cholesky, &job.a, 0, job.memory)? else {
             return if medium::suits_cholesky(job) { self.medium_cholesky(job) } else { self.large_cholesky(job) };
         };
-        self.factor_small(small, &job.a, &job.status, job.memory, &parameters![address_of(&job.lower)?])
+        let (a, status, lower) = (Matrices::of(&job.a)?, ptr_of(&job.status)?, ptr_of(&job.lower)?);
+        // SAFETY: the kernel is compiled for the job's sizes.
+        unsafe { kernel.launch(grid, small_cholesky { batch: a.count, status, a, lower }) }
     }
 
     pub(crate) fn run_qr(&self, job: &Qr) -> Result<()> {
-        let Some(small) = small(Routine::Qr, &job.a, job.q.shape()[2]) else {
+        let Some((kernel, grid)) = self.small(SmallRoutine::Qr, &job.a, job.q.shape()[2], job.memory)? else {
             return if medium::suits_qr(job) { self.medium_qr(job) } else { self.large_qr(job) };
         };
-        self.factor_small(
-            small,
-            &job.a,
-            &job.status,
-            job.memory,
-            &parameters![address_of(&job.q)?, address_of(&job.r)?],
-        )
+        let (a, status, q, r) = (Matrices::of(&job.a)?, ptr_of(&job.status)?, ptr_of(&job.q)?, ptr_of(&job.r)?);
+        // SAFETY: the kernel is compiled for the job's sizes.
+        unsafe { kernel.launch(grid, small_qr { batch: a.count, status, a, q, r }) }
     }
 
     pub(crate) fn run_eigh(&self, job: &Eigh) -> Result<()> {
-        let Some(small) = small(Routine::Eigh, &job.a, 0) else {
-            let kernel = medium::eigh_kernel(job.a.dtype(), job.a.shape()[1]);
-            return kernel.map_or_else(|| self.large_eigh(job), |it| self.medium_eigh(job, &it));
+        let Some((kernel, grid)) = self.small(SmallRoutine::Eigh, &job.a, 0, job.memory)? else {
+            let suits_medium = medium::suits_eigh(job.a.dtype(), job.a.shape()[1]);
+            return if suits_medium { self.medium_eigh(job) } else { self.large_eigh(job) };
         };
-        let outputs = parameters![address_of(&job.values)?, address_or_null(job.vectors.as_ref())?];
-        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+        let (a, status) = (Matrices::of(&job.a)?, ptr_of(&job.status)?);
+        let (values, vectors) = (ptr_of(&job.values)?, ptr_or_null(job.vectors.as_ref())?);
+        // SAFETY: the kernel is compiled for the job's sizes.
+        unsafe { kernel.launch(grid, small_eigh { batch: a.count, status, a, values, vectors }) }
     }
 
     pub(crate) fn run_svd(&self, job: &Svd) -> Result<()> {
-        let Some(small) = small(Routine::Svd, &job.a, 0) else {
+        let Some((kernel, grid)) = self.small(SmallRoutine::Svd, &job.a, 0, job.memory)? else {
             return if medium::suits_svd(job) { self.medium_svd(job) } else { self.large_svd(job) };
         };
-        let factor = |which: usize| address_or_null(job.vectors.as_ref().map(|vectors| &vectors[which]));
-        let outputs = parameters![address_of(&job.values)?, factor(0)?, factor(1)?];
-        self.factor_small(small, &job.a, &job.status, job.memory, &outputs)
+        let (a, status, values) = (Matrices::of(&job.a)?, ptr_of(&job.status)?, ptr_of(&job.values)?);
+        let factor = |which: usize| ptr_or_null(job.vectors.as_ref().map(|vectors| &vectors[which]));
+        let (u, vh) = (factor(0)?, factor(1)?);
+        // SAFETY: the kernel is compiled for the job's sizes.
+        unsafe { kernel.launch(grid, small_svd { batch: a.count, status, a, values, u, vh }) }
     }
 }

@@ -3,13 +3,14 @@
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::Map;
 
-use super::expression::{Operand, Source, divisors};
+use super::expression::{DeviceExpression, access_of, operand_of};
 use crate::CudaBackend;
-use crate::kernel::{Access, Kernel, THREADS};
-use crate::operand::parameters;
+use crate::kernel::{Access, Divisor, Kernel, Operand, THREADS, signatures};
 
-/// A transpose goes through tiles if both of its axes are at least this long, and its matrices this large.
-const TILED_FROM: [usize; 2] = [3, 512];
+/// A transpose goes through tiles if both of its axes are at least this long.
+const MIN_TILED_LENGTH: usize = 3;
+/// A transpose goes through tiles if its matrices have at least so many elements.
+const MIN_TILED_ELEMENTS: usize = 512;
 /// The bytes of a tile.
 const TILE_BYTES: usize = 16 << 10;
 /// More tiles than this would not fit in shared memory.
@@ -17,39 +18,47 @@ const MAX_TILED_INPUTS: usize = 2;
 
 impl CudaBackend {
     pub(crate) fn run_map(&self, job: &Map) -> Result<()> {
-        let (mut source, mut out) = (Source::of(&job.values)?, Operand::of(&job.out)?);
-        let last = source.shape.len() - 1;
-        if source.program.is_copy() && job.out.is_contiguous() && job.values.inputs[0].is_contiguous() {
-            return self.context.copy(out.address, source.inputs[0].address, job.out.size() * out.dtype.size());
+        let (values, out) = (DeviceExpression::of(&job.values)?, &operand_of(&job.out)?);
+        let last = values.shape.len() - 1;
+        if values.program.is_copy() && job.out.is_contiguous() && job.values.inputs[0].is_contiguous() {
+            // SAFETY: both views are dense and of this size.
+            return unsafe { self.context.copy(out.data, values.inputs[0].data, job.out.size() * out.dtype.size()) };
         }
-        if let Some(axis) = transposed_axis(&source) {
-            source.shape.swap(axis, last - 1);
-            source.inputs.iter_mut().chain([&mut out]).for_each(|operand| operand.strides.swap(axis, last - 1));
-            return self.map_in_tiles(job, &source, &out);
+        if let Some(axis) = transposed_axis(&values) {
+            return self.map_in_tiles(job, axis);
         }
-        let width = Some(source.full_width()).filter(|&width| out.access(last, width) == Access::Packed).unwrap_or(1);
-        let reading = source.reading(last, width, if width == 1 { 4 } else { 2 });
-        let packs: usize = source.packs(&reading).iter().product();
-        let (blocks, words) =
-            (packs.div_ceil(THREADS * reading.depth), parameters![source.arguments(&reading), out, packs]);
-        self.kernels.get(&Kernel::Map(reading), job.memory)?.launch(c"map", [blocks, 1], &words)
+        let width =
+            Some(values.full_width()).filter(|&width| access_of(out, last, width) == Access::Packed).unwrap_or(1);
+        let plan = values.load_plan(last, width, if width == 1 { 4 } else { 2 });
+        let (expression, packs) = (&values.argument(&plan), values.packs(&plan).iter().product::<usize>());
+        let grid = [packs.div_ceil(THREADS * plan.depth), 1];
+        let kernel = self.kernels.get(&Kernel::Map(plan), job.memory)?;
+        // SAFETY: all operands have the expression's shape, and `out` is aligned for packs of this width.
+        unsafe { kernel.launch(grid, signatures::map { expression, out, packs }) }
     }
 
-    fn map_in_tiles(&self, job: &Map, source: &Source, out: &Operand) -> Result<()> {
-        let last = source.shape.len() - 1;
-        let mut reading = source.reading(last, 1, 8);
-        let tiled = source.inputs.iter().zip(&mut reading.access).filter(|(input, _)| runs_along(input, last - 1));
+    /// Maps in tiles over the last axis and `axis`, along which some inputs are dense.
+    fn map_in_tiles(&self, job: &Map, axis: usize) -> Result<()> {
+        let (mut values, mut out) = (DeviceExpression::of(&job.values)?, operand_of(&job.out)?);
+        let last = values.shape.len() - 1;
+        values.shape.swap(axis, last - 1);
+        values.inputs.iter_mut().for_each(|input| input.strides.swap(axis, last - 1));
+        out.strides.swap(axis, last - 1);
+        let mut plan = values.load_plan(last, 1, 8);
+        let tiled = values.inputs.iter().zip(&mut plan.access).filter(|(input, _)| runs_along(input, last - 1));
         let mut widest = 0;
         for (input, access) in tiled.take(MAX_TILED_INPUTS) {
             *access = Access::Tiled;
             widest = widest.max(input.dtype.size());
         }
-        let mut tiles = source.shape.clone();
+        let mut tiles = values.shape.clone();
         let tile = tile_for([tiles[last - 1], tiles[last]], TILE_BYTES / widest.max(4));
         tiles[last - 1..].iter_mut().zip(tile).for_each(|(len, side)| *len = len.div_ceil(side));
-        let words = parameters![source.arguments(&reading), *out, divisors(&tiles)];
-        let kernel = self.kernels.get(&Kernel::MapTiled(reading, tile), job.memory)?;
-        kernel.launch(c"map", [tiles.iter().product(), 1], &words)
+        let (expression, grid) = (&values.argument(&plan), [tiles.iter().product(), 1]);
+        let tiles = signatures::Tiles { shape: Divisor::each(&tiles) };
+        let kernel = self.kernels.get(&Kernel::MapTiled(plan, tile), job.memory)?;
+        // SAFETY: all operands have the expression's shape, with the same two axes swapped, and the tiles cover it.
+        unsafe { kernel.launch(grid, signatures::map_tiled { expression, out: &out, tiles }) }
     }
 }
 
@@ -67,13 +76,13 @@ fn runs_along(input: &Operand, axis: usize) -> bool {
 }
 
 /// The axis along which a transposed input is dense, if tiles would help.
-fn transposed_axis(source: &Source) -> Option<usize> {
-    let last = source.shape.len() - 1;
+fn transposed_axis(values: &DeviceExpression) -> Option<usize> {
+    let last = values.shape.len() - 1;
     let helps = |&axis: &usize| {
-        source.shape[axis].min(source.shape[last]) >= TILED_FROM[0]
-            && source.shape[axis] * source.shape[last] >= TILED_FROM[1]
-            && source.inputs.iter().any(|input| runs_along(input, axis))
+        values.shape[axis].min(values.shape[last]) >= MIN_TILED_LENGTH
+            && values.shape[axis] * values.shape[last] >= MIN_TILED_ELEMENTS
+            && values.inputs.iter().any(|input| runs_along(input, axis))
     };
     // Swapping axes would change what a position means.
-    (0..last).rev().find(helps).filter(|_| !source.program.reads_position())
+    (0..last).rev().find(helps).filter(|_| !values.program.reads_position())
 }

@@ -1,27 +1,25 @@
-//! Batches in which each matrix gets one block.
+//! Factorizations of batches of medium-sized matrices, by the kernels in `kernels/medium/`: a block to a matrix.
 //!
 //! cuSOLVER takes such QRs and SVDs one at a time, and cuBLAS's batched LU takes tiny complex pivots for zero.
 
-use std::ffi::CStr;
-
+use ndkeel_core::backend::Status;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
-use ndkeel_core::backend::{Memory, Status, View};
 use ndkeel_core::{DType, Result};
 
-use super::staging::{Form, Output};
-use crate::driver::NULL;
-use crate::kernel::{Kernel, MEDIUM_THREADS};
-use crate::operand::{Divisor, Matrices, Words, address_of, parameters};
+use super::staging::{InputForm, OutputForm};
+use crate::error::ensure;
+use crate::kernel::{Divisor, Kernel, MEDIUM_THREADS, signatures};
+use crate::operand::{Matrices, TempMatrices, ptr_of};
 use crate::{CudaBackend, limits};
 
-/// With fewer matrices, too much of the device would be idle.
+/// The fewest matrices for a medium QR or SVD. With fewer, too much of the device would be idle.
 const MIN_COUNT: usize = 4;
-/// A warp adds up a column with no more than pairwise accuracy across its lanes.
+/// Past so many rows, a lane's share of a column is too long for a plain sum to stay accurate.
 const MAX_ROWS: usize = 4096;
 
 /// Whether a block for each matrix beats the whole device for one after another. The first takes time in proportion
 /// to a matrix's multiplications, and the second, at these sizes, to the number of matrices.
-fn pays([count, m, n]: [usize; 3], multiplications_per_matrix: usize) -> bool {
+fn beats_cusolver([count, m, n]: [usize; 3], multiplications_per_matrix: usize) -> bool {
     m.max(n) <= MAX_ROWS && count >= MIN_COUNT && m * n * m.min(n) <= count.min(128) * multiplications_per_matrix
 }
 
@@ -29,74 +27,89 @@ pub(super) fn suits_lu(job: &Lu) -> bool {
     job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS
 }
 
-/// Past this size, cuSOLVER's batched routine gives a matrix several blocks.
+/// Past this size cuSOLVER's batched routine is faster, since it gives a matrix several blocks.
 pub(super) fn suits_cholesky(job: &Cholesky) -> bool {
     job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS / 2
 }
 
 pub(super) fn suits_qr(job: &Qr) -> bool {
-    pays(job.a.dims(), 1 << 23)
+    beats_cusolver(job.a.dims(), 1 << 23)
 }
 
 pub(super) fn suits_svd(job: &Svd) -> bool {
-    pays(job.a.dims(), 1 << 20)
+    beats_cusolver(job.a.dims(), 1 << 20)
 }
 
-/// The kernel for these matrices, if a matrix and its vectors fit a block. Past 64 rows, cuSOLVER's batches are faster.
-pub(super) fn eigh_kernel(dtype: DType, n: usize) -> Option<Kernel> {
-    let capacity = n.next_multiple_of(8);
-    let kernel = Kernel::MediumEigh { dtype, capacity };
-    (capacity <= 64 && kernel.shared_bytes() <= limits::SHARED_BYTES).then_some(kernel)
+/// Whether a matrix and its vectors fit a block's shared memory. Past 64 rows, cuSOLVER's batches are faster.
+pub(super) fn suits_eigh(dtype: DType, n: usize) -> bool {
+    n <= 64 && eigh_kernel(dtype, n).shared_bytes() <= limits::SHARED_BYTES
+}
+
+fn eigh_kernel(dtype: DType, n: usize) -> Kernel {
+    Kernel::MediumEigh { dtype, capacity: n.next_multiple_of(8) }
+}
+
+fn elimination_kernel(a: &Matrices) -> Kernel {
+    Kernel::MediumEliminate { dtype: a.dtype, capacity: a.rows.next_power_of_two() }
 }
 
 impl CudaBackend {
-    pub(super) fn medium_eigh(&self, job: &Eigh, kernel: &Kernel) -> Result<()> {
-        let [count, n, _] = job.a.dims();
-        let staged = self.stage(&job.a, Form { hermitian: true, ..Form::SCALED }, &job.status, job.memory)?;
-        let (values, _held) = Matrices::scratch(job.memory, job.values.dtype(), [count, 1, n])?;
-        let words = parameters![staged.work, n, job.vectors.is_some(), values.address, staged.codes.address];
-        self.kernels.get(kernel, job.memory)?.launch(c"diagonalise", [count, 1], &words)?;
-        staged.publish_eigh(job, &values)
+    pub(super) fn medium_eigh(&self, job: &Eigh) -> Result<()> {
+        let ([count, size, _], wants_vectors) = (job.a.dims(), job.vectors.is_some());
+        let staged = self.stage(&job.a, InputForm { hermitian: true, ..InputForm::SCALED }, &job.status, job.memory)?;
+        let spectrum = TempMatrices::new(job.memory, job.values.dtype(), [count, 1, size])?;
+        let (work, values, infos) = (staged.work(), spectrum.buffer.ptr(), staged.infos().ptr());
+        let kernel = self.kernels.get(&eigh_kernel(work.dtype, size), job.memory)?;
+        // SAFETY: each block has a matrix that fits the kernel's capacity, a row of values and an `info`.
+        unsafe { kernel.launch([count, 1], signatures::medium_eigh { work, size, wants_vectors, values, infos })? };
+        staged.write_eigh(job, &spectrum.view())
     }
 
     pub(super) fn medium_lu(&self, job: &Lu) -> Result<()> {
-        let outputs = parameters![address_of(&job.status)?, address_of(&job.factors)?, address_of(&job.rows)?];
-        self.eliminate(c"lu", &job.a, job.memory, &outputs)
+        let (input, status) = (Matrices::of(&job.a)?, ptr_of(&job.status)?);
+        let (n, factors, rows) = (input.rows, ptr_of(&job.factors)?, ptr_of(&job.rows)?);
+        let kernel = self.kernels.get(&elimination_kernel(&input), job.memory)?;
+        // SAFETY: each block has one of the job's matrices, and a thread for each of its rows.
+        unsafe { kernel.launch([input.count, 1], signatures::medium_lu { input, n, status, factors, rows }) }
     }
 
     pub(super) fn medium_cholesky(&self, job: &Cholesky) -> Result<()> {
-        self.eliminate(c"cholesky", &job.a, job.memory, &parameters![address_of(&job.status)?, address_of(&job.lower)?])
-    }
-
-    fn eliminate(&self, entry: &'static CStr, a: &View, memory: &Memory, outputs: &Words) -> Result<()> {
-        let a = Matrices::of(a)?;
-        let kernel = Kernel::MediumEliminate { dtype: a.dtype, capacity: a.rows.next_power_of_two() };
-        self.kernels.get(&kernel, memory)?.launch(entry, [a.count, 1], &parameters![a, a.rows, *outputs])
+        let (input, status, lower) = (Matrices::of(&job.a)?, ptr_of(&job.status)?, ptr_of(&job.lower)?);
+        let kernel = self.kernels.get(&elimination_kernel(&input), job.memory)?;
+        // SAFETY: each block has one of the job's matrices, and a thread for each of its rows.
+        unsafe { kernel.launch([input.count, 1], signatures::medium_cholesky { input, n: input.rows, status, lower }) }
     }
 
     pub(super) fn medium_qr(&self, job: &Qr) -> Result<()> {
-        let ([count, m, n], dtype, q_columns) = (job.a.dims(), job.a.dtype(), job.q.shape()[2]);
-        let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
-        let (reflectors, _held) = Matrices::scratch(job.memory, dtype, [count, m.min(n), 2])?;
-        let (q, _held) = Matrices::scratch(job.memory, dtype, [count, m, q_columns])?;
+        let ([batch, m, n], dtype, q_columns) = (job.a.dims(), job.a.dtype(), job.q.shape()[2]);
+        ensure(suits_qr(job), "a medium matrix has 32-bit offsets")?;
+        let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
+        let heads_and_weights = TempMatrices::new(job.memory, dtype, [batch, m.min(n), 2])?;
+        let q = TempMatrices::new(job.memory, dtype, [batch, m, q_columns])?;
         let kernel = self.kernels.get(&Kernel::MediumQr(dtype), job.memory)?;
-        let common = parameters![staged.work, m, n, reflectors.address];
-        kernel.launch(c"triangularise", [count, 1], &common)?;
-        let blocks = (count * q_columns).div_ceil(MEDIUM_THREADS / 32);
-        kernel.launch(c"form_q", [blocks, 1], &parameters![common, q, Divisor(q_columns), count])?;
-        staged.judge(Status::NoConvergence)?;
-        staged.publish(&staged.work, Output::SCALED_UPPER, &job.r)?;
-        staged.publish(&q, Output::ALL, &job.q)
+        let (work, reflectors, bases) = (staged.work(), heads_and_weights.buffer.ptr(), q.view());
+        let (columns, blocks) = (Divisor(q_columns), (batch * q_columns).div_ceil(MEDIUM_THREADS / 32));
+        // SAFETY: the temporaries are column-major and of these sizes, with two numbers for each reflector.
+        unsafe {
+            kernel.launch([batch, 1], signatures::medium_qr { work, m, n, reflectors })?;
+            kernel.launch([blocks, 1], signatures::medium_form_q { work, m, n, reflectors, bases, columns, batch })?;
+        }
+        staged.write_status(Status::NoConvergence)?;
+        staged.write(&work, OutputForm::SCALED_UPPER, &job.r)?;
+        staged.write(&bases, OutputForm::ALL, &job.q)
     }
 
     pub(super) fn medium_svd(&self, job: &Svd) -> Result<()> {
         let ([count, m, n], dtype) = (job.a.dims(), job.a.dtype());
-        let staged = self.stage(&job.a, Form::SCALED, &job.status, job.memory)?;
-        let (values, _held) = Matrices::scratch(job.memory, dtype.real(), [count, 1, n])?;
-        let held = job.vectors.as_ref().map(|_| Matrices::scratch(job.memory, dtype, [count, n, n])).transpose()?;
-        let v = held.as_ref().map_or(Matrices { address: NULL, ..staged.work }, |(v, _)| *v);
-        let words = parameters![staged.work, m, n, values.address, v, staged.codes.address];
-        self.kernels.get(&Kernel::MediumSvd(dtype), job.memory)?.launch(c"decompose", [count, 1], &words)?;
-        staged.publish_svd(job, [&staged.work, &values, &v], true)
+        ensure(suits_svd(job), "a medium matrix has 32-bit offsets")?;
+        let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
+        let spectrum = TempMatrices::new(job.memory, dtype.real(), [count, 1, n])?;
+        let right = job.vectors.as_ref().map(|_| TempMatrices::new(job.memory, dtype, [count, n, n])).transpose()?;
+        let v = right.as_ref().map_or(Matrices::empty(dtype, n, n), TempMatrices::view);
+        let (work, values, infos) = (staged.work(), spectrum.buffer.ptr(), staged.infos().ptr());
+        let kernel = self.kernels.get(&Kernel::MediumSvd(dtype), job.memory)?;
+        // SAFETY: the temporaries are column-major and of these sizes, and the kernel does without a null `v`.
+        unsafe { kernel.launch([count, 1], signatures::medium_svd { work, m, n, values, v, infos })? };
+        staged.write_svd(job, [&work, &spectrum.view(), &v], true)
     }
 }

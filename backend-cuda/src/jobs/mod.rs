@@ -1,9 +1,11 @@
-//! Plans each job: which kernel or routine, on which grid, with what scratch.
+//! Plans each job: which kernel or routine, on which grid, with which temporaries.
+//!
+//! The `SAFETY` comments here rest on the contract of a job: its views lie inside their buffers, have the shapes and
+//! dtypes that the job documents, and its outputs are dense and ours to write.
 
 mod eig;
 mod expression;
 mod fft;
-mod fold;
 mod indexing;
 mod large;
 mod linalg;
@@ -11,6 +13,7 @@ mod map;
 mod matmul;
 mod medium;
 mod panels;
+mod reduce;
 mod scan;
 mod scratch_bound;
 mod shortlist;
@@ -18,6 +21,5 @@ mod sort;
 mod staging;
 mod top_k;
 
-pub use fft::Plans;
-pub use matmul::SolvedKinds;
-pub use matmul::prefers_reduction as matmul_prefers_reduction;
+pub use fft::FftPlans;
+pub use matmul::{WarmSolves, prefers_reduction};

@@ -1,97 +1,106 @@
-//! Running totals, and compression, which is one of counts.
+//! Running sums and products, and compression, which is a running count.
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::Memory;
 use ndkeel_core::backend::job::{Compress, Scan};
 
-use super::expression::{Operand, Source};
-use super::fold::item_bytes;
+use super::expression::{DeviceExpression, PACK_BYTES, operand_of};
+use super::reduce::item_bytes;
 use crate::CudaBackend;
-use crate::kernel::{COMPRESS_DEPTH, Kernel, Reading, THREADS};
-use crate::operand::{Divisor, Scratch, address_of, parameters};
+use crate::kernel::{COMPRESS_DEPTH, Divisor, Kernel, LoadPlan, THREADS, signatures};
+use crate::operand::{TempBuffer, ptr_of};
 
-/// The bytes that a thread holds: in a tile that waits for a chain, and elsewhere.
+/// The bytes that a thread holds in the scan of long rows, where each tile waits for the earlier ones.
 const CHAINED_BYTES: usize = 128;
-const WALKING_BYTES: usize = 64;
+/// The bytes that a thread holds in the other scans.
+const UNCHAINED_BYTES: usize = 64;
 
-/// Reads as many packs at a time as make so many `bytes`, whether loaded or computed.
-fn holding(bytes: usize, source: &Source, width: usize) -> Reading {
-    let loaded: usize = source.inputs.iter().map(|input| input.dtype.size()).sum();
-    let pack_bytes = width * loaded.max(source.program.dtype().size()).next_power_of_two();
-    source.reading(source.shape.len() - 1, width, (bytes / pack_bytes).clamp(2, 16))
+/// The plan in which a thread holds about so many `bytes` at a time, whether loaded or computed.
+fn plan_holding(bytes: usize, values: &DeviceExpression, width: usize) -> LoadPlan {
+    let loaded: usize = values.inputs.iter().map(|input| input.dtype.size()).sum();
+    let pack_bytes = width * loaded.max(values.program.dtype().size()).next_power_of_two();
+    values.load_plan(values.shape.len() - 1, width, (bytes / pack_bytes).clamp(2, 16))
 }
 
 impl CudaBackend {
     pub(crate) fn run_scan(&self, job: &Scan) -> Result<()> {
-        let (source, [rows, length, inner], out) = (Source::of(&job.values)?, job.out.dims(), address_of(&job.out)?);
+        let ([rows, length, inner], fold) = (job.out.dims(), job.fold);
         if inner > 1 {
-            return self.scan_columns(job, &source);
+            return self.scan_columns(job);
         }
-        let full = source.full_width();
-        let rows_are_aligned = (rows == 1 || length.is_multiple_of(full)) && out.is_multiple_of(16);
-        let width = if source.shape.len() == 1 && rows_are_aligned { full } else { 1 };
-        let item_bytes = item_bytes(job.fold, job.out.dtype());
-        // With larger totals, so long a stretch would leave registers for only one block.
-        let held = if item_bytes > job.out.dtype().size() { CHAINED_BYTES / 2 } else { CHAINED_BYTES };
-        let reading = holding(held, &source, width);
-        let (tile, fold) = (THREADS * reading.depth * width, job.fold);
+        let (values, out) = (DeviceExpression::of(&job.values)?, ptr_of(&job.out)?);
+        let full = values.full_width();
+        let rows_are_aligned = (rows == 1 || length.is_multiple_of(full)) && out.is_aligned_to(PACK_BYTES);
+        let width = if values.shape.len() == 1 && rows_are_aligned { full } else { 1 };
+        let item_bytes = item_bytes(fold, job.out.dtype());
+        // With larger totals, so long a segment would leave registers for only one block.
+        let thread_bytes = if item_bytes > job.out.dtype().size() { CHAINED_BYTES / 2 } else { CHAINED_BYTES };
+        let plan = plan_holding(thread_bytes, &values, width);
+        let tile = THREADS * plan.depth * width;
         if length >= tile {
-            let (tiles, expression) = (length.div_ceil(tile), source.arguments(&reading));
-            let kernel = self.kernels.get(&Kernel::ScanRows { reading, fold, chained: true }, job.memory)?;
-            // What is fetched further ahead than a sixth of the cache is gone again before its turn.
-            let lead = self.cache_bytes / 6 / (THREADS * held);
-            let books = self.chain_books(rows, tiles, item_bytes, job.memory)?;
-            let words = parameters![expression, length, tiles, lead, books.address, out];
-            return kernel.launch(c"scan_rows", [rows * tiles, 1], &words);
+            let (tiles, expression) = (length.div_ceil(tile), &values.argument(&plan));
+            let kernel = self.kernels.get(&Kernel::ScanLongRows(plan, fold), job.memory)?;
+            // Data that is prefetched further ahead than a sixth of L2 is evicted before its turn.
+            let prefetch_tiles = self.l2_bytes / 6 / (THREADS * thread_bytes);
+            let chain = self.chain_state(rows, tiles, item_bytes, job.memory)?;
+            let chain_state = chain.ptr();
+            let arguments = signatures::scan_long_rows { expression, length, tiles, prefetch_tiles, chain_state, out };
+            // SAFETY: there is a block and a node of the chain for each tile, and packs are aligned in `out`.
+            return unsafe { kernel.launch([rows * tiles, 1], arguments) };
         }
-        let mut reading = holding(WALKING_BYTES, &source, width);
+        let mut plan = plan_holding(UNCHAINED_BYTES, &values, width);
         // Enough lanes for a row's packs to be adjacent in memory, and no more depth than that leaves.
         let lanes = length.div_ceil(2 * width).min(32).next_power_of_two();
-        reading.depth = reading.depth.min(if length <= 2 * lanes * width { 2 } else { 8 });
-        let words = parameters![source.arguments(&reading), length, rows, lanes.ilog2() as usize, out];
-        let kernel = self.kernels.get(&Kernel::ScanRows { reading, fold, chained: false }, job.memory)?;
-        kernel.launch(c"scan_rows", [rows.div_ceil(THREADS / lanes), 1], &words)
+        plan.depth = plan.depth.min(if length <= 2 * lanes * width { 2 } else { 8 });
+        let (expression, log_lanes) = (&values.argument(&plan), lanes.ilog2().into());
+        let kernel = self.kernels.get(&Kernel::ScanShortRows(plan, fold), job.memory)?;
+        let arguments = signatures::scan_short_rows { expression, length, rows, log_lanes, out };
+        // SAFETY: the expression and `out` both have `rows` of `length`, and packs are aligned in `out`.
+        unsafe { kernel.launch([rows.div_ceil(THREADS / lanes), 1], arguments) }
     }
 
-    fn scan_columns(&self, job: &Scan, source: &Source) -> Result<()> {
-        let ([outer, length, inner], reading) = (job.out.dims(), holding(WALKING_BYTES, source, 1));
-        let (count, expression) = (outer * inner, source.arguments(&reading));
-        let mut split = self.split(count, length, reading.depth, inner);
+    fn scan_columns(&self, job: &Scan) -> Result<()> {
+        let ([outer, length, inner], values) = (job.out.dims(), DeviceExpression::of(&job.values)?);
+        let (count, plan) = (outer * inner, plan_holding(UNCHAINED_BYTES, &values, 1));
+        let mut split = self.split(count, length, plan.depth, inner);
         // Parts cost a second pass, which is more than a device that is half full loses.
-        if split.blocks >= 2 * self.processors {
+        if split.blocks >= 2 * self.multiprocessors {
             (split.parts, split.part_steps) = (1, length);
         }
-        let common = parameters![expression, Divisor(inner), count, length, split.part_steps, split.lanes];
-        let kernel = self.kernels.get(&Kernel::ScanColumns(reading, job.fold), job.memory)?;
+        let (expression, part_length) = (&values.argument(&plan), split.part_steps);
+        let lines = &signatures::Lines { inner: Divisor(inner), count, length, part_length, lanes: split.lanes };
+        let kernel = self.kernels.get(&Kernel::ScanColumns(plan, job.fold), job.memory)?;
         let totals = split.totals(count, job.fold, job.out.dtype(), job.memory)?;
-        let (grid, totals) = ([split.blocks, split.parts], Scratch::address_or_null(&totals));
-        if split.parts > 1 {
-            kernel.launch(c"total_parts", grid, &parameters![common, totals])?;
+        let (grid, parts, out) = ([split.blocks, split.parts], TempBuffer::ptr_or_null(&totals), ptr_of(&job.out)?);
+        // SAFETY: `lines` describes the expression and `out`, and with several parts there is a total for each.
+        unsafe {
+            if split.parts > 1 {
+                kernel.launch(grid, signatures::total_parts { expression, lines, parts })?;
+            }
+            if split.parts > 2 {
+                let (part_count, lanes) = (split.parts, split.lanes_for_parts());
+                let arguments = signatures::build_part_tree { parts, part_count, lanes, line_count: count };
+                kernel.launch([count.div_ceil(THREADS / lanes), 1], arguments)?;
+            }
+            kernel.launch(grid, signatures::scan_columns { expression, lines, parts, out })
         }
-        if split.parts > 2 {
-            let lanes = split.lanes_for_parts();
-            let words = parameters![totals, split.parts, lanes, count];
-            kernel.launch(c"pair_parts", [count.div_ceil(THREADS / lanes), 1], &words)?;
-        }
-        kernel.launch(c"scan", grid, &parameters![common, totals, address_of(&job.out)?])
     }
 
-    /// The zeroed books of a chain that carries totals of `item_bytes`. See `chain.cuh`.
-    fn chain_books(&self, lines: usize, tiles: usize, item_bytes: usize, memory: &Memory) -> Result<Scratch> {
-        let bytes = 8 + lines * (tiles + tiles / 16) * 2 * item_bytes;
-        let books = Scratch::new(memory, bytes)?;
-        self.context.zero(books.address, bytes)?;
-        Ok(books)
+    /// The zeroed state of a chained scan that carries totals of `item_bytes`. See `chain.cuh`.
+    fn chain_state(&self, lines: usize, tiles: usize, item_bytes: usize, memory: &Memory) -> Result<TempBuffer> {
+        let state = TempBuffer::new(memory, size_of::<u64>() + lines * (tiles + tiles / 16) * 2 * item_bytes)?;
+        state.zero(&self.context).map(|()| state)
     }
 
     pub(crate) fn run_compress(&self, job: &Compress) -> Result<()> {
-        let keep = Source::of(&job.keep)?;
-        let reading = holding(WALKING_BYTES, &keep, 1);
-        let (tiles, expression) = (job.values.size().div_ceil(THREADS * COMPRESS_DEPTH), keep.arguments(&reading));
-        let kernel = self.kernels.get(&Kernel::Compress(reading, job.out.dtype()), job.memory)?;
-        let books = self.chain_books(1, tiles, size_of::<i64>(), job.memory)?;
-        let (values, out) = (Operand::of(&job.values)?, address_of(&job.out)?);
-        let words = parameters![expression, values, tiles, books.address, out, job.out.size()];
-        kernel.launch(c"compress", [tiles, 1], &words)
+        let mask = DeviceExpression::of(&job.keep)?;
+        let plan = plan_holding(UNCHAINED_BYTES, &mask, 1);
+        let (tiles, keep) = (job.values.size().div_ceil(THREADS * COMPRESS_DEPTH), &mask.argument(&plan));
+        let kernel = self.kernels.get(&Kernel::Compress(plan, job.out.dtype()), job.memory)?;
+        let chain = self.chain_state(1, tiles, size_of::<i64>(), job.memory)?;
+        let (values, out, capacity) = (operand_of(&job.values)?, ptr_of(&job.out)?, job.out.size());
+        let arguments = signatures::compress { keep, values, tiles, chain_state: chain.ptr(), out, capacity };
+        // SAFETY: the mask and the values have one length, and the kernel writes no more than `capacity` elements.
+        unsafe { kernel.launch([tiles, 1], arguments) }
     }
 }

@@ -1,36 +1,38 @@
-//! The scratch that factoring a single matrix takes: the copies that [`large`](super::large) stages, and the workspace
-//! that cuSOLVER asks for.
+//! The temporary memory that factoring a single matrix takes: the copies that [`large`](super::large) stages, and the
+//! workspace that cuSOLVER asks for.
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Factorization, ScratchBound};
 
 use super::medium;
-use crate::driver::NULL;
-use crate::kernel::Small;
+use crate::kernel::SmallKernel;
 use crate::operand::Matrices;
 use crate::{CudaBackend, limits};
 
 impl CudaBackend {
     pub(crate) fn bound_scratch(&self, job: &ScratchBound) -> Result<usize> {
         let ScratchBound { factorization, dtype, shape: [m, n], memory, .. } = *job;
-        if m.max(n) <= Small::LIMIT {
+        if m.max(n) <= SmallKernel::LIMIT {
             return Ok(0);
         }
-        limits::at_most(m.saturating_mul(n), limits::ELEMENTS_32, "elements")?;
+        // cuSOLVER's workspace queries are not to be trusted past 32 bits.
+        if m.saturating_mul(n) > limits::ELEMENTS_32 {
+            return Ok(job.usual());
+        }
         // Staging keeps a few numbers for each row and column.
         let staged = job.matrix_bytes() + 2 * (m + n) * dtype.size().max(8);
-        if factorization == Factorization::Eigh && medium::eigh_kernel(dtype, n).is_some() {
+        if factorization == Factorization::Eigh && medium::suits_eigh(dtype, n) {
             return Ok(staged);
         }
-        let none = |dtype, rows, columns| Matrices { address: NULL, dtype, count: 0, rows, columns, strides: [0; 3] };
-        let (a, taus, values) = (none(dtype, m, n), none(dtype, m.min(n), 1), none(dtype.real(), 1, n));
-        let (factors, unused) = ([&a, &values, &none(dtype, n, n)], &values);
+        let (a, taus, values) =
+            (Matrices::empty(dtype, m, n), Matrices::empty(dtype, m.min(n), 1), Matrices::empty(dtype.real(), 1, n));
+        let (factors, unused) = ([&a, &values, &Matrices::empty(dtype, n, n)], &values);
         let workspace = self.solver(memory)?.largest_workspace(|solver| match factorization {
             Factorization::Lu => solver.lu(memory, &a, unused, unused),
             Factorization::Cholesky => solver.cholesky(memory, &a, unused),
             Factorization::Qr => {
                 solver.qr(memory, &a, &taus, unused)?;
-                solver.form_q(memory, &none(dtype, m, m.min(n)), &taus, unused)
+                solver.form_q(memory, &Matrices::empty(dtype, m, m.min(n)), &taus, unused)
             }
             Factorization::Eigh => solver.eigh(memory, &a, true, &values, unused),
             Factorization::SingularValues | Factorization::Svd => {
@@ -39,7 +41,6 @@ impl CudaBackend {
                 // Past its limit, this routine is never called.
                 if m * n <= limits::SVD_ELEMENTS { solver.svd(memory, &a, vectors, factors, unused) } else { Ok(()) }
             }
-            other => Err(crate::unknown(other)),
         })?;
         let is_svd = matches!(factorization, Factorization::SingularValues | Factorization::Svd);
         let vectors = if is_svd { (m + n) * n * dtype.size() } else { 0 };

@@ -6,9 +6,10 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::Offer;
 use ndkeel_core::backend::job::{Shortlist, Sketch};
 
-use crate::driver::NULL;
-use crate::kernel::{HopperSift, Kernel, SIFT_QUERIES, SIFT_WIDTH, SKETCH_PAIRS, THREADS};
-use crate::operand::{Divisor, Scratch, Words, address_of, address_or_null, parameters};
+use crate::driver::DevicePtr;
+use crate::kernel::signatures::{self, Entries, Lists, Scoring};
+use crate::kernel::{Divisor, FILTER_QUERIES, FILTER_WIDTH, HopperFilter, Kernel, SKETCH_PAIRS, THREADS};
+use crate::operand::{TempBuffer, ptr_of, ptr_or_null};
 use crate::{CudaBackend, limits};
 
 /// Past this many features, the slack of a cosine is mostly that of the sum.
@@ -28,20 +29,20 @@ fn cosine_slack(features: usize) -> f64 {
     3.0 * 2f64.powi(-11) + (features + 64) as f64 * 2f64.powi(-21)
 }
 
-/// Where products are made.
-enum Sift {
-    InRegisters(HopperSift),
-    /// By cuBLAS, for at most `longest` rows at a time.
+/// Where the dot products are made and filtered.
+enum FilterMethod {
+    InRegisters(HopperFilter),
+    /// cuBLAS writes them to memory, for at most `longest` rows at a time.
     ThroughMemory {
-        products: Scratch,
+        products: TempBuffer,
         longest: usize,
     },
 }
 
 impl CudaBackend {
-    /// This crate's own tests go the way of the other cards.
-    fn hopper_sift(&self, words: usize) -> Option<HopperSift> {
-        HopperSift::new(self.kernels.architecture(), words).filter(|_| !cfg!(test))
+    /// This crate's own tests take the path of the other cards.
+    fn hopper_filter(&self, words: usize) -> Option<HopperFilter> {
+        HopperFilter::new(self.kernels.native_architecture(), words).filter(|_| !cfg!(test))
     }
 
     pub(crate) fn run_sketch(&self, job: &Sketch) -> Result<Offer> {
@@ -50,77 +51,127 @@ impl CudaBackend {
             return Ok(Offer::Declined);
         }
         let lanes = words.div_ceil(SKETCH_PAIRS).next_power_of_two().min(32);
-        let inputs = [address_of(&job.points)?, address_or_null(job.divisors.as_ref())?, address_of(&job.centre)?];
-        let points = parameters![inputs[..], Divisor(count), features, job.step, lanes.ilog2() as usize];
-        let directions = parameters![address_of(&job.directions)?, places, words, self.hopper_sift(words).is_some()];
-        let words = parameters![points, directions, address_of(&job.squared_norms)?];
+        let arguments = signatures::sketch {
+            points: ptr_of(&job.points)?,
+            divisors: ptr_or_null(job.divisors.as_ref())?,
+            centre: ptr_of(&job.centre)?,
+            count: Divisor(count),
+            features,
+            step: job.step,
+            log_lanes: lanes.ilog2().into(),
+            directions: ptr_of(&job.directions)?,
+            places,
+            words,
+            is_tiled: self.hopper_filter(words).is_some(),
+            squared_norms: ptr_of(&job.squared_norms)?,
+        };
         let kernel = self.kernels.get(&Kernel::Sketch(job.points.dtype()), job.memory)?;
-        kernel.launch(c"sketch", [places.div_ceil(THREADS / lanes), 1], &words).map(|()| Offer::Taken)
+        // SAFETY: the sizes are those of the job's views, which are dense.
+        unsafe { kernel.launch([places.div_ceil(THREADS / lanes), 1], arguments)? };
+        Ok(Offer::Taken)
     }
 
     pub(crate) fn run_shortlist(&self, job: &Shortlist) -> Result<()> {
         let ([rows, words], [queries, wanted]) = (job.rows.dims(), job.indices.dims());
         let capacity = (2 * GROWTH * wanted).max(MIN_CAPACITY).next_multiple_of(Sketch::PLACES);
-        let (counts, array_bytes) = (Scratch::new(job.memory, queries * 4)?, queries * capacity * 4);
-        let arrays = Scratch::new(job.memory, 4 * array_bytes)?;
-        // Scores and rows, twice: a prune moves them from one pair to the other.
-        let mut entries = [[0, 1], [2, 3]].map(|pair| pair.map(|at| arrays.address + (at * array_bytes) as u64));
-        let books = parameters![counts.address, address_of(&job.floors)?, capacity];
-        let terms = [address_of(&job.offsets)?, address_of(&job.row_lengths)?, address_of(&job.query_lengths)?];
-        let scoring = parameters![terms[..], queries, cosine_slack(2 * words).to_bits()];
+        let (counts, array_bytes) =
+            (TempBuffer::new(job.memory, queries * size_of::<u32>())?, queries * capacity * size_of::<u32>());
+        let arrays = TempBuffer::new(job.memory, 4 * array_bytes)?;
+        // Each pruning moves the entries from one pair of arrays to the other.
+        let array = |number: usize| arrays.ptr().byte_add(number * array_bytes);
+        let [entries, mut kept] = [0, 2].map(|first| Entries { scores: array(first), rows: array(first + 1) });
+        let mut lists = Lists { counts: counts.ptr(), thresholds: ptr_of(&job.floors)?, capacity, entries };
+        let (offsets, slack) = (ptr_of(&job.offsets)?, cosine_slack(2 * words));
+        let (row_lengths, query_lengths) = (ptr_of(&job.row_lengths)?, ptr_of(&job.query_lengths)?);
+        let scoring = Scoring { offsets, row_lengths, query_lengths, queries, slack };
 
-        let sift = match self.hopper_sift(words) {
-            Some(sift) => Sift::InRegisters(sift),
+        let method = match self.hopper_filter(words) {
+            Some(filter) => FilterMethod::InRegisters(filter),
             None => self.room_for_products(job)?,
         };
         let kernel = self.kernels.get(&Kernel::Shortlist, job.memory)?;
-        kernel.launch(c"start", [queries.div_ceil(THREADS), 1], &parameters![books, entries[0][..], queries])?;
+        // SAFETY: `lists` has a count and a threshold for each query.
+        unsafe { kernel.launch([queries.div_ceil(THREADS), 1], signatures::start_lists { lists, queries })? };
         let mut seen = 0;
         while seen < rows {
-            let (end, lists) = ((GROWTH * seen).max(capacity).min(rows), parameters![books, entries[0][..]]);
-            let rest = parameters![scoring, lists];
-            match &sift {
-                Sift::InRegisters(sift) => self.sift_in_registers(job, *sift, seen..end, &rest)?,
-                Sift::ThroughMemory { products, longest } => limits::runs(end - seen, *longest)
-                    .try_for_each(|(offset, count)| self.sift_block(job, [seen + offset, count], products, &rest))?,
+            let end = (GROWTH * seen).max(capacity).min(rows);
+            let indices = if end == rows { ptr_of(&job.indices)? } else { DevicePtr::NULL };
+            // SAFETY: the rows are the job's, in whole tiles, and `lists` and `kept` have `capacity` for each query.
+            unsafe {
+                match &method {
+                    FilterMethod::InRegisters(filter) => {
+                        self.filter_in_registers(job, *filter, seen..end, scoring, lists)?
+                    }
+                    FilterMethod::ThroughMemory { products, longest } => {
+                        for (first, count) in limits::runs(end - seen, *longest) {
+                            let rows = seen + first..seen + first + count;
+                            self.filter_through_memory(job, products.ptr(), rows, scoring, lists)?;
+                        }
+                    }
+                }
+                kernel.launch([queries, 1], signatures::prune_lists { lists, kept, wanted, indices })?;
             }
-            let indices = if end == rows { address_of(&job.indices)? } else { NULL };
-            kernel.launch(c"prune", [queries, 1], &parameters![lists, entries[1][..], wanted, indices])?;
-            entries.reverse();
+            std::mem::swap(&mut lists.entries, &mut kept);
             seen = end;
         }
         Ok(())
     }
 
-    fn sift_in_registers(&self, job: &Shortlist, sift: HopperSift, rows: Range<usize>, rest: &Words) -> Result<()> {
+    /// # Safety
+    ///
+    /// `rows` must be whole tiles of the job's rows, and the other arguments must be those of this job.
+    unsafe fn filter_in_registers(
+        &self,
+        job: &Shortlist,
+        filter: HopperFilter,
+        rows: Range<usize>,
+        scoring: Scoring,
+        lists: Lists,
+    ) -> Result<()> {
         /// Loading a block's queries takes as long as a few tiles.
         const TILES_PER_WAVE: usize = 64;
         const MAX_WAVES: usize = 8;
-        let (across, tiles) = (job.indices.shape()[0].div_ceil(HopperSift::QUERIES), rows.len() / HopperSift::TILE);
+        let (first_tile, all_tiles) = (rows.start / HopperFilter::TILE, rows.len() / HopperFilter::TILE);
         // A block fills a multiprocessor, so the grid stops just short of whole waves.
-        let waves = (across * tiles / (self.processors * TILES_PER_WAVE)).clamp(1, MAX_WAVES);
-        let parts = (waves * self.processors / across).clamp(1, tiles);
-        let directions = [address_of(&job.queries)?, address_of(&job.rows)?];
-        let words = parameters![directions[..], rows.start / HopperSift::TILE, tiles, *rest];
-        self.kernels.get(&Kernel::HopperSift(sift), job.memory)?.launch(c"sift", [across, parts], &words)
+        let across = scoring.queries.div_ceil(HopperFilter::QUERIES);
+        let waves = (across * all_tiles / (self.multiprocessors * TILES_PER_WAVE)).clamp(1, MAX_WAVES);
+        let parts = (waves * self.multiprocessors / across).clamp(1, all_tiles);
+        let (query_directions, row_directions) = (ptr_of(&job.queries)?, ptr_of(&job.rows)?);
+        let arguments =
+            signatures::filter_hopper { query_directions, row_directions, first_tile, all_tiles, scoring, lists };
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.kernels.get(&Kernel::HopperFilter(filter), job.memory)?.launch([across, parts], arguments) }
     }
 
-    fn room_for_products(&self, job: &Shortlist) -> Result<Sift> {
+    fn room_for_products(&self, job: &Shortlist) -> Result<FilterMethod> {
         let (bytes_per_row, room) = (2 * job.indices.shape()[0], job.memory.stats().room() / 2);
         let fitting = room.min(MAX_PRODUCT_BYTES) / bytes_per_row;
         let longest = fitting.clamp(1, job.rows.shape()[0]).next_multiple_of(Sketch::PLACES);
-        let products = Scratch::new(job.memory, longest * bytes_per_row)?;
+        let products = TempBuffer::new(job.memory, longest * bytes_per_row)?;
         // cuBLAS writes it all, but initcheck misses some of those writes, and would blame the kernel that reads them.
-        self.context.zero(products.address, longest * bytes_per_row)?;
-        Ok(Sift::ThroughMemory { products, longest })
+        products.zero(&self.context)?;
+        Ok(FilterMethod::ThroughMemory { products, longest })
     }
 
-    fn sift_block(&self, job: &Shortlist, [first, count]: [usize; 2], products: &Scratch, rest: &Words) -> Result<()> {
-        let ([queries, _], [_, words], packs) = (job.indices.dims(), job.rows.dims(), count / SIFT_WIDTH);
-        let directions = [address_of(&job.queries)?, address_of(&job.rows)? + (first * words * 4) as u64];
-        self.blas(job.memory)?.half_products([queries, count, 2 * words], directions, products.address)?;
-        let grid = [packs.div_ceil(THREADS), queries.div_ceil(SIFT_QUERIES)];
-        let words = parameters![products.address, packs, first, *rest];
-        self.kernels.get(&Kernel::Shortlist, job.memory)?.launch(c"sift", grid, &words)
+    /// # Safety
+    ///
+    /// As for [`filter_in_registers`](Self::filter_in_registers). `products` must have a half for each query and row.
+    unsafe fn filter_through_memory(
+        &self,
+        job: &Shortlist,
+        products: DevicePtr,
+        rows: Range<usize>,
+        scoring: Scoring,
+        lists: Lists,
+    ) -> Result<()> {
+        let (words, first_row, packs) = (job.rows.shape()[1], rows.start, rows.len() / FILTER_WIDTH);
+        let directions = [ptr_of(&job.queries)?, ptr_of(&job.rows)?.byte_add(first_row * words * size_of::<u32>())];
+        let grid = [packs.div_ceil(THREADS), scoring.queries.div_ceil(FILTER_QUERIES)];
+        // SAFETY: the caller vouches for the arguments, and a word of a direction is two halves.
+        unsafe {
+            self.blas(job.memory)?.half_products([scoring.queries, rows.len(), 2 * words], directions, products)?;
+            let kernel = self.kernels.get(&Kernel::Shortlist, job.memory)?;
+            kernel.launch(grid, signatures::filter_products { products, packs, first_row, scoring, lists })
+        }
     }
 }

@@ -2,83 +2,107 @@
 
 use ndkeel_core::backend::job::Sort;
 use ndkeel_core::backend::{View, in_shrinking_runs};
-use ndkeel_core::{DType, Error, Result};
+use ndkeel_core::{DType, Result};
 
 use crate::CudaBackend;
-use crate::driver::NULL;
-use crate::kernel::{Kernel, Radix, THREADS};
-use crate::operand::{Matrices, Scratch, address_of, address_or_null, parameters};
+use crate::driver::DevicePtr;
+use crate::kernel::{Kernel, RadixPass, THREADS, signatures};
+use crate::operand::{Matrices, TempBuffer, ptr_of, ptr_or_null};
 
-/// The most keys that a thread holds in the sorts of short rows, and the fewest.
-const DEPTHS: [usize; 2] = [16, 4];
+/// The fewest keys that a thread holds in the sorts of short rows.
+const MIN_DEPTH: usize = 4;
+/// The most keys that a thread holds in the sorts of short rows.
+const MAX_DEPTH: usize = 16;
 /// The longest row that a warp sorts.
-pub(super) const WARP_LENGTH: usize = 32 * DEPTHS[0];
+pub(super) const WARP_LENGTH: usize = 32 * MAX_DEPTH;
 /// A `u64` for each of the 256 digits.
-const DIGIT_TABLE_BYTES: usize = 256 * 8;
+const DIGIT_TABLE_BYTES: usize = 256 * size_of::<u64>();
+
+/// The pointer to `count` rows of an array, from row `first` on, or null without an array.
+fn rows_of<'a>(view: Option<&View<'a>>, first: usize, count: usize) -> Result<DevicePtr<'a>> {
+    view.map_or(Ok(DevicePtr::NULL), |view| Ok(Matrices::of(view)?.slice(first, count).ptr()))
+}
 
 impl CudaBackend {
     pub(crate) fn run_sort(&self, job: &Sort) -> Result<()> {
-        let ([rows, length], dtype, [most, fewest]) = (job.keys.dims(), job.keys.dtype(), DEPTHS);
-        if length > THREADS * most {
+        let ([rows, row_length], dtype, descending) = (job.keys.dims(), job.keys.dtype(), job.descending);
+        if row_length > THREADS * MAX_DEPTH {
             // A run's positions fit 32 bits, unless it is a single row.
-            let longest = u32::MAX as usize / length;
+            let longest = u32::MAX as usize / row_length;
             return in_shrinking_runs(rows, longest, |first, count| self.sort_long_rows(job, first, count));
         }
-        let (values, indices) = (address_or_null(job.values.as_ref())?, address_or_null(job.indices.as_ref())?);
-        let (keys, rest) = (address_of(&job.keys)?, parameters![job.descending, values, indices]);
-        if length > WARP_LENGTH {
-            let kernel = Kernel::BlockSort { dtype, depth: length.div_ceil(THREADS).next_multiple_of(fewest) };
-            let words = parameters![keys, length, rest];
-            return self.kernels.get(&kernel, job.memory)?.launch(c"sort_block", [rows, 1], &words);
+        let input = ptr_of(&job.keys)?;
+        let (values, indices) = (ptr_or_null(job.values.as_ref())?, ptr_or_null(job.indices.as_ref())?);
+        if row_length > WARP_LENGTH {
+            let depth = row_length.div_ceil(THREADS).next_multiple_of(MIN_DEPTH);
+            let kernel = self.kernels.get(&Kernel::BlockSort { dtype, depth }, job.memory)?;
+            let arguments = signatures::sort_block { input, row_length, descending, values, indices };
+            // SAFETY: all arrays are dense, with a row for each block, and a row fits the block's tile.
+            return unsafe { kernel.launch([rows, 1], arguments) };
         }
-        let depth = if length <= 2 * fewest { fewest } else { most };
-        let lanes = length.div_ceil(depth).next_power_of_two();
-        let words = parameters![keys, rows, length, lanes.ilog2() as usize, rest];
-        let kernel = self.kernels.get(&Kernel::WarpSort { dtype, depth }, job.memory)?;
-        kernel.launch(c"sort_warp", [rows.div_ceil(THREADS / lanes), 1], &words)
+        let depth = if row_length <= 2 * MIN_DEPTH { MIN_DEPTH } else { MAX_DEPTH };
+        let lanes = row_length.div_ceil(depth).next_power_of_two();
+        let (kernel, log_lanes) =
+            (self.kernels.get(&Kernel::WarpSort { dtype, depth }, job.memory)?, lanes.ilog2().into());
+        let arguments = signatures::sort_warp { input, rows, row_length, log_lanes, descending, values, indices };
+        // SAFETY: all arrays are dense and of this shape, and a row fits the registers of its lanes.
+        unsafe { kernel.launch([rows.div_ceil(THREADS / lanes), 1], arguments) }
     }
 
+    /// Sorts so many `rows`, from `first_row` on, by Onesweep. The keys are left unchanged, so it may be retried.
     fn sort_long_rows(&self, job: &Sort, first_row: usize, rows: usize) -> Result<()> {
-        let ([_, length], dtype) = (job.keys.dims(), job.keys.dtype());
-        let start =
-            |view: Option<&View>| view.map_or(Ok(NULL), |view| Ok::<_, Error>(Matrices::of(view)?.member(first_row)));
-        let (keys, values, indices) =
+        let ([_, length], dtype, descending) = (job.keys.dims(), job.keys.dtype(), job.descending);
+        let start = |view| rows_of(view, first_row, rows);
+        let (input, values, indices) =
             (start(Some(&job.keys))?, start(job.values.as_ref())?, start(job.indices.as_ref())?);
         let position = if u32::try_from(length).is_ok() { DType::U32 } else { DType::U64 };
-        let radix = Radix { dtype, position, with_indices: job.indices.is_some() };
+        let radix = RadixPass { dtype, position, with_indices: job.indices.is_some() };
         let kernel = self.kernels.get(&Kernel::RadixSort(radix), job.memory)?;
         let (passes, row_tiles) = (dtype.size(), length.div_ceil(radix.tile()));
 
-        let (histogram_bytes, report_bytes) = (rows * passes * DIGIT_TABLE_BYTES, rows * row_tiles * DIGIT_TABLE_BYTES);
-        let book_bytes = histogram_bytes + report_bytes + passes * 8;
-        let books = Scratch::new(job.memory, book_bytes)?;
-        let (histograms, reports) = (books.address, books.address + histogram_bytes as u64);
-        let tickets = reports + report_bytes as u64;
+        let (histogram_bytes, status_bytes) = (rows * passes * DIGIT_TABLE_BYTES, rows * row_tiles * DIGIT_TABLE_BYTES);
+        let counters = TempBuffer::new(job.memory, histogram_bytes + status_bytes + passes * size_of::<u64>())?;
+        let (histograms, tile_statuses) = (counters.ptr(), counters.ptr().byte_add(histogram_bytes));
+        let tickets = tile_statuses.byte_add(status_bytes);
 
-        // Passes alternate between a spare and the outputs. There is one pass or an even number, and the last writes
-        // the outputs.
+        // Passes alternate between spare arrays and the outputs. There is one pass or an even number, and the last
+        // writes the outputs. If the sorted keys are not wanted, a third spare stands in for them until then.
         let spare = |needed: bool, dtype: DType| {
-            (needed && passes > 1).then(|| Scratch::new(job.memory, rows * length * dtype.size())).transpose()
+            (needed && passes > 1).then(|| TempBuffer::new(job.memory, rows * length * dtype.size())).transpose()
         };
         let spares = [spare(true, dtype)?, spare(radix.with_indices, position)?, spare(job.values.is_none(), dtype)?];
-        let [spare_keys, spare_origins, stand_in] = spares.each_ref().map(Scratch::address_or_null);
+        let [spare_keys, spare_positions, stand_in] = spares.each_ref().map(TempBuffer::ptr_or_null);
 
-        self.context.zero(books.address, book_bytes)?;
+        counters.zero(&self.context)?;
         // Enough blocks to fill the device, and to keep each one's counts within 32 bits.
         let parts = (self.resident_threads / THREADS).div_ceil(rows).max(length >> 30).min(row_tiles);
-        let words = parameters![keys, length, parts, job.descending, histograms];
-        kernel.launch(c"count_digits", [rows * parts, 1], &words)?;
-        let mut from = [keys, NULL];
+        let arguments = signatures::count_digits { input, length, parts, descending, histograms };
+        // SAFETY: each row of keys has a histogram for each pass.
+        unsafe { kernel.launch([rows * parts, 1], arguments)? };
+        let (mut input, mut positions) = (input, DevicePtr::NULL);
         for pass in 0..passes {
-            let to = match passes - 1 - pass {
-                0 => [values, indices],
-                left if left.is_multiple_of(2) => [if values == NULL { stand_in } else { values }, indices],
-                _ => [spare_keys, spare_origins],
+            let (sorted, sorted_positions) = match passes - 1 - pass {
+                0 => (values, indices),
+                left if left.is_multiple_of(2) => (if job.values.is_some() { values } else { stand_in }, indices),
+                _ => (spare_keys, spare_positions),
             };
-            let words =
-                parameters![from[..], to[..], length, row_tiles, pass, job.descending, histograms, reports, tickets];
-            kernel.launch(c"sort_pass", [rows * row_tiles, 1], &words)?;
-            from = to;
+            let arguments = signatures::sort_pass {
+                input,
+                positions,
+                sorted,
+                sorted_positions,
+                length,
+                row_tiles,
+                pass,
+                descending,
+                histograms,
+                tile_statuses,
+                tickets,
+            };
+            // SAFETY: all arrays have `rows` of `length`, the histograms are those of these keys, and each tile has a
+            // block and a status.
+            unsafe { kernel.launch([rows * row_tiles, 1], arguments)? };
+            (input, positions) = (sorted, sorted_positions);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Selection. Few long rows are cut into parts, whose survivors compete again.
+//! Top-k by radix selection. Where long rows are few, each is cut into parts, whose survivors compete in another round.
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::Offer;
@@ -6,11 +6,11 @@ use ndkeel_core::backend::job::TopK;
 
 use super::sort::WARP_LENGTH;
 use crate::CudaBackend;
-use crate::driver::NULL;
-use crate::kernel::{Kernel, THREADS};
-use crate::operand::{Scratch, address_of, parameters};
+use crate::driver::DevicePtr;
+use crate::kernel::{Kernel, THREADS, signatures};
+use crate::operand::{TempBuffer, ptr_of};
 
-/// A part has at least so many keys for each that is wanted, and so many in all.
+/// A part has at least so many keys for each that is wanted.
 const KEYS_PER_SURVIVOR: usize = 16;
 const SHORTEST_PART: usize = 1 << 14;
 /// The kernel counts a part's keys in 31 bits.
@@ -26,37 +26,45 @@ impl CudaBackend {
         filling.min(length / SHORTEST_PART.max(k.saturating_mul(KEYS_PER_SURVIVOR))).max(1)
     }
 
-    /// The keys that one block looks at in each round, in all.
-    fn longest_path(&self, rows: usize, length: usize, k: usize) -> usize {
+    /// The keys that one block reads, summed over the rounds.
+    fn critical_path(&self, rows: usize, length: usize, k: usize) -> usize {
         match self.parts_of(rows, length, k) {
             1 => length,
-            parts => length / parts + self.longest_path(rows, parts * k, k),
+            parts => length / parts + self.critical_path(rows, parts * k, k),
         }
     }
 
     pub(crate) fn run_top_k(&self, job: &TopK) -> Result<Offer> {
         let ([rows, mut length], [_, k], dtype) = (job.keys.dims(), job.indices.dims(), job.keys.dtype());
-        let is_starved =
-            self.longest_path(rows, length, k) > LONE_BLOCK_LENGTH.max(rows * length / BLOCKS_TO_BEAT_SORTING);
-        if length <= WARP_LENGTH || is_starved || length.min(k.saturating_mul(2 * KEYS_PER_SURVIVOR)) > LONGEST_PART {
+        let sorting_is_faster =
+            self.critical_path(rows, length, k) > LONE_BLOCK_LENGTH.max(rows * length / BLOCKS_TO_BEAT_SORTING);
+        if length <= WARP_LENGTH
+            || sorting_is_faster
+            || length.min(k.saturating_mul(2 * KEYS_PER_SURVIVOR)) > LONGEST_PART
+        {
             return Ok(Offer::Declined);
         }
         let kernel = self.kernels.get(&Kernel::TopK(dtype), job.memory)?;
-        let (mut from, mut _held) = ([address_of(&job.keys)?, NULL], None);
+        // The keys that survived the last round, and their positions.
+        let mut last_round: Option<[TempBuffer; 2]> = None;
         loop {
-            let parts = self.parts_of(rows, length, k);
-            let launch = |to: &[u64]| {
-                let words = parameters![from[..], length, parts, k, job.descending, *to];
-                kernel.launch(c"top_k", [rows * parts, 1], &words)
-            };
+            let (parts, wanted, descending) = (self.parts_of(rows, length, k), k, job.descending);
+            let buffer = |bytes: usize| TempBuffer::new(job.memory, rows * parts * k * bytes);
+            let round = if parts > 1 { Some([buffer(dtype.size())?, buffer(size_of::<i64>())?]) } else { None };
+            let [input, positions] = pointers_or(&last_round, [ptr_of(&job.keys)?, DevicePtr::NULL]);
+            let [survivors, indices] = pointers_or(&round, [DevicePtr::NULL, ptr_of(&job.indices)?]);
+            let arguments =
+                signatures::top_k { input, positions, length, parts, wanted, descending, survivors, indices };
+            // SAFETY: the inputs have `rows` of `length`, and the outputs have `k` entries for each block.
+            unsafe { kernel.launch([rows * parts, 1], arguments)? };
             if parts == 1 {
-                return launch(&[NULL, address_of(&job.indices)?]).map(|()| Offer::Taken);
+                return Ok(Offer::Taken);
             }
-            let count = rows * parts * k;
-            let survivors = [Scratch::new(job.memory, count * dtype.size())?, Scratch::new(job.memory, count * 8)?];
-            let to = survivors.each_ref().map(|scratch| scratch.address);
-            launch(&to)?;
-            (from, length, _held) = (to, parts * k, Some(survivors));
+            (length, last_round) = (parts * k, round);
         }
     }
+}
+
+fn pointers_or<'a>(buffers: &'a Option<[TempBuffer; 2]>, default: [DevicePtr<'a>; 2]) -> [DevicePtr<'a>; 2] {
+    buffers.as_ref().map_or(default, |buffers| buffers.each_ref().map(TempBuffer::ptr))
 }

@@ -1,7 +1,7 @@
 //! Compiled kernels on disk, so that only a program's first run waits for the compiler.
 //!
-//! An entry is named by the hash of its recipe, and holds a 16-byte checksum and then the image. Entries appear whole,
-//! by renaming. One that is damaged is made again, and a folder that cannot be written only costs time.
+//! An entry is named by the hash of its key, and holds a 16-byte checksum and then the image. Entries appear whole, by
+//! renaming. A damaged entry is compiled again, and a folder that cannot be written only costs time.
 //!
 //! Past a bound, the entries unused for longest are removed. Another process that wants one just compiles it again.
 
@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 const MAX_BYTES: u64 = 512 << 20;
 /// Listing the folder is slow. So it is pruned at the first store, and then whenever this share of the bound is added.
 const PRUNING_SHARE: u64 = 16;
-/// Starts the name of an entry that is being written, or whose writer was killed.
+/// The prefix of an entry that is being written, or whose writer was killed.
 const UNFINISHED: &str = ".ndkeel-";
 
 pub(super) struct DiskCache {
@@ -28,7 +28,8 @@ pub(super) struct DiskCache {
 }
 
 impl DiskCache {
-    /// In `NDKEEL_CACHE_DIR`, or nowhere if that is empty; without it, in the user's cache folder.
+    /// The cache in `NDKEEL_CACHE_DIR`, or none if that is empty. Without the variable, it is in the user's cache
+    /// folder.
     pub fn for_user() -> Self {
         let folder = match std::env::var_os("NDKEEL_CACHE_DIR") {
             Some(named) => Some(PathBuf::from(named)).filter(|named| !named.as_os_str().is_empty()),
@@ -41,9 +42,9 @@ impl DiskCache {
         Self { folder, max_bytes, allowance: 0.into() }
     }
 
-    pub fn get_or_make(&self, recipe: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    pub fn get_or_make(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         let Some(folder) = &self.folder else { return make() };
-        let name = xxh3_128(recipe.as_bytes());
+        let name = xxh3_128(key.as_bytes());
         let path = folder.join(format!("{name:032x}"));
         if let Some(image) = read(&path, name) {
             let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
@@ -61,7 +62,7 @@ impl DiskCache {
     }
 }
 
-/// Seeded by the name, so that an entry under another's name counts as damaged.
+/// The checksum is seeded by the name, so that an entry under another's name counts as damaged.
 fn checksum(name: u128, image: &[u8]) -> [u8; 16] {
     xxh3_128_with_seed(image, bytemuck::cast::<_, [u64; 2]>(name)[0]).to_le_bytes()
 }
@@ -108,7 +109,7 @@ mod tests {
     fn an_entry_is_reused_until_it_is_damaged() {
         let folder = tempfile::tempdir().unwrap();
         let cache = DiskCache::new(Some(folder.path().join("new")), MAX_BYTES);
-        let get = |recipe, made: &[u8]| cache.get_or_make(recipe, || Ok(made.into())).unwrap();
+        let get = |key, made: &[u8]| cache.get_or_make(key, || Ok(made.into())).unwrap();
         assert_eq!(get("a", b"first"), b"first");
         assert_eq!(get("a", b"second"), b"first");
 

@@ -1,4 +1,4 @@
-//! The shape of a pass of the device-wide radix sort.
+//! The geometry of a pass of the device-wide radix sort.
 
 use ndkeel_core::DType;
 
@@ -6,16 +6,16 @@ use super::THREADS;
 
 /// One instance of `sort_radix.cu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Radix {
+pub struct RadixPass {
     pub dtype: DType,
     /// `U32` or `U64`: holds any position in the input.
     pub position: DType,
     pub with_indices: bool,
 }
 
-impl Radix {
+impl RadixPass {
     /// The blocks that should share a multiprocessor, which bounds a thread's registers.
-    pub fn blocks(&self) -> usize {
+    pub fn min_blocks(&self) -> usize {
         if self.with_indices { 2 } else { 3 }
     }
 
@@ -25,6 +25,7 @@ impl Radix {
         (if self.with_indices { 112 } else { 128 }) / widest
     }
 
+    /// The keys that a block sorts.
     pub fn tile(&self) -> usize {
         THREADS * self.depth()
     }

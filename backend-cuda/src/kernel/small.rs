@@ -4,8 +4,8 @@ use ndkeel_core::DType;
 
 /// A routine on `m` × `n` matrices that fit in shared memory. See `small/block.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Small {
-    pub routine: Routine,
+pub struct SmallKernel {
+    pub routine: SmallRoutine,
     pub dtype: DType,
     pub m: usize,
     pub n: usize,
@@ -14,7 +14,7 @@ pub struct Small {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Routine {
+pub enum SmallRoutine {
     Matmul,
     Lu,
     /// `Lu`, for its signed pivots alone.
@@ -25,17 +25,17 @@ pub enum Routine {
     Svd,
 }
 
-/// The most that one thread keeps in registers.
+/// The most bytes of a matrix that one thread keeps in registers.
 const REGISTER_BYTES: usize = 340;
 /// A block's matrices take about this much shared memory, so that several blocks fit a multiprocessor.
 const SHARED_BYTES: usize = 24 << 10;
 
-impl Small {
+impl SmallKernel {
     /// The largest dimension that these kernels take.
     pub const LIMIT: usize = 32;
 
     /// The kernel for these sizes, if they are small enough for one.
-    pub fn new(routine: Routine, dtype: DType, [m, n, k]: [usize; 3]) -> Option<Self> {
+    pub fn new(routine: SmallRoutine, dtype: DType, [m, n, k]: [usize; 3]) -> Option<Self> {
         Some(Self { routine, dtype, m, n, k }).filter(|small| small.size() <= Self::LIMIT)
     }
 
@@ -43,12 +43,13 @@ impl Small {
         self.m.max(self.n).max(self.k)
     }
 
-    fn member_bytes(&self) -> usize {
+    /// The shared memory for one matrix, with its right-hand sides or its other factors.
+    fn matrix_bytes(&self) -> usize {
         let Self { m, n, k, .. } = self;
         let elements = match self.routine {
-            Routine::Matmul => m * (k + 1) + k * n,
-            Routine::Lu | Routine::Pivots | Routine::Cholesky | Routine::Qr => m * (n + k),
-            Routine::Eigh | Routine::Svd => (m + n) * n,
+            SmallRoutine::Matmul => m * (k + 1) + k * n,
+            SmallRoutine::Lu | SmallRoutine::Pivots | SmallRoutine::Cholesky | SmallRoutine::Qr => m * (n + k),
+            SmallRoutine::Eigh | SmallRoutine::Svd => (m + n) * n,
         };
         elements * self.dtype.size()
     }
@@ -56,8 +57,8 @@ impl Small {
     /// The threads that share a matrix in a factorization.
     pub(super) fn team(&self) -> usize {
         let fits_one_thread = match self.routine {
-            Routine::Lu | Routine::Pivots | Routine::Cholesky => {
-                self.size() <= 9 && self.member_bytes() <= REGISTER_BYTES
+            SmallRoutine::Lu | SmallRoutine::Pivots | SmallRoutine::Cholesky => {
+                self.size() <= 9 && self.matrix_bytes() <= REGISTER_BYTES
             }
             _ => self.size() <= 4,
         };
@@ -65,19 +66,19 @@ impl Small {
     }
 
     /// The matrices in a block.
-    pub fn members(&self) -> usize {
-        if self.routine == Routine::Matmul {
-            return (SHARED_BYTES / self.member_bytes()).clamp(1, 1024 / (self.m * self.n).min(256));
+    pub fn per_block(&self) -> usize {
+        if self.routine == SmallRoutine::Matmul {
+            return (SHARED_BYTES / self.matrix_bytes()).clamp(1, 1024 / (self.m * self.n).min(256));
         }
-        // Whole warps' worth, up to four.
+        // One to four whole warps.
         let per_warp = 32 / self.team();
-        per_warp * (SHARED_BYTES / (per_warp * self.member_bytes())).clamp(1, 4)
+        per_warp * (SHARED_BYTES / (per_warp * self.matrix_bytes())).clamp(1, 4)
     }
 
     pub(super) fn threads(&self) -> usize {
         match self.routine {
-            Routine::Matmul => (64 * self.members()).min(super::THREADS),
-            _ => self.team() * self.members(),
+            SmallRoutine::Matmul => (64 * self.per_block()).min(super::THREADS),
+            _ => self.team() * self.per_block(),
         }
     }
 }

@@ -1,55 +1,51 @@
-//! From a kernel's instance to its C++.
+//! From an instance of a template to the C++ that NVRTC compiles.
 
 use std::fmt::Write;
 
 use ndkeel_core::DType;
-use ndkeel_core::backend::job::Fold;
+use ndkeel_core::backend::job::{Cholesky, Fold, Solve};
 
-use super::{COMPRESS_DEPTH, INDEXING_DEPTH, SIFT_QUERIES, SIFT_WIDTH, SKETCH_PAIRS, STAGING_TILE};
-use super::{HopperSift, Kernel, Radix, Routine, Small, printer};
+use super::hopper::HopperFilter;
+use super::instance::{
+    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, Kernel, SKETCH_PAIRS, STAGING_TILE,
+};
+use super::printer;
+use super::radix::RadixPass;
+use super::signatures::*;
+use super::small::{SmallKernel, SmallRoutine};
+use crate::driver::KernelFunction;
 
-macro_rules! file {
-    ($name:literal) => {
-        ($name, include_str!(concat!("../../kernels/", $name)))
+macro_rules! headers {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../kernels/", $name)))),*]
     };
 }
 
-const HEADERS: &[(&str, &str)] = &[
-    file!("prelude.cuh"),
-    file!("layout.cuh"),
-    file!("ops.cuh"),
-    file!("expression.cuh"),
-    file!("extended.cuh"),
-    file!("fold.cuh"),
-    file!("running.cuh"),
-    file!("order.cuh"),
-    file!("chain.cuh"),
-    file!("radix.cuh"),
-    file!("select.cuh"),
-    file!("lists.cuh"),
-    file!("field.cuh"),
-    file!("team.cuh"),
-    file!("rotation.cuh"),
-    file!("one_sided.cuh"),
-    file!("small/load.cuh"),
-    file!("small/block.cuh"),
-    file!("small/amplification.cuh"),
-    file!("small/redo.cuh"),
-    file!("small/jacobi.cuh"),
+#[rustfmt::skip]
+pub(super) const HEADERS: &[(&str, &str)] = headers![
+    "prelude.cuh", "signature.cuh", "layout.cuh", "ops.cuh", "expression.cuh",
+    "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh",
+    "order.cuh", "radix.cuh", "select.cuh", "lists.cuh",
+    "field.cuh", "team.cuh", "rotation.cuh", "one_sided.cuh",
+    "small/load.cuh", "small/block.cuh", "small/amplification.cuh", "small/redo.cuh", "small/jacobi.cuh",
 ];
 
 /// All that NVRTC needs for a kernel.
-pub(super) struct Source {
-    pub template: (&'static str, &'static str),
+pub(super) struct KernelSource {
+    pub template: &'static Template,
+    /// The template's text, followed by the checks of its functions' signatures.
+    pub main: String,
     /// The header that the template includes as `instance.cuh`.
     pub instance: String,
+    pub functions: Vec<KernelFunction>,
     pub options: [&'static str; 2],
 }
 
-impl Source {
-    /// With only the headers that it includes, so that a change to another leaves its entry on disk valid.
+impl KernelSource {
+    /// The main file and only the headers that it includes, so that a change to another header leaves this kernel's
+    /// entry on disk valid.
     pub(super) fn files(&self) -> Vec<(&str, &str)> {
-        let mut files = vec![self.template, ("instance.cuh", &self.instance)];
+        let mut files = vec![(self.template.file, self.main.as_str()), ("instance.cuh", &self.instance)];
         let mut next = 0;
         while let Some(&(_, text)) = files.get(next) {
             for name in text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"')) {
@@ -63,91 +59,122 @@ impl Source {
 }
 
 impl Kernel {
-    pub(super) fn source(&self) -> Source {
-        let threads = ("THREADS", self.threads());
-        let of_type = |dtype: &DType| format!("using T = {dtype};\n");
-        let in_warps =
-            |dtype| format!("{}#define ALONE false\nconstexpr int TEAM = 32, IS_LONG = 1;\n", of_type(dtype));
-        let folding = |reading, fold| format!("#define FOLD {fold:?}\n{}", printer::print(reading));
-        let (template, mut instance, constants): (_, _, &[(&str, usize)]) = match self {
-            Self::Map(reading) => (file!("map.cu"), printer::print(reading), &[threads]),
-            Self::MapTiled(reading, [rows, columns]) => {
-                (file!("map_tiled.cu"), printer::print(reading), &[threads, ("ROWS", *rows), ("COLUMNS", *columns)])
-            }
-            Self::Reduce { reading, fold, kept } => {
+    pub(super) fn source(&self) -> KernelSource {
+        let (template, instance) = self.instantiate();
+        let (functions, checks): (_, String) =
+            template.functions.iter().map(|function| function.as_function(self.extents())).unzip();
+        let main = format!("{}#include \"signature.cuh\"\n{checks}", template.text);
+        // An expression rounds every step, as it does on the CPU. Compensated sums rely on that too.
+        let contraction = if self.load_plan().is_some() { "--fmad=false" } else { "--fmad=true" };
+        KernelSource { template, main, instance, functions, options: ["--std=c++17", contraction] }
+    }
+
+    /// The template, and the text of its `instance.cuh`.
+    fn instantiate(&self) -> (&'static Template, String) {
+        let (template, mut instance, constants): (_, _, &[(&str, usize)]) = match *self {
+            Self::Map(_) => (MAP, String::new(), &[]),
+            Self::MapTiled(_, [rows, columns]) => (MAP_TILED, String::new(), &[("ROWS", rows), ("COLUMNS", columns)]),
+            Self::Reduce { ref plan, fold, kept } => {
                 // A product needs all the registers that it can get.
-                let blocks = if *fold == Fold::Product { 1 } else { reading.blocks() };
-                (file!("reduce.cu"), folding(reading, fold), &[threads, ("KEPT", *kept), ("BLOCKS", blocks)])
+                let blocks = if fold == Fold::Product { 1 } else { plan.min_blocks() };
+                (REDUCE, define_fold(fold), &[("KEPT", kept), ("MIN_BLOCKS", blocks)])
             }
-            Self::ScanColumns(reading, fold) => (file!("scan_columns.cu"), folding(reading, fold), &[threads]),
-            Self::ScanRows { reading, fold, chained } => {
-                (file!("scan_rows.cu"), format!("#define CHAINED {chained}\n{}", folding(reading, fold)), &[threads])
-            }
+            Self::ScanColumns(_, fold) => (SCAN_COLUMNS, define_fold(fold), &[]),
+            Self::ScanLongRows(_, fold) => (SCAN_LONG_ROWS, define_fold(fold), &[]),
+            Self::ScanShortRows(_, fold) => (SCAN_SHORT_ROWS, define_fold(fold), &[]),
+            Self::Compress(_, dtype) => (COMPRESS, define_dtype(dtype), &[("PER_THREAD", COMPRESS_DEPTH)]),
             Self::Indexing { dtype, rank } => {
-                (file!("indexing.cu"), of_type(dtype), &[threads, ("RANK", *rank), ("DEPTH", INDEXING_DEPTH)])
+                (INDEXING, define_dtype(dtype), &[("RANK", rank), ("DEPTH", INDEXING_DEPTH)])
             }
-            Self::Compress(reading, dtype) => {
-                (file!("compress.cu"), of_type(dtype) + &printer::print(reading), &[threads, ("OWN", COMPRESS_DEPTH)])
-            }
-            Self::WarpSort { dtype, depth } => (file!("sort_warp.cu"), of_type(dtype), &[threads, ("DEPTH", *depth)]),
-            Self::BlockSort { dtype, depth } => (file!("sort_block.cu"), of_type(dtype), &[threads, ("DEPTH", *depth)]),
-            Self::RadixSort(radix @ Radix { dtype, position, with_indices }) => {
-                let types = format!("{}using Position = {position};\n", of_type(dtype));
-                let (indices, blocks) = (("WITH_INDICES", usize::from(*with_indices)), ("BLOCKS", radix.blocks()));
-                (file!("sort_radix.cu"), types, &[threads, ("DEPTH", radix.depth()), indices, blocks])
-            }
-            Self::TopK(dtype) => (file!("top_k.cu"), of_type(dtype), &[threads]),
-            Self::Sketch(dtype) => (file!("sketch.cu"), of_type(dtype), &[threads, ("PAIRS", SKETCH_PAIRS)]),
-            Self::HopperSift(HopperSift { steps }) => {
-                (file!("sift_hopper.cu"), String::new(), &[threads, ("STEPS", *steps), ("STAGES", HopperSift::STAGES)])
-            }
-            Self::Shortlist => (
-                file!("shortlist.cu"),
-                of_type(&DType::F32),
-                &[threads, ("WIDTH", SIFT_WIDTH), ("QUERIES", SIFT_QUERIES)],
+            Self::WarpSort { dtype, depth } => (SORT_WARP, define_dtype(dtype), &[("DEPTH", depth)]),
+            Self::BlockSort { dtype, depth } => (SORT_BLOCK, define_dtype(dtype), &[("DEPTH", depth)]),
+            Self::RadixSort(pass @ RadixPass { dtype, position, with_indices }) => (
+                SORT_RADIX,
+                format!("{}using Position = {};\n", define_dtype(dtype), position.name()),
+                &[("DEPTH", pass.depth()), ("WITH_INDICES", with_indices.into()), ("MIN_BLOCKS", pass.min_blocks())],
             ),
-            Self::Matmul(dtype) => (file!("matmul.cu"), of_type(dtype), &[threads]),
-            Self::Panels(dtype) => (file!("panels.cu"), of_type(dtype), &[threads]),
-            Self::Precision => (file!("precision.cu"), String::new(), &[threads]),
-            Self::Staging(dtype) => (file!("staging.cu"), in_warps(dtype), &[threads, ("TILE", STAGING_TILE)]),
+            Self::TopK(dtype) => (TOP_K, define_dtype(dtype), &[]),
+            Self::Sketch(dtype) => (SKETCH, define_dtype(dtype), &[("PAIRS", SKETCH_PAIRS)]),
+            Self::HopperFilter(HopperFilter { mma_steps }) => {
+                (FILTER_HOPPER, String::new(), &[("MMA_STEPS", mma_steps), ("STAGES", HopperFilter::STAGES)])
+            }
+            Self::Shortlist => {
+                (SHORTLIST, define_dtype(DType::F32), &[("WIDTH", FILTER_WIDTH), ("QUERIES", FILTER_QUERIES)])
+            }
+            Self::Matmul(dtype) => (MATMUL, define_dtype(dtype), &[]),
+            Self::Panels(dtype) => (PANELS, define_dtype(dtype), &[]),
+            Self::Precision => (PRECISION, String::new(), &[]),
+            Self::Staging(dtype) => (STAGING, define_warp_teams(dtype), &[("TILE", STAGING_TILE)]),
             Self::MediumEliminate { dtype, capacity } => {
                 let panel = ((32 << 10) / (capacity * dtype.size())).min(16);
-                (file!("medium/eliminate.cu"), in_warps(dtype), &[threads, ("PANEL", panel)])
+                (MEDIUM_ELIMINATE, define_warp_teams(dtype), &[("PANEL", panel)])
             }
-            Self::MediumEigh { dtype, capacity } => {
-                (file!("medium/eigh.cu"), in_warps(dtype), &[threads, ("CAPACITY", *capacity)])
-            }
-            Self::MediumQr(dtype) => (file!("medium/qr.cu"), in_warps(dtype), &[threads]),
-            Self::MediumSvd(dtype) => (file!("medium/svd.cu"), in_warps(dtype), &[threads]),
-            Self::Small(small @ Small { routine, dtype, m, n, k }) => {
-                let template = match routine {
-                    Routine::Matmul => file!("small/matmul.cu"),
-                    Routine::Lu | Routine::Pivots => file!("small/lu.cu"),
-                    Routine::Cholesky => file!("small/cholesky.cu"),
-                    Routine::Qr => file!("small/qr.cu"),
-                    Routine::Eigh => file!("small/eigh.cu"),
-                    Routine::Svd => file!("small/svd.cu"),
+            Self::MediumEigh { dtype, capacity } => (MEDIUM_EIGH, define_warp_teams(dtype), &[("CAPACITY", capacity)]),
+            Self::MediumQr(dtype) => (MEDIUM_QR, define_warp_teams(dtype), &[]),
+            Self::MediumSvd(dtype) => (MEDIUM_SVD, define_warp_teams(dtype), &[]),
+            Self::Small(small @ SmallKernel { routine, dtype, m, n, k }) => {
+                let teams = || define_teams(dtype, small.team(), false);
+                let (template, definitions) = match routine {
+                    SmallRoutine::Matmul => (SMALL_MATMUL, define_dtype(dtype)),
+                    SmallRoutine::Lu | SmallRoutine::Pivots => (SMALL_LU, teams() + &define_amplification(dtype)),
+                    SmallRoutine::Cholesky => (SMALL_CHOLESKY, teams()),
+                    SmallRoutine::Qr => (SMALL_QR, teams()),
+                    SmallRoutine::Eigh => (SMALL_EIGH, teams()),
+                    SmallRoutine::Svd => (SMALL_SVD, teams()),
                 };
-                let (is_alone, is_single) = (small.team() == 1, dtype.real() == DType::F32);
-                let types = format!("{}#define ALONE {is_alone}\n#define IS_SINGLE {is_single}\n", of_type(dtype));
-                let only_pivots = ("ONLY_PIVOTS", usize::from(*routine == Routine::Pivots));
-                let (team, members) = (("TEAM", small.team()), ("MEMBERS", small.members()));
-                (
-                    template,
-                    types,
-                    &[threads, ("M", *m), ("N", *n), ("K", *k), team, members, ("IS_LONG", 0), only_pivots],
-                )
+                let only_pivots = ("ONLY_PIVOTS", usize::from(routine == SmallRoutine::Pivots));
+                (template, definitions, &[("M", m), ("N", n), ("K", k), ("MATRICES", small.per_block()), only_pivots])
             }
         };
-        for (name, value) in constants {
+        instance.extend(self.load_plan().map(printer::print));
+        for (name, value) in [("THREADS", self.threads())].iter().chain(constants) {
             let _ = writeln!(instance, "constexpr int {name} = {value};");
         }
-        // An expression rounds every step, as it does on the CPU. Compensated sums rely on that too.
-        let is_expression = instance.contains("evaluate(");
-        Source {
-            template,
-            instance,
-            options: ["--std=c++17", if is_expression { "--fmad=false" } else { "--fmad=true" }],
-        }
+        (template, instance)
     }
+}
+
+fn define_dtype(dtype: DType) -> String {
+    format!("using T = {};\n", dtype.name())
+}
+
+/// Names one of the folds of `fold.cuh`.
+fn define_fold(fold: Fold) -> String {
+    let name = match fold {
+        Fold::Sum => "Sum",
+        Fold::Product => "Product",
+        Fold::Max => "Max",
+        Fold::Min => "Min",
+        Fold::ArgMax => "ArgMax",
+        Fold::ArgMin => "ArgMin",
+    };
+    format!("#define FOLD {name}\n")
+}
+
+/// The definitions that `field.cuh` and `team.cuh` need.
+fn define_teams(dtype: DType, team: usize, long_columns: bool) -> String {
+    format!(
+        "{}constexpr RealOf<T> LEAST_PIVOT = {:e};\n\
+         constexpr int TEAM = {team}, LONG_COLUMNS = {long_columns};\n\
+         #define ONE_THREAD {}\n",
+        define_dtype(dtype),
+        Cholesky::least_pivot(dtype),
+        team == 1,
+    )
+}
+
+fn define_warp_teams(dtype: DType) -> String {
+    define_teams(dtype, 32, true)
+}
+
+/// The definitions that `small/amplification.cuh` and `small/redo.cuh` need.
+fn define_amplification(dtype: DType) -> String {
+    format!(
+        "constexpr RealOf<T> MAX_AMPLIFICATION = {:e};\n\
+         constexpr f64 MAX_AMPLIFICATION_IN_DOUBLE = {:e};\n\
+         #define REDO_IN_DOUBLE {}\n",
+        Solve::max_amplification(dtype),
+        Solve::max_amplification(dtype.double()),
+        dtype != dtype.double(),
+    )
 }

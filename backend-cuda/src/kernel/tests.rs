@@ -1,4 +1,5 @@
-//! Compiles every template for each type and at its boundary sizes. Needs NVRTC, but no GPU.
+//! Checks the templates without a GPU: the names of their parameters, and with NVRTC, that each compiles for every
+//! dtype and at its boundary sizes, with the signatures that the host declares.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,11 +10,14 @@ use ndkeel_core::*;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::{Access, HopperSift, Kernel, MEDIUM_THREADS, Radix, Reading, Routine, Small};
-use crate::driver::Library;
-use crate::vendor::nvrtc::Target;
+use super::argument::{Argument, CType, Extents, Fields};
+use super::nvrtc::CompileTarget;
+use super::signatures::TEMPLATES;
+use super::source::{HEADERS, KernelSource};
+use super::{Access, HopperFilter, Kernel, LoadPlan, MEDIUM_THREADS, RadixPass, SmallKernel, SmallRoutine};
+use crate::library::Library;
 
-/// Computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
+/// A backend that computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
 struct Recorder(Arc<Mutex<Vec<Program>>>);
 
 macro_rules! ignore {
@@ -25,7 +29,6 @@ macro_rules! ignore {
 }
 
 // SAFETY: its buffers have no memory, and `download` leaves the zeros that it is given.
-#[expect(unsafe_code, reason = "the contract of `Backend`")]
 unsafe impl Backend for Recorder {
     fn info(&self) -> DeviceInfo {
         DeviceInfo::new("recorder", "", u64::MAX)
@@ -109,39 +112,38 @@ fn selections() -> Vec<Program> {
     all!(bool, u8, i32, u32, i64, u64, f32, f64, Complex32, Complex64)
 }
 
-fn reading(program: &Program, rank: usize, pack_axis: usize, width: usize, access: [Access; 2]) -> Reading {
+fn load_plan(program: &Program, rank: usize, pack_axis: usize, width: usize, access: [Access; 2]) -> LoadPlan {
     let inputs = program.steps().iter().filter(|step| matches!(step.instruction, Instruction::Input(_))).count();
     let access = access.into_iter().cycle().take(inputs).collect();
-    Reading { program: program.clone(), rank, pack_axis, width, depth: 2, access }
+    LoadPlan { program: program.clone(), rank, pack_axis, width, depth: 2, access }
 }
 
 fn expression_kernels() -> Vec<Kernel> {
     use Access::{Broadcast, Packed, Strided, Tiled};
-    let plain = |program: &Program| Kernel::Map(Reading { depth: 1, ..reading(program, 1, 0, 1, [Strided; 2]) });
+    let plain = |program: &Program| Kernel::Map(LoadPlan { depth: 1, ..load_plan(program, 1, 0, 1, [Strided; 2]) });
     let mut kernels: Vec<_> = every_primitive().iter().map(plain).collect();
     for program in &selections() {
         let (dtype, width) = (program.dtype(), 16 / program.dtype().size());
-        kernels.push(Kernel::Map(reading(program, 2, 1, width, [Packed, Broadcast])));
+        kernels.push(Kernel::Map(load_plan(program, 2, 1, width, [Packed, Broadcast])));
         let tile = [4096 / dtype.size().max(4), 4];
-        kernels.push(Kernel::MapTiled(reading(program, 3, 2, 1, [Tiled; 2]), tile));
-        let sums: &[_] = if dtype.is_float() || dtype.size() == 8 { &[Fold::Sum, Fold::Product] } else { &[] };
+        kernels.push(Kernel::MapTiled(load_plan(program, 3, 2, 1, [Tiled; 2]), tile));
+        let sums: &[_] = if dtype.sum() == dtype { &[Fold::Sum, Fold::Product] } else { &[] };
         let extremes: &[_] = if dtype.is_complex() { &[] } else { &[Fold::Max, Fold::Min, Fold::ArgMax, Fold::ArgMin] };
         // Rows and columns take turns, so each type meets both.
         for (turn, &fold) in sums.iter().chain(extremes).enumerate() {
-            let reading = reading(program, 2, turn % 2, width.min(4), [Packed, Strided]);
-            kernels.push(Kernel::Reduce { reading, fold, kept: 1 });
+            let plan = load_plan(program, 2, turn % 2, width.min(4), [Packed, Strided]);
+            kernels.push(Kernel::Reduce { plan, fold, kept: 1 });
         }
         for &fold in sums {
-            let rows =
-                |chained| Kernel::ScanRows { reading: reading(program, 1, 0, width, [Packed; 2]), fold, chained };
+            let rows = load_plan(program, 1, 0, width, [Packed; 2]);
             kernels.extend([
-                rows(true),
-                rows(false),
-                Kernel::ScanColumns(reading(program, 2, 1, 1, [Strided; 2]), fold),
+                Kernel::ScanLongRows(rows.clone(), fold),
+                Kernel::ScanShortRows(rows, fold),
+                Kernel::ScanColumns(load_plan(program, 2, 1, 1, [Strided; 2]), fold),
             ]);
         }
     }
-    let keep = reading(&selections()[0], 1, 0, 1, [Strided; 2]);
+    let keep = load_plan(&selections()[0], 1, 0, 1, [Strided; 2]);
     kernels.extend([DType::U8, DType::Complex64].map(|dtype| Kernel::Compress(keep.clone(), dtype)));
     // The most parameters that a kernel can have.
     let widest = record::<f32>(|a, _| {
@@ -150,7 +152,7 @@ fn expression_kernels() -> Vec<Kernel> {
         let sum = arrays.iter().skip(1).fold(Expr::from(&arrays[0]), |sum, array| sum + array);
         evaluate((1..Program::MAX_SCALARS).fold(sum, |sum, _| sum + 1.0f32))
     });
-    kernels.push(Kernel::Map(reading(&widest[0], MAX_RANK, MAX_RANK - 1, 1, [Strided; 2])));
+    kernels.push(Kernel::Map(load_plan(&widest[0], MAX_RANK, MAX_RANK - 1, 1, [Strided; 2])));
     kernels
 }
 
@@ -161,8 +163,10 @@ fn other_kernels() -> Vec<Kernel> {
         kernels.extend([1, MAX_RANK].map(|rank| Kernel::Indexing { dtype, rank }));
         if dtype != DType::Bool {
             kernels.push(Kernel::Matmul(dtype));
-            let sizes = [[1; 3], [9, 3, 16], [Small::LIMIT; 3]];
-            kernels.extend(sizes.map(|[m, n, k]| Kernel::Small(Small { routine: Routine::Matmul, dtype, m, n, k })));
+            let sizes = [[1; 3], [9, 3, 16], [SmallKernel::LIMIT; 3]];
+            kernels.extend(
+                sizes.map(|[m, n, k]| Kernel::Small(SmallKernel { routine: SmallRoutine::Matmul, dtype, m, n, k })),
+            );
         }
         if !dtype.is_complex() {
             let depth = if dtype.is_float() { 16 } else { 4 };
@@ -172,7 +176,7 @@ fn other_kernels() -> Vec<Kernel> {
                 Kernel::TopK(dtype),
             ]);
             for (position, with_indices) in [(DType::U32, false), (DType::U32, true), (DType::U64, true)] {
-                kernels.push(Kernel::RadixSort(Radix { dtype, position, with_indices }));
+                kernels.push(Kernel::RadixSort(RadixPass { dtype, position, with_indices }));
             }
         }
         if !dtype.is_float() {
@@ -182,59 +186,131 @@ fn other_kernels() -> Vec<Kernel> {
         kernels.push(Kernel::Panels(dtype));
         kernels.push(Kernel::MediumEigh { dtype, capacity: 40 });
         kernels.extend([64, MEDIUM_THREADS].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
-        let mut small = |routine, m, n, k| kernels.push(Kernel::Small(Small { routine, dtype, m, n, k }));
+        let mut small = |routine, m, n, k| kernels.push(Kernel::Small(SmallKernel { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
-        for n in [1, 4, 8, 9, 16, Small::LIMIT] {
+        for n in [1, 4, 8, 9, 16, SmallKernel::LIMIT] {
             [
-                (Routine::Lu, 0),
-                (Routine::Lu, n),
-                (Routine::Pivots, 0),
-                (Routine::Cholesky, 0),
-                (Routine::Qr, n),
-                (Routine::Eigh, 0),
-                (Routine::Svd, 0),
+                (SmallRoutine::Lu, 0),
+                (SmallRoutine::Lu, n),
+                (SmallRoutine::Pivots, 0),
+                (SmallRoutine::Cholesky, 0),
+                (SmallRoutine::Qr, n),
+                (SmallRoutine::Eigh, 0),
+                (SmallRoutine::Svd, 0),
             ]
             .into_iter()
             .for_each(|(routine, k)| small(routine, n, n, k));
         }
-        small(Routine::Lu, 1, 1, Small::LIMIT);
-        small(Routine::Qr, 1, Small::LIMIT, 1);
-        small(Routine::Qr, Small::LIMIT, 1, Small::LIMIT);
-        small(Routine::Svd, Small::LIMIT, 1, 0);
+        small(SmallRoutine::Lu, 1, 1, SmallKernel::LIMIT);
+        small(SmallRoutine::Qr, 1, SmallKernel::LIMIT, 1);
+        small(SmallRoutine::Qr, SmallKernel::LIMIT, 1, SmallKernel::LIMIT);
+        small(SmallRoutine::Svd, SmallKernel::LIMIT, 1, 0);
     }
     kernels
+}
+
+/// The names that a C++ list of parameters or fields declares.
+fn declared_names(list: &str) -> Vec<String> {
+    let code: String = list.lines().flat_map(|line| [line.split("//").next().unwrap(), " "]).collect();
+    let name_of = |declaration: &str| {
+        let mut words = declaration.split('[').next()?.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.rfind(|word| !word.is_empty()).map(str::to_owned)
+    };
+    code.split([',', ';']).filter_map(name_of).collect()
+}
+
+/// Compares the names of a function's parameters or a struct's fields, and of those nested in them, with the C++.
+fn assert_names(host: &Fields, cpp_list: &str, all_cpp: &str) {
+    let names: Vec<_> = host.fields.iter().map(|field| field.0).collect();
+    assert_eq!(names, declared_names(cpp_list), "{}", host.name);
+    for (_, field) in host.fields {
+        if let CType::Struct(nested) | CType::Array(CType::Struct(nested), _) = field {
+            let body = all_cpp.split_once(&format!("struct {} {{", nested.name)).expect(nested.name).1;
+            // A blank line parts a struct's fields from its methods.
+            let end = ["\n\n", "\n};"].iter().filter_map(|end| body.find(end)).min().unwrap();
+            assert_names(nested, &body[..end], all_cpp);
+        }
+    }
+}
+
+/// The compiler checks types, so only this notices two parameters of one type that have changed places.
+#[test]
+fn every_kernel_function_is_declared_with_the_names_of_its_parameters() {
+    let headers: String = HEADERS.iter().map(|header| header.1).collect();
+    for template in TEMPLATES {
+        let definitions: Vec<_> = template.text.split("\nKERNEL").skip(1).collect();
+        assert_eq!(definitions.len(), template.functions.len(), "{}", template.file);
+        for (function, definition) in template.functions.iter().zip(definitions) {
+            let (name, rest) = definition.split_once(") ").unwrap().1.split_once('(').unwrap();
+            assert_eq!(function.name, name);
+            assert_names(function, rest.split_once(')').unwrap().0, &[template.text, &headers].concat());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC on the library path; .ci/run installs it and runs this"]
+fn every_template_compiles_only_with_its_own_signature() {
+    const STRUCTS: &str = "template <class T> struct Pair { T* data; T length; };
+        template <class T> struct Longer { T* data; T a, b; };\n";
+    const POINTER: (&str, CType) = ("", CType::Pointer);
+    const INTEGER: (&str, CType) = ("", CType::Integer);
+    const fn nested(fields: &'static [(&'static str, CType)]) -> (&'static str, CType) {
+        ("", CType::Struct(Fields { name: "", fields }))
+    }
+    const PAIR: (&str, CType) = nested(&[POINTER, INTEGER]);
+    let compile = |parameters: &str, fields: &'static [_]| {
+        let check = Fields { name: "kernel", fields }.as_function(Extents::default()).1;
+        let text = format!("#include \"signature.cuh\"\nKERNEL(32) kernel({parameters}) {{}}\n{check}");
+        let main = [STRUCTS, &text].concat();
+        let files = [&[("test.cu", main.as_str())], HEADERS].concat();
+        CompileTarget::new(75).unwrap().compile(&files, &["--std=c++17"]).map(drop).map_err(|error| error.kind())
+    };
+    const RIGHT: &[(&str, CType)] = &[POINTER, INTEGER, ("", f64::TYPE), PAIR];
+    assert_eq!(compile("f32*, i64, f64, Pair<i64>", RIGHT), Ok(()));
+    for wrong in [
+        "f32*, i64, f64",
+        "f32*, i64, f64, Pair<i64>, i64",
+        "i64, i64, f64, Pair<i64>",
+        "f32*, f32*, f64, Pair<i64>",
+        "f32*, i32, f64, Pair<i64>",
+        "f32*, f64, i64, Pair<i64>",
+        "f32*, i64, f32, Pair<i64>",
+        "f32*, i64, f64, Pair<f64>",
+        "f32*, i64, f64, Longer<i64>",
+    ] {
+        assert_eq!(compile(wrong, RIGHT), Err(ErrorKind::Internal), "{wrong}");
+    }
 }
 
 #[test]
 #[ignore = "needs NVRTC on the library path; .ci/run installs it and runs this"]
 fn every_template_compiles() {
     let kernels = [expression_kernels(), other_kernels()].concat();
-    // Each NVRTC takes a sample for a card at the edge of what it knows. CUDA 13's also takes all for Hopper.
+    // Each NVRTC compiles a sample for a card at the edge of what it knows. CUDA 13's also compiles all for Hopper.
     let (edge, is_latest) = match Library::Nvrtc.version().unwrap()[..] {
         [12, ..8] => (70, false),
         [12, _] => (120, false),
         _ => (75, true),
     };
-    let (hopper, edge) = (Target::new(90).unwrap(), Target::new(edge).unwrap());
-    let sifts = [1, HopperSift::MAX_STEPS].map(|steps| Kernel::HopperSift(HopperSift { steps }));
-    let mut jobs: Vec<_> = sifts.iter().map(|kernel| (kernel, hopper.specific(true), None)).collect();
+    let (hopper, edge) = (CompileTarget::new(90).unwrap(), CompileTarget::new(edge).unwrap());
+    let filters = [1, HopperFilter::MAX_MMA_STEPS].map(|mma_steps| Kernel::HopperFilter(HopperFilter { mma_steps }));
+    let mut jobs: Vec<_> = filters.iter().map(|kernel| (kernel.source(), hopper.specific(true))).collect();
     let mut seen = HashMap::new();
     for kernel in &kernels {
-        let earlier = seen.entry(kernel.source().template.0).and_modify(|count| *count += 1).or_insert(0);
-        // Optimising takes most of the time, so only the first of each template is built just as a user's would be.
-        let haste = (*earlier > 0 && is_latest).then_some("--Ofast-compile=max");
-        jobs.extend(is_latest.then_some((kernel, hopper, haste)));
-        jobs.extend((*earlier % if is_latest { 5 } else { 9 } == 0).then_some((kernel, edge, haste)));
+        let earlier = seen.entry(kernel.source().template.file).and_modify(|count| *count += 1).or_insert(0);
+        jobs.extend(is_latest.then(|| (kernel.source(), hopper)));
+        jobs.extend((*earlier % if is_latest { 5 } else { 9 } == 0).then(|| (kernel.source(), edge)));
     }
-    let compile = |(kernel, target, haste): &(&Kernel, Target, Option<&str>)| {
-        let source = kernel.source();
-        let failure = target.compile(&source.files(), &[&source.options, haste.as_slice()].concat()).err()?;
-        Some(format!("{} for {target:?}:\n{}{failure}", source.template.0, source.instance))
+    let covered: HashSet<_> = jobs.iter().map(|(source, _)| source.template.file).collect();
+    assert_eq!(covered, TEMPLATES.iter().map(|template| template.file).collect());
+
+    let compile = |(source, target): &(KernelSource, CompileTarget)| {
+        let failure = target.compile(&source.files(), &source.options).err()?;
+        Some((source.template.file, format!("{} for {target:?}:\n{}{failure}", source.template.file, source.instance)))
     };
     let failures: Vec<_> = jobs.par_iter().filter_map(compile).collect();
-    let mut templates = HashSet::new();
-    let examples: Vec<_> =
-        failures.iter().filter(|failure| templates.insert(failure.split(' ').next())).cloned().collect();
+    let examples: Vec<_> = failures.iter().cloned().collect::<HashMap<_, _>>().into_values().collect();
     assert!(failures.is_empty(), "{} of {} failed, such as:\n{}", failures.len(), jobs.len(), examples.join("\n"));
     println!("compiled {} kernels", jobs.len());
 }

@@ -1,23 +1,23 @@
-//! A map that keeps only the entries used last.
+//! A map that evicts its least recently used entries.
 
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-pub struct Recent<K, V> {
-    /// Each with the time of its last use.
+pub struct LruMap<K, V> {
+    /// Each value comes with the time of its last use.
     entries: FxHashMap<K, (V, u64)>,
     capacity: usize,
     clock: u64,
 }
 
-impl<K: Clone + Eq + Hash, V: Clone + Default> Recent<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone + Default> LruMap<K, V> {
     pub fn new(capacity: usize) -> Self {
         Self { entries: FxHashMap::default(), capacity, clock: 0 }
     }
 
-    /// The value for `key`, which starts as the default, and those that made way for it. A quarter go at once, since
-    /// dropping any number of kernels waits for the device once.
+    /// The value for `key`, which starts as the default, and the values evicted to make room for it. A quarter go at
+    /// once, since dropping any number of kernels waits for the device only once.
     pub fn get(&mut self, key: &K) -> (V, Vec<V>) {
         self.clock += 1;
         if let Some((value, used)) = self.entries.get_mut(key) {
@@ -42,11 +42,11 @@ mod tests {
 
     #[test]
     fn entries_in_use_outlast_any_number_of_others() {
-        let mut recent = Recent::<u32, Rc<()>>::new(8);
-        let (busy, idle) = (recent.get(&0).0, recent.get(&1).0);
+        let mut map = LruMap::<u32, Rc<()>>::new(8);
+        let (busy, idle) = (map.get(&0).0, map.get(&1).0);
         for key in 2..100 {
-            recent.get(&key);
-            assert!(Rc::ptr_eq(&recent.get(&0).0, &busy) && recent.entries.len() <= 8);
+            map.get(&key);
+            assert!(Rc::ptr_eq(&map.get(&0).0, &busy) && map.entries.len() <= 8);
         }
         assert_eq!(Rc::strong_count(&idle), 1);
     }

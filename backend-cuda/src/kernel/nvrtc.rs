@@ -6,23 +6,23 @@ use std::ptr::null_mut;
 use cudarc::nvrtc::sys;
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use crate::driver::Library;
-use crate::driver::ffi::call;
+use crate::error::internal;
+use crate::library::{Library, call};
 use crate::limits::narrow;
 
-/// What to compile for.
+/// The architecture to compile for, and the compiler's version.
 #[derive(Clone, Copy, Debug)]
-pub struct Target {
-    /// NVRTC's own, as major and minor.
+pub struct CompileTarget {
+    /// NVRTC's major and minor version.
     version: (u32, u32),
     architecture: u32,
-    /// For a card newer than NVRTC, the driver finishes the job from PTX.
+    /// Whether NVRTC knows the card. For a newer card it emits PTX, which the driver compiles.
     is_native: bool,
-    /// Whether it may use instructions that later architectures lack.
+    /// Whether the code may use instructions that later architectures lack, as `sm_90a` does.
     is_specific: bool,
 }
 
-impl Target {
+impl CompileTarget {
     /// `architecture` is 90 for compute capability 9.0.
     pub fn new(architecture: u32) -> Result<Self> {
         let (version, mut count) = (Library::Nvrtc.version()?, 0i32);
@@ -48,9 +48,9 @@ impl Target {
         }
     }
 
-    /// The card's architecture, or 0 if NVRTC does not know it.
-    pub fn native_architecture(&self) -> u32 {
-        if self.is_native { self.architecture } else { 0 }
+    /// The card's architecture, if NVRTC knows it.
+    pub fn native_architecture(&self) -> Option<u32> {
+        self.is_native.then_some(self.architecture)
     }
 
     pub fn specific(self, is_specific: bool) -> Self {
@@ -59,7 +59,7 @@ impl Target {
 
     /// Tells apart the results of different compilers and targets.
     pub fn fingerprint(&self) -> String {
-        format!("{:?} {}", self.version, self.option())
+        format!("{}.{} {}", self.version.0, self.version.1, self.option())
     }
 
     fn option(&self) -> String {
@@ -69,13 +69,14 @@ impl Target {
 
     /// Compiles the first of `files`, which may include the others by their names, into an image for the driver.
     pub fn compile(&self, files: &[(&str, &str)], options: &[&str]) -> Result<Vec<u8>> {
-        let names = Strings::new(files.iter().map(|file| file.0));
-        let texts = Strings::new(files.iter().map(|file| file.1));
-        // Leaves out declarations that no kernel uses. Threads take turns to parse those, so it adds up.
+        let names = CStrings::new(files.iter().map(|file| file.0))?;
+        let texts = CStrings::new(files.iter().map(|file| file.1))?;
+        // `--minimal` leaves out declarations that no kernel uses. Threads take turns to parse those, so the time adds
+        // up.
         let minimal = (self.version >= (12, 4)).then_some("--minimal");
-        let options = Strings::new(options.iter().copied().chain([self.option().as_str()]).chain(minimal));
+        let options = CStrings::new(options.iter().copied().chain([self.option().as_str()]).chain(minimal))?;
         let (headers, option_count) = (narrow(files.len() - 1, "headers")?, narrow(options.pointers.len(), "options")?);
-        let mut program = Program(null_mut());
+        let mut program = NvrtcProgram(null_mut());
         // SAFETY: the strings outlive the calls, and each buffer has the size that NVRTC gave for it.
         unsafe {
             let (text, name) = (texts.pointers[0], names.pointers[0]);
@@ -93,10 +94,7 @@ impl Target {
             if let Err(error) = call!(Nvrtc, nvrtcCompileProgram(program.0, option_count, options.pointers.as_ptr())) {
                 let log = read!(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
                 let log = String::from_utf8_lossy(&log);
-                return Err(match log.contains("nvrtc-builtins") {
-                    true => Library::Nvrtc.unavailable("cannot find libnvrtc-builtins, which comes with it"),
-                    false => Error::new(error.kind(), format!("{error}\n{}", log.trim_end_matches('\0'))),
-                });
+                return Err(Error::new(error.kind(), format!("{error}\n{}", log.trim_end_matches('\0'))));
             }
             Ok(if self.is_native {
                 read!(nvrtcGetCUBINSize, nvrtcGetCUBIN)
@@ -107,9 +105,9 @@ impl Target {
     }
 }
 
-struct Program(sys::nvrtcProgram);
+struct NvrtcProgram(sys::nvrtcProgram);
 
-impl Drop for Program {
+impl Drop for NvrtcProgram {
     fn drop(&mut self) {
         if !self.0.is_null() {
             // SAFETY: the program is ours.
@@ -119,14 +117,15 @@ impl Drop for Program {
 }
 
 /// A C array of C strings.
-struct Strings {
+struct CStrings {
     pointers: Vec<*const c_char>,
     _owned: Vec<CString>,
 }
 
-impl Strings {
-    fn new<'a>(strings: impl Iterator<Item = &'a str>) -> Self {
-        let owned: Vec<_> = strings.map(|string| CString::new(string).unwrap_or_default()).collect();
-        Self { pointers: owned.iter().map(|string| string.as_ptr()).collect(), _owned: owned }
+impl CStrings {
+    fn new<'a>(strings: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let owned: Vec<_> =
+            strings.map(CString::new).collect::<Result<_, _>>().map_err(|error| internal(error.to_string()))?;
+        Ok(Self { pointers: owned.iter().map(|string| string.as_ptr()).collect(), _owned: owned })
     }
 }

@@ -1,4 +1,9 @@
-//! Finding and loading NVIDIA's libraries, all of one major version of CUDA.
+//! Finds, loads and calls NVIDIA's libraries, all of one major version of CUDA.
+
+mod card;
+pub mod ffi;
+mod search;
+mod version;
 
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -7,8 +12,10 @@ use std::sync::{LazyLock, Once, OnceLock};
 use ndkeel_core::backend::exit;
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::search;
-use super::version::usable_majors;
+pub use card::Card;
+pub(crate) use ffi::call;
+pub use ffi::{card_memory, is_vendor_out_of_memory};
+use version::usable_majors;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
@@ -19,15 +26,15 @@ pub enum Library {
     Fft,
 }
 
-/// Never unloaded.
-struct Loaded {
+/// A library in this process. It is never unloaded.
+struct LoadedLibrary {
     handle: libloading::Library,
     /// A bare name, if the system found it.
     path: PathBuf,
 }
 
-/// The first usable version of which all the libraries are there, or else the first with NVRTC. One in the folders that
-/// the user names comes before the others.
+/// The major version of CUDA to use: the first usable one whose libraries are all present, or else the first with
+/// NVRTC. A version in the folders that the user names comes before the others.
 static MAJOR: LazyLock<u32> = LazyLock::new(|| {
     let (mut majors, [named, _]) = (usable_majors().to_vec(), search::folders());
     let is_named = |library: &Library, major| named.iter().flatten().any(|it| it.join(library.file(major)).is_file());
@@ -51,7 +58,7 @@ impl Library {
         self.names().0
     }
 
-    /// Its name, the stem of its file, and its packages on PyPI and conda-forge.
+    /// The library's name, the stem of its file, and its packages on PyPI and conda-forge.
     fn names(self) -> (&'static str, &'static str, [&'static str; 2]) {
         match self {
             Self::Driver => ("the NVIDIA driver", "cuda", [""; 2]),
@@ -62,7 +69,7 @@ impl Library {
         }
     }
 
-    /// Its file in this major version of CUDA.
+    /// The library's file name in this major version of CUDA.
     fn file(self, cuda: u32) -> String {
         let (stem, major) = (self.names().1, if matches!(self, Self::Solver | Self::Fft) { cuda - 1 } else { cuda });
         match (self, cfg!(windows)) {
@@ -74,7 +81,7 @@ impl Library {
         }
     }
 
-    /// `problem` continues a sentence that starts with the library's name.
+    /// An `Unavailable` error with advice. `problem` continues a sentence that starts with the library's name.
     pub fn unavailable(self, problem: &str) -> Error {
         let (name, stem, [pip, conda]) = self.names();
         let remedy = match self {
@@ -95,41 +102,46 @@ impl Library {
         Error::new(ErrorKind::Unavailable, format!("{name} (lib{stem}) {problem}; {remedy}"))
     }
 
-    /// Loads it, once, and tells from where.
+    /// Loads the library, once, and returns its path.
     pub fn load(self) -> Result<&'static Path> {
         Ok(&self.loaded()?.path)
     }
 
-    /// Loading the large libraries takes about as long as creating a context, and the two do not hinder each other.
-    /// Whatever goes wrong here is reported when a library is first needed.
-    pub(super) fn start_loading() {
+    /// Starts loading the large libraries on a thread, which takes about as long as creating a context. Any failure is
+    /// kept, and reported when that library is first needed.
+    pub fn start_loading() {
         static ONCE: Once = Once::new();
         let load = || [Self::Nvrtc, Self::Blas, Self::Solver].into_iter().for_each(|library| drop(library.load()));
         ONCE.call_once(|| drop(std::thread::Builder::new().name("ndkeel-loader".into()).spawn(load)));
     }
 
-    pub(super) fn symbol(self, name: &str) -> Result<*const c_void> {
+    /// Whether the library is recent enough to have this function.
+    pub fn has_function(self, name: &str) -> Result<bool> {
+        self.loaded().map(|_| self.symbol(name).is_ok())
+    }
+
+    fn symbol(self, name: &str) -> Result<*const c_void> {
         // SAFETY: the symbol is only taken as an address.
         let symbol = unsafe { self.loaded()?.handle.get::<*const c_void>(name) };
         symbol.map(|symbol| *symbol).map_err(|_| self.unavailable(&format!("is too old to have {name}")))
     }
 
-    fn loaded(self) -> Result<&'static Loaded> {
+    fn loaded(self) -> Result<&'static LoadedLibrary> {
         let _pass = exit::Pass::new()?;
         self.loaded_from(if self == Self::Driver { 13 } else { *MAJOR }).map_err(|problem| self.unavailable(problem))
     }
 
     /// The error continues a sentence that starts with the library's name.
-    fn loaded_from(self, cuda: u32) -> Result<&'static Loaded, &'static String> {
-        type Slots = [OnceLock<Result<Loaded, String>>; Library::ALL.len()];
+    fn loaded_from(self, cuda: u32) -> Result<&'static LoadedLibrary, &'static String> {
+        type Slots = [OnceLock<Result<LoadedLibrary, String>>; Library::ALL.len()];
         static LOADED: [Slots; 2] = [const { [const { OnceLock::new() }; _] }; _];
         LOADED[usize::from(cuda == 13)][self as usize].get_or_init(|| self.find(cuda)).as_ref()
     }
 
-    fn find(self, cuda: u32) -> Result<Loaded, String> {
+    fn find(self, cuda: u32) -> Result<LoadedLibrary, String> {
         let (folders, file) =
             (if self == Self::Driver { vec![None] } else { search::folders().concat() }, self.file(cuda));
-        let mut problem = None;
+        let (mut problem, mut system_reason) = (None, String::new());
         for folder in folders {
             let path = folder.as_ref().map_or_else(|| PathBuf::from(&file), |folder| folder.join(&file));
             if folder.is_some() && !path.is_file() {
@@ -141,23 +153,26 @@ impl Library {
                     std::mem::forget(handle);
                     format!("at {} is older than CUDA 12.2", path.display())
                 }
-                Ok(handle) => return Ok(Loaded { handle, path }),
-                Err(reason) if folder.is_none() && is_absence(&reason, &file) => continue,
+                Ok(handle) => return Ok(LoadedLibrary { handle, path }),
+                Err(reason) if folder.is_none() => {
+                    system_reason = reason;
+                    continue;
+                }
                 Err(reason) => format!("cannot load: {reason}"),
             };
             problem.get_or_insert(found);
         }
-        Err(problem.unwrap_or_else(|| "was not found".into()))
+        Err(problem.unwrap_or_else(|| format!("was not found or cannot load ({system_reason})")))
     }
 
-    /// cuSOLVER's file has the same name in CUDA 11 as in 12. This function came in 12.2.
+    /// cuSOLVER's file has the same name in CUDA 11 as in 12, so a function that came in 12.2 tells them apart.
     fn is_too_old(self, handle: &libloading::Library) -> bool {
         // SAFETY: the symbol is only taken as an address.
         self == Self::Solver && unsafe { handle.get::<*const c_void>("cusolverDnSetDeterministicMode") }.is_err()
     }
 
-    /// A library asks for others by their bare names, which finds them only if they are loaded already. They lie beside
-    /// it, or for pip's CUDA 12 in a package each.
+    /// Loads the libraries that this one depends on. It asks for them by their bare names, which finds them only if
+    /// they are loaded already. They lie beside it, or for pip's CUDA 12 in a package each.
     fn load_companions(self, folder: &Path) {
         let (lt, linker) = (("cublasLt", "cublas"), ("nvJitLink", "nvjitlink"));
         let companions: &[(&str, &str)] = match self {
@@ -181,12 +196,6 @@ fn open(path: &Path) -> Result<libloading::Library, String> {
     library.map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 
-/// Whether the system's search failed to find `file` itself, and not something that it needs. Only Linux is known to
-/// tell those apart.
-fn is_absence(reason: &str, file: &str) -> bool {
-    !cfg!(target_os = "linux") || reason.starts_with(&format!("{file}: cannot open"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -201,13 +210,5 @@ mod tests {
         for library in &Library::ALL[1..] {
             assert_eq!([61, 90, 120].map(|card| library.check_card(card).is_ok()), [false, true, wanted == 13]);
         }
-    }
-
-    #[test]
-    #[cfg(target_os = "linux")]
-    fn a_missing_dependency_is_not_taken_for_a_missing_library() {
-        let reason = open(Path::new("libndkeel-absent.so.1")).unwrap_err();
-        assert!(is_absence(&reason, "libndkeel-absent.so.1"), "{reason}");
-        assert!(!is_absence(&reason, "libcusolver.so.12"), "{reason}");
     }
 }

@@ -1,4 +1,4 @@
-//! What the driver tells about cards, without a context.
+//! The driver's queries about cards, which need no context.
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use ndkeel_core::{Error, ErrorKind, Result};
@@ -6,7 +6,7 @@ use ndkeel_core::{Error, ErrorKind, Result};
 use super::ffi::call;
 
 #[derive(Clone, Copy)]
-pub struct Card(pub sys::CUdevice);
+pub struct Card(sys::CUdevice);
 
 impl Card {
     fn count() -> Result<i32> {
@@ -23,11 +23,15 @@ impl Card {
         Ok(Self(device))
     }
 
+    pub fn handle(self) -> sys::CUdevice {
+        self.0
+    }
+
     pub fn all() -> Result<Vec<Self>> {
         (0..Self::count()?).map(Self::numbered).collect()
     }
 
-    /// With its number, as the driver has it.
+    /// The card with this number, and that number in the driver's type.
     pub fn find(ordinal: usize) -> Result<(Self, i32)> {
         let count = Self::count()?;
         let Some(ordinal) = i32::try_from(ordinal).ok().filter(|&ordinal| ordinal < count) else {
@@ -44,7 +48,7 @@ impl Card {
         Ok(value.unsigned_abs())
     }
 
-    /// 90 for compute capability 9.0.
+    /// The architecture, such as 90 for compute capability 9.0.
     pub fn architecture(self) -> Result<u32> {
         let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         Ok(major * 10 + self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// Names folders to search first, separated as in `PATH`.
+/// The environment variable that names folders to search first, separated as in `PATH`.
 pub const NAMED_FOLDERS: &str = "NDKEEL_CUDA_PATH";
 
 /// Where libraries lie under a toolkit, a conda environment, or a plain folder.
@@ -42,7 +42,7 @@ fn under(root: &Path) -> Vec<PathBuf> {
     homes.flat_map(|home| LIBRARY_FOLDERS.map(|folder| home.join(folder))).filter(|folder| folder.is_dir()).collect()
 }
 
-/// The files whose names have this `start`: those in `folder`, or else those in pip's `package` beside it.
+/// The files whose names begin with `start`: those in `folder`, or else those in pip's `package` beside it.
 pub fn companions(folder: &Path, package: &str, start: &str) -> Vec<PathBuf> {
     let beside = folder.parent().zip(folder.file_name()).map(|(own, leaf)| own.with_file_name(package).join(leaf));
     let is_it = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start));
@@ -50,7 +50,7 @@ pub fn companions(folder: &Path, package: &str, start: &str) -> Vec<PathBuf> {
     [folder].into_iter().chain(beside.as_deref()).map(files_in).find(|files| !files.is_empty()).unwrap_or_default()
 }
 
-/// In order, so that the choice does not depend on the file system.
+/// A folder's entries, sorted so that the choice does not depend on the file system.
 fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut children: Vec<_> = entries.map(|entry| entry.path()).collect();

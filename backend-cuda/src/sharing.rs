@@ -7,28 +7,28 @@ use cudarc::driver::sys::{self, CUpointer_attribute as Attribute};
 use ndkeel_core::backend::{Buffer, Sharing, Stream};
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::ffi::call;
-use super::order::order;
-use super::{Address, Allocation};
 use crate::CudaBackend;
+use crate::driver::{DeviceAllocation, order_streams};
+use crate::library::call;
 
 /// DLPack's `kDLCUDA`.
 const DEVICE_TYPE: i32 = 2;
 
-// SAFETY: an allocation's address is where it is, on the card with the context's number. The context owns the stream.
+// SAFETY: `address` gives an allocation's real address, on the card that `place` names. The context owns the stream.
 unsafe impl Sharing for CudaBackend {
     fn place(&self) -> (i32, i32) {
         (DEVICE_TYPE, self.context.ordinal())
     }
 
     fn address(&self, buffer: &Buffer) -> Result<*mut u8> {
-        Ok(crate::vendor::pointer(buffer.storage::<Allocation>()?.address()?))
+        Ok(buffer.storage::<DeviceAllocation>()?.ptr()?.as_raw())
     }
 
     unsafe fn adopt(&self, start: NonNull<u8>, bytes: usize, owner: Box<dyn Send + Sync>) -> Result<Buffer> {
-        let start = start.addr().get() as Address;
+        let start = start.addr().get() as u64;
         self.enter(|| check_range(start, bytes, self.context.ordinal()))?;
-        Ok(Buffer::new(Allocation::at(&self.context, start, Some(owner)), bytes))
+        // SAFETY: the caller vouches that `owner` keeps the memory alive.
+        Ok(Buffer::new(unsafe { DeviceAllocation::from_raw(&self.context, start, Some(owner)) }, bytes))
     }
 
     fn stream(&self) -> Option<NonNull<c_void>> {
@@ -36,23 +36,25 @@ unsafe impl Sharing for CudaBackend {
     }
 
     fn precede(&self, other: &Stream) -> Result<()> {
-        self.enter(|| order(self.context.stream(), other.as_raw().cast()))
+        // SAFETY: the context owns our stream, and whoever made `other` vouched that it is alive.
+        self.enter(|| unsafe { order_streams(self.context.stream(), other.as_raw().cast()) })
     }
 
     fn follow(&self, other: Option<&Stream>) -> Result<()> {
-        self.context.visit(|| match other {
-            Some(other) => order(other.as_raw().cast(), self.context.stream()),
+        self.context.with_bound(|| match other {
+            // SAFETY: as in `precede`.
+            Some(other) => unsafe { order_streams(other.as_raw().cast(), self.context.stream()) },
             None => self.context.follow_all(),
         })
     }
 
     fn take_back(&self, buffer: &Buffer) -> Result<()> {
-        buffer.storage().map(Allocation::take_back)
+        buffer.storage().map(DeviceAllocation::take_back)
     }
 }
 
-/// A wrong description from another library would otherwise end in an illegal address.
-fn check_range(start: Address, bytes: usize, ordinal: i32) -> Result<()> {
+/// Checks that a foreign tensor lies in plain memory of this card. A wrong description would end in an illegal address.
+fn check_range(start: u64, bytes: usize, ordinal: i32) -> Result<()> {
     let (mut kind, mut is_managed, mut card, mut base, mut size) = (0u32, 0u32, -1i32, 0u64, 0u64);
     let mut attributes = [
         Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,

@@ -20,17 +20,17 @@ const NEARLY_FULL: u64 = 1 << 30;
 /// Calls a function of a library and turns its status into a `Result`. As unsafe as the function is.
 macro_rules! call {
     ($library:ident, $function:ident($($argument:expr),* $(,)?)) => {{
-        use $crate::driver::{Library, ffi::Signature, ffi::Symbol};
-        static SYMBOL: Symbol = Symbol::new();
+        use $crate::library::{Library, ffi::Declaration, ffi::CallSite};
+        static SITE: CallSite = CallSite::new();
         let declared: unsafe fn($(call!(@infer $argument)),*) -> _ = sys::$function;
-        Library::$library.call(&SYMBOL, stringify!($function), |address| declared.at(address)($($argument),*))
+        Library::$library.call(&SITE, stringify!($function), |address| declared.at(address)($($argument),*))
     }};
     (@infer $argument:expr) => { _ };
 }
 pub(crate) use call;
 
 /// A function as cudarc declares it.
-pub trait Signature {
+pub trait Declaration {
     /// The C function with the same arguments, and an integer for its status.
     type Raw;
 
@@ -40,14 +40,14 @@ pub trait Signature {
     unsafe fn at(self, address: usize) -> Self::Raw;
 }
 
-macro_rules! signatures {
-    () => { signatures!(@one); };
+macro_rules! declarations {
+    () => { declarations!(@one); };
     ($first:ident $($rest:ident)*) => {
-        signatures!(@one $first $($rest)*);
-        signatures!($($rest)*);
+        declarations!(@one $first $($rest)*);
+        declarations!($($rest)*);
     };
     (@one $($argument:ident)*) => {
-        impl<Status, $($argument),*> Signature for unsafe fn($($argument),*) -> Status {
+        impl<Status, $($argument),*> Declaration for unsafe fn($($argument),*) -> Status {
             type Raw = unsafe extern "C" fn($($argument),*) -> u32;
             unsafe fn at(self, address: usize) -> Self::Raw {
                 // SAFETY: the caller vouches for the address, and every status type is a 32-bit enum.
@@ -56,42 +56,44 @@ macro_rules! signatures {
         }
     };
 }
-signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X);
+declarations!(A B C D E F G H I J K L M N O P Q R S T U V W X);
 
-/// What one place in the code remembers of the function that it calls.
-pub struct Symbol {
+/// The state of one use of [`call!`]: the function's address, and how often it has been called.
+pub struct CallSite {
     address: OnceLock<usize>,
     calls: AtomicU64,
 }
 
-impl Symbol {
+impl CallSite {
     pub const fn new() -> Self {
         Self { address: OnceLock::new(), calls: AtomicU64::new(0) }
     }
 }
 
 impl Library {
-    /// Runs `invoke` on the address of the function `name`, which `known` remembers, and checks the status.
-    pub fn call(self, known: &Symbol, name: &'static str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
+    /// Runs `invoke` on the address of the function `name`, which `site` remembers, and checks the status.
+    pub fn call(self, site: &CallSite, name: &'static str, invoke: impl FnOnce(usize) -> u32) -> Result<()> {
         let _pass = exit::Pass::new()?;
-        let address = self.address(known, name)?;
+        let address = self.address(site, name)?;
         let status = if self == Self::Driver { invoke(address) } else { in_span(name, || invoke(address)) };
-        // New sizes and types can make a library register more destructors. Doubling keeps the handlers few.
-        if (known.calls.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
+        // New sizes and dtypes can make a library register more destructors, and our atexit handler must run before
+        // them. Registering it again only at powers of two keeps the handlers few.
+        if (site.calls.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
             exit::register_atexit();
         }
         if status == 0 { Ok(()) } else { Err(self.explain(status, name)) }
     }
 
-    fn address(self, known: &Symbol, name: &str) -> Result<usize> {
-        if let Some(&address) = known.address.get() {
+    fn address(self, site: &CallSite, name: &str) -> Result<usize> {
+        if let Some(&address) = site.address.get() {
             return Ok(address);
         }
         let symbol = self.symbol(name)?;
         exit::register_atexit();
-        Ok(*known.address.get_or_init(|| symbol.expose_provenance()))
+        Ok(*site.address.get_or_init(|| symbol.expose_provenance()))
     }
 
+    /// Sorts a failure into its kind. The numbers are those of each library's status enum.
     #[cold]
     fn explain(self, status: u32, function: &str) -> Error {
         let name = self.name();
@@ -114,27 +116,27 @@ impl Library {
             (Self::Driver, 200 | 209 | 218 | 222) => {
                 self.unavailable(&format!("is older than NVRTC, and cannot load its kernels ({failure})"))
             }
-            (Self::Driver, 3 | 34 | 35 | 46 | 100 | 101 | 802..=804) | (Self::Nvrtc, 7) | (Self::Fft, 7 | 17..=19) => {
+            (Self::Driver, 3 | 34..=36 | 46 | 100 | 101 | 802..=804) | (Self::Nvrtc, 7) | (Self::Fft, 7 | 17..=19) => {
                 self.unavailable(&format!("is not usable ({failure})"))
             }
-            // Their handles fail to open with this status when the card is full.
+            // cuBLAS and cuSOLVER fail to open a handle with this status when the card is full.
             (Self::Blas | Self::Solver, 1) => Error::new(
                 ErrorKind::OutOfMemory,
                 format!("{name} could not start, most likely for want of memory: {failure}"),
             ),
-            _ => Error::new(ErrorKind::Unsupported, format!("{name} refused the work: {failure}")),
+            _ => Error::new(ErrorKind::Internal, format!("{name} refused the work: {failure}")),
         }
     }
 }
 
-/// Whether NVIDIA's code ran out of memory, perhaps halfway through its work. The ledger's refusals come before any
-/// work, and tell the bytes that were needed.
-pub fn ran_out_inside(error: &Error) -> bool {
+/// Whether NVIDIA's code ran out of memory, perhaps halfway through its work. The ledger's refusals differ: they come
+/// before any work, and carry the bytes that were needed.
+pub fn is_vendor_out_of_memory(error: &Error) -> bool {
     error.kind() == ErrorKind::OutOfMemory && error.bytes_needed().is_none()
 }
 
 /// The free and the total bytes of this thread's card.
-pub(super) fn card_memory() -> Result<(u64, u64)> {
+pub fn card_memory() -> Result<(u64, u64)> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: the call only writes the two counts.
     unsafe { call!(Driver, cuMemGetInfo_v2(&raw mut free, &raw mut total))? };
@@ -146,9 +148,9 @@ fn is_nearly_full() -> bool {
 }
 
 fn driver_message(status: u32) -> String {
-    static SYMBOL: Symbol = Symbol::new();
+    static SITE: CallSite = CallSite::new();
     let mut text: *const std::ffi::c_char = std::ptr::null();
-    if let Ok(address) = Library::Driver.address(&SYMBOL, "cuGetErrorString") {
+    if let Ok(address) = Library::Driver.address(&SITE, "cuGetErrorString") {
         // Declared anew, because the status may be one that cudarc's enum lacks.
         let declared: unsafe fn(u32, *mut *const std::ffi::c_char) = |_, _| ();
         // SAFETY: that is the function's signature, and it stores either null or a static string.

@@ -8,13 +8,13 @@ use super::ffi::call;
 
 /// The oldest architecture that our kernels compile for.
 const VOLTA: u32 = 70;
-/// The oldest that CUDA 13 knows.
+/// The oldest architecture that CUDA 13 supports.
 const TURING: u32 = 75;
-/// The first that needs CUDA 12.8.
+/// The first architecture that needs CUDA 12.8.
 const BLACKWELL: u32 = 100;
 
 impl Library {
-    /// Such as `[13, 0, 2]`. For the driver, it is the latest CUDA that it runs.
+    /// The version, such as `[13, 0, 2]`. For the driver, it is the latest CUDA that the driver runs.
     pub fn version(self) -> Result<Vec<u32>> {
         let mut parts = [0i32; 3];
         macro_rules! properties {
@@ -47,13 +47,13 @@ impl Library {
         Ok(parts.iter().map(|part| part.unsigned_abs()).collect())
     }
 
-    /// Such as `cuBLAS 13.0.2`.
+    /// The name with the version, such as `cuBLAS 13.0.2`.
     pub fn name_and_version(self) -> Result<String> {
         let parts: Vec<_> = self.version()?.iter().map(u32::to_string).collect();
         Ok(format!("{} {}", self.name(), parts.join(".")))
     }
 
-    /// Loads it, and refuses a card on which its routines could only fail.
+    /// Loads the library, and refuses a card on which its routines could only fail.
     pub fn check_card(self, architecture: u32) -> Result<()> {
         let of_cuda_12_8: &[u32] = match self {
             Self::Driver | Self::Nvrtc | Self::Blas => &[12, 8],
@@ -72,7 +72,8 @@ impl Library {
     }
 }
 
-/// The major versions of CUDA that can run on this machine, the best first.
+/// The major versions of CUDA that can run on this machine, the best first. Without a working driver both are allowed,
+/// since NVRTC runs without one, and opening a device reports the driver's own error.
 pub(super) fn usable_majors() -> &'static [u32] {
     let architectures = Card::all().and_then(|cards| cards.into_iter().map(Card::architecture).collect());
     majors_for(Library::Driver.version().ok().map(|version| version[0]), &architectures.unwrap_or_else(|_| vec![]))

@@ -4,10 +4,10 @@ use ndkeel_core::backend::Memory;
 use ndkeel_core::backend::job::{Fold, Reduce};
 use ndkeel_core::{DType, Result};
 
-use super::expression::Source;
+use super::expression::DeviceExpression;
 use crate::CudaBackend;
-use crate::kernel::{Kernel, THREADS};
-use crate::operand::{Scratch, address_of, parameters};
+use crate::kernel::{Kernel, THREADS, signatures};
+use crate::operand::{TempBuffer, ptr_of};
 
 /// Kept axes shorter than this cannot give a warp adjacent elements.
 const MIN_COLUMNS: usize = 4;
@@ -23,20 +23,24 @@ pub(super) fn item_bytes(fold: Fold, dtype: DType) -> usize {
 }
 
 /// How `lines` that each take `steps` are shared among blocks. See `Teams` in `fold.cuh`.
-pub(super) struct Split {
+#[derive(Clone, Copy)]
+pub(super) struct LineSplit {
+    /// The threads that share a line.
     pub lanes: usize,
+    /// The blocks that cover one part of all lines.
     pub blocks: usize,
+    /// The parts into which each line is cut.
     pub parts: usize,
     pub part_steps: usize,
 }
 
-impl Split {
+impl LineSplit {
     /// Room for the parts' totals of so many `outputs`, if there are several parts.
-    pub fn totals(&self, outputs: usize, fold: Fold, dtype: DType, memory: &Memory) -> Result<Option<Scratch>> {
+    pub fn totals(&self, outputs: usize, fold: Fold, dtype: DType, memory: &Memory) -> Result<Option<TempBuffer>> {
         /// The largest total of any fold but a product: a `Complex64` sum and its error.
         const TOTAL_BYTES: usize = 32;
         let bytes = outputs * self.parts * item_bytes(fold, dtype).max(TOTAL_BYTES);
-        (self.parts > 1).then(|| Scratch::new(memory, bytes)).transpose()
+        (self.parts > 1).then(|| TempBuffer::new(memory, bytes)).transpose()
     }
 
     /// The lanes of a team that combines one output's parts.
@@ -46,14 +50,16 @@ impl Split {
 }
 
 impl CudaBackend {
-    /// A lane takes `depth` steps at a time. `side_by_side` is how many lines lie adjacent in memory.
-    pub(super) fn split(&self, lines: usize, steps: usize, depth: usize, side_by_side: usize) -> Split {
+    /// Shares out `lines` of so many `steps`, of which a lane takes `depth` at a time. `side_by_side` is how many lines
+    /// lie adjacent in memory.
+    pub(super) fn split(&self, lines: usize, steps: usize, depth: usize, side_by_side: usize) -> LineSplit {
         let useful = steps.div_ceil(depth).min(THREADS).next_power_of_two();
         let lanes = if side_by_side == 1 {
             // Lanes of several warps meet at barriers, which only longer work makes up for.
             useful.min(steps.div_ceil(4 * depth).max(32).next_power_of_two())
         } else {
-            // As few as fill the device, since merging them costs barriers; but never so many that a warp scatters.
+            // As few lanes as fill the device, since merging them costs barriers, and never so many that a warp's
+            // accesses scatter.
             let filling = (self.resident_threads / lines).clamp(1, THREADS).next_power_of_two();
             filling.min(useful).min(THREADS / side_by_side.min(32).next_power_of_two())
         };
@@ -61,44 +67,43 @@ impl CudaBackend {
         // Two waves of blocks, so that none is left running alone for long; each with enough work to be worth a pass.
         let parts = (2 * self.resident_threads / THREADS / blocks).min(steps / (8 * round)).max(1);
         let part_steps = steps.div_ceil(parts).next_multiple_of(round);
-        Split { lanes, blocks, parts: steps.div_ceil(part_steps), part_steps }
+        LineSplit { lanes, blocks, parts: steps.div_ceil(part_steps), part_steps }
     }
 
     pub(crate) fn run_reduce(&self, job: &Reduce) -> Result<()> {
-        let (source, kept) = (Source::of(&job.values)?, job.kept);
-        let last = source.shape.len() - 1;
-        let spread = |axis: usize| source.inputs.iter().map(|input| input.strides[axis].unsigned_abs()).max();
+        let (values, kept) = (DeviceExpression::of(&job.values)?, job.kept);
+        let last = values.shape.len() - 1;
+        let spread = |axis: usize| values.inputs.iter().map(|input| input.strides[axis].unsigned_abs()).max();
         let by_columns =
-            source.shape[kept - 1] >= MIN_COLUMNS && (source.shape[last] == 1 || spread(kept - 1) < spread(last));
+            values.shape[kept - 1] >= MIN_COLUMNS && (values.shape[last] == 1 || spread(kept - 1) < spread(last));
         let (pack_axis, width) = match by_columns {
-            true => (kept - 1, source.full_width().min(4)),
+            true => (kept - 1, values.full_width().min(4)),
             false if spread(last) > Some(1) => (last, 1),
-            false => (last, source.full_width()),
+            false => (last, values.full_width()),
         };
-        let mut reading = source.reading(pack_axis, width, 4);
-        let packs = source.packs(&reading);
+        let mut plan = values.load_plan(pack_axis, width, 4);
+        let packs = values.packs(&plan);
         let (slots, steps): (usize, usize) = (packs[..kept].iter().product(), packs[kept..].iter().product());
         // Without registers for loads that never happen, twice the threads fit. The results are the same.
         if steps == 1 && slots >= self.resident_threads {
-            reading.depth = 1;
+            plan.depth = 1;
         }
         // Twice the depth, so that a team's final merge is a small share of its work.
-        let split = self.split(slots, steps, 2 * reading.depth, if by_columns { packs[kept - 1].max(2) } else { 1 });
+        let split = self.split(slots, steps, 2 * plan.depth, if by_columns { packs[kept - 1].max(2) } else { 1 });
 
-        let (outputs, out, expression) = (job.out.size(), address_of(&job.out)?, source.arguments(&reading));
-        let kernel = self.kernels.get(&Kernel::Reduce { reading, fold: job.fold, kept }, job.memory)?;
+        let (outputs, out, expression) = (job.out.size(), ptr_of(&job.out)?, &values.argument(&plan));
+        let kernel = self.kernels.get(&Kernel::Reduce { plan, fold: job.fold, kept }, job.memory)?;
         let totals = split.totals(outputs, job.fold, job.out.dtype(), job.memory)?;
-        let totals = Scratch::address_or_null(&totals);
-        let words = parameters![expression, slots, steps, split.part_steps, split.lanes, out, totals];
-        kernel.launch(c"reduce", [split.blocks, split.parts], &words)?;
+        let (parts, LineSplit { lanes, part_steps, .. }) = (TempBuffer::ptr_or_null(&totals), split);
+        let arguments = signatures::reduce { expression, slots, steps, part_steps, lanes, out, parts };
+        // SAFETY: `slots` and `steps` cover the expression, and with several parts there is a total for each.
+        unsafe { kernel.launch([split.blocks, split.parts], arguments)? };
         if split.parts == 1 {
             return Ok(());
         }
-        let lanes = split.lanes_for_parts();
-        kernel.launch(
-            c"finish",
-            [outputs.div_ceil(THREADS / lanes), 1],
-            &parameters![totals, split.parts, lanes, outputs, out],
-        )
+        let (part_count, lanes) = (split.parts, split.lanes_for_parts());
+        let arguments = signatures::merge_parts { parts, part_count, lanes, outputs, out };
+        // SAFETY: there are `part_count` totals for each element of `out`.
+        unsafe { kernel.launch([outputs.div_ceil(THREADS / lanes), 1], arguments) }
     }
 }

@@ -1,0 +1,176 @@
+//! The instances of our templates: all that is fixed when a kernel is compiled.
+
+use ndkeel_core::DType;
+use ndkeel_core::backend::job::Fold;
+use ndkeel_core::backend::{Instruction, Program, Step};
+use smallvec::SmallVec;
+
+use super::THREADS;
+use super::argument::Extents;
+use super::hopper::HopperFilter;
+use super::radix::RadixPass;
+use super::small::SmallKernel;
+
+/// The elements that a thread moves in a gather or a scatter.
+pub const INDEXING_DEPTH: usize = 4;
+/// The elements that a thread looks at in a compression.
+pub const COMPRESS_DEPTH: usize = 64;
+/// The rows that a thread filters for a shortlist.
+pub const FILTER_WIDTH: usize = 8;
+/// The queries that a block filters for a shortlist.
+pub const FILTER_QUERIES: usize = 64;
+/// The pairs of coordinates that a thread holds for a sketch.
+pub const SKETCH_PAIRS: usize = 6;
+/// The side of the tiles in which matrices are staged.
+pub const STAGING_TILE: usize = 32;
+/// The threads of a block that owns a whole matrix in global memory.
+pub const MEDIUM_THREADS: usize = 512;
+
+/// One instance of a template. It holds no sizes and no scalars, except the dimensions of small matrices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    Map(LoadPlan),
+    /// The array holds the rows and columns of a tile.
+    MapTiled(LoadPlan, [usize; 2]),
+    Reduce {
+        plan: LoadPlan,
+        fold: Fold,
+        kept: usize,
+    },
+    ScanColumns(LoadPlan, Fold),
+    ScanLongRows(LoadPlan, Fold),
+    ScanShortRows(LoadPlan, Fold),
+    Compress(LoadPlan, DType),
+    Indexing {
+        dtype: DType,
+        rank: usize,
+    },
+    /// `depth` is the keys that a thread holds.
+    WarpSort {
+        dtype: DType,
+        depth: usize,
+    },
+    BlockSort {
+        dtype: DType,
+        depth: usize,
+    },
+    RadixSort(RadixPass),
+    TopK(DType),
+    Sketch(DType),
+    Shortlist,
+    HopperFilter(HopperFilter),
+    Matmul(DType),
+    Staging(DType),
+    Panels(DType),
+    Precision,
+    Small(SmallKernel),
+    /// For matrices of up to `capacity` rows, a power of two.
+    MediumEliminate {
+        dtype: DType,
+        capacity: usize,
+    },
+    /// For matrices of up to `capacity` rows, a multiple of 8.
+    MediumEigh {
+        dtype: DType,
+        capacity: usize,
+    },
+    MediumQr(DType),
+    MediumSvd(DType),
+}
+
+/// An expression's program, and how a kernel loads its inputs. See `expression.cuh`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LoadPlan {
+    pub program: Program,
+    pub rank: usize,
+    pub pack_axis: usize,
+    /// The elements in a pack.
+    pub width: usize,
+    /// The packs that a thread has in flight.
+    pub depth: usize,
+    pub access: SmallVec<[Access; 8]>,
+}
+
+impl LoadPlan {
+    pub(super) fn extents(&self) -> Extents {
+        let is_scalar = |step: &&Step| matches!(step.instruction, Instruction::Scalar(_));
+        let scalars = self.program.steps().iter().filter(is_scalar).count();
+        Extents { rank: self.rank, inputs: self.access.len(), scalars }
+    }
+
+    /// The blocks that should share a multiprocessor, so that enough loads are in flight. Only light work can spare the
+    /// registers; for the rest, the compiler decides.
+    pub(super) fn min_blocks(&self) -> usize {
+        let is_light = self.program.steps().len() <= 12 && self.depth > 1 && !self.access.contains(&Access::Strided);
+        match self.access.len() {
+            1 if is_light => 4,
+            2 if is_light => 3,
+            _ => 1,
+        }
+    }
+}
+
+/// How an input's elements follow each other along the packed axis. Mirrors `Access` in `layout.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Packed,
+    Adjacent,
+    Broadcast,
+    Strided,
+    Tiled,
+}
+
+impl Access {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Packed => "Packed",
+            Self::Adjacent => "Adjacent",
+            Self::Broadcast => "Broadcast",
+            Self::Strided => "Strided",
+            Self::Tiled => "Tiled",
+        }
+    }
+}
+
+impl Kernel {
+    /// The expression that this kernel evaluates, if it has one.
+    pub(super) fn load_plan(&self) -> Option<&LoadPlan> {
+        match self {
+            Self::Map(plan) | Self::MapTiled(plan, _) | Self::Reduce { plan, .. } | Self::Compress(plan, _) => {
+                Some(plan)
+            }
+            Self::ScanColumns(plan, _) | Self::ScanLongRows(plan, _) | Self::ScanShortRows(plan, _) => Some(plan),
+            _ => None,
+        }
+    }
+
+    pub(super) fn extents(&self) -> Extents {
+        if let Self::Indexing { rank, .. } = *self {
+            return Extents { rank, ..Extents::default() };
+        }
+        self.load_plan().map(LoadPlan::extents).unwrap_or_default()
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        match self {
+            Self::HopperFilter(_) => HopperFilter::THREADS,
+            Self::Small(small) => small.threads(),
+            Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
+            Self::MediumEliminate { capacity, .. } => *capacity,
+            _ => THREADS,
+        }
+    }
+
+    /// The dynamic shared memory of a block.
+    pub fn shared_bytes(&self) -> usize {
+        match self {
+            Self::HopperFilter(filter) => filter.shared_bytes(),
+            Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 2) * dtype.size(),
+            _ => 0,
+        }
+    }
+
+    pub(super) fn is_for_hopper(&self) -> bool {
+        matches!(self, Self::HopperFilter(_))
+    }
+}
