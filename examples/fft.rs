@@ -1,7 +1,8 @@
 //! One very large inverse FFT, and then many small ones that each have a new length.
 //!
-//! Elsewhere a cache keeps a plan for every length until memory runs out. Here plans count against the device's
-//! budget, and give way when room is needed. With `--budget`, the large one streams through the device in tiles.
+//! A library that caches a plan for every length runs out of memory on this. ndkeel counts plans against the device's
+//! budget, and drops them when room is needed. With `--budget`, the large transform streams through the device in
+//! tiles.
 
 pub mod common;
 
@@ -10,10 +11,12 @@ use std::path::PathBuf;
 
 use ndkeel::{Array, Complex64, Device, Result, fft, random, s, tiled};
 
-use crate::common::checks::{distance_from_inverse_dft, row_sums, spread};
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size};
+use crate::common::checks::{dft_bin_of_rows, distance_from_inverse_dft, evenly_spaced};
+use crate::common::{
+    AnyResult, HostMatrix, Report, Scenario, TiledRun, comma_separated, load_matrix, noise, parse_size, relative_error,
+};
 
-/// Each band costs a pair of transforms.
+/// The frequency bands of a track, each of which costs a pair of transforms.
 const BANDS: i64 = 30;
 
 /// The inverse FFT of an f64 matrix; then 30 FFT pairs for each of many audio tracks, all of different lengths
@@ -23,16 +26,16 @@ pub struct Fft {
     #[arg(long)]
     pub full: bool,
     /// Rows of the matrix
-    #[arg(long, value_parser = size, default_value = "100", default_value_if("full", "true", "1000"))]
+    #[arg(long, value_parser = parse_size, default_value = "100", default_value_if("full", "true", "1000"))]
     rows: usize,
     /// Columns of the matrix
-    #[arg(long, value_parser = size, default_value = "10000", default_value_if("full", "true", "1000000"))]
+    #[arg(long, value_parser = parse_size, default_value = "10000", default_value_if("full", "true", "1000000"))]
     columns: usize,
     /// Audio tracks
-    #[arg(long, value_parser = size, default_value = "36", default_value_if("full", "true", "40"))]
+    #[arg(long, value_parser = parse_size, default_value = "36", default_value_if("full", "true", "40"))]
     tracks: usize,
     /// Samples in the shortest track
-    #[arg(long, value_parser = size, default_value = "8000", default_value_if("full", "true", "2646000"))]
+    #[arg(long, value_parser = parse_size, default_value = "8000", default_value_if("full", "true", "2646000"))]
     samples: usize,
     /// A real matrix to transform instead of a random one
     #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["full", "rows", "columns"])]
@@ -40,7 +43,7 @@ pub struct Fft {
 }
 
 impl Scenario for Fft {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         let x = match &self.input {
             Some(path) => load_matrix::<f64>(device, path)?,
             None => random::normal(device, &[self.rows, self.columns], 1)?,
@@ -49,7 +52,7 @@ impl Scenario for Fft {
         self.filter_tracks_in_little_room(device, report)
     }
 
-    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+    fn run_tiled(&self, tiles: &TiledRun, report: &mut Report) -> AnyResult {
         let x = match &self.input {
             Some(path) => HostMatrix::load(path)?,
             None => HostMatrix::generate(self.rows, self.columns, |number, row| {
@@ -61,48 +64,48 @@ impl Scenario for Fft {
     }
 }
 
-fn transform_matrix(x: Array<f64>, report: &mut Report) -> Outcome {
+fn transform_matrix(x: Array<f64>, report: &mut Report) -> AnyResult {
     let (rows, columns) = (x.shape()[0], x.shape()[1]);
     report.job(format!("fft: ifftn of {rows}×{columns} f64"), |report| {
         let spectrum = fft::ifftn(&x, [0, 1])?;
-        report.within("fftn undoes it", relative(fft::fftn(&spectrum, [0, 1])? - &x, &x)?, 1e-13)?;
+        report.within("fftn undoes it", relative_error(fft::fftn(&spectrum, [0, 1])? - &x, &x)?, 1e-13)?;
 
         // A round trip would not notice two directions swapped, or two scales wrong.
         let sums = x.sum(0)?.to_vec()?;
         let terms = sums.iter().enumerate().map(|(j, sum)| sum * Complex64::cis(-TAU * j as f64 / columns as f64));
         let expected = terms.sum::<Complex64>() / x.size() as f64;
-        let error = relative(spectrum.slice(s![0, -1])? - expected, &spectrum)?;
+        let error = relative_error(spectrum.slice(s![0, -1])? - expected, &spectrum)?;
         report.within("bin [0, −1] is the defining sum, on the host", error, 1e-11)
     })
 }
 
-fn transform_in_tiles(tiles: &Tiles, x: &HostMatrix<f64>, report: &mut Report) -> Outcome {
+fn transform_in_tiles(tiles: &TiledRun, x: &HostMatrix<f64>, report: &mut Report) -> AnyResult {
     let [rows, columns] = x.shape();
     report.job(format!("fft: ifftn of {rows}×{columns} f64, from host memory to host memory"), |report| {
         let mut transform = |what| {
             let mut spectrum = HostMatrix::zeros(rows, columns)?;
             report.timed(what, || tiled::ifftn(&tiles.runner, &x.view(), &mut spectrum.view_mut(), [0, 1]))?;
             tiles.show_passes(x.view().len(), report);
-            Outcome::Ok(spectrum)
+            AnyResult::Ok(spectrum)
         };
         transform("the first call, which compiles and plans")?;
         let spectrum = transform("the second call, also into fresh memory")?;
 
         // One column of bins, each of which depends on all of x.
         let (bin, size) = (columns * 2 / 3, (rows * columns) as f64);
-        let sums: Vec<_> = row_sums(x, bin, 1.0).into_iter().map(|sum| sum / size).collect();
+        let sums: Vec<_> = dft_bin_of_rows(x, bin, 1.0).into_iter().map(|sum| sum / size).collect();
         let error = distance_from_inverse_dft(&spectrum.view().column(bin).to_vec(), &sums);
         report.within("a column of bins is the defining sum, on the host", error, 1e-11)?;
         // The other way round, every bin counts: undoing the transform of the rows leaves that of a column.
         let column: Vec<_> = x.view().column(columns / 3).iter().map(|x| (x / rows as f64).into()).collect();
-        let error = distance_from_inverse_dft(&row_sums(&spectrum, columns / 3, -1.0), &column);
+        let error = distance_from_inverse_dft(&dft_bin_of_rows(&spectrum, columns / 3, -1.0), &column);
         report.within("all bins together give back a column, on the host", error, 1e-11)
     })
 }
 
 impl Fft {
-    /// There is room for the plans and scratch of a few tracks, and far from that for all of them.
-    fn filter_tracks_in_little_room(&self, device: &Device, report: &mut Report) -> Outcome {
+    /// Filters the tracks under a budget that holds the plans and temporaries of only a few of them.
+    fn filter_tracks_in_little_room(&self, device: &Device, report: &mut Report) -> AnyResult {
         let whole = device.memory().budget;
         device.trim();
         device.set_memory_budget(whole.min((4 << 20) + 1024 * (self.samples + self.tracks) as u64))?;
@@ -111,7 +114,7 @@ impl Fft {
         outcome
     }
 
-    fn filter_tracks(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn filter_tracks(&self, device: &Device, report: &mut Report) -> AnyResult {
         let Self { tracks, samples, .. } = *self;
         report.job(format!("fft: {BANDS} pairs for each of {tracks} f32 tracks, from {samples} samples up"), |report| {
             let (mut worst, mut peaks) = (Array::<f32>::zeros(device, &[])?, Vec::new());
@@ -127,7 +130,10 @@ impl Fft {
 
             let mib = |bytes: u64| format!("{:.1}", bytes as f64 / f64::from(1 << 20));
             let after = device.memory();
-            report.note("peak MiB as the tracks go by, plans included", list(spread(tracks, 6).map(|i| mib(peaks[i]))));
+            report.note(
+                "peak MiB as the tracks go by, plans included",
+                comma_separated(evenly_spaced(tracks, 6).map(|i| mib(peaks[i]))),
+            );
             report.note("budget in MiB", mib(after.budget));
             report.ensure("no overrun and no leak", after.peak <= after.budget && after.in_use == in_use)
         })
@@ -148,7 +154,7 @@ fn remove_every_band(track: &Array<f32>) -> Result<Array<f32>> {
     Ok(rest)
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Fft>()
 }

@@ -21,7 +21,7 @@ fn cluster_and_check(dev: &Device, points_per_cluster: usize) -> Result<()> {
     let noise = random::normal::<f32>(dev, &[points_per_cluster, CLUSTERS, FEATURES], 2)?;
     let points = (noise + &truth).eval()?.reshape(&[points_per_cluster * CLUSTERS, FEATURES])?;
 
-    let (centres, steps) = lloyd(&points, spread_out(&points, CLUSTERS, 3)?)?;
+    let (centres, steps) = lloyd(&points, kmeans_plus_plus(&points, CLUSTERS, 3)?)?;
 
     let miss = knn(&centres, &truth, 1, Metric::Euclidean)?.distances.max(..)?.item()?;
     let sampling_error = (FEATURES as f32 / points_per_cluster as f32).sqrt();
@@ -32,7 +32,7 @@ fn cluster_and_check(dev: &Device, points_per_cluster: usize) -> Result<()> {
 }
 
 /// k-means++: each centre is a point, drawn with the weight of its squared distance from the centres before it.
-fn spread_out(points: &Array<f32>, count: usize, seed: u64) -> Result<Array<f32>> {
+fn kmeans_plus_plus(points: &Array<f32>, count: usize, seed: u64) -> Result<Array<f32>> {
     let mut weights = Array::<f32>::ones(points.device(), &points.shape()[..1])?;
     let mut centres = Vec::new();
     for draw in random::uniform::<f32>(points.device(), &[count, 1], seed)?.unstack(0)? {

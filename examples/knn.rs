@@ -1,7 +1,7 @@
 //! The exact nearest neighbours of rows among themselves.
 //!
-//! Elsewhere two million rows overflow a 32-bit offset. Here sizes have 64 bits, and queries run in tiles that fit.
-//! With `--budget`, so does the data if it must.
+//! Two million rows overflow a 32-bit offset. In ndkeel sizes have 64 bits, and queries run in tiles that fit the
+//! device. With `--budget`, the data is tiled too if it must be.
 
 pub mod common;
 
@@ -12,8 +12,10 @@ use ndkeel::neighbors::{self, Metric, Options};
 use ndkeel::{Array, Device, Float, Result, npy, random, s, tiled};
 use rayon::prelude::*;
 
-use crate::common::checks::spread;
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size};
+use crate::common::checks::evenly_spaced;
+use crate::common::{
+    AnyResult, HostMatrix, Report, Scenario, TiledRun, comma_separated, load_matrix, noise, parse_size,
+};
 
 /// The exact Euclidean neighbours of f32 rows among themselves
 #[derive(clap::Parser)]
@@ -22,16 +24,16 @@ pub struct Knn {
     #[arg(long)]
     pub full: bool,
     /// Points
-    #[arg(long, value_parser = size, default_value = "4000", default_value_if("full", "true", "2156337"))]
+    #[arg(long, value_parser = parse_size, default_value = "4000", default_value_if("full", "true", "2156337"))]
     rows: usize,
     /// Coordinates of a point
-    #[arg(long, value_parser = size, default_value = "48", default_value_if("full", "true", "384"))]
+    #[arg(long, value_parser = parse_size, default_value = "48", default_value_if("full", "true", "384"))]
     features: usize,
     /// Neighbours of each query, itself included
-    #[arg(short, long, value_parser = size, default_value = "6", default_value_if("full", "true", "100"))]
+    #[arg(short, long, value_parser = parse_size, default_value = "6", default_value_if("full", "true", "100"))]
     k: usize,
     /// How many rows, evenly spread, are queries [default: all]
-    #[arg(long, value_name = "N", value_parser = size)]
+    #[arg(long, value_name = "N", value_parser = parse_size)]
     queries: Option<usize>,
     /// A matrix with a point in each row, instead of random ones
     #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["full", "rows", "features"])]
@@ -42,7 +44,7 @@ pub struct Knn {
 }
 
 impl Scenario for Knn {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         let data = match &self.input {
             Some(path) => load_matrix::<f32>(device, path)?,
             None => random::normal(device, &[self.rows, self.features], 1)?,
@@ -50,18 +52,18 @@ impl Scenario for Knn {
         let (rows, features, k) = (data.shape()[0], data.shape()[1], self.k);
         let labels = self.labels.as_ref().map(|path| load_labels(device, path, rows)).transpose()?;
         let count = self.queries.unwrap_or(if self.full { 4096 } else { rows });
-        let chosen: Vec<_> = spread(rows, count).map(|row| row as i64).collect();
+        let chosen: Vec<_> = evenly_spaced(rows, count).map(|row| row as i64).collect();
         let count = chosen.len();
 
         report.job(format!("knn: the {k} nearest of {rows}×{features} f32, for {count} of the rows"), |report| {
             let queries = data.take(&Array::from_slice(device, &chosen, &[count])?, 0)?;
             let found = neighbors::knn(&data, &queries, k, Metric::Euclidean)?;
-            report.note("the nearest rows to row 0", list(found.indices.slice(s![0, ..10])?.to_vec()?));
+            report.note("the nearest rows to row 0", comma_separated(found.indices.slice(s![0, ..10])?.to_vec()?));
 
             let nearest = found.distances.slice(s![.., 0])?;
             report.ensure("every query finds itself at distance 0", nearest.equal(0.0).all(..)?.item()?)?;
             let mut agrees = true;
-            for query in spread(count, 3) {
+            for query in evenly_spaced(count, 3) {
                 let distances = distances_on_host(&data, &queries.slice(s![query])?.to_vec()?)?;
                 agrees &= are_nearest(&found.indices.slice(s![query])?.to_vec()?, &distances);
             }
@@ -76,7 +78,7 @@ impl Scenario for Knn {
         })
     }
 
-    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+    fn run_tiled(&self, tiles: &TiledRun, report: &mut Report) -> AnyResult {
         let data = match &self.input {
             Some(path) => HostMatrix::<f32>::load(path)?,
             None => HostMatrix::generate(self.rows, self.features, |number, row| {
@@ -86,7 +88,7 @@ impl Scenario for Knn {
         let ([rows, features], k, points) = (data.shape(), self.k, data.view());
         let labels = self.labels.as_ref().map(|path| load_labels(&ndkeel::open("cpu")?, path, rows)).transpose()?;
         let queries: CowArray<_, _> = match self.queries {
-            Some(count) => points.select(Axis(0), &spread(rows, count).collect::<Vec<_>>()).into(),
+            Some(count) => points.select(Axis(0), &evenly_spaced(rows, count).collect::<Vec<_>>()).into(),
             None => points.into(),
         };
         let (count, runner, metric) = (queries.nrows(), &tiles.runner, Metric::Euclidean);
@@ -98,11 +100,11 @@ impl Scenario for Knn {
                 report.timed("the call, from host memory to host memory", || {
                     tiled::knn(runner, &points, &queries, k, metric, &mut distances.view_mut(), &mut indices.view_mut())
                 })?;
-                report.note("the nearest rows to row 0", list(indices.view().row(0).iter().take(10)));
+                report.note("the nearest rows to row 0", comma_separated(indices.view().row(0).iter().take(10)));
 
                 let finds_itself = distances.rows().all(|row| row[0] == 0.0 && row.is_sorted());
                 report.ensure("every query finds itself at distance 0", finds_itself)?;
-                let agrees = spread(count, 8).all(|query| {
+                let agrees = evenly_spaced(count, 8).all(|query| {
                     let point = queries.row(query).to_vec();
                     let distances: Vec<_> = data.rows().map(|row| squared_distance(row, &point)).collect();
                     are_nearest(&indices.view().row(query).to_vec(), &distances)
@@ -122,7 +124,7 @@ impl Scenario for Knn {
     }
 }
 
-fn load_labels(device: &Device, path: &Path, rows: usize) -> Outcome<Array<f64>> {
+fn load_labels(device: &Device, path: &Path, rows: usize) -> AnyResult<Array<f64>> {
     let labels = npy::load_as(device, path)?;
     if labels.shape() != [rows] {
         return Err(format!("{} must hold {rows} labels, but its shape is {:?}", path.display(), labels.shape()).into());
@@ -156,7 +158,7 @@ fn are_nearest(rows: &[i64], distances: &[f64]) -> bool {
     })
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Knn>()
 }

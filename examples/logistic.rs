@@ -1,8 +1,8 @@
 //! Logistic regression by Newton's method, on a table whose last column holds the labels.
 //!
-//! Elsewhere `unique` takes that strided column for a dense one, and offsets overflow past 2³¹ elements. The largest
-//! table here takes 40 GB, so it is changed in place, and weighted a block of rows at a time. With `--budget`
-//! it stays on the host, and each step is one pass over its rows.
+//! Two common faults would show here: a `unique` that takes the strided column for a dense one, and offsets that
+//! overflow past 2³¹ elements. The largest table takes 40 GB, so it is changed in place, and weighted a block of rows
+//! at a time. With `--budget` it stays on the host, and each step is one pass over its rows.
 
 pub mod common;
 
@@ -11,8 +11,10 @@ use std::path::PathBuf;
 use ndkeel::ndarray::aview1;
 use ndkeel::{Array, Device, Expr, Result, linalg, random, s, tiled};
 
-use crate::common::checks::spread;
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, size};
+use crate::common::checks::evenly_spaced;
+use crate::common::{
+    AnyResult, HostMatrix, Report, Scenario, TiledRun, comma_separated, load_matrix, noise, parse_size,
+};
 
 /// The weight of `‖w‖² / 2` beside the summed loss. It keeps the optimum finite where a plane separates the classes.
 const RIDGE: f64 = 1.0;
@@ -26,10 +28,10 @@ pub struct Logistic {
     #[arg(long)]
     pub full: bool,
     /// Samples
-    #[arg(long, value_parser = size, default_value = "40000", default_value_if("full", "true", "1000000"))]
+    #[arg(long, value_parser = parse_size, default_value = "40000", default_value_if("full", "true", "1000000"))]
     rows: usize,
     /// Features; each of several, with commas between them, is a job of its own
-    #[arg(long, value_parser = size, value_delimiter = ',', default_value = "50")]
+    #[arg(long, value_parser = parse_size, value_delimiter = ',', default_value = "50")]
     #[arg(default_value_if("full", "true", "2100,2500,5000"))]
     features: Vec<usize>,
     /// A table to fit instead of random ones
@@ -38,14 +40,14 @@ pub struct Logistic {
 }
 
 impl Scenario for Logistic {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         if let Some(path) = &self.input {
             return regress(load_matrix(device, path)?, report);
         }
         self.features.iter().try_for_each(|&features| regress(generate(device, self.rows, features)?, report))
     }
 
-    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+    fn run_tiled(&self, tiles: &TiledRun, report: &mut Report) -> AnyResult {
         if let Some(path) = &self.input {
             return regress_in_tiles(tiles, HostMatrix::load(path)?, report);
         }
@@ -68,7 +70,7 @@ fn generate(device: &Device, rows: usize, features: usize) -> Result<Array<f64>>
     Ok(table)
 }
 
-/// Likewise, with noise on the scores that is about as wide as the logistic model's.
+/// A table like that of [`generate`] in host memory, with noise on the scores about as wide as the logistic model's.
 fn generate_on_host(rows: usize, features: usize) -> Result<HostMatrix<f64>> {
     let truth = HostMatrix::generate(1, features, |_, row| {
         row.iter_mut().zip(noise(rows)).for_each(|(weight, noise)| *weight = noise * 2.0 / (features as f64).sqrt());
@@ -79,7 +81,7 @@ fn generate_on_host(rows: usize, features: usize) -> Result<HostMatrix<f64>> {
     })
 }
 
-fn regress(mut table: Array<f64>, report: &mut Report) -> Outcome {
+fn regress(mut table: Array<f64>, report: &mut Report) -> AnyResult {
     let (rows, features) = (table.shape()[0], table.shape()[1] - 1);
     report.job(format!("logistic: {rows}×{features} f64, with the labels in a strided column"), |report| {
         let positive = positive_class(&table.slice(s![.., -1])?.unique_values()?.to_vec()?, report)?;
@@ -99,7 +101,7 @@ fn regress(mut table: Array<f64>, report: &mut Report) -> Outcome {
     })
 }
 
-fn regress_in_tiles(tiles: &Tiles, mut table: HostMatrix<f64>, report: &mut Report) -> Outcome {
+fn regress_in_tiles(tiles: &TiledRun, mut table: HostMatrix<f64>, report: &mut Report) -> AnyResult {
     let ([rows, columns], runner) = (table.shape(), &tiles.runner);
     let features = columns - 1;
     report.job(format!("logistic: {rows}×{features} f64, with the labels in a strided column, in tiles"), |report| {
@@ -121,15 +123,15 @@ fn regress_in_tiles(tiles: &Tiles, mut table: HostMatrix<f64>, report: &mut Repo
     })
 }
 
-fn positive_class(classes: &[f64], report: &mut Report) -> Outcome<f64> {
+fn positive_class(classes: &[f64], report: &mut Report) -> AnyResult<f64> {
     let &[_, positive] = classes else {
         return Err(format!("the last column must hold two distinct labels, but has {}", classes.len()).into());
     };
-    report.note("classes", list(classes));
+    report.note("classes", comma_separated(classes));
     Ok(positive)
 }
 
-/// Those of the loss, with respect to the weights.
+/// The derivatives of the loss with respect to the weights.
 struct Derivatives {
     gradient: Array<f64>,
     hessian: Array<f64>,
@@ -146,13 +148,14 @@ impl Derivatives {
     }
 }
 
-/// The weights. `add_rows` adds the derivatives of all rows, at the weights given, to those of the ridge.
+/// Fits the weights by Newton's method. `add_rows` adds the derivatives of all rows, at the weights given, to those of
+/// the ridge penalty.
 fn fit(
     device: &Device,
     [rows, columns]: [usize; 2],
     report: &mut Report,
     add_rows: impl Fn(Derivatives, &Array<f64>) -> Result<Derivatives>,
-) -> Outcome<Array<f64>> {
+) -> AnyResult<Array<f64>> {
     let mut weights = Array::<f64>::zeros(device, &[columns])?;
     for steps in 1..=MAX_STEPS {
         let hessian = (RIDGE * Array::<f64>::eye(device, columns)?).eval()?;
@@ -177,25 +180,25 @@ struct Model {
 }
 
 impl Model {
-    /// `row` and `column` fetch those of the table.
+    /// Checks the fit on the host. `row` and `column` fetch one row or column of the table.
     fn check(
         &self,
         row: impl Fn(usize) -> Result<Vec<f64>>,
         column: impl Fn(usize) -> Result<Vec<f64>>,
         report: &mut Report,
-    ) -> Outcome {
+    ) -> AnyResult {
         let Self { weights, p, y } = self;
         let right = p.iter().zip(y).filter(|&(p, &y)| p.round_ties_even() == y).count();
         report.note("accuracy", format!("{:.4}", right as f64 / p.len() as f64));
 
-        let errors = spread(p.len(), 16).map(|number| {
+        let errors = evenly_spaced(p.len(), 16).map(|number| {
             let score: f64 = row(number)?.iter().zip(weights).map(|(x, weight)| x * weight).sum();
             Ok((1.0 / (1.0 + (-score).exp()) - p[number]).abs())
         });
         report.within("a sample of the predictions, on the host", errors.sum::<Result<_>>()?, 1e-10)?;
 
         // Each component is measured against the size of its feature.
-        let errors = spread(weights.len(), 8).map(|number| {
+        let errors = evenly_spaced(weights.len(), 8).map(|number| {
             let feature = column(number)?;
             let slope: f64 = feature.iter().zip(p).zip(y).map(|((x, p), y)| x * (p - y)).sum();
             Ok((slope + RIDGE * weights[number]).abs() / (feature.iter().map(|x| x.abs()).sum::<f64>() + RIDGE))
@@ -204,7 +207,7 @@ impl Model {
     }
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Logistic>()
 }

@@ -1,8 +1,8 @@
 //! Principal components in two ways: exactly, from the covariance, and by a randomized truncated SVD.
 //!
-//! Elsewhere an `int` offset overflows past 2³¹ elements. The largest matrix here has five billion and takes 40 GB,
-//! so it is never copied: it is centred in place, and transposed as a view. With `--budget` it stays on the host, and
-//! each product with it is a pass over its rows.
+//! The largest matrix here has five billion elements, far past a 32-bit offset. It takes 40 GB, so it is never copied:
+//! it is centred in place, and transposed as a view. With `--budget` it stays on the host, and each product with it is
+//! a pass over its rows.
 
 pub mod common;
 
@@ -12,7 +12,9 @@ use ndkeel::{Array, Device, Result, linalg, random, s, tiled};
 use rayon::prelude::*;
 
 use crate::common::checks::truncation_limit;
-use crate::common::{HostMatrix, Outcome, Report, Scenario, Tiles, list, load_matrix, noise, relative, size};
+use crate::common::{
+    AnyResult, HostMatrix, Report, Scenario, TiledRun, comma_separated, load_matrix, noise, parse_size, relative_error,
+};
 
 /// PCA and truncated SVD of an f64 matrix with a sample in each row
 #[derive(clap::Parser)]
@@ -21,14 +23,14 @@ pub struct Pca {
     #[arg(long)]
     pub full: bool,
     /// Samples
-    #[arg(long, value_parser = size, default_value = "10000", default_value_if("full", "true", "1000000"))]
+    #[arg(long, value_parser = parse_size, default_value = "10000", default_value_if("full", "true", "1000000"))]
     rows: usize,
     /// Features; each of several, with commas between them, is a job of its own
-    #[arg(long, value_parser = size, value_delimiter = ',', default_value = "200")]
+    #[arg(long, value_parser = parse_size, value_delimiter = ',', default_value = "200")]
     #[arg(default_value_if("full", "true", "2100,2500,5000"))]
     features: Vec<usize>,
     /// The most components to find
-    #[arg(long, value_parser = size, default_value = "10")]
+    #[arg(long, value_parser = parse_size, default_value = "10")]
     components: usize,
     /// A matrix to analyse instead of random ones
     #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["full", "rows", "features"])]
@@ -36,20 +38,20 @@ pub struct Pca {
 }
 
 impl Scenario for Pca {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         if let Some(path) = &self.input {
             return self.analyse(load_matrix(device, path)?, report);
         }
         self.features.iter().try_for_each(|&features| self.analyse(generate(device, self.rows, features)?, report))
     }
 
-    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+    fn run_tiled(&self, tiles: &TiledRun, report: &mut Report) -> AnyResult {
         if let Some(path) = &self.input {
             return self.analyse_in_tiles(tiles, HostMatrix::load(path)?, report);
         }
         // A short job first, so that compiling kernels and loading libraries is no part of the long ones' speed.
-        let rehearsal = self.full.then_some((60_000, self.features[0]));
-        let mut jobs = rehearsal.into_iter().chain(self.features.iter().map(|&features| (self.rows, features)));
+        let warm_up = self.full.then_some((60_000, self.features[0]));
+        let mut jobs = warm_up.into_iter().chain(self.features.iter().map(|&features| (self.rows, features)));
         jobs.try_for_each(|(rows, features)| self.analyse_in_tiles(tiles, generate_on_host(rows, features)?, report))
     }
 }
@@ -69,7 +71,7 @@ fn generate_on_host(rows: usize, features: usize) -> Result<HostMatrix<f64>> {
 }
 
 impl Pca {
-    fn analyse(&self, mut x: Array<f64>, report: &mut Report) -> Outcome {
+    fn analyse(&self, mut x: Array<f64>, report: &mut Report) -> AnyResult {
         let (rows, features) = (x.shape()[0], x.shape()[1]);
         let k = self.components.min(rows).min(features);
         report.job(format!("pca: {k} components of {rows}×{features} f64"), |report| {
@@ -79,10 +81,10 @@ impl Pca {
         })
     }
 
-    fn analyse_in_tiles(&self, tiles: &Tiles, mut x: HostMatrix<f64>, report: &mut Report) -> Outcome {
+    fn analyse_in_tiles(&self, tiles: &TiledRun, mut x: HostMatrix<f64>, report: &mut Report) -> AnyResult {
         let ([rows, features], runner) = (x.shape(), &tiles.runner);
         let k = self.components.min(rows).min(features);
-        let sum_over_rows = |x: &HostMatrix<f64>, term: Term| {
+        let sum_over_rows = |x: &HostMatrix<f64>, term: BlockTerm| {
             let zero = Array::<f64>::zeros(tiles.device(), &[])?;
             tiled::fold_rows(runner, &x.view(), zero, |sum, _, block| (sum + term(&block)?).eval())
         };
@@ -101,17 +103,17 @@ impl Pca {
     }
 }
 
-/// What a block of rows adds to a sum over all of them.
-type Term<'a> = &'a dyn Fn(&Array<f64>) -> Result<Array<f64>>;
+/// Computes one block of rows' term in a sum over all rows.
+type BlockTerm<'a> = &'a dyn Fn(&Array<f64>) -> Result<Array<f64>>;
 
 /// Finds and checks `k` components of a centred matrix, given sums over its rows and its truncated SVD's values.
 fn decompose(
     [rows, features]: [usize; 2],
     k: usize,
-    sum_over_rows: &dyn Fn(Term) -> Result<Array<f64>>,
+    sum_over_rows: &dyn Fn(BlockTerm) -> Result<Array<f64>>,
     truncated: &dyn Fn() -> Result<Array<f64>>,
     report: &mut Report,
-) -> Outcome {
+) -> AnyResult {
     let total = sum_over_rows(&|x| x.square().sum(..))?.item()?;
     if total == 0.0 {
         return Err("the rows do not vary, so they have no principal components".into());
@@ -129,19 +131,19 @@ fn decompose(
     report.note("explained-variance ratios", decimals(spectrum[..k].iter().map(|square| square / total)));
     report.note("rank", spectrum.iter().filter(|&&square| square > noise).count());
     let residual = sum_over_rows(&|x| x.matrix_transpose()?.matmul(&x.matmul(&axes)?))? - &axes * &squares;
-    report.within("xᵀx v = σ² v for each component", relative(residual, &squares)?, 1e-11)?;
+    report.within("xᵀx v = σ² v for each component", relative_error(residual, &squares)?, 1e-11)?;
     report.within("the ratios of all add up to 1", (spectrum.iter().sum::<f64>() / total - 1.0).abs(), 1e-11)?;
 
-    let error = relative(truncated()?.square() - &squares, &squares)?;
+    let error = relative_error(truncated()?.square() - &squares, &squares)?;
     report.within("the truncated SVD finds the same values", error, truncation_limit(&spectrum, k))
 }
 
-/// To eight decimals, as NumPy prints them.
+/// Formats values to eight decimals, as NumPy prints them.
 fn decimals(values: impl Iterator<Item = f64>) -> String {
-    list(values.map(|value| format!("{value:.8}").trim_end_matches('0').trim_end_matches('.').to_owned()))
+    comma_separated(values.map(|value| format!("{value:.8}").trim_end_matches('0').trim_end_matches('.').to_owned()))
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Pca>()
 }

@@ -1,13 +1,13 @@
 //! Thousands of small least-squares fits in every step of a long loop.
 //!
-//! Elsewhere a rare fault in batched LU ends such a loop. Here every system has a verdict of its own, and the loop
+//! One rare failure of a batched LU must not end such a loop. Every system gets a status of its own, and the loop
 //! checks every solution without once waiting for the device.
 
 pub mod common;
 
 use ndkeel::{Array, Device, Result, linalg, random};
 
-use crate::common::{Outcome, Report, Scenario, size};
+use crate::common::{AnyResult, Report, Scenario, parse_size};
 
 /// Solves (xᵀx) b = xᵀy for x of BATCH×81×9×5 f32, in every step of a loop
 #[derive(clap::Parser)]
@@ -16,15 +16,15 @@ pub struct Solve {
     #[arg(long)]
     pub full: bool,
     /// The first axis of x
-    #[arg(long, value_parser = size, default_value = "8", default_value_if("full", "true", "64"))]
+    #[arg(long, value_parser = parse_size, default_value = "8", default_value_if("full", "true", "64"))]
     batch: usize,
     /// Steps of the loop, each with new data
-    #[arg(long, value_parser = size, default_value = "100", default_value_if("full", "true", "10000"))]
+    #[arg(long, value_parser = parse_size, default_value = "100", default_value_if("full", "true", "10000"))]
     steps: usize,
 }
 
 impl Scenario for Solve {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         let Self { batch, steps, .. } = *self;
         report.job(
             format!("solve: (xᵀx) b = xᵀy for x of {batch}×81×9×5 f32, in each of {steps} steps"),
@@ -57,7 +57,7 @@ fn backward_errors(a: &Array<f32>, x: &Array<f32>, b: &Array<f32>) -> Result<Arr
     (residual / (largest(a)? * largest(x)? + largest(b)?)).eval()
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Solve>()
 }

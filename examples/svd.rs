@@ -1,6 +1,7 @@
 //! QR and SVD of a tall matrix in blocks of rows, from a pool of threads that share one device.
 //!
-//! Elsewhere this ends in an illegal memory access, because the threads share a solver handle. Here it needs no lock.
+//! Threads that share a cuSOLVER handle can cause an illegal memory access. An ndkeel device needs no lock from its
+//! users.
 
 pub mod common;
 
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use ndkeel::{Array, Device, Result, linalg, random, s};
 use rayon::prelude::*;
 
-use crate::common::{Outcome, Report, Scenario, load_matrix, relative, size};
+use crate::common::{AnyResult, Report, Scenario, load_matrix, parse_size, relative_error};
 
 /// QR and SVD of a tall f64 matrix in blocks of rows, from a thread pool
 #[derive(clap::Parser)]
@@ -19,13 +20,13 @@ pub struct Svd {
     #[arg(long)]
     pub full: bool,
     /// Rows of the matrix
-    #[arg(long, value_parser = size, default_value = "1000", default_value_if("full", "true", "5000"))]
+    #[arg(long, value_parser = parse_size, default_value = "1000", default_value_if("full", "true", "5000"))]
     rows: usize,
     /// Columns of the matrix
-    #[arg(long, value_parser = size, default_value = "200", default_value_if("full", "true", "1000"))]
+    #[arg(long, value_parser = parse_size, default_value = "200", default_value_if("full", "true", "1000"))]
     columns: usize,
     /// Rows in a block
-    #[arg(long, value_parser = size, default_value = "200", default_value_if("full", "true", "1000"))]
+    #[arg(long, value_parser = parse_size, default_value = "200", default_value_if("full", "true", "1000"))]
     block_rows: usize,
     /// Threads in the pool
     #[arg(long, default_value = "8")]
@@ -36,7 +37,7 @@ pub struct Svd {
 }
 
 impl Scenario for Svd {
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome {
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult {
         let a = match &self.input {
             Some(path) => load_matrix::<f64>(device, path)?,
             None => random::normal(device, &[self.rows, self.columns], 1)?,
@@ -51,11 +52,11 @@ impl Scenario for Svd {
                 let ([q, r, u, s, vh], whole) = (blocked?, whole?);
 
                 let limit = 32.0 * f64::EPSILON * columns as f64;
-                report.within("q r = a", relative(q.matmul(&r)? - &a, &a)?, limit)?;
-                report.within("u s vh = a", relative((&u * &s).eval()?.matmul(&vh)? - &a, &a)?, limit)?;
+                report.within("q r = a", relative_error(q.matmul(&r)? - &a, &a)?, limit)?;
+                report.within("u s vh = a", relative_error((&u * &s).eval()?.matmul(&vh)? - &a, &a)?, limit)?;
                 report.within("q is orthonormal", distance_from_orthonormal(&q)?, limit)?;
                 report.within("u is orthonormal", distance_from_orthonormal(&u)?, limit)?;
-                report.within("s is that of the whole matrix's SVD", relative(&s - &whole.s, &s)?, limit)?;
+                report.within("s is that of the whole matrix's SVD", relative_error(&s - &whole.s, &s)?, limit)?;
 
                 let results = [q, r, u, s, vh];
                 let first: Vec<_> = pool.install(|| results.par_iter().map(Array::to_vec).collect::<Result<_>>())?;
@@ -86,10 +87,10 @@ fn factor_in_blocks(a: &Array<f64>, block_rows: usize) -> Result<[Array<f64>; 5]
 
 fn distance_from_orthonormal(q: &Array<f64>) -> Result<f64> {
     let identity = Array::<f64>::eye(q.device(), q.shape()[1])?;
-    relative(q.matrix_transpose()?.matmul(q)? - &identity, &identity)
+    relative_error(q.matrix_transpose()?.matmul(q)? - &identity, &identity)
 }
 
-/// Runs it from the command line.
+/// Runs this scenario from the command line.
 pub fn main() -> std::process::ExitCode {
     crate::common::main::<Svd>()
 }

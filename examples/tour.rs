@@ -20,17 +20,17 @@ use std::process::ExitCode;
 
 use bytesize::ByteSize;
 use clap::Parser;
-use common::{Outcome, Place, Report, Scenario, say};
+use common::{AnyResult, DeviceOptions, Report, Scenario, print_line};
 use ndkeel::{DType, Device};
 
 /// Runs every scenario at a small size, and checks its answers
 #[derive(Parser)]
 struct Tour {
     #[command(flatten)]
-    place: Place,
+    target: DeviceOptions,
 }
 
-/// From `data/README.md`, which also has the credit.
+/// NumPy's answers for the digits, from `data/README.md`, which also credits the data.
 const NUMPY_ON_DIGITS: [(&str, &str); 5] = [
     ("largest singular values", "567.0065665, 542.25185421, 504.63059421"),
     ("explained-variance ratios", "0.14890594, 0.13618771, 0.11794594"),
@@ -40,18 +40,18 @@ const NUMPY_ON_DIGITS: [(&str, &str); 5] = [
 ];
 
 fn main() -> ExitCode {
-    let Place { device, budget } = Tour::parse().place;
+    let DeviceOptions { device, budget } = Tour::parse().target;
     common::exit_code(common::open(&device).and_then(|device| tour(&device, budget)))
 }
 
-fn tour(device: &Device, budget: Option<ByteSize>) -> Outcome {
+fn tour(device: &Device, budget: Option<ByteSize>) -> AnyResult {
     let report = &mut Report::default();
     let lacks_f64 = device.info().unsupported_dtypes.contains(&DType::F64);
     let with_f64 = if lacks_f64 { &ndkeel::open("cpu")? } else { device };
     if lacks_f64 {
-        say("It has no f64, so only `solve` and the first `knn` run on it. The rest run on the CPU.");
+        print_line("It has no f64, so only `solve` and the first `knn` run on it. The rest run on the CPU.");
     }
-    // One failure does not hide the stops after it.
+    // All scenarios run, so that one failure does not hide the later ones.
     let outcomes = [
         run::<svd::Svd>(&[], with_f64, budget, report),
         run::<solve::Solve>(&[], device, budget, report),
@@ -65,26 +65,28 @@ fn tour(device: &Device, budget: Option<ByteSize>) -> Outcome {
     if !failures.is_empty() {
         return Err(failures.join("\nerror: ").into());
     }
-    say(format_args!("\nEvery check passed on {device}{}.", if lacks_f64 { " or on the CPU" } else { "" }));
+    print_line(format_args!("\nEvery check passed on {device}{}.", if lacks_f64 { " or on the CPU" } else { "" }));
     Ok(())
 }
 
 /// Runs a scenario as its own program would, given these arguments.
-fn run<S: Scenario>(arguments: &[&str], device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
+fn run<S: Scenario>(arguments: &[&str], device: &Device, budget: Option<ByteSize>, report: &mut Report) -> AnyResult {
     common::perform(&S::try_parse_from([&["tour"], arguments].concat())?, device, budget, report)
 }
 
-fn digits(device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
+fn digits(device: &Device, budget: Option<ByteSize>, report: &mut Report) -> AnyResult {
     // The files travel inside the binary, so that it runs anywhere.
     let folder = tempfile::tempdir()?;
     let [images, labels] = ["images.npy", "labels.npy"].map(|name| folder.path().join(name).display().to_string());
     std::fs::write(&images, include_bytes!("data/digits.npy"))?;
     std::fs::write(&labels, include_bytes!("data/digits-labels.npy"))?;
 
-    say("\nNow on 1797 handwritten digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0).");
+    print_line(
+        "\nNow on 1797 handwritten digits (E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0).",
+    );
     run::<pca::Pca>(&["--input", &images, "--components", "3"], device, budget, report)?;
     run::<knn::Knn>(&["--input", &images, "--labels", &labels], device, budget, report)?;
-    say("\ndigits: beside NumPy's answers, to every digit shown");
+    print_line("\ndigits: beside NumPy's answers, to every digit shown");
     NUMPY_ON_DIGITS.iter().try_for_each(|&(what, expected)| report.ensure(what, report.finding(what) == Some(expected)))
 }
 
@@ -94,33 +96,33 @@ mod tests {
 
     use super::*;
 
-    fn on_cpu<S: Scenario>(arguments: &str) -> Outcome {
+    fn on_cpu<S: Scenario>(arguments: &str) -> AnyResult {
         under::<S>(None, arguments)
     }
 
-    fn under<S: Scenario>(budget: Option<ByteSize>, arguments: &str) -> Outcome {
+    fn under<S: Scenario>(budget: Option<ByteSize>, arguments: &str) -> AnyResult {
         run::<S>(&arguments.split(' ').collect::<Vec<_>>(), &ndkeel::open("cpu")?, budget, &mut Report::default())
     }
 
-    fn with_input<S: Scenario>(values: &[f64], shape: &[usize]) -> Outcome {
+    fn with_input<S: Scenario>(values: &[f64], shape: &[usize]) -> AnyResult {
         let (device, path) = (ndkeel::open("cpu")?, tempfile::NamedTempFile::new()?.into_temp_path());
         npy::save(&path, &Array::from_slice(&device, values, shape)?)?;
         run::<S>(&["--input", &path.display().to_string()], &device, None, &mut Report::default())
     }
 
     #[track_caller]
-    fn assert_refused(outcome: Outcome, reason: &str) {
+    fn assert_refused(outcome: AnyResult, reason: &str) {
         let message = outcome.unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");
     }
 
     #[test]
-    fn every_scenario_passes_its_checks_and_the_digits_give_numpys_answers() -> Outcome {
+    fn every_scenario_passes_its_checks_and_the_digits_give_numpys_answers() -> AnyResult {
         tour(&ndkeel::open("cpu")?, None)
     }
 
     #[test]
-    fn the_large_scenarios_pass_their_checks_in_tiles() -> Outcome {
+    fn the_large_scenarios_pass_their_checks_in_tiles() -> AnyResult {
         let budget = Some(ByteSize::kib(512));
         under::<knn::Knn>(budget, "--rows 3000 --queries 100")?;
         under::<pca::Pca>(budget, "--rows 3000 --features 50")?;
@@ -130,7 +132,7 @@ mod tests {
     }
 
     #[test]
-    fn awkward_sizes_pass_too() -> Outcome {
+    fn awkward_sizes_pass_too() -> AnyResult {
         for budget in [None, Some(ByteSize::mib(4))] {
             under::<svd::Svd>(budget, "--rows 103 --columns 40 --block-rows 25")?;
             under::<svd::Svd>(budget, "--rows 7 --columns 40 --block-rows 3 --threads 1")?;

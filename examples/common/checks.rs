@@ -1,4 +1,4 @@
-//! Answers worked out on the host, to check the device's against.
+//! Reference answers computed on the host, against which the device's are checked.
 
 use std::f64::consts::TAU;
 
@@ -8,18 +8,18 @@ use rayon::prelude::*;
 use super::matrix::HostMatrix;
 
 /// Up to `count` positions below `len`, evenly spread from the first to the last.
-pub fn spread(len: usize, count: usize) -> impl Iterator<Item = usize> {
+pub fn evenly_spaced(len: usize, count: usize) -> impl Iterator<Item = usize> {
     let count = count.min(len);
     (0..count).map(move |i| i * (len - 1) / (count - 1).max(1))
 }
 
-/// `exp(2πi sign j k / n)`
+/// The twiddle factor `exp(2πi sign j k / n)`.
 fn phase(j: usize, k: usize, n: usize, sign: f64) -> Complex64 {
     Complex64::cis(sign * TAU * (j as u128 * k as u128 % n as u128) as f64 / n as f64)
 }
 
-/// Bin `k` of the unscaled transform of each row.
-pub fn row_sums<T>(matrix: &HostMatrix<T>, k: usize, sign: f64) -> Vec<Complex64>
+/// Bin `k` of the unscaled DFT of each row.
+pub fn dft_bin_of_rows<T>(matrix: &HostMatrix<T>, k: usize, sign: f64) -> Vec<Complex64>
 where
     T: bytemuck::Pod + Send + Sync + std::ops::Mul<Complex64, Output = Complex64>,
 {
@@ -28,10 +28,10 @@ where
     matrix.rows().map(|row| row.iter().zip(&phases).map(|(&x, &phase)| x * phase).sum()).collect()
 }
 
-/// The relative error of up to a thousand of `found`, as bins of the unscaled inverse transform of `values`.
+/// The relative error of `found` as the unscaled inverse DFT of `values`, over up to a thousand of its bins.
 pub fn distance_from_inverse_dft(found: &[Complex64], values: &[Complex64]) -> f64 {
     let n = values.len();
-    let (error, size) = spread(n, 1000).fold((0.0, f64::MIN_POSITIVE), |(error, size), k| {
+    let (error, size) = evenly_spaced(n, 1000).fold((0.0, f64::MIN_POSITIVE), |(error, size), k| {
         let expected: Complex64 = values.iter().enumerate().map(|(j, value)| value * phase(j, k, n, 1.0)).sum();
         (error + (found[k] - expected).norm(), size + expected.norm())
     });

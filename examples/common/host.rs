@@ -5,11 +5,11 @@ use std::path::Path;
 use bytemuck::Pod;
 use ndkeel::{RealFloat, open};
 
-use super::{HostMatrix, Outcome, load_matrix};
+use super::{AnyResult, HostMatrix, load_matrix};
 
 impl<T: Pod + RealFloat> HostMatrix<T> {
-    /// Like [`load_matrix`].
-    pub fn load(path: &Path) -> Outcome<Self> {
+    /// Loads a matrix into host memory, with the checks of [`load_matrix`].
+    pub fn load(path: &Path) -> AnyResult<Self> {
         let loaded = load_matrix::<T>(&open("cpu")?, path)?;
         let (values, columns) = (loaded.to_vec()?, loaded.shape()[1]);
         Ok(Self::generate(loaded.shape()[0], columns, |number, row| {

@@ -9,7 +9,8 @@ use ndkeel::ndarray::{ArrayView2, ArrayViewMut2};
 use ndkeel::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-/// Row-major, and on huge pages as NumPy's arrays are: tens of gigabytes are slow to fault in 4 KiB at a time.
+/// A row-major matrix in host memory. Like NumPy's arrays it lies on huge pages, because tens of gigabytes are slow to
+/// fault in 4 KiB at a time.
 pub struct HostMatrix<T> {
     pages: MmapMut,
     shape: [usize; 2],
@@ -17,7 +18,7 @@ pub struct HostMatrix<T> {
 }
 
 impl<T: Pod + Send + Sync> HostMatrix<T> {
-    /// The pages are not touched yet.
+    /// A matrix of zeros, whose pages are not touched yet.
     pub fn zeros(rows: usize, columns: usize) -> Result<Self> {
         let pages =
             MmapMut::map_anon(rows.saturating_mul(columns).saturating_mul(size_of::<T>())).map_err(|error| {
@@ -30,7 +31,7 @@ impl<T: Pod + Send + Sync> HostMatrix<T> {
         Ok(Self { pages, shape: [rows, columns], element: PhantomData })
     }
 
-    /// Has `fill` write each row, given its number, on all cores.
+    /// A matrix whose rows `fill` writes, given their numbers, on all cores.
     pub fn generate(rows: usize, columns: usize, fill: impl Fn(usize, &mut [T]) + Sync) -> Result<Self> {
         let mut matrix = Self::zeros(rows, columns)?;
         matrix.rows_mut().enumerate().for_each(|(number, row)| fill(number, row));
@@ -42,23 +43,23 @@ impl<T: Pod + Send + Sync> HostMatrix<T> {
         self.shape
     }
 
-    /// As a tiled call's source.
+    /// A view that a tiled call can read.
     pub fn view(&self) -> ArrayView2<'_, T> {
         ArrayView2::from_shape(self.shape, bytemuck::cast_slice(&self.pages)).expect("allocated for this shape")
     }
 
-    /// As a tiled call's sink.
+    /// A view that a tiled call can write.
     pub fn view_mut(&mut self) -> ArrayViewMut2<'_, T> {
         ArrayViewMut2::from_shape(self.shape, bytemuck::cast_slice_mut(&mut self.pages))
             .expect("allocated for this shape")
     }
 
-    /// Each row, on all cores.
+    /// A parallel iterator over the rows.
     pub fn rows(&self) -> impl IndexedParallelIterator<Item = &[T]> {
         bytemuck::cast_slice::<u8, T>(&self.pages).par_chunks(self.shape[1])
     }
 
-    /// Likewise, to be changed.
+    /// A parallel iterator over the rows, for changing them.
     pub fn rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [T]> {
         bytemuck::cast_slice_mut::<u8, T>(&mut self.pages).par_chunks_mut(self.shape[1])
     }

@@ -1,4 +1,4 @@
-//! What the examples share: the command line, the table of results, and a few checks.
+//! The code that the examples share: the command line, the table of results, and a few checks.
 
 pub mod checks;
 mod host;
@@ -17,25 +17,26 @@ use clap::Parser;
 pub use host::noise;
 pub use matrix::HostMatrix;
 use ndkeel::{Array, Device, Expr, Float, RealFloat, npy};
-pub use tiles::Tiles;
+pub use tiles::TiledRun;
 
-/// An error from ndkeel, unsuitable input, or a failed check.
-pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+/// A result whose error may come from ndkeel, from unsuitable input, or from a failed check.
+pub type AnyResult<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// An example: its options, and the job that it does with them.
 pub trait Scenario: Parser + clap::Args {
     /// Does the job and checks the answer.
-    fn run(&self, device: &Device, report: &mut Report) -> Outcome;
+    fn run(&self, device: &Device, report: &mut Report) -> AnyResult;
 
-    /// Does the job from host memory, under a budget. One that is small anyway just runs under that.
-    fn run_tiled(&self, tiles: &Tiles, report: &mut Report) -> Outcome {
+    /// Does the job from host memory, under a budget. A job that is small anyway just runs on the device under that
+    /// budget.
+    fn run_tiled(&self, tiles: &TiledRun, report: &mut Report) -> AnyResult {
         self.run(tiles.device(), report)
     }
 }
 
-/// Where a scenario runs.
+/// The options that say where a scenario runs.
 #[derive(clap::Args)]
-pub struct Place {
+pub struct DeviceOptions {
     /// cpu, cuda[:N], wgpu[:N], or auto for the best one present
     #[arg(long, default_value = "auto")]
     pub device: String,
@@ -47,43 +48,45 @@ pub struct Place {
 #[derive(Parser)]
 struct CommandLine<S: Scenario> {
     #[command(flatten)]
-    place: Place,
+    target: DeviceOptions,
     #[command(flatten)]
     scenario: S,
 }
 
 /// The whole of an example's `main`.
 pub fn main<S: Scenario>() -> ExitCode {
-    let CommandLine { place, scenario } = CommandLine::<S>::parse();
-    exit_code(open(&place.device).and_then(|device| perform(&scenario, &device, place.budget, &mut Report::default())))
+    let CommandLine { target, scenario } = CommandLine::<S>::parse();
+    exit_code(
+        open(&target.device).and_then(|device| perform(&scenario, &device, target.budget, &mut Report::default())),
+    )
 }
 
 /// Runs a scenario on the device, or in tiles if there is a budget.
-pub fn perform(scenario: &impl Scenario, device: &Device, budget: Option<ByteSize>, report: &mut Report) -> Outcome {
+pub fn perform(scenario: &impl Scenario, device: &Device, budget: Option<ByteSize>, report: &mut Report) -> AnyResult {
     let Some(budget) = budget else { return scenario.run(device, report) };
-    let (tiles, free_before) = (Tiles::new(device, budget)?, device.free_memory());
+    let (tiles, free_before) = (TiledRun::new(device, budget)?, device.free_memory());
     device.reset_peak_memory();
     scenario.run_tiled(&tiles, report)?;
     tiles.check_memory(free_before, report)
 }
 
 /// Prints a line. If the reader has left, as `head` does, the program ends quietly.
-pub fn say(line: impl Display) {
+pub fn print_line(line: impl Display) {
     if cfg!(test) {
-        // A test harness captures only this.
+        // The test harness captures only `println!`.
         println!("{line}");
     } else if writeln!(std::io::stdout(), "{line}").is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         std::process::exit(0);
     }
 }
 
-/// Prints an error plainly.
-pub fn exit_code(outcome: Outcome) -> ExitCode {
+/// Prints the error, if there is one, and gives the process's exit code.
+pub fn exit_code(outcome: AnyResult) -> ExitCode {
     outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-/// Opens a device, and says which and why.
-pub fn open(name: &str) -> Outcome<Device> {
+/// Opens a device, and prints which one and why.
+pub fn open(name: &str) -> AnyResult<Device> {
     let (device, reason) = if name == "auto" {
         let choice = ndkeel::choose();
         let passed_over = choice.passed_over.iter().map(|error| format!("\n  passed over: {error}"));
@@ -91,7 +94,7 @@ pub fn open(name: &str) -> Outcome<Device> {
     } else {
         (ndkeel::open(name)?, "as asked".to_owned())
     };
-    say(format_args!("device: {device}, {reason}"));
+    print_line(format_args!("device: {device}, {reason}"));
     Ok(device)
 }
 
@@ -103,8 +106,8 @@ pub struct Report {
 
 impl Report {
     /// Runs a job under a heading, and times it with its checks.
-    pub fn job(&mut self, heading: impl Display, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        say(format_args!("\n{heading}"));
+    pub fn job(&mut self, heading: impl Display, body: impl FnOnce(&mut Self) -> AnyResult) -> AnyResult {
+        print_line(format_args!("\n{heading}"));
         let start = Instant::now();
         body(self)?;
         self.note("time", format!("{:.3} s", start.elapsed().as_secs_f64()));
@@ -112,7 +115,7 @@ impl Report {
     }
 
     /// Times one call, without any checks.
-    pub fn timed(&mut self, what: &'static str, call: impl FnOnce() -> ndkeel::Result<()>) -> Outcome {
+    pub fn timed(&mut self, what: &'static str, call: impl FnOnce() -> ndkeel::Result<()>) -> AnyResult {
         let start = Instant::now();
         call()?;
         self.note(what, format!("{:.3} s", start.elapsed().as_secs_f64()));
@@ -121,7 +124,7 @@ impl Report {
 
     /// Shows a finding.
     pub fn note(&mut self, what: &'static str, value: impl Display) {
-        say(format_args!("  {what:<54}{value}"));
+        print_line(format_args!("  {what:<54}{value}"));
         self.findings.insert(what, value.to_string());
     }
 
@@ -131,13 +134,13 @@ impl Report {
     }
 
     /// Checks a claim.
-    pub fn ensure(&mut self, claim: &'static str, holds: bool) -> Outcome {
+    pub fn ensure(&mut self, claim: &'static str, holds: bool) -> AnyResult {
         self.note(claim, if holds { "ok" } else { "FAILED" });
         if holds { Ok(()) } else { Err(format!("this check failed: {claim}").into()) }
     }
 
-    /// Checks that an error is small. NaN is not.
-    pub fn within(&mut self, what: &'static str, error: f64, limit: f64) -> Outcome {
+    /// Checks that an error is at most `limit`. NaN fails.
+    pub fn within(&mut self, what: &'static str, error: f64, limit: f64) -> AnyResult {
         let holds = error <= limit;
         self.note(what, format!("{}  {error:.1e}, limit {limit:.1e}", if holds { "ok" } else { "FAILED" }));
         if holds { Ok(()) } else { Err(format!("this check failed: {what}").into()) }
@@ -145,12 +148,12 @@ impl Report {
 }
 
 /// Parses a size. The upper limit is beyond any device, and keeps the examples' own arithmetic from overflowing.
-pub fn size(text: &str) -> Result<usize, &'static str> {
+pub fn parse_size(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|size| (1..=1 << 40).contains(size)).ok_or("a size is a whole number from 1 to 2^40")
 }
 
 /// Loads a matrix of finite numbers, of any real type.
-pub fn load_matrix<T: RealFloat>(device: &Device, path: &Path) -> Outcome<Array<T>> {
+pub fn load_matrix<T: RealFloat>(device: &Device, path: &Path) -> AnyResult<Array<T>> {
     let (matrix, path) = (npy::load_as::<T>(device, path)?, path.display());
     if matrix.ndim() != 2 || matrix.size() == 0 {
         return Err(
@@ -164,12 +167,12 @@ pub fn load_matrix<T: RealFloat>(device: &Device, path: &Path) -> Outcome<Array<
 }
 
 /// The largest of `errors` over the largest of `values`. Both are fused reductions, which need no memory.
-pub fn relative<T: Float, U: Float>(errors: Expr<T>, values: &Array<U>) -> ndkeel::Result<f64> {
+pub fn relative_error<T: Float, U: Float>(errors: Expr<T>, values: &Array<U>) -> ndkeel::Result<f64> {
     let error = errors.abs().max(..)?.item()?.to_f64();
     Ok(if error == 0.0 { 0.0 } else { error / values.abs().max(..)?.item()?.to_f64() })
 }
 
-/// Values with commas between them.
-pub fn list(values: impl IntoIterator<Item = impl Display>) -> String {
+/// Joins values with commas.
+pub fn comma_separated(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
 }

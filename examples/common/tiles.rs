@@ -9,42 +9,42 @@ use indicatif::{ProgressBar, ProgressStyle};
 use ndkeel::Device;
 use ndkeel::tiled::{Progress, Runner};
 
-use super::{Outcome, Report, list};
+use super::{AnyResult, Report, comma_separated};
 
-/// A shorter pass shows no bar.
+/// A progress bar appears once a pass has taken this long.
 const LONG_PASS: Duration = Duration::from_millis(250);
 
 /// A pass that has ended.
-struct Pass {
+struct FinishedPass {
     stage: &'static str,
     bytes: u64,
     seconds: f64,
 }
 
-/// What a scenario hands to its tiled calls.
-pub struct Tiles {
-    /// Reports to the bar and to the record.
+/// The runner for a scenario's tiled calls, with the record of their passes.
+pub struct TiledRun {
+    /// Reports its progress to the bar and to the record.
     pub runner: Runner,
-    meter: Arc<Mutex<Meter>>,
+    recorder: Arc<Mutex<PassRecorder>>,
 }
 
-struct Meter {
+struct PassRecorder {
     started: Instant,
     bar: Option<ProgressBar>,
-    passes: Vec<Pass>,
+    passes: Vec<FinishedPass>,
 }
 
-impl Tiles {
-    /// Sets the device's budget.
-    pub fn new(device: &Device, budget: ByteSize) -> Outcome<Self> {
+impl TiledRun {
+    /// Sets the device's budget, and makes a runner for it.
+    pub fn new(device: &Device, budget: ByteSize) -> AnyResult<Self> {
         device.set_memory_budget(budget.as_u64())?;
-        let meter = Arc::new(Mutex::new(Meter { started: Instant::now(), bar: None, passes: Vec::new() }));
-        let shared = meter.clone();
+        let recorder = Arc::new(Mutex::new(PassRecorder { started: Instant::now(), bar: None, passes: Vec::new() }));
+        let shared = recorder.clone();
         let runner = Runner::new(device).on_progress(move |progress| {
             shared.lock().unwrap_or_else(PoisonError::into_inner).observe(progress);
             ControlFlow::Continue(())
         });
-        Ok(Self { runner, meter })
+        Ok(Self { runner, recorder })
     }
 
     /// The device that computes.
@@ -52,18 +52,18 @@ impl Tiles {
         self.runner.device()
     }
 
-    /// Shows how fast the passes since the last time streamed, leaving out those that read less than `bytes`.
+    /// Shows the speed of each pass since the last such call, leaving out the passes that read less than `bytes`.
     pub fn show_passes(&self, bytes: usize, report: &mut Report) {
-        let passes = std::mem::take(&mut self.meter.lock().unwrap_or_else(PoisonError::into_inner).passes);
-        let describe = |pass: &Pass| format!("{} {:.1}", pass.stage, pass.bytes as f64 / pass.seconds / 1e9);
+        let passes = std::mem::take(&mut self.recorder.lock().unwrap_or_else(PoisonError::into_inner).passes);
+        let describe = |pass: &FinishedPass| format!("{} {:.1}", pass.stage, pass.bytes as f64 / pass.seconds / 1e9);
         report.note(
             "GB/s read in each pass",
-            list(passes.iter().filter(|pass| pass.bytes >= bytes as u64).map(describe)),
+            comma_separated(passes.iter().filter(|pass| pass.bytes >= bytes as u64).map(describe)),
         );
     }
 
-    /// Checks the most memory that the device has held, and shows what its driver has to say.
-    pub fn check_memory(&self, free_before: Option<u64>, report: &mut Report) -> Outcome {
+    /// Checks the device's peak memory against the budget, and shows the driver's count beside ndkeel's.
+    pub fn check_memory(&self, free_before: Option<u64>, report: &mut Report) -> AnyResult {
         let memory = self.device().memory();
         report.note("peak device memory", format!("{} of {}", ByteSize(memory.peak), ByteSize(memory.budget)));
         if let Some((before, now)) = free_before.zip(self.device().free_memory()) {
@@ -74,16 +74,16 @@ impl Tiles {
     }
 }
 
-impl Meter {
+impl PassRecorder {
     fn observe(&mut self, progress: &Progress) {
         let &Progress { stage, done, total, bytes_read, .. } = progress;
         if done == 0 {
             (self.started, self.bar) = (Instant::now(), None);
         } else if done == total {
             self.bar = None;
-            self.passes.push(Pass { stage, bytes: bytes_read, seconds: self.started.elapsed().as_secs_f64() });
+            self.passes.push(FinishedPass { stage, bytes: bytes_read, seconds: self.started.elapsed().as_secs_f64() });
         } else if self.started.elapsed() > LONG_PASS {
-            // It draws only on a terminal, and clears itself when dropped.
+            // The bar draws only on a terminal, and clears itself when dropped.
             let style = ProgressStyle::with_template("  {msg:<20}{bar:40} {percent:>3}%  {eta} left");
             let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
             let new_bar = || ProgressBar::new(total as u64).with_style(style).with_message(stage);

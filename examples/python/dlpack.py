@@ -19,8 +19,8 @@ python.PyCapsule_New.restype, python.PyCapsule_GetPointer.restype = ctypes.py_ob
 
 
 @dataclass
-class Result:
-    """What a library's `from_dlpack` takes. It must be taken exactly once."""
+class ExportedTensor:
+    """A tensor for a library's `from_dlpack`, which must consume it exactly once."""
 
     pointer: int
     device_type: int
@@ -32,8 +32,8 @@ class Result:
         return python.PyCapsule_New(ctypes.c_void_p(self.pointer), FRESH, None)
 
 
-def sort(ndkeel: ctypes.CDLL, array: Any, stream: int | None) -> Result:
-    """`stream` is the caller's current one, or None on the CPU."""
+def sort(ndkeel: ctypes.CDLL, array: Any, stream: int | None) -> ExportedTensor:
+    """Sorts `array` in ndkeel. `stream` is the caller's current stream, or None on the CPU."""
     if stream == 0:  # CuPy's and PyTorch's number for the default stream, which DLPack forbids.
         stream = DEFAULT_STREAM
     capsule = ctypes.py_object(array.__dlpack__(stream=stream, max_version=(1, 0)))
@@ -42,7 +42,7 @@ def sort(ndkeel: ctypes.CDLL, array: Any, stream: int | None) -> Result:
     pointer = ndkeel.sorted(ctypes.c_void_p(tensor), ctypes.c_void_p(stream))
     if not pointer:
         raise RuntimeError("ndkeel refused the array")
-    return Result(pointer, CPU if stream is None else CUDA)
+    return ExportedTensor(pointer, CPU if stream is None else CUDA)
 
 
 def check(ndkeel: ctypes.CDLL, name: str, on_own_stream: bool) -> None:

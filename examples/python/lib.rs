@@ -1,4 +1,5 @@
-//! A C function that sorts another library's array where it lies. `dlpack.py` calls it from NumPy, CuPy and PyTorch.
+//! A C function that sorts another library's array, which it takes by DLPack. `dlpack.py` calls it from NumPy, CuPy and
+//! PyTorch.
 #![allow(unsafe_code, reason = "it is a C interface")]
 
 use std::ffi::c_void;
