@@ -1,5 +1,6 @@
 //! The handles that users hold, and the rules by which their element types combine. `ops` gives them their methods.
 
+mod call;
 mod expr;
 mod float;
 mod handles;
@@ -7,10 +8,12 @@ mod operand;
 mod operators;
 mod promotion;
 
+pub(crate) use call::Outputs;
 pub use expr::{DynExpr, Expr};
 pub use float::{Float, RealFloat};
 pub(crate) use handles::Handle;
 pub use handles::{Array, DynArray};
 pub use operand::{DynOperand, Operand};
 pub use operators::ScalarOps;
+pub(crate) use operators::multiply_or_both;
 pub(crate) use promotion::{Domain, assignable};

@@ -158,7 +158,7 @@ fn add_or_either(a: &Term, b: &Term) -> Term {
     if a.dtype() == DType::Bool { a | b } else { a + b }
 }
 
-fn multiply_or_both(a: &Term, b: &Term) -> Term {
+pub(crate) fn multiply_or_both(a: &Term, b: &Term) -> Term {
     if a.dtype() == DType::Bool { a & b } else { a * b }
 }
 

@@ -8,7 +8,7 @@ use crate::runtime::Tensor;
 /// The most axes in one job.
 pub(super) const JOB_AXES: usize = 3;
 
-/// `x` may be real. It is transformed in place if nothing else holds its storage.
+/// The transform of real or complex `x` along `axes`, times `scale`. Works in place if nothing else holds its storage.
 pub(super) fn transform(mut x: Tensor, axes: &[usize], inverse: bool, mut scale: f64) -> Result<Tensor> {
     let kind = if inverse { FftKind::Inverse } else { FftKind::Forward };
     for group in axes_with_work(&x, axes).rchunks(JOB_AXES) {
@@ -36,7 +36,7 @@ pub(super) fn transform(mut x: Tensor, axes: &[usize], inverse: bool, mut scale:
     Ok(x)
 }
 
-/// Those longer than 1, ascending.
+/// The `axes` that are longer than 1, ascending. Along the others a transform changes nothing.
 pub(super) fn axes_with_work(x: &Tensor, axes: &[usize]) -> Dims {
     (0..x.rank()).filter(|axis| axes.contains(axis) && x.shape()[*axis] > 1).collect()
 }
@@ -50,7 +50,7 @@ pub(super) fn scaled_complex(x: &Tensor, scale: f64) -> Result<Tensor> {
     x.map(|x| scaled(&x, scale).cast(x.dtype().complex())).eval()
 }
 
-/// One job over the last `rank` axes of two dense tensors.
+/// Submits one job over the last `rank` axes of two dense tensors.
 pub(super) fn run(kind: FftKind, rank: usize, input: &Tensor, out: &Tensor) -> Result<()> {
     if out.size() == 0 {
         return Ok(());

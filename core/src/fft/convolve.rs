@@ -1,9 +1,10 @@
 //! Convolution, as a product of spectra.
 
-use super::{Options, complex_to_complex, complex_to_real, real_to_complex};
-use crate::array::{Array, Float};
+use super::options::Options;
+use super::transforms::{FLOATS, complex_to_complex, complex_to_real, real_to_complex};
+use crate::array::{Array, DynArray, Float};
 use crate::base::{Axes, AxisSet, Dims, Result, broadcast_shapes, check_shape, fail};
-use crate::runtime::{Tensor, check_same_device, operation};
+use crate::runtime::{Tensor, check_same_device};
 
 /// How much of a [convolution](convolve) of `n` elements with `m` is kept, along each of its axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -38,12 +39,20 @@ pub enum ConvolveMode {
 /// `Axis` for an axis that is out of range or repeated, and `InvalidArgument` if one of `axes` is empty. `Shape` if
 /// the other axes do not broadcast, or for [`ConvolveMode::Valid`] if each operand is the longer along some axis.
 pub fn convolve<T: Float>(a: &Array<T>, b: &Array<T>, axes: impl Axes, mode: ConvolveMode) -> Result<Array<T>> {
-    let axes = AxisSet::of(axes);
-    operation("convolve", &[a.shape(), b.shape()], || convolution(a.tensor(), b.tensor(), &axes, mode).map(Array::wrap))
+    dynamic::convolve(a.as_dyn(), b.as_dyn(), axes, mode).map(Array::typed)
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`convolve`](super::convolve).
+    pub fn convolve(a: &DynArray, b: &DynArray, axes: impl Axes, mode: ConvolveMode) -> Result<DynArray> {
+        FLOATS.derive("convolve", [a, b], |[a, b]| convolution(a, b, &AxisSet::of(axes), mode))
+    }
 }
 
 /// The part of the full convolution that is kept along one axis.
-struct Window {
+struct Crop {
     axis: usize,
     start: usize,
     len: usize,
@@ -51,7 +60,7 @@ struct Window {
     period: Option<usize>,
 }
 
-impl Window {
+impl Crop {
     fn new(axis: usize, [n, m]: [usize; 2], mode: ConvolveMode) -> Result<Self> {
         if n.min(m) == 0 {
             fail!(InvalidArgument, "a convolution needs at least one point of each operand along axis {axis}");
@@ -63,7 +72,7 @@ impl Window {
             ConvolveMode::Valid => n.abs_diff(m) + 1,
         };
         let start = (full - len) / 2;
-        // What wraps round may land on the part before the window.
+        // The period may be short of the full length, since the terms that wrap round land before `start`.
         Ok(Self { axis, start, len, period: (n.min(m) > 1).then(|| fast_length(full - start)) })
     }
 }
@@ -74,31 +83,32 @@ fn convolution(a: &Tensor, b: &Tensor, axes: &AxisSet, mode: ConvolveMode) -> Re
     let [a, b] = [a, b].map(|x| (x.rank()..rank).fold(x.clone(), |x, _| x.insert_axis(0)));
     let mut axes = axes.resolve(rank)?;
     axes.sort_unstable();
-    let window = |&axis: &usize| Window::new(axis, [a.shape()[axis], b.shape()[axis]], mode);
-    let windows = axes.iter().map(window).collect::<Result<Vec<_>>>()?;
-    let (transformed, periods): (Dims, Dims) = windows.iter().filter_map(|it| Some((it.axis, it.period?))).unzip();
-    let holds = |outer: &Tensor, inner: &Tensor| transformed.iter().all(|&i| outer.shape()[i] >= inner.shape()[i]);
-    if mode == ConvolveMode::Valid && !holds(&a, &b) && !holds(&b, &a) {
+    let crop = |&axis: &usize| Crop::new(axis, [a.shape()[axis], b.shape()[axis]], mode);
+    let crops = axes.iter().map(crop).collect::<Result<Vec<_>>>()?;
+    let (transformed, periods): (Dims, Dims) = crops.iter().filter_map(|it| Some((it.axis, it.period?))).unzip();
+    let covers = |outer: &Tensor, inner: &Tensor| transformed.iter().all(|&i| outer.shape()[i] >= inner.shape()[i]);
+    if mode == ConvolveMode::Valid && !covers(&a, &b) && !covers(&b, &a) {
         fail!(
             Shape,
             "for `ConvolveMode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}"
         );
     }
-    let with_lengths = |shape: &[usize], len: fn(&Window) -> usize| {
+    let with_lengths = |shape: &[usize], len: fn(&Crop) -> usize| {
         let mut shape = Dims::from_slice(shape);
-        windows.iter().for_each(|window| shape[window.axis] = len(window));
+        crops.iter().for_each(|crop| shape[crop.axis] = len(crop));
         shape
     };
     let batch = broadcast_shapes(&with_lengths(a.shape(), |_| 1), &with_lengths(b.shape(), |_| 1))?;
-    let shape = with_lengths(&batch, |window| window.len);
+    let shape = with_lengths(&batch, |crop| crop.len);
     check_shape(&shape, a.dtype())?;
     if shape.contains(&0) {
         return Tensor::uninit(a.device(), a.dtype(), &shape);
     }
     let whole = if transformed.is_empty() { product(a, b) } else { circular(&a, &b, &transformed, &periods) }?;
-    windows.iter().fold(whole, |part, window| part.narrow(window.axis, window.start, window.len)).contiguous()
+    crops.iter().fold(whole, |part, crop| part.narrow(crop.axis, crop.start, crop.len)).contiguous()
 }
 
+/// The circular convolution, with these `periods` along `axes`.
 fn circular(a: &Tensor, b: &Tensor, axes: &[usize], periods: &[usize]) -> Result<Tensor> {
     let (axes, options) = (AxisSet::of(axes), Options::default().lengths(periods));
     if a.dtype().is_complex() {
@@ -110,7 +120,7 @@ fn circular(a: &Tensor, b: &Tensor, axes: &[usize], periods: &[usize]) -> Result
     }
 }
 
-/// In the place of `a`, if nothing else holds that and it is large enough.
+/// `a * b`, written over `a` if nothing else holds its storage and it has the shape of the result.
 fn product(a: Tensor, b: Tensor) -> Result<Tensor> {
     let shape = broadcast_shapes(a.shape(), b.shape())?;
     if a.is_writable(0) && *a.shape() == *shape {

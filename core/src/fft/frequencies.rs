@@ -1,6 +1,6 @@
-//! Which frequency each bin holds, and moving the zero frequency to the middle.
+//! The frequency of each bin, and the shifts that move the zero frequency to the middle and back.
 
-use crate::array::{Array, RealFloat};
+use crate::array::{Array, Domain, DynArray, RealFloat};
 use crate::base::{Axes, AxisSet, DType, Element, Result, fail};
 use crate::graph::Term;
 use crate::runtime::{Device, Tensor};
@@ -19,7 +19,7 @@ use crate::runtime::{Device, Tensor};
 ///
 /// `InvalidArgument` if `n` or `spacing` is 0, or the frequencies are not finite.
 pub fn fftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result<Array<T>> {
-    Array::create("fftfreq", &[n], || frequencies(device, T::DTYPE, n, spacing, [n, n.div_ceil(2)]))
+    dynamic::fftfreq(device, n, spacing, T::DTYPE).map(Array::typed)
 }
 
 /// The frequency of each of the `n / 2 + 1` bins of [`rfft`](super::rfft), for `n` samples that lie `spacing` apart.
@@ -28,7 +28,7 @@ pub fn fftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result<
 ///
 /// As for [`fftfreq`].
 pub fn rfftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result<Array<T>> {
-    Array::create("rfftfreq", &[n], || frequencies(device, T::DTYPE, n, spacing, [n / 2 + 1; 2]))
+    dynamic::rfftfreq(device, n, spacing, T::DTYPE).map(Array::typed)
 }
 
 /// Rolls each of `axes` so that the zero frequency stands in the middle, at `n / 2`.
@@ -37,7 +37,7 @@ pub fn rfftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result
 ///
 /// `Axis` for an axis that is out of range or repeated.
 pub fn fftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
-    x.derive("fftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n.div_ceil(2)))
+    dynamic::fftshift(x.as_dyn(), axes).map(Array::typed)
 }
 
 /// The inverse of [`fftshift`], from which it differs for odd lengths.
@@ -46,7 +46,31 @@ pub fn fftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
 ///
 /// `Axis` for an axis that is out of range or repeated.
 pub fn ifftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
-    x.derive("ifftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n / 2))
+    dynamic::ifftshift(x.as_dyn(), axes).map(Array::typed)
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// [`fftfreq`](super::fftfreq), in a `dtype` that must be a real float.
+    pub fn fftfreq(device: &Device, n: usize, spacing: f64, dtype: DType) -> Result<DynArray> {
+        DynArray::create("fftfreq", &[n], || frequencies(device, dtype, n, spacing, [n, n.div_ceil(2)]))
+    }
+
+    /// [`rfftfreq`](super::rfftfreq), in a `dtype` that must be a real float.
+    pub fn rfftfreq(device: &Device, n: usize, spacing: f64, dtype: DType) -> Result<DynArray> {
+        DynArray::create("rfftfreq", &[n], || frequencies(device, dtype, n, spacing, [n / 2 + 1; 2]))
+    }
+
+    /// The untyped [`fftshift`](super::fftshift).
+    pub fn fftshift(x: &DynArray, axes: impl Axes) -> Result<DynArray> {
+        x.derive("fftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n.div_ceil(2)))
+    }
+
+    /// The untyped [`ifftshift`](super::ifftshift).
+    pub fn ifftshift(x: &DynArray, axes: impl Axes) -> Result<DynArray> {
+        x.derive("ifftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n / 2))
+    }
 }
 
 fn frequencies(
@@ -56,6 +80,7 @@ fn frequencies(
     spacing: f64,
     [bins, first_negative]: [usize; 2],
 ) -> Result<Tensor> {
+    Domain::REAL_FLOAT.strict().dtype_for(&[dtype])?;
     let step = (n as f64 * spacing).recip();
     if !(spacing.is_finite() && step.abs() * (n / 2).max(1) as f64 <= dtype.limits().max) {
         fail!(InvalidArgument, "{n} samples at a spacing of {spacing:e} have no finite frequencies in {dtype}");

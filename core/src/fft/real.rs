@@ -1,4 +1,4 @@
-//! Transforms with a real side, which take half the work.
+//! Transforms with real input or real output, which take half the work.
 
 use super::complex::{JOB_AXES, axes_with_work, run, scaled, scaled_complex, transform};
 use crate::backend::job::FftKind;
@@ -9,7 +9,7 @@ use crate::runtime::Tensor;
 /// Below this many elements, the extra launches of [`mirrored`] cost more than it saves.
 const MIRROR_FROM: usize = 1 << 14;
 
-/// Transforms `halved` and `others`, keeping half of the first.
+/// Transforms real `x` along the axis `halved`, of which it keeps `n / 2 + 1` bins, and along the `others`.
 pub(super) fn forward(x: &Tensor, halved: usize, others: &[usize], scale: f64) -> Result<Tensor> {
     if x.shape()[halved] == 1 {
         return transform(x.clone(), others, false, scale);

@@ -1,12 +1,14 @@
 //! Cholesky factorization.
 
-use super::batch::{Batch, Each, Outcome, Reviewed, all, each, failures};
-use super::redo::Members;
+use super::batch::Batch;
+use super::call::{Each, try_all, try_each};
+use super::status::{MaybeChecked, Unchecked, nonzero_indices};
+use super::subset::{Subset, partition};
 use super::triangular::{Triangle, substitute};
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, Float};
 use crate::backend::job::Cholesky;
 use crate::backend::{Status, in_span};
-use crate::base::{DType, Result};
+use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
 
 /// The lower triangular `L` for which `a = L Lᴴ`. The lower triangle of `a` defines it.
@@ -14,14 +16,14 @@ use crate::runtime::{Remedy, Tensor};
 /// # Errors
 ///
 /// `NotPositiveDefinite` if a pivot is not positive, or is all rounding error in double precision. A single-precision
-/// matrix is [redone](super#accuracy) in that if need be.
+/// matrix is [redone](super#accuracy) in double precision if need be.
 pub fn cholesky<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all(("cholesky", Remedy::TiledBatch), &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
+    dynamic::cholesky(a.as_dyn()).map(Array::typed)
 }
 
-/// [`cholesky`], with a verdict for each matrix.
+/// [`cholesky`], with a status for each matrix.
 pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    each("cholesky_each", &[a.shape()], || Ok(factor_reliably(a.tensor())?.map(Array::wrap)))
+    dynamic::cholesky_each(a.as_dyn()).map(|each| each.map(Array::typed))
 }
 
 /// The upper triangular `U` for which `a = Uᴴ U`. The upper triangle of `a` defines it.
@@ -30,10 +32,7 @@ pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
 ///
 /// As for [`cholesky`].
 pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all("cholesky_upper", &[a.shape()], || {
-        a.tensor().square_size()?;
-        Ok(factor_reliably(&a.tensor().transposed())?.map(|lower| Array::wrap(lower.transposed())))
-    })
+    dynamic::cholesky_upper(a.as_dyn()).map(Array::typed)
 }
 
 /// The `x` for which `L Lᴴ x = b`, where `L` is the factor from [`cholesky`]: the lower triangle of `lower`. A `b` with
@@ -52,41 +51,67 @@ pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 ///
 /// As for [`solve_triangular`](super::solve_triangular).
 pub fn cholesky_solve<T: Float>(lower: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
-    all("cholesky_solve", &[lower.shape(), b.shape()], || {
-        Ok(substitute(lower.tensor(), b.tensor(), Triangle::Lower, true)?.map(Array::wrap))
-    })
+    dynamic::cholesky_solve(lower.as_dyn(), b.as_dyn()).map(Array::typed)
 }
 
-fn factor_reliably(a: &Tensor) -> Result<Reviewed<Tensor>> {
-    let outcome = factor(a)?;
-    if !a.dtype().is_single() {
-        return Ok(outcome.into());
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`cholesky`](super::cholesky).
+    pub fn cholesky(a: &DynArray) -> Result<DynArray> {
+        try_all(("cholesky", Remedy::TiledBatch), [a], |[a]| factor_reliably(a))
     }
-    let batch = Batch::of(a)?;
-    if failures(&outcome.status)?.is_empty() {
-        return Ok(batch.sound(outcome.value));
+
+    /// The untyped [`cholesky_each`](super::cholesky_each).
+    pub fn cholesky_each(a: &DynArray) -> Result<Each<DynArray>> {
+        try_each("cholesky_each", [a], |[a]| factor_reliably(a))
+    }
+
+    /// The untyped [`cholesky_upper`](super::cholesky_upper).
+    pub fn cholesky_upper(a: &DynArray) -> Result<DynArray> {
+        try_all("cholesky_upper", [a], |[a]| {
+            a.square_size()?;
+            Ok(factor_reliably(&a.transposed())?.map(|lower| lower.transposed()))
+        })
+    }
+
+    /// The untyped [`cholesky_solve`](super::cholesky_solve).
+    pub fn cholesky_solve(lower: &DynArray, b: &DynArray) -> Result<DynArray> {
+        try_all("cholesky_solve", [lower, b], |[lower, b]| substitute(lower, b, Triangle::Lower, true))
+    }
+}
+
+/// [`factor`], redone in double precision for the matrices that single precision finds not positive definite.
+fn factor_reliably(a: &Tensor) -> Result<MaybeChecked<Tensor>> {
+    let lower = factor(a)?;
+    if !a.dtype().is_single() {
+        return Ok(lower.into());
+    }
+    let (batch, status) = (Batch::of(a)?, lower.status.flatten()?);
+    let failed = nonzero_indices(&status)?;
+    if failed.is_empty() {
+        return Ok(batch.passed(lower.value));
     }
     // No precision helps a matrix that is not finite.
-    let is_indefinite = outcome.status.map(|status| status.equal(f64::from(Status::NotPositiveDefinite as u32)));
-    let suspects = failures(&is_indefinite.map(|it| it.cast(DType::U32)).eval()?)?;
-    if suspects.is_empty() {
-        return Ok(outcome.into());
+    let codes = Subset::new(a, &failed)?.take(&status)?.to_vec::<u32>()?;
+    let (indefinite, _) = partition(&failed, codes.into_iter().map(|code| code == Status::NotPositiveDefinite as u32));
+    if !indefinite.is_empty() {
+        let subset = Subset::new(a, &indefinite)?;
+        let wide = in_span("Cholesky in double precision", || factor(&subset.take_widened(&batch.flatten(a)?)?))?;
+        subset.put_back(&wide.value, &batch.flatten(&lower.value)?)?;
+        subset.put_back(&wide.status, &status)?;
     }
-    let members = Members::of(a, &suspects)?;
-    let wide = in_span("Cholesky in double precision", || factor(&members.take_widened(&batch.flatten(a)?)?))?;
-    members.put_back(&wide.value, &batch.flatten(&outcome.value)?)?;
-    members.put_back(&wide.status, &outcome.status.flatten()?)?;
-    Ok(outcome.into())
+    Ok(lower.into())
 }
 
-pub(super) fn factor(a: &Tensor) -> Result<Outcome<Tensor>> {
+pub(super) fn factor(a: &Tensor) -> Result<Unchecked<Tensor>> {
     let (batch, n) = (Batch::of(a)?, a.square_size()?);
     let value = batch.output(a.dtype(), &[n, n])?;
     if a.size() == 0 {
-        return batch.trivially(value);
+        return batch.all_ok(value);
     }
-    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
-    let (a, lower, status) = (a.view()?, batch.view(&value)?, batch.view(&verdicts)?);
+    let (a, statuses) = (batch.flatten(a)?, batch.status()?);
+    let (a, lower, status) = (a.view()?, batch.view(&value)?, batch.view(&statuses)?);
     batch.device.submit(|backend, memory| backend.cholesky(&Cholesky { a, lower, status, memory }))?;
-    Ok(Outcome { value, status: verdicts })
+    Ok(Unchecked { value, status: statuses })
 }

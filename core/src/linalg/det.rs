@@ -1,10 +1,12 @@
 //! Determinants, from LU factors.
 
-use super::batch::{Batch, Outcome, Reviewed, all};
+use super::batch::Batch;
+use super::call::try_all;
 use super::elimination::rescue;
-use super::pivoted::Pivoted;
+use super::pivoted::LuFactors;
 use super::rescue::NearlySingular;
-use crate::array::{Array, Float};
+use super::status::{MaybeChecked, Unchecked};
+use crate::array::{Array, DynArray, Float};
 use crate::backend::Status;
 use crate::backend::job::{Fold, Pivots};
 use crate::base::Result;
@@ -21,6 +23,12 @@ pub struct Slogdet<T: Float> {
     pub logabsdet: Array<T::Real>,
 }
 
+impl<T: Float> Slogdet<T> {
+    fn typed((sign, logabsdet): (DynArray, DynArray)) -> Self {
+        Self { sign: Array::typed(sign), logabsdet: Array::typed(logabsdet) }
+    }
+}
+
 /// The determinant, which is 0 for a matrix that is [singular to double precision](super#accuracy). Those of large
 /// matrices easily overflow; see [`slogdet`].
 ///
@@ -28,9 +36,7 @@ pub struct Slogdet<T: Float> {
 ///
 /// [The usual ones](super#failures).
 pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all(("det", Remedy::TiledBatch), &[a.shape()], || {
-        Ok(summarise(a.tensor(), [PRODUCT])?.map(|[product]| Array::wrap(product)))
-    })
+    dynamic::det(a.as_dyn()).map(Array::typed)
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
@@ -49,66 +55,77 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 ///
 /// [The usual ones](super#failures).
 pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
-    all(("slogdet", Remedy::MapBatch), &[a.shape()], || {
-        let typed = |[sign, logarithm]: [_; 2]| Slogdet { sign: Array::wrap(sign), logabsdet: Array::wrap(logarithm) };
-        Ok(summarise(a.tensor(), [SIGN, LOGARITHM])?.map(typed))
-    })
+    dynamic::slogdet(a.as_dyn()).map(Slogdet::typed)
 }
 
-/// A fold over the factors of a determinant.
-struct Summary {
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`det`](super::det).
+    pub fn det(a: &DynArray) -> Result<DynArray> {
+        try_all(("det", Remedy::TiledBatch), [a], |[a]| Ok(fold_pivots(a, [PRODUCT])?.map(|[det]| det)))
+    }
+
+    /// The `sign` and `logabsdet` of [`slogdet`](super::slogdet).
+    pub fn slogdet(a: &DynArray) -> Result<(DynArray, DynArray)> {
+        try_all(("slogdet", Remedy::MapBatch), [a], |[a]| fold_pivots(a, [SIGN, LOGARITHM]))
+    }
+}
+
+/// One result that is folded from a matrix's pivots, whose product is its determinant.
+struct PivotFold {
     fold: Fold,
     term: fn(Term) -> Term,
     if_singular: f64,
 }
 
-const PRODUCT: Summary = Summary { fold: Fold::Product, term: |factor| factor, if_singular: 0.0 };
-const SIGN: Summary = Summary { fold: Fold::Product, term: |factor| factor.sign(), if_singular: 0.0 };
-const LOGARITHM: Summary = Summary { fold: Fold::Sum, term: |it| it.abs().log(), if_singular: f64::NEG_INFINITY };
+const PRODUCT: PivotFold = PivotFold { fold: Fold::Product, term: |factor| factor, if_singular: 0.0 };
+const SIGN: PivotFold = PivotFold { fold: Fold::Product, term: |factor| factor.sign(), if_singular: 0.0 };
+const LOGARITHM: PivotFold = PivotFold { fold: Fold::Sum, term: |it| it.abs().log(), if_singular: f64::NEG_INFINITY };
 
-impl Summary {
+impl PivotFold {
     fn of(&self, factors: &Tensor) -> Result<Tensor> {
         factors.map(self.term).fold(self.fold, &[1])
     }
 }
 
-fn summarise<const N: usize>(a: &Tensor, summaries: [Summary; N]) -> Result<Reviewed<[Tensor; N]>> {
+fn fold_pivots<const N: usize>(a: &Tensor, folds: [PivotFold; N]) -> Result<MaybeChecked<[Tensor; N]>> {
     a.square_size()?;
     let batch = Batch::of(a)?;
     let a = batch.flatten(a)?;
-    let (pivots, doubts) = pivots(&a)?;
-    let flat = summaries.iter().map(|summary| summary.of(&pivots)).collect::<Result<Vec<_>>>()?;
+    let (pivots, unreliable) = pivots(&a)?;
+    let flat = folds.iter().map(|fold| fold.of(&pivots)).collect::<Result<Vec<_>>>()?;
     let shaped = flat.iter().map(|result| batch.unflatten(result)).collect::<Result<Vec<_>>>()?;
     let value = std::array::from_fn(|index| shaped[index].clone());
-    let Some(rescue) = rescue(&a, &doubts, NearlySingular::Refuse)? else { return Ok(batch.sound(value)) };
+    let Some(rescue) = rescue(&a, &unreliable, NearlySingular::Refuse)? else { return Ok(batch.passed(value)) };
 
     for group in &rescue.groups {
         let factors = group.factors_of_determinant()?;
-        summaries.iter().zip(&flat).try_for_each(|(it, result)| group.members.put_back(&it.of(&factors)?, result))?;
+        folds.iter().zip(&flat).try_for_each(|(it, result)| group.subset.put_back(&it.of(&factors)?, result))?;
     }
-    // Here a singular matrix is no failure.
+    // A singular matrix has a determinant, so it does not fail.
     let is_regular = rescue.status.term().not_equal(f64::from(Status::Singular as u32));
-    for (summary, result) in summaries.iter().zip(&flat) {
-        result.modify(|value| is_regular.select(value, summary.if_singular))?;
+    for (fold, result) in folds.iter().zip(&flat) {
+        result.modify(|value| is_regular.select(value, fold.if_singular))?;
     }
     rescue.status.modify(|status| is_regular.select(status, 0.0))?;
-    Ok(Outcome { value, status: batch.unflatten(&rescue.status)? }.into())
+    Ok(Unchecked { value, status: batch.unflatten(&rescue.status)? }.into())
 }
 
-/// The [signed pivots](Pivoted::signed_pivots) of `[count, n, n]`, and a nonzero `u32` where they are in doubt.
+/// The [signed pivots](LuFactors::signed_pivots) of `[count, n, n]`, and a nonzero `u32` where they are unreliable.
 fn pivots(a: &Tensor) -> Result<(Tensor, Tensor)> {
     let batch = Batch::of(a)?;
     let signed = batch.output(a.dtype(), &a.shape()[2..])?;
     if a.size() == 0 {
-        return Ok((signed, batch.trivially(())?.status));
+        return Ok((signed, batch.all_ok(())?.status));
     }
-    let verdicts = batch.status()?;
-    let (matrices, pivots, status) = (a.view()?, signed.view()?, verdicts.view()?);
+    let statuses = batch.status()?;
+    let (matrices, pivots, status) = (a.view()?, signed.view()?, statuses.view()?);
     if a.device()
         .offer("fused pivots", |backend, memory| backend.pivots(&Pivots { a: matrices, pivots, status, memory }))?
     {
-        return Ok((signed, verdicts));
+        return Ok((signed, statuses));
     }
-    let factors = Pivoted::of(a)?;
+    let factors = LuFactors::of(a)?;
     Ok((factors.signed_pivots()?, factors.solve_and_probe(a, None)?.1))
 }

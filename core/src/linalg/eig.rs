@@ -1,7 +1,9 @@
 //! Eigenvalues and eigenvectors of general matrices.
 
-use super::batch::{Batch, Each, Outcome, all, each};
-use crate::array::{Array, Float};
+use super::batch::Batch;
+use super::call::{Each, try_all, try_each};
+use super::status::Unchecked;
+use crate::array::{Array, DynArray, Float};
 use crate::backend::{Status, job};
 use crate::base::Result;
 use crate::graph::Term;
@@ -17,6 +19,12 @@ pub struct Eig<T: Float> {
     /// An eigenvector of norm 1 in each column. Its phase may differ between devices. Those of a defective matrix
     /// are not independent.
     pub vectors: Array<T::Complex>,
+}
+
+impl<T: Float> Eig<T> {
+    fn typed((values, vectors): (DynArray, DynArray)) -> Self {
+        Self { values: Array::typed(values), vectors: Array::typed(vectors) }
+    }
 }
 
 /// The eigenvalues and right eigenvectors of a square matrix. For a Hermitian one, [`eigh`](super::eigh) is much
@@ -35,12 +43,12 @@ pub struct Eig<T: Float> {
 /// `NoConvergence` if the iteration fails, and `Unsupported` on a device that
 /// [declares](crate::DeviceInfo::unsupported_operations) this gap, as wgpu does.
 pub fn eig<T: Float>(a: &Array<T>) -> Result<Eig<T>> {
-    all(("eig", Remedy::MapBatch), &[a.shape()], || Ok(with_vectors(a.tensor())?.map(typed)))
+    dynamic::eig(a.as_dyn()).map(Eig::typed)
 }
 
-/// [`eig`], with a verdict for each matrix.
+/// [`eig`], with a status for each matrix.
 pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
-    each("eig_each", &[a.shape()], || Ok(with_vectors(a.tensor())?.map(typed)))
+    dynamic::eig_each(a.as_dyn()).map(|each| each.map(Eig::typed))
 }
 
 /// The eigenvalues of [`eig`] alone, not always in the same order.
@@ -49,26 +57,42 @@ pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
 ///
 /// As for [`eig`].
 pub fn eigvals<T: Float>(a: &Array<T>) -> Result<Array<T::Complex>> {
-    all(("eigvals", Remedy::MapBatch), &[a.shape()], || Ok(run_job(a.tensor(), None)?.map(Array::wrap)))
+    dynamic::eigvals(a.as_dyn()).map(Array::typed)
 }
 
-fn typed<T: Float>([values, vectors]: [Tensor; 2]) -> Eig<T> {
-    Eig { values: Array::wrap(values), vectors: Array::wrap(vectors) }
+pub mod dynamic {
+    use super::*;
+
+    /// The `values` and `vectors` of [`eig`](super::eig).
+    pub fn eig(a: &DynArray) -> Result<(DynArray, DynArray)> {
+        try_all(("eig", Remedy::MapBatch), [a], |[a]| with_vectors(a))
+    }
+
+    /// The `values` and `vectors` of [`eig_each`](super::eig_each).
+    pub fn eig_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+        try_each("eig_each", [a], |[a]| with_vectors(a))
+    }
+
+    /// The untyped [`eigvals`](super::eigvals).
+    pub fn eigvals(a: &DynArray) -> Result<DynArray> {
+        try_all(("eigvals", Remedy::MapBatch), [a], |[a]| run_job(a, None))
+    }
 }
 
-fn with_vectors(a: &Tensor) -> Result<Outcome<[Tensor; 2]>> {
+/// `[values, vectors]`, with the vectors complex and of norm 1.
+fn with_vectors(a: &Tensor) -> Result<Unchecked<[Tensor; 2]>> {
     a.square_size()?;
     let (packed, row_axis) = (Tensor::uninit(a.device(), a.dtype(), a.shape())?, a.rank() - 2);
-    let Outcome { value: values, status } = run_job(a, Some(&packed))?;
+    let Unchecked { value: values, status } = run_job(a, Some(&packed))?;
     let vectors = if a.dtype().is_complex() { packed } else { unpack(&packed, &values.insert_axis(row_axis))? };
     if a.size() == 0 {
-        return Ok(Outcome { value: [values, vectors], status });
+        return Ok(Unchecked { value: [values, vectors], status });
     }
     let lengths = vectors.lazy().norm(&[row_axis])?;
     vectors.modify(|z| z.map_parts(|part| part / lengths.insert_axis(row_axis).term()))?;
-    let outcome = Outcome { value: [values, vectors], status };
-    outcome.fail_where(&lengths.map(|x| !(x.greater(0.0) & x.is_finite())).any(&[row_axis])?, Status::NoConvergence)?;
-    Ok(outcome)
+    let results = Unchecked { value: [values, vectors], status };
+    results.fail_where(&lengths.map(|x| !(x.greater(0.0) & x.is_finite())).any(&[row_axis])?, Status::NoConvergence)?;
+    Ok(results)
 }
 
 /// The complex vectors of a real matrix, from the form that [`job::Eig`] gives them in. `values` is a row.
@@ -79,21 +103,21 @@ fn unpack(packed: &Tensor, values: &Tensor) -> Result<Tensor> {
     let [real, imag] = [0, 1].map(|first| packed.narrow(axis, first, pairs).term());
     let starts_pair = values.narrow(axis, 0, pairs).term().imag().greater(0.0);
     for (first, sign) in [(0, 1.0), (1, -1.0)] {
-        let member = real.with_imag(&imag * Term::parameter(packed.dtype(), sign));
-        vectors.narrow(axis, first, pairs).modify(|vector| starts_pair.select(member, vector))?;
+        let of_pair = real.with_imag(&imag * Term::parameter(packed.dtype(), sign));
+        vectors.narrow(axis, first, pairs).modify(|vector| starts_pair.select(of_pair, vector))?;
     }
     Ok(vectors)
 }
 
-fn run_job(a: &Tensor, vectors: Option<&Tensor>) -> Result<Outcome<Tensor>> {
+fn run_job(a: &Tensor, vectors: Option<&Tensor>) -> Result<Unchecked<Tensor>> {
     let (batch, n) = (Batch::of(a)?, a.square_size()?);
     let value = batch.output(a.dtype().complex(), &[n])?;
     if a.size() == 0 {
-        return batch.trivially(value);
+        return batch.all_ok(value);
     }
-    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
-    let (a, values, status) = (a.view()?, batch.view(&value)?, batch.view(&verdicts)?);
+    let (a, statuses) = (batch.flatten(a)?, batch.status()?);
+    let (a, values, status) = (a.view()?, batch.view(&value)?, batch.view(&statuses)?);
     let vectors = vectors.map(|vectors| batch.view(vectors)).transpose()?;
     batch.device.submit(|backend, memory| backend.eig(&job::Eig { a, values, vectors, status, memory }))?;
-    Ok(Outcome { value, status: verdicts })
+    Ok(Unchecked { value, status: statuses })
 }

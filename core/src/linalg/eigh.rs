@@ -1,7 +1,9 @@
 //! Eigenvalues and eigenvectors of Hermitian matrices.
 
-use super::batch::{Batch, Each, Outcome, all, each};
-use crate::array::{Array, Float};
+use super::batch::Batch;
+use super::call::{Each, try_all, try_each};
+use super::status::Unchecked;
+use crate::array::{Array, DynArray, Float};
 use crate::backend::job;
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
@@ -14,6 +16,12 @@ pub struct Eigh<T: Float> {
     pub values: Array<T::Real>,
     /// An orthonormal eigenvector in each column. Its sign or phase may differ between devices.
     pub vectors: Array<T>,
+}
+
+impl<T: Float> Eigh<T> {
+    fn typed((values, vectors): (DynArray, DynArray)) -> Self {
+        Self { values: Array::typed(values), vectors: Array::typed(vectors) }
+    }
 }
 
 /// The eigendecomposition of a symmetric or Hermitian matrix, which its lower triangle defines.
@@ -30,35 +38,54 @@ pub struct Eigh<T: Float> {
 ///
 /// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
 pub fn eigh<T: Float>(a: &Array<T>) -> Result<Eigh<T>> {
-    all(("eigh", Remedy::TiledBatch), &[a.shape()], || with_vectors(a))
+    dynamic::eigh(a.as_dyn()).map(Eigh::typed)
 }
 
-/// [`eigh`], with a verdict for each matrix.
+/// [`eigh`], with a status for each matrix.
 pub fn eigh_each<T: Float>(a: &Array<T>) -> Result<Each<Eigh<T>>> {
-    each("eigh_each", &[a.shape()], || with_vectors(a))
+    dynamic::eigh_each(a.as_dyn()).map(|each| each.map(Eigh::typed))
 }
 
 /// The eigenvalues of [`eigh`] alone.
 pub fn eigvalsh<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    all(("eigvalsh", Remedy::MapBatch), &[a.shape()], || Ok(decompose(a.tensor(), None)?.map(Array::wrap)))
+    dynamic::eigvalsh(a.as_dyn()).map(Array::typed)
 }
 
-fn with_vectors<T: Float>(a: &Array<T>) -> Result<Outcome<Eigh<T>>> {
-    a.tensor().square_size()?;
-    let vectors = Tensor::uninit(a.device(), T::DTYPE, a.shape())?;
-    let outcome = decompose(a.tensor(), Some(&vectors))?;
-    Ok(outcome.map(|values| Eigh { values: Array::wrap(values), vectors: Array::wrap(vectors) }))
+pub mod dynamic {
+    use super::*;
+
+    /// The `values` and `vectors` of [`eigh`](super::eigh).
+    pub fn eigh(a: &DynArray) -> Result<(DynArray, DynArray)> {
+        try_all(("eigh", Remedy::TiledBatch), [a], |[a]| with_vectors(a))
+    }
+
+    /// The `values` and `vectors` of [`eigh_each`](super::eigh_each).
+    pub fn eigh_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+        try_each("eigh_each", [a], |[a]| with_vectors(a))
+    }
+
+    /// The untyped [`eigvalsh`](super::eigvalsh).
+    pub fn eigvalsh(a: &DynArray) -> Result<DynArray> {
+        try_all(("eigvalsh", Remedy::MapBatch), [a], |[a]| run_job(a, None))
+    }
 }
 
-fn decompose(a: &Tensor, vectors: Option<&Tensor>) -> Result<Outcome<Tensor>> {
+/// `[values, vectors]`
+fn with_vectors(a: &Tensor) -> Result<Unchecked<[Tensor; 2]>> {
+    a.square_size()?;
+    let vectors = Tensor::uninit(a.device(), a.dtype(), a.shape())?;
+    Ok(run_job(a, Some(&vectors))?.map(|values| [values, vectors]))
+}
+
+fn run_job(a: &Tensor, vectors: Option<&Tensor>) -> Result<Unchecked<Tensor>> {
     let (batch, n) = (Batch::of(a)?, a.square_size()?);
     let value = batch.output(a.dtype().real(), &[n])?;
     if a.size() == 0 {
-        return batch.trivially(value);
+        return batch.all_ok(value);
     }
-    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
-    let (a, values, status) = (a.view()?, batch.view(&value)?, batch.view(&verdicts)?);
+    let (a, statuses) = (batch.flatten(a)?, batch.status()?);
+    let (a, values, status) = (a.view()?, batch.view(&value)?, batch.view(&statuses)?);
     let vectors = vectors.map(|vectors| batch.view(vectors)).transpose()?;
     batch.device.submit(|backend, memory| backend.eigh(&job::Eigh { a, values, vectors, status, memory }))?;
-    Ok(Outcome { value, status: verdicts })
+    Ok(Unchecked { value, status: statuses })
 }

@@ -1,9 +1,12 @@
 //! Least squares.
 
-use super::batch::{Batch, Each, Outcome, all, each, judge_solutions};
-use super::pseudo_inverse::{Cutoff, PseudoInverse};
-use super::sides::{Grouping, as_columns, shaped_like};
-use crate::array::{Array, Float};
+use super::batch::Batch;
+use super::call::{Each, try_all, try_each};
+use super::cutoff::Cutoff;
+use super::pseudo_inverse::PseudoInverse;
+use super::rhs::{RhsGrouping, as_columns, shaped_like};
+use super::status::{Unchecked, solutions};
+use crate::array::{Array, DynArray, Float};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
 
@@ -17,6 +20,12 @@ pub struct Lstsq<T: Float> {
     pub rank: Array<i64>,
     /// The singular values of each `a`, descending.
     pub singular_values: Array<T::Real>,
+}
+
+impl<T: Float> Lstsq<T> {
+    fn typed((x, rank, singular_values): (DynArray, DynArray, DynArray)) -> Self {
+        Self { x: Array::typed(x), rank: Array::typed(rank), singular_values: Array::typed(singular_values) }
+    }
 }
 
 /// The shortest `x` among those that minimise `‖a x − b‖`. A `b` with exactly one axis is a vector.
@@ -39,9 +48,7 @@ pub struct Lstsq<T: Float> {
 ///
 /// `Shape` if `b` has another number of rows than `a`, and `NonFinite` also if the solution overflows.
 pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
-    all(("lstsq", Remedy::TiledTall), &[a.shape(), b.shape()], || {
-        Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed))
-    })
+    dynamic::lstsq(a.as_dyn(), b.as_dyn()).map(Lstsq::typed)
 }
 
 /// [`lstsq`], in which singular values up to `rtol` times the largest count as zero.
@@ -50,39 +57,52 @@ pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
 ///
 /// As for [`lstsq`], and `InvalidArgument` if `rtol` is negative or not finite.
 pub fn lstsq_with<T: Float>(a: &Array<T>, b: &Array<T>, rtol: f64) -> Result<Lstsq<T>> {
-    all(("lstsq", Remedy::TiledTall), &[a.shape(), b.shape()], || {
-        Ok(minimise(a.tensor(), b.tensor(), Some(rtol), &mut None)?.map(typed))
-    })
+    dynamic::lstsq_with(a.as_dyn(), b.as_dyn(), rtol).map(Lstsq::typed)
 }
 
-/// [`lstsq`], with a verdict for each system.
+/// [`lstsq`], with a status for each system.
 pub fn lstsq_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Lstsq<T>>> {
-    each("lstsq_each", &[a.shape(), b.shape()], || Ok(minimise(a.tensor(), b.tensor(), None, &mut None)?.map(typed)))
+    dynamic::lstsq_each(a.as_dyn(), b.as_dyn()).map(|each| each.map(Lstsq::typed))
 }
 
-fn typed<T: Float>([x, rank, s]: [Tensor; 3]) -> Lstsq<T> {
-    Lstsq { x: Array::wrap(x), rank: Array::wrap(rank), singular_values: Array::wrap(s) }
+pub mod dynamic {
+    use super::*;
+
+    /// The `x`, `rank` and `singular_values` of [`lstsq`](super::lstsq).
+    pub fn lstsq(a: &DynArray, b: &DynArray) -> Result<(DynArray, DynArray, DynArray)> {
+        try_all(("lstsq", Remedy::TiledTall), [a, b], |[a, b]| lstsq_cached(a, b, None, &mut None))
+    }
+
+    /// The `x`, `rank` and `singular_values` of [`lstsq_with`](super::lstsq_with).
+    pub fn lstsq_with(a: &DynArray, b: &DynArray, rtol: f64) -> Result<(DynArray, DynArray, DynArray)> {
+        try_all(("lstsq", Remedy::TiledTall), [a, b], |[a, b]| lstsq_cached(a, b, Some(rtol), &mut None))
+    }
+
+    /// The `x`, `rank` and `singular_values` of [`lstsq_each`](super::lstsq_each).
+    pub fn lstsq_each(a: &DynArray, b: &DynArray) -> Result<Each<(DynArray, DynArray, DynArray)>> {
+        try_each("lstsq_each", [a, b], |[a, b]| lstsq_cached(a, b, None, &mut None))
+    }
 }
 
-/// `[x, rank, s]`, by the factors that are `kept` for `a`, or leaving them there.
-pub(crate) fn minimise(
+/// `[x, rank, s]`, by the factors of `a` in `cache`. An empty cache is filled.
+pub(crate) fn lstsq_cached(
     a: &Tensor,
     b: &Tensor,
     rtol: Option<f64>,
-    kept: &mut Option<PseudoInverse>,
-) -> Result<Outcome<[Tensor; 3]>> {
+    cache: &mut Option<PseudoInverse>,
+) -> Result<Unchecked<[Tensor; 3]>> {
     let (columns, (_, m, n)) = (as_columns(a, b)?, a.as_matrices()?);
     let (systems, matrices, count) = (Batch::of_both(a, &columns)?, Batch::of(a)?, columns.as_matrices()?.2);
-    let inverse = match kept {
+    let inverse = match cache {
         Some(inverse) => inverse,
-        None => kept.insert(PseudoInverse::of(&matrices.flatten(a)?, Cutoff::new(rtol, a.dtype(), [m, n])?)?),
+        None => cache.insert(PseudoInverse::of(&matrices.flatten(a)?, Cutoff::new(rtol, a.dtype(), [m, n])?)?),
     };
     let x = if systems.shape.contains(&0) {
         systems.output(a.dtype(), &[n, count])?
     } else {
-        let grouping = Grouping::new(&systems, &matrices.shape, count);
+        let grouping = RhsGrouping::new(&systems, &matrices.shape, count);
         grouping.ungroup(&inverse.times(Some(&grouping.group(&columns)?))?)?
     };
     let [rank, s, status] = inverse.spectrum(&matrices)?;
-    Ok(judge_solutions(x, &status, &columns)?.fail_overflowed()?.map(|x| [shaped_like(x, b), rank, s]))
+    Ok(solutions(x, &status, &columns)?.map(|x| [shaped_like(x, b), rank, s]))
 }

@@ -1,24 +1,34 @@
 //! LU factorization, and solving by its factors.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 
-use super::batch::{Batch, Outcome, all, check};
+use super::batch::Batch;
+use super::call::{FLOATS, try_all};
 use super::elimination::Elimination;
 use super::rescue::NearlySingular;
-use super::sides::{as_columns, shaped_like};
+use super::rhs::{as_columns, shaped_like};
+use super::status::{Unchecked, check};
 use super::triangular::Triangle;
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, Float};
 use crate::base::Result;
-use crate::runtime::operation;
 
 /// The result of [`lu`]: row `i` of `lower upper` is row `rows[i]` of `a`.
 ///
-/// Those are the factors of a plain elimination in `T`. Where that is in doubt, [`solve`](Lu::solve) uses
+/// Those are the factors of a plain elimination in `T`. Where they are unreliable, [`solve`](Lu::solve) uses
 /// [better ones](super#accuracy).
 #[derive(Clone)]
 pub struct Lu<T: Float> {
+    inner: DynLu,
+    element: PhantomData<T>,
+}
+
+/// An [`Lu`] whose dtype is known only at run time.
+#[derive(Clone)]
+pub struct DynLu {
     /// The upper factor, and below the diagonal the lower one.
-    packed: Array<T>,
+    packed: DynArray,
     rows: Array<i64>,
     elimination: Elimination,
 }
@@ -44,13 +54,29 @@ pub fn lu<T: Float>(a: &Array<T>) -> Result<Lu<T>> {
 
 /// [`lu`], which may accept a matrix that is singular to double precision.
 pub fn lu_with<T: Float>(a: &Array<T>, policy: NearlySingular) -> Result<Lu<T>> {
-    operation("lu", &[a.shape()], || {
-        a.tensor().square_size()?;
-        let (batch, elimination) = (Batch::of(a.tensor())?, Elimination::of(a.tensor(), policy)?);
-        elimination.rescue.iter().try_for_each(|rescue| check(&batch.unflatten(&rescue.status)?))?;
-        let (packed, rows) = (batch.unflatten(&elimination.plain.packed)?, batch.unflatten(&elimination.plain.rows)?);
-        Ok(Lu { packed: Array::wrap(packed), rows: Array::wrap(rows), elimination })
-    })
+    dynamic::lu_with(a.as_dyn(), policy).map(|inner| Lu { inner, element: PhantomData })
+}
+
+pub mod dynamic {
+    pub use super::DynLu;
+    use super::*;
+
+    /// The untyped [`lu`](super::lu).
+    pub fn lu(a: &DynArray) -> Result<DynLu> {
+        lu_with(a, NearlySingular::Refuse)
+    }
+
+    /// The untyped [`lu_with`](super::lu_with).
+    pub fn lu_with(a: &DynArray, policy: NearlySingular) -> Result<DynLu> {
+        FLOATS.call("lu", [a], |[a]| {
+            a.square_size()?;
+            let (batch, elimination) = (Batch::of(a)?, Elimination::of(a, policy)?);
+            elimination.rescue.iter().try_for_each(|rescue| check(&batch.unflatten(&rescue.status)?))?;
+            let (packed, rows) =
+                (batch.unflatten(&elimination.plain.packed)?, batch.unflatten(&elimination.plain.rows)?);
+            Ok(DynLu { packed: DynArray::wrap(packed), rows: Array::wrap(rows), elimination })
+        })
+    }
 }
 
 impl<T: Float> Lu<T> {
@@ -60,12 +86,7 @@ impl<T: Float> Lu<T> {
     ///
     /// `Shape` if `b` does not suit `a`, and `NonFinite` for NaN or infinity in `b` or if the solution overflows.
     pub fn solve(&self, b: &Array<T>) -> Result<Array<T>> {
-        let (packed, b) = (self.packed.tensor(), b.tensor());
-        all("lu_solve", &[packed.shape(), b.shape()], || {
-            let columns = as_columns(packed, b)?;
-            let solved = self.elimination.solve(&Batch::of_both(packed, &columns)?, &columns)?;
-            Ok(solved.map(|x| Array::wrap(shaped_like(x, b))))
-        })
+        self.inner.solve(b.as_dyn()).map(Array::typed)
     }
 
     /// The lower triangular factor, which has ones on its diagonal.
@@ -74,7 +95,7 @@ impl<T: Float> Lu<T> {
     ///
     /// `Singular` or `NonFinite` if the plain elimination met a pivot of zero, or overflowed.
     pub fn lower(&self) -> Result<Array<T>> {
-        self.triangle("lower", Triangle::UnitLower)
+        self.inner.lower().map(Array::typed)
     }
 
     /// The upper triangular factor.
@@ -83,27 +104,62 @@ impl<T: Float> Lu<T> {
     ///
     /// As for [`lower`](Self::lower).
     pub fn upper(&self) -> Result<Array<T>> {
-        self.triangle("upper", Triangle::Upper)
+        self.inner.upper().map(Array::typed)
     }
 
     /// The order that pivoting gave the rows.
     pub fn rows(&self) -> &Array<i64> {
-        &self.rows
+        &self.inner.rows
+    }
+}
+
+impl DynLu {
+    /// [`Lu::solve`]. The factors are promoted with `b`, but stay only as accurate as their own dtype made them.
+    pub fn solve(&self, b: &DynArray) -> Result<DynArray> {
+        try_all("lu_solve", [&self.packed, b], |[packed, b]| {
+            let mut elimination = Cow::Borrowed(&self.elimination);
+            if b.dtype() != self.packed.dtype() {
+                elimination.to_mut().promote(b.dtype())?;
+            }
+            let columns = as_columns(packed, b)?;
+            Ok(elimination.solve(&Batch::of_both(packed, &columns)?, &columns)?.map(|x| shaped_like(x, b)))
+        })
     }
 
-    fn triangle(&self, name: &'static str, triangle: Triangle) -> Result<Array<T>> {
+    /// [`Lu::lower`]
+    pub fn lower(&self) -> Result<DynArray> {
+        self.triangle("lower", Triangle::UnitLower)
+    }
+
+    /// [`Lu::upper`]
+    pub fn upper(&self) -> Result<DynArray> {
+        self.triangle("upper", Triangle::Upper)
+    }
+
+    /// [`Lu::rows`]
+    pub fn rows(&self) -> &DynArray {
+        self.rows.as_dyn()
+    }
+
+    fn triangle(&self, name: &'static str, triangle: Triangle) -> Result<DynArray> {
         self.packed.derive(name, |packed| {
             let factor = triangle.of(packed)?;
             if self.elimination.rescue.is_none() {
                 return Ok(factor);
             }
             let status = Batch::of(packed)?.unflatten(&self.elimination.plain.status.lazy().eval()?)?;
-            Outcome { value: factor, status }.fail_overflowed()?.checked()
+            Unchecked { value: factor, status }.fail_overflowed()?.checked()
         })
     }
 }
 
 impl<T: Float> fmt::Debug for Lu<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}
+
+impl fmt::Debug for DynLu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Lu").field("packed", &self.packed).field("rows", &self.rows).finish_non_exhaustive()
     }

@@ -1,11 +1,11 @@
 //! Matrix products.
 
 use super::batch::Batch;
-use crate::array::Array;
+use crate::array::{Array, Domain, DynArray};
 use crate::backend::job::Matmul;
-use crate::base::{Layout, MAX_RANK, Number, Result, fail, join};
+use crate::base::{DType, Layout, MAX_RANK, Number, Result, fail, join};
 use crate::graph::{Lazy, Term};
-use crate::runtime::{Remedy, Tensor, operation};
+use crate::runtime::{Remedy, Tensor};
 
 /// From this inner length on, a product with few results runs as a reduction.
 const LONG_SUM: usize = 256;
@@ -27,14 +27,23 @@ impl<T: Number> Array<T> {
     ///
     /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        operation(("matmul", Remedy::Tiled), &[self.shape(), other.shape()], || {
-            self.tensor().matmul(other.tensor()).map(Self::wrap)
-        })
+        self.as_dyn().matmul(other.as_dyn()).map(Self::typed)
+    }
+}
+
+impl DynArray {
+    /// [`Array::matmul`], in the operands' common dtype. For `bool`, a product is `&` and a sum is `|`.
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        Domain::ANY.derive(("matmul", Remedy::Tiled), [self, other], |[a, b]| a.matmul(b))
     }
 }
 
 impl Tensor {
     pub(crate) fn matmul(&self, other: &Self) -> Result<Self> {
+        if self.dtype() == DType::Bool {
+            // No backend multiplies `bool`s. A count in `f32` may round, but unlike one in `u8` it cannot wrap to 0.
+            return self.cast(DType::F32)?.matmul(&other.cast(DType::F32)?)?.cast(DType::Bool);
+        }
         if other.rank() == 1 {
             let column = self.matmul(&other.insert_axis(1))?;
             return Ok(column.at(column.rank() - 1, 0));
@@ -50,7 +59,7 @@ impl Tensor {
         let batch = Batch::of_both(self, other)?;
         let is_thin = if self.dtype().is_float() { m == 1 && n == 1 } else { m.saturating_mul(n) < k };
         if is_thin && k >= LONG_SUM && batch.shape.len() + 3 <= MAX_RANK {
-            return self.matmul_by_sums(other, &join(&batch.shape, &[m, n, k]));
+            return self.matmul_by_reduction(other, &join(&batch.shape, &[m, n, k]));
         }
         let out = batch.output(self.dtype(), &[m, n])?;
         if out.size() == 0 || k == 0 {
@@ -75,15 +84,15 @@ impl Tensor {
         if shape[1].min(n) == 1 && self.device().prefers_reduction(&job) {
             drop(job);
             drop(out);
-            return left.matmul_by_sums(&right, &join(&shape, &[k]))?.reshape(&join(&batch.shape, &[m, n]));
+            return left.matmul_by_reduction(&right, &join(&shape, &[k]))?.reshape(&join(&batch.shape, &[m, n]));
         }
         self.device().submit(|backend, _| backend.matmul(&job))?;
         drop(job);
         Ok(out)
     }
 
-    /// For a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.
-    fn matmul_by_sums(&self, other: &Self, shape: &[usize]) -> Result<Self> {
+    /// Suits a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.
+    fn matmul_by_reduction(&self, other: &Self, shape: &[usize]) -> Result<Self> {
         let rows = self.insert_axis(self.rank() - 1).term();
         let columns = other.transposed().insert_axis(other.rank() - 2).term();
         Lazy::new(self.device(), shape, rows * columns).wrapping_sum(&[shape.len() - 1])
@@ -98,7 +107,7 @@ impl Batch {
         if self.shape.len() < 2 {
             return Ok(None);
         }
-        let [a, b] = [self.spread(operands[0])?, self.spread(operands[1])?];
+        let [a, b] = [self.broadcast(operands[0])?, self.broadcast(operands[1])?];
         let is_costly = |x: &Tensor| -> Result<bool> {
             Ok(x.layout().repeats_elements() && x.size() / self.shape[0] >= LARGE && !self.is_flat(x)?)
         };

@@ -1,7 +1,8 @@
 //! Adjoints, diagonals, traces and powers.
 
+use super::call::FLOATS;
 use super::solve::invert;
-use crate::array::{Array, Float};
+use crate::array::{Array, Domain, DynArray, Float};
 use crate::backend::job::Fold;
 use crate::base::{Element, Number, Result, fail};
 use crate::runtime::Tensor;
@@ -13,6 +14,13 @@ impl<T: Float> Array<T> {
     ///
     /// `Shape` if there are fewer than two axes.
     pub fn adjoint(&self) -> Result<Self> {
+        self.as_dyn().adjoint().map(Self::typed)
+    }
+}
+
+impl DynArray {
+    /// [`Array::adjoint`], for any dtype.
+    pub fn adjoint(&self) -> Result<Self> {
         self.derive("adjoint", |a| a.as_matrices().and_then(|_| a.adjoint()))
     }
 }
@@ -23,7 +31,7 @@ impl<T: Float> Array<T> {
 ///
 /// `Shape` if there are fewer than two axes.
 pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
-    a.derive("diagonal", |a| a.offset_diagonal(offset))
+    dynamic::diagonal(a.as_dyn(), offset).map(Array::typed)
 }
 
 /// The sum of a [`diagonal`]. Integers widen to 64 bits.
@@ -32,7 +40,7 @@ pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
 ///
 /// `Shape` if there are fewer than two axes.
 pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
-    a.derive("trace", |a| a.offset_diagonal(offset)?.map(|x| x.cast(T::Sum::DTYPE)).fold(Fold::Sum, &[a.rank() - 2]))
+    dynamic::trace(a.as_dyn(), offset).map(Array::typed)
 }
 
 /// The product of `exponent` copies of a square matrix, by repeated squaring. 0 gives the identity, and a negative
@@ -43,7 +51,30 @@ pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
 /// `Shape` unless the matrix is square. For a negative exponent, those of [`inv`](super::inv), and `InvalidArgument`
 /// for a matrix of integers.
 pub fn matrix_power<T: Number>(a: &Array<T>, exponent: i64) -> Result<Array<T>> {
+    // The untyped function would invert integers in `f64`, which `T` cannot hold.
     a.derive("matrix_power", |a| power(a, exponent))
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`diagonal`](super::diagonal).
+    pub fn diagonal(a: &DynArray, offset: isize) -> Result<DynArray> {
+        a.derive("diagonal", |a| a.offset_diagonal(offset))
+    }
+
+    /// The untyped [`trace`](super::trace).
+    pub fn trace(a: &DynArray, offset: isize) -> Result<DynArray> {
+        a.derive("trace", |a| {
+            a.offset_diagonal(offset)?.map(|x| x.cast(x.dtype().sum())).fold(Fold::Sum, &[a.rank() - 2])
+        })
+    }
+
+    /// The untyped [`matrix_power`](super::matrix_power). A negative power of `bool` or integers is `f64`.
+    pub fn matrix_power(a: &DynArray, exponent: i64) -> Result<DynArray> {
+        let domain = if exponent < 0 { FLOATS } else { Domain::ANY };
+        domain.derive("matrix_power", [a], |[a]| power(a, exponent))
+    }
 }
 
 fn power(a: &Tensor, exponent: i64) -> Result<Tensor> {

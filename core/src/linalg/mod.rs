@@ -1,4 +1,5 @@
 //! Linear algebra on the last two axes. Leading axes are a batch, and broadcast.
+//! [`dynamic`] has the same functions for dtypes that are known only at run time.
 //!
 //! # Failures
 //!
@@ -13,7 +14,7 @@
 //! Work is done in the precision of its input. A matrix for which that may lose nearly every digit is redone by itself,
 //! in double precision, and its results are rounded.
 //!
-//! | functions | what sends a matrix back |
+//! | functions | when a matrix is redone |
 //! |---|---|
 //! | [`solve`], [`inv`], [`lu`], [`det`], [`slogdet`] | an estimate of the error, from cancellation, the scale of rows and columns, growth, underflow or overflow. The matrix is rescaled too |
 //! | [`lstsq`], [`pinv`], [`cond`], [`matrix_rank_with`] | single precision, with a condition number past 1024, or past 256 for the first two if the matrix is tall |
@@ -23,8 +24,11 @@
 //! of its rows and columns changes that.
 
 mod batch;
+mod call;
 mod cholesky;
+mod cutoff;
 mod det;
+pub mod dynamic;
 mod eig;
 mod eigh;
 mod einsum;
@@ -35,41 +39,45 @@ mod matmul;
 mod matrix;
 mod norm;
 mod pivoted;
-pub(crate) mod pseudo_inverse;
+mod pseudo_inverse;
 pub(crate) mod qr;
 mod rank;
-mod redo;
 mod rescue;
+mod rhs;
 mod scales;
-mod sides;
 mod solve;
+mod status;
+mod subset;
 pub(crate) mod svd;
 mod tall;
+pub(crate) mod triangle_fit;
 mod triangular;
 mod truncated;
 mod vector;
 
-pub use batch::Each;
+pub use call::Each;
 pub use cholesky::{cholesky, cholesky_each, cholesky_solve, cholesky_upper};
+pub(crate) use cutoff::Cutoff;
 pub use det::{Slogdet, det, slogdet};
 pub use eig::{Eig, eig, eig_each, eigvals};
 pub use eigh::{Eigh, eigh, eigh_each, eigvalsh};
 pub use einsum::{einsum, tensordot};
 pub(crate) use elimination::Elimination;
-pub(crate) use lstsq::minimise;
+pub(crate) use lstsq::lstsq_cached;
 pub use lstsq::{Lstsq, lstsq, lstsq_each, lstsq_with};
 pub use lu::{Lu, lu, lu_with};
 pub use matrix::{diagonal, matrix_power, trace};
 pub use norm::{MatrixNorm, matrix_norm, matrix_norm_with, vector_norm, vector_norm_with};
 pub(crate) use pivoted::PROBES;
-pub(crate) use pseudo_inverse::{Cutoff, PseudoInverse, TriangleFit, weigh_rows};
+pub(crate) use pseudo_inverse::{PseudoInverse, weigh_rows};
 pub use qr::{Factors, Qr, qr, qr_each, qr_with};
-pub use rank::{matrix_rank, matrix_rank_with, pinv, pinv_with};
+pub use rank::{cond, matrix_rank, matrix_rank_with, pinv, pinv_with};
 pub use rescue::NearlySingular;
-pub(crate) use sides::check_rows;
-pub(crate) use solve::solve_keeping;
+pub(crate) use rhs::check_rows;
+pub(crate) use solve::solve_cached;
 pub use solve::{inv, inv_each, solve, solve_each, solve_with};
-pub use svd::{Svd, cond, svd, svd_each, svd_with, svdvals};
+pub use svd::{Svd, svd, svd_each, svd_with, svdvals};
+pub(crate) use triangle_fit::TriangleFit;
 pub use triangular::{Triangle, solve_triangular};
 pub use truncated::{Sketch, svd_truncated, svd_truncated_with};
 pub use vector::{cross, outer, vecdot};

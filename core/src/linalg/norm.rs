@@ -1,13 +1,14 @@
 //! Norms of vectors and of matrices.
 
+use super::call::FLOATS;
 use super::svd::singular_values;
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, Float};
 use crate::backend::job::Fold;
 use crate::base::{Axes, AxisSet, Result, fail};
 use crate::graph::{Lazy, Term};
 use crate::runtime::Tensor;
 
-/// What [`matrix_norm_with`] measures. Each says which `ord` it is in NumPy.
+/// The norm that [`matrix_norm_with`] computes. Each says which `ord` it is in NumPy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MatrixNorm {
@@ -56,7 +57,7 @@ pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::R
 /// `Axis` for an axis that is out of range or repeated, `InvalidArgument` if `ord` is NaN, and `Shape` for the smallest
 /// of no elements.
 pub fn vector_norm_with<T: Float>(a: &Array<T>, axes: impl Axes, ord: f64) -> Result<Array<T::Real>> {
-    a.tensor().lazy().reduce("vector_norm", &AxisSet::of(axes), &|x, axes| norm_of_order(x, axes, ord)).map(Array::wrap)
+    dynamic::vector_norm_with(a.as_dyn(), axes, ord).map(Array::typed)
 }
 
 /// The Frobenius norm of each matrix.
@@ -75,10 +76,35 @@ pub fn matrix_norm<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
 /// `Shape` if there are fewer than two axes, or for the smallest of no values. The norms that need singular values
 /// fail as [`svdvals`](super::svdvals) does; the others pass NaN on.
 pub fn matrix_norm_with<T: Float>(a: &Array<T>, norm: MatrixNorm) -> Result<Array<T::Real>> {
-    a.derive("matrix_norm", |a| measure(a, norm))
+    dynamic::matrix_norm_with(a.as_dyn(), norm).map(Array::typed)
 }
 
-fn measure(a: &Tensor, norm: MatrixNorm) -> Result<Tensor> {
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`vector_norm`](super::vector_norm).
+    pub fn vector_norm(a: &DynArray, axes: impl Axes) -> Result<DynArray> {
+        vector_norm_with(a, axes, 2.0)
+    }
+
+    /// The untyped [`vector_norm_with`](super::vector_norm_with).
+    pub fn vector_norm_with(a: &DynArray, axes: impl Axes, ord: f64) -> Result<DynArray> {
+        let norm = |x: &Lazy, axes: &[usize]| norm_of_order(&*FLOATS.promote_lazy(x)?, axes, ord);
+        a.tensor().lazy().reduce("vector_norm", &AxisSet::of(axes), &norm).map(DynArray::wrap)
+    }
+
+    /// The untyped [`matrix_norm`](super::matrix_norm).
+    pub fn matrix_norm(a: &DynArray) -> Result<DynArray> {
+        matrix_norm_with(a, MatrixNorm::Frobenius)
+    }
+
+    /// The untyped [`matrix_norm_with`](super::matrix_norm_with).
+    pub fn matrix_norm_with(a: &DynArray, norm: MatrixNorm) -> Result<DynArray> {
+        FLOATS.derive("matrix_norm", [a], |[a]| norm_of_matrices(a, norm))
+    }
+}
+
+fn norm_of_matrices(a: &Tensor, norm: MatrixNorm) -> Result<Tensor> {
     let axis = a.as_matrices()?.0.len();
     let (sums, spectrum) = (|along| norm_of_order(&a.lazy(), &[along], 1.0), || singular_values(a)?.checked());
     let (values, ord) = match norm {
@@ -95,27 +121,29 @@ fn measure(a: &Tensor, norm: MatrixNorm) -> Result<Tensor> {
 }
 
 fn norm_of_order(x: &Lazy, axes: &[usize], ord: f64) -> Result<Tensor> {
-    let (sizes, real, is_empty) = (x.map(Term::abs), x.term.dtype().real(), x.count_along(axes) == 0);
+    let (magnitudes, real, is_empty) = (x.map(Term::abs), x.term.dtype().real(), x.count_along(axes) == 0);
     let extreme = if ord > 0.0 { Fold::Max } else { Fold::Min };
     match ord {
         _ if ord.is_nan() => fail!(InvalidArgument, "the order of a norm cannot be NaN"),
         2.0 => x.norm(axes),
         0.0 => x.count_nonzero(axes)?.map(|count| count.cast(real)).eval(),
-        _ if ord == 1.0 || (ord > 0.0 && is_empty) => sizes.fold(Fold::Sum, axes),
-        // From here on, no root of a count differs from 1.
-        _ if ord.abs() * real.limits().epsilon >= 128.0 => sizes.fold(extreme, axes),
+        _ if ord == 1.0 || (ord > 0.0 && is_empty) => magnitudes.fold(Fold::Sum, axes),
+        // For such a large order, `count^(1 / ord)` rounds to 1, so only the extreme element matters.
+        _ if ord.abs() * real.limits().epsilon >= 128.0 => magnitudes.fold(extreme, axes),
         _ => {
-            // Relative to the element that weighs most, the powers sum to between 1 and their count. Small orders
+            // Relative to the element with the largest power, the powers sum to between 1 and their count. Small orders
             // narrow the range anyway, and there a ratio that underflows would still matter.
-            let unit = (ord.abs() >= 1.0 && !is_empty).then(|| sizes.fold(extreme, axes)).transpose()?;
-            let (divisor, factor) = match &unit {
-                Some(unit) => {
-                    unit.modify(|unit| (unit.greater(0.0) & unit.is_finite()).select(&unit, 1.0))?;
-                    (x.restore_axes(unit, axes)?.term(), unit.term())
+            let scale = (ord.abs() >= 1.0 && !is_empty).then(|| magnitudes.fold(extreme, axes)).transpose()?;
+            let (divisor, factor) = match &scale {
+                Some(scale) => {
+                    scale.modify(|scale| (scale.greater(0.0) & scale.is_finite()).select(&scale, 1.0))?;
+                    (x.restore_axes(scale, axes)?.term(), scale.term())
                 }
                 None => (Term::constant(real, 1.0), Term::constant(real, 1.0)),
             };
-            let norm = sizes.map(|size| (size / &divisor).pow(&Term::parameter(real, ord))).fold(Fold::Sum, axes)?;
+            let norm = magnitudes
+                .map(|magnitude| (magnitude / &divisor).pow(&Term::parameter(real, ord)))
+                .fold(Fold::Sum, axes)?;
             norm.modify(|sum| sum.pow(&Term::parameter(real, ord.recip())) * factor)?;
             Ok(norm)
         }

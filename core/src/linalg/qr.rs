@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Each, Outcome, all, each};
+use super::batch::Batch;
+use super::call::{Each, try_all, try_each};
+use super::status::Unchecked;
 use super::tall;
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, Float};
 use crate::backend::{in_span, job};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
@@ -22,6 +24,12 @@ pub struct Qr<T: Float> {
     pub q: Array<T>,
     /// Upper triangular.
     pub r: Array<T>,
+}
+
+impl<T: Float> Qr<T> {
+    fn typed((q, r): (DynArray, DynArray)) -> Self {
+        Self { q: Array::typed(q), r: Array::typed(r) }
+    }
 }
 
 /// How many columns the orthonormal factors of an m × n matrix have.
@@ -55,25 +63,40 @@ pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
 
 /// The QR factorization, reduced or full.
 pub fn qr_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Qr<T>> {
-    all(("qr", Remedy::TiledTall), &[a.shape()], || Ok(factor(a.tensor(), factors)?.map(typed)))
+    dynamic::qr_with(a.as_dyn(), factors).map(Qr::typed)
 }
 
-/// [`qr`], with a verdict for each matrix.
+/// [`qr`], with a status for each matrix.
 pub fn qr_each<T: Float>(a: &Array<T>) -> Result<Each<Qr<T>>> {
-    each("qr_each", &[a.shape()], || Ok(factor(a.tensor(), Factors::Reduced)?.map(typed)))
+    dynamic::qr_each(a.as_dyn()).map(|each| each.map(Qr::typed))
 }
 
-fn typed<T: Float>([q, r]: [Tensor; 2]) -> Qr<T> {
-    Qr { q: Array::wrap(q), r: Array::wrap(r) }
+pub mod dynamic {
+    use super::*;
+
+    /// The `q` and `r` of [`qr`](super::qr).
+    pub fn qr(a: &DynArray) -> Result<(DynArray, DynArray)> {
+        qr_with(a, Factors::Reduced)
+    }
+
+    /// The `q` and `r` of [`qr_with`](super::qr_with).
+    pub fn qr_with(a: &DynArray, factors: Factors) -> Result<(DynArray, DynArray)> {
+        try_all(("qr", Remedy::TiledTall), [a], |[a]| factor(a, factors))
+    }
+
+    /// The `q` and `r` of [`qr_each`](super::qr_each).
+    pub fn qr_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+        try_each("qr_each", [a], |[a]| factor(a, Factors::Reduced))
+    }
 }
 
 /// `[q, r]`
-pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]>> {
+pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Unchecked<[Tensor; 2]>> {
     let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     let inner = if factors == Factors::Full { m } else { m.min(n) };
     if n == 0 && inner > 0 {
         let q = Tensor::identity(a.device(), a.dtype(), &batch.shape, m)?;
-        return batch.trivially([q, batch.output(a.dtype(), &[m, 0])?]);
+        return batch.all_ok([q, batch.output(a.dtype(), &[m, 0])?]);
     }
     if a.size() > 0 && inner == n {
         let height = BLOCK_ROWS.min(BLOCK_ELEMENTS / n).max(n.saturating_mul(4));
@@ -81,26 +104,26 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Outcome<[Tensor; 2]
             let q = batch.output(a.dtype(), &[m, n])?;
             return in_span("QR of row blocks", || factor_in_blocks(a, q, m.div_ceil(height)));
         }
-        if tall::suits(m, n)
+        if tall::is_worthwhile(m, n)
             && let Some(factors) = in_span("CholeskyQR2", || tall::factor(a))?
         {
-            return batch.trivially(factors);
+            return batch.all_ok(factors);
         }
     }
     let (orthonormal, triangular) = (batch.output(a.dtype(), &[m, inner])?, batch.output(a.dtype(), &[inner, n])?);
     if a.size() == 0 {
-        return batch.trivially([orthonormal, triangular]);
+        return batch.all_ok([orthonormal, triangular]);
     }
-    let (a, verdicts) = (batch.flatten(a)?, batch.status()?);
-    let (a, q, r, status) = (a.view()?, batch.view(&orthonormal)?, batch.view(&triangular)?, batch.view(&verdicts)?);
+    let (a, statuses) = (batch.flatten(a)?, batch.status()?);
+    let (a, q, r, status) = (a.view()?, batch.view(&orthonormal)?, batch.view(&triangular)?, batch.view(&statuses)?);
     in_span("Householder QR", || {
         batch.device.submit(|backend, memory| backend.qr(&job::Qr { a, q, r, status, memory }))
     })?;
-    Ok(Outcome { value: [orthonormal, triangular], status: verdicts })
+    Ok(Unchecked { value: [orthonormal, triangular], status: statuses })
 }
 
-/// Factors each block, then their stacked triangles: as stable as factoring the whole.
-fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Outcome<[Tensor; 2]>> {
+/// TSQR: factors each block of rows, and then their stacked triangles. That is as stable as factoring the whole.
+fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Unchecked<[Tensor; 2]>> {
     let ((_, m, n), row_axis) = (a.as_matrices()?, a.rank() - 2);
     let rows_of = |whole: &Tensor, block| {
         let rows = block_rows(m, blocks, block);
@@ -113,15 +136,15 @@ fn factor_in_blocks(a: &Tensor, q: Tensor, blocks: usize) -> Result<Outcome<[Ten
         rows_of(&q, block).write(block_q.term())?;
         triangles.push(block_r);
     }
-    let Outcome { value: [mixing, r], status } = factor(&Tensor::concat(&triangles, row_axis)?, Factors::Reduced)?;
+    let Unchecked { value: [stacked_q, r], status } = factor(&Tensor::concat(&triangles, row_axis)?, Factors::Reduced)?;
     for block in 0..blocks {
         let rows = rows_of(&q, block);
-        rows.write(rows.matmul(&mixing.narrow(row_axis, block * n, n))?.term())?;
+        rows.write(rows.matmul(&stacked_q.narrow(row_axis, block * n, n))?.term())?;
     }
-    Ok(Outcome { value: [q, r], status })
+    Ok(Unchecked { value: [q, r], status })
 }
 
-/// One of `blocks` even parts of `rows`.
+/// The rows of one `block`, when `rows` are split evenly into `blocks`.
 pub(crate) fn block_rows(rows: usize, blocks: usize, block: usize) -> Range<usize> {
     let start = |block: usize| block * (rows / blocks) + block.min(rows % blocks);
     start(block)..start(block + 1)

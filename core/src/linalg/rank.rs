@@ -1,12 +1,25 @@
-//! Numerical rank and the pseudo-inverse, which both disregard small singular values.
+//! The functions that compare small singular values with the largest: condition number, rank and pseudo-inverse.
 
-use super::batch::{Batch, Outcome, all};
-use super::pseudo_inverse::{Cutoff, PseudoInverse};
+use super::batch::Batch;
+use super::call::{FLOATS, try_all};
+use super::cutoff::Cutoff;
+use super::pseudo_inverse::PseudoInverse;
+use super::status::Unchecked;
 use super::svd;
-use crate::array::{Array, Float};
-use crate::base::Result;
+use crate::array::{Array, DynArray, Float};
+use crate::base::{Result, fail};
 use crate::graph::Term;
 use crate::runtime::{Remedy, Tensor};
+
+/// The largest singular value over the smallest, or infinity if that is 0. A solution from [`solve`](super::solve)
+/// has a relative error of about this many times the machine epsilon.
+///
+/// # Errors
+///
+/// `Shape` for a matrix without elements.
+pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
+    dynamic::cond(a.as_dyn()).map(Array::typed)
+}
 
 /// How many singular values exceed `ε max(m, n)` times the largest, as in NumPy. For a tall matrix in single precision
 /// that is coarse; the rank that [`lstsq`](super::lstsq) finds does not depend on the number of rows.
@@ -15,7 +28,7 @@ use crate::runtime::{Remedy, Tensor};
 ///
 /// As for [`svd`](fn@super::svd).
 pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
-    all(("matrix_rank", Remedy::MapBatch), &[a.shape()], || Ok(rank(a.tensor(), None)?.map(Array::wrap)))
+    dynamic::matrix_rank(a.as_dyn()).map(Array::typed)
 }
 
 /// How many singular values exceed `rtol` times the largest.
@@ -24,7 +37,7 @@ pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
 ///
 /// `InvalidArgument` if `rtol` is negative or not finite.
 pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>> {
-    all(("matrix_rank", Remedy::MapBatch), &[a.shape()], || Ok(rank(a.tensor(), Some(rtol))?.map(Array::wrap)))
+    dynamic::matrix_rank_with(a.as_dyn(), rtol).map(Array::typed)
 }
 
 /// The Moore–Penrose pseudo-inverse, in which the same singular values count as zero as in [`lstsq`](super::lstsq).
@@ -33,7 +46,7 @@ pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>>
 ///
 /// `NonFinite` also if the result overflows.
 pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all(("pinv", Remedy::MapBatch), &[a.shape()], || Ok(pseudo_inverse(a.tensor(), None)?.map(Array::wrap)))
+    dynamic::pinv(a.as_dyn()).map(Array::typed)
 }
 
 /// [`pinv`], in which singular values up to `rtol` times the largest count as zero.
@@ -42,27 +55,69 @@ pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 ///
 /// As for [`pinv`], and `InvalidArgument` if `rtol` is negative or not finite.
 pub fn pinv_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<T>> {
-    all(("pinv", Remedy::MapBatch), &[a.shape()], || Ok(pseudo_inverse(a.tensor(), Some(rtol))?.map(Array::wrap)))
+    dynamic::pinv_with(a.as_dyn(), rtol).map(Array::typed)
 }
 
-fn rank(a: &Tensor, rtol: Option<f64>) -> Result<Outcome<Tensor>> {
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`cond`](super::cond).
+    pub fn cond(a: &DynArray) -> Result<DynArray> {
+        FLOATS.derive(("cond", Remedy::MapBatch), [a], |[a]| condition_number(a))
+    }
+
+    /// The untyped [`matrix_rank`](super::matrix_rank).
+    pub fn matrix_rank(a: &DynArray) -> Result<DynArray> {
+        try_all(("matrix_rank", Remedy::MapBatch), [a], |[a]| rank(a, None))
+    }
+
+    /// The untyped [`matrix_rank_with`](super::matrix_rank_with).
+    pub fn matrix_rank_with(a: &DynArray, rtol: f64) -> Result<DynArray> {
+        try_all(("matrix_rank", Remedy::MapBatch), [a], |[a]| rank(a, Some(rtol)))
+    }
+
+    /// The untyped [`pinv`](super::pinv).
+    pub fn pinv(a: &DynArray) -> Result<DynArray> {
+        try_all(("pinv", Remedy::MapBatch), [a], |[a]| pseudo_inverse(a, None))
+    }
+
+    /// The untyped [`pinv_with`](super::pinv_with).
+    pub fn pinv_with(a: &DynArray, rtol: f64) -> Result<DynArray> {
+        try_all(("pinv", Remedy::MapBatch), [a], |[a]| pseudo_inverse(a, Some(rtol)))
+    }
+}
+
+fn condition_number(a: &Tensor) -> Result<Tensor> {
     let (batch, m, n) = a.as_matrices()?;
-    let Outcome { value: s, status } = if rtol.is_none() || Cutoff::new(rtol, a.dtype(), [m, n])?.is_coarse() {
-        svd::singular_values(a)?
-    } else {
-        svd::reliable_values(a)?
-    };
+    if m.min(n) == 0 {
+        fail!(Shape, "an empty matrix has no condition number");
+    }
+    let values = svd::reliable_values(a)?;
+    svd::fail_overflowed(&values.value, &values.status)?;
+    let s = values.checked()?;
+    let (largest, smallest) = (s.at(batch.len(), 0), s.at(batch.len(), m.min(n) - 1).term());
+    largest.map(|largest| smallest.greater(0.0).select(largest / &smallest, f64::INFINITY)).eval()
+}
+
+fn rank(a: &Tensor, rtol: Option<f64>) -> Result<Unchecked<Tensor>> {
+    let (batch, m, n) = a.as_matrices()?;
+    let Unchecked { value: s, status } =
+        if rtol.is_none() || Cutoff::new(rtol, a.dtype(), [m, n])?.suits_single_precision() {
+            svd::singular_values(a)?
+        } else {
+            svd::reliable_values(a)?
+        };
     svd::fail_overflowed(&s, &status)?;
     // Past 1/ε rows, NumPy's rule would discard even the largest value.
     let rtol = Term::parameter(s.dtype(), rtol.unwrap_or((a.dtype().limits().epsilon * m.max(n) as f64).min(0.5)));
     let largest = s.narrow(batch.len(), 0, m.min(n).min(1)).term();
-    Ok(Outcome { value: s.map(|s| s.greater(largest * rtol)).count_nonzero(&[batch.len()])?, status })
+    Ok(Unchecked { value: s.map(|s| s.greater(largest * rtol)).count_nonzero(&[batch.len()])?, status })
 }
 
-fn pseudo_inverse(a: &Tensor, rtol: Option<f64>) -> Result<Outcome<Tensor>> {
+fn pseudo_inverse(a: &Tensor, rtol: Option<f64>) -> Result<Unchecked<Tensor>> {
     let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     let cutoff = Cutoff::new(rtol, a.dtype(), [m, n])?;
     let inverse = PseudoInverse::of(&batch.flatten(a)?, cutoff)?;
     let [.., status] = inverse.spectrum(&batch)?;
-    Outcome { value: batch.unflatten(&inverse.times(None)?)?, status }.fail_overflowed()
+    Unchecked { value: batch.unflatten(&inverse.times(None)?)?, status }.fail_overflowed()
 }

@@ -1,13 +1,13 @@
-//! A second, careful elimination of the matrices whose first was in doubt: in double precision, and rescaled.
+//! A second, careful elimination of the matrices whose first was unreliable: in double precision, and rescaled.
 //!
-//! What is singular to that precision is told by the computed inverse `x`. The sum over `i` of
+//! The computed inverse `x` tells whether a matrix is singular to that precision. The sum over `i` of
 //! `|1 − (a x)ᵢᵢ| + ε (|a| |x|)ᵢᵢ` is the relative error of the determinant, to first order. It is about 1 or more for
 //! a singular matrix, and no scaling of rows or columns changes it, so a matrix is never refused for its scale.
 
-use super::batch::failures;
-use super::pivoted::Pivoted;
-use super::redo::Members;
+use super::pivoted::LuFactors;
 use super::scales::{Scales, powers_of_two, scaled_down};
+use super::status::nonzero_indices;
+use super::subset::{Subset, partition};
 use crate::backend::Status;
 use crate::backend::job::Fold;
 use crate::base::{DType, Result};
@@ -16,14 +16,14 @@ use crate::runtime::Tensor;
 
 /// The relative error of its determinant from which a matrix is singular.
 const SINGULAR_FROM: f32 = 0.5;
-/// From this error on, another attempt is made, since the scaling may be at fault.
+/// From this error on, another preparation is tried, since the scaling may be at fault.
 const IMPROVABLE_FROM: f32 = 1.0 / 65536.0;
 /// The most that elements may grow in an elimination. Refinement wins back the digits that this costs.
 const MAX_GROWTH: f64 = (1 << 26) as f64;
 /// Steps of iterative refinement. They make the error of each equation small beside that equation's own terms.
 const REFINEMENTS: usize = 2;
 
-/// What a solver does with a matrix that is singular to double precision.
+/// How a solver treats a matrix that is singular to double precision.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NearlySingular {
@@ -37,7 +37,7 @@ pub enum NearlySingular {
 
 /// One way to prepare matrices for elimination.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Attempt {
+enum Preparation {
     /// Scaled by their largest elements.
     Equilibrated,
     /// Scaled by their geometric means too, and with the columns reversed. Partial pivoting then takes another course,
@@ -47,114 +47,116 @@ enum Attempt {
     Shifted,
 }
 
-/// The doubtful matrices of a batch, each of them redone or refused.
+/// The unreliable matrices of a batch, each of them redone or refused.
 #[derive(Clone)]
 pub(super) struct Rescue {
-    /// A later group overrides an earlier one.
+    /// The matrices that each preparation improved. A later group overrides an earlier one.
     pub groups: Vec<Rescaled>,
-    /// For the whole batch.
+    /// The status of every matrix of the batch.
     pub status: Tensor,
 }
 
 impl Rescue {
-    /// For the `suspects` among `[count, n, n]`. Waits for the device.
-    pub fn of(a: &Tensor, suspects: &[i64], policy: NearlySingular) -> Result<Self> {
-        let is_spoilt = Members::of(a, suspects)?.take(a)?.map(|x| !x.is_finite()).any(&[1, 2])?.to_vec()?;
-        let (spoilt, finite) = split(suspects, &is_spoilt);
-        let attempts: &[_] = match policy {
-            NearlySingular::Refuse => &[Attempt::Equilibrated, Attempt::Reversed],
-            NearlySingular::Accept => &[Attempt::Equilibrated, Attempt::Shifted, Attempt::Reversed],
+    /// Redoes the matrices of `[count, n, n]` at `indices`. Waits for the device.
+    pub fn of(a: &Tensor, indices: &[i64], policy: NearlySingular) -> Result<Self> {
+        let is_non_finite = Subset::new(a, indices)?.take(a)?.map(|x| !x.is_finite()).any(&[1, 2])?.to_vec()?;
+        let (non_finite, finite) = partition(indices, is_non_finite);
+        let preparations: &[_] = match policy {
+            NearlySingular::Refuse => &[Preparation::Equilibrated, Preparation::Reversed],
+            NearlySingular::Accept => &[Preparation::Equilibrated, Preparation::Shifted, Preparation::Reversed],
         };
-        // Each place, with the least error so far.
-        let mut open: Vec<_> = finite.into_iter().map(|place| (place, SINGULAR_FROM)).collect();
+        // The index of each matrix that may still improve, with its least error so far.
+        let mut pending: Vec<_> = finite.into_iter().map(|index| (index, SINGULAR_FROM)).collect();
         let mut groups = Vec::new();
-        for &attempt in attempts {
-            if !open.is_empty() {
-                groups.extend(Rescaled::improving(a, &mut open, attempt, policy)?);
-                open.retain(|&(_, error)| error >= IMPROVABLE_FROM);
+        for &preparation in preparations {
+            if !pending.is_empty() {
+                groups.extend(Rescaled::improving(a, &mut pending, preparation, policy)?);
+                pending.retain(|&(_, error)| error >= IMPROVABLE_FROM);
             }
         }
-        let left: Vec<_> = open.iter().filter(|(_, error)| *error >= SINGULAR_FROM).map(|&(place, _)| place).collect();
+        let singular: Vec<_> =
+            pending.iter().filter(|(_, error)| *error >= SINGULAR_FROM).map(|&(index, _)| index).collect();
         let status = Tensor::filled(a.device(), DType::U32, &a.shape()[..1], 0.0)?;
-        for (places, failure) in [(spoilt, Status::NonFinite), (left, Status::Singular)] {
-            let codes = a.vector_beside(places.iter().map(|_| failure as u32))?;
-            Members::of(a, &places)?.put_back(&codes, &status)?;
+        for (indices, failure) in [(non_finite, Status::NonFinite), (singular, Status::Singular)] {
+            let codes = a.vector_beside(indices.iter().map(|_| failure as u32))?;
+            Subset::new(a, &indices)?.put_back(&codes, &status)?;
         }
         Ok(Self { groups, status })
     }
 
     /// Overwrites the solutions `x` of the matrices that were redone.
-    pub fn solve(&self, sides: &Tensor, x: &Tensor) -> Result<()> {
-        self.groups.iter().try_for_each(|it| it.members.put_back(&it.solve(&it.members.take_widened(sides)?)?, x))
+    pub fn solve(&self, rhs: &Tensor, x: &Tensor) -> Result<()> {
+        self.groups.iter().try_for_each(|it| it.subset.put_back(&it.solve(&it.subset.take_widened(rhs)?)?, x))
     }
 }
 
-/// The `places` that are `chosen`, and the others.
-fn split(places: &[i64], chosen: &[bool]) -> (Vec<i64>, Vec<i64>) {
-    let pick = |wanted| places.iter().zip(chosen).filter(|(_, it)| **it == wanted).map(|(&place, _)| place).collect();
-    (pick(true), pick(false))
-}
-
-/// The matrices of one [`Attempt`], and their factors.
+/// The matrices of one [`Preparation`], and their factors.
 #[derive(Clone)]
 pub(super) struct Rescaled {
-    pub members: Members,
-    attempt: Attempt,
+    pub subset: Subset,
+    preparation: Preparation,
     policy: NearlySingular,
     scales: Scales,
     scaled: Tensor,
-    factors: Pivoted,
+    factors: LuFactors,
 }
 
 impl Rescaled {
-    /// Makes the attempt on the `open` matrices, and lowers their errors. Those that it improves are its members.
+    /// Tries a `preparation` on the `pending` matrices, and lowers their errors. Gives those that it improves, if any.
     fn improving(
         a: &Tensor,
-        open: &mut [(i64, f32)],
-        attempt: Attempt,
+        pending: &mut [(i64, f32)],
+        preparation: Preparation,
         policy: NearlySingular,
     ) -> Result<Option<Self>> {
-        let members = Members::of(a, &open.iter().map(|&(place, _)| place).collect::<Vec<_>>())?;
-        let mut wide = members.take_widened(a)?;
-        match attempt {
-            Attempt::Equilibrated => {}
-            Attempt::Reversed => wide = wide.flip(2),
-            Attempt::Shifted => {
+        let subset = Subset::new(a, &pending.iter().map(|&(index, _)| index).collect::<Vec<_>>())?;
+        let mut wide = subset.take_widened(a)?;
+        match preparation {
+            Preparation::Equilibrated => {}
+            Preparation::Reversed => wide = wide.flip(2),
+            Preparation::Shifted => {
                 let peaks = wide.map(|x| x.abs()).fold(Fold::Max, &[1, 2])?.insert_axis(1).term();
                 wide.diagonal().modify(|x| &x + (peaks * (4.0 * x.dtype().limits().epsilon)).cast(x.dtype()))?;
             }
         }
-        let scales = Scales::of(&wide, if attempt == Attempt::Reversed { 8 } else { 0 })?;
+        let scales = Scales::of(&wide, if preparation == Preparation::Reversed { 8 } else { 0 })?;
         let scaled = scaled_down(&{ wide }, scales.rows.term() + scales.columns.term())?;
-        let factors = Pivoted::of(&scaled)?;
+        let factors = LuFactors::of(&scaled)?;
         let mut is_better = Vec::new();
-        for ((_, least), error) in open.iter_mut().zip(errors(&scaled, &factors, policy)?) {
+        for ((_, least), error) in pending.iter_mut().zip(determinant_errors(&scaled, &factors, policy)?) {
             is_better.push(error < *least);
             *least = least.min(error);
         }
-        let members = members.putting_back(&is_better)?;
-        Ok(is_better.contains(&true).then_some(Self { members, attempt, policy, scales, scaled, factors }))
+        let subset = subset.keeping_only(&is_better)?;
+        Ok(is_better.contains(&true).then_some(Self { subset, preparation, policy, scales, scaled, factors }))
     }
 
-    fn solve(&self, sides: &Tensor) -> Result<Tensor> {
-        let shifts = self.scales.of_sides(sides)?.term();
-        let sides = scaled_down(sides, self.scales.rows.term() + &shifts)?;
-        let x = self.factors.solve(&sides)?;
+    /// Casts the matrices and their factors, so that they take right-hand sides of a wider `dtype`.
+    pub fn promote(&mut self, dtype: DType) -> Result<()> {
+        let dtype = dtype.promote(self.scaled.dtype());
+        (self.scaled, self.factors.packed) = (self.scaled.cast(dtype)?, self.factors.packed.cast(dtype)?);
+        Ok(())
+    }
+
+    fn solve(&self, rhs: &Tensor) -> Result<Tensor> {
+        let shifts = self.scales.of_rhs(rhs)?.term();
+        let rhs = scaled_down(rhs, self.scales.rows.term() + &shifts)?;
+        let x = self.factors.solve(&rhs)?;
         // Refinement does not converge for a matrix that is singular.
         for _ in 0..if self.policy == NearlySingular::Refuse { REFINEMENTS } else { 0 } {
             let residuals = self.scaled.matmul(&x)?;
-            residuals.modify(|product| sides.term() - product)?;
+            residuals.modify(|product| rhs.term() - product)?;
             let correction = self.factors.solve(&residuals)?;
             x.modify(|x| x + correction.term())?;
         }
         let x = scaled_down(&x, self.scales.columns.transposed().term() - shifts)?;
-        Ok(if self.attempt == Attempt::Reversed { x.flip(1) } else { x })
+        Ok(if self.preparation == Preparation::Reversed { x.flip(1) } else { x })
     }
 
     /// For each matrix, a row of factors whose product is its determinant.
     pub fn factors_of_determinant(&self) -> Result<Tensor> {
         let pivots = self.factors.signed_pivots()?;
-        if self.attempt == Attempt::Reversed && pivots.shape()[1] / 2 % 2 == 1 {
+        if self.preparation == Preparation::Reversed && pivots.shape()[1] / 2 % 2 == 1 {
             pivots.at(1, 0).modify(|pivot| -pivot)?;
         }
         let exponents = self.scales.rows.at(2, 0).term() + self.scales.columns.at(1, 0).term();
@@ -165,19 +167,19 @@ impl Rescaled {
 
 /// The relative error of each determinant of the equilibrated `a`, or 0 where that does not matter. It is infinite or
 /// NaN where the `factors` are of no use.
-fn errors(a: &Tensor, factors: &Pivoted, policy: NearlySingular) -> Result<Vec<f32>> {
+fn determinant_errors(a: &Tensor, factors: &LuFactors, policy: NearlySingular) -> Result<Vec<f32>> {
     let growth = factors.packed.map(|x| x.abs()).fold(Fold::Max, &[1, 2])?;
     let unless_grown = |error: Term| {
         growth.map(|growth| growth.less(MAX_GROWTH).select(error.cast(DType::F32), f64::INFINITY)).eval()?.to_vec()
     };
-    // The probes cost far less than the inverse, and pass most of what single precision has failed at.
-    if policy == NearlySingular::Accept || failures(&factors.solve_and_probe(a, None)?.1)?.is_empty() {
+    // The probes cost far less than the inverse, and pass most matrices that failed only in single precision.
+    if policy == NearlySingular::Accept || nonzero_indices(&factors.solve_and_probe(a, None)?.1)?.is_empty() {
         return unless_grown(Term::constant(DType::F32, 0.0));
     }
     let inverse = factors.inverse()?;
     // The inverse of a triangle may overflow where the triangle has zeros.
     let terms = a.map(|a| a.not_equal(0.0).select(&a * inverse.transposed().term(), 0.0));
-    let (diagonal, reach) = (terms.fold(Fold::Sum, &[2])?, terms.map(Term::abs).fold(Fold::Sum, &[2])?);
-    let errors = diagonal.map(|it| (it - 1.0).abs() + reach.term() * a.dtype().limits().epsilon);
+    let (diagonal, magnitudes) = (terms.fold(Fold::Sum, &[2])?, terms.map(Term::abs).fold(Fold::Sum, &[2])?);
+    let errors = diagonal.map(|it| (it - 1.0).abs() + magnitudes.term() * a.dtype().limits().epsilon);
     unless_grown(errors.fold(Fold::Sum, &[1])?.term())
 }

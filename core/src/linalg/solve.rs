@@ -1,10 +1,11 @@
 //! Square systems and inverses.
 
-use super::batch::{Each, Reviewed, all, each};
+use super::call::{Each, try_all, try_each};
 use super::elimination::{self, Elimination};
 use super::rescue::NearlySingular;
-use super::sides::{as_columns, shaped_like};
-use crate::array::{Array, Float};
+use super::rhs::{as_columns, shaped_like};
+use super::status::MaybeChecked;
+use crate::array::{Array, DynArray, Float};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
 
@@ -43,16 +44,12 @@ pub fn solve<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
 pub fn solve_with<T: Float>(a: &Array<T>, b: &Array<T>, policy: NearlySingular) -> Result<Array<T>> {
-    all(("solve", Remedy::TiledBatch), &[a.shape(), b.shape()], || {
-        Ok(solve_keeping(a.tensor(), b.tensor(), policy, &mut None)?.map(Array::wrap))
-    })
+    dynamic::solve_with(a.as_dyn(), b.as_dyn(), policy).map(Array::typed)
 }
 
-/// [`solve`], with a verdict for each system.
+/// [`solve`], with a status for each system.
 pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>> {
-    each("solve_each", &[a.shape(), b.shape()], || {
-        Ok(solve_keeping(a.tensor(), b.tensor(), NearlySingular::Refuse, &mut None)?.map(Array::wrap))
-    })
+    dynamic::solve_each(a.as_dyn(), b.as_dyn()).map(|each| each.map(Array::typed))
 }
 
 /// The inverse.
@@ -61,28 +58,57 @@ pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>
 ///
 /// As for [`solve`].
 pub fn inv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    all(("inv", Remedy::TiledBatch), &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
+    dynamic::inv(a.as_dyn()).map(Array::typed)
 }
 
-/// [`inv`], with a verdict for each matrix.
+/// [`inv`], with a status for each matrix.
 pub fn inv_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    each("inv_each", &[a.shape()], || Ok(invert(a.tensor())?.map(Array::wrap)))
+    dynamic::inv_each(a.as_dyn()).map(|each| each.map(Array::typed))
 }
 
-pub(super) fn invert(a: &Tensor) -> Result<Reviewed<Tensor>> {
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`solve`](super::solve).
+    pub fn solve(a: &DynArray, b: &DynArray) -> Result<DynArray> {
+        solve_with(a, b, NearlySingular::Refuse)
+    }
+
+    /// The untyped [`solve_with`](super::solve_with).
+    pub fn solve_with(a: &DynArray, b: &DynArray, policy: NearlySingular) -> Result<DynArray> {
+        try_all(("solve", Remedy::TiledBatch), [a, b], |[a, b]| solve_cached(a, b, policy, &mut None))
+    }
+
+    /// The untyped [`solve_each`](super::solve_each).
+    pub fn solve_each(a: &DynArray, b: &DynArray) -> Result<Each<DynArray>> {
+        try_each("solve_each", [a, b], |[a, b]| solve_cached(a, b, NearlySingular::Refuse, &mut None))
+    }
+
+    /// The untyped [`inv`](super::inv).
+    pub fn inv(a: &DynArray) -> Result<DynArray> {
+        try_all(("inv", Remedy::TiledBatch), [a], |[a]| invert(a))
+    }
+
+    /// The untyped [`inv_each`](super::inv_each).
+    pub fn inv_each(a: &DynArray) -> Result<Each<DynArray>> {
+        try_each("inv_each", [a], |[a]| invert(a))
+    }
+}
+
+pub(super) fn invert(a: &Tensor) -> Result<MaybeChecked<Tensor>> {
     let n = a.square_size()?;
     // An empty batch of huge matrices must not cost an identity of their size.
     let identity = if a.size() == 0 { a.clone() } else { Tensor::identity(a.device(), a.dtype(), &[], n)? };
-    solve_keeping(a, &identity, NearlySingular::Refuse, &mut None)
+    solve_cached(a, &identity, NearlySingular::Refuse, &mut None)
 }
 
-/// Solves by the factors that are `kept` for `a`, or leaves them there.
-pub(crate) fn solve_keeping(
+/// Solves `a x = b` by the factors of `a` in `cache`. An empty cache is filled if factors are computed.
+pub(crate) fn solve_cached(
     a: &Tensor,
     b: &Tensor,
     policy: NearlySingular,
-    kept: &mut Option<Elimination>,
-) -> Result<Reviewed<Tensor>> {
+    cache: &mut Option<Elimination>,
+) -> Result<MaybeChecked<Tensor>> {
     a.square_size()?;
-    Ok(elimination::solve(a, &as_columns(a, b)?, policy, kept)?.map(|x| shaped_like(x, b)))
+    Ok(elimination::solve(a, &as_columns(a, b)?, policy, cache)?.map(|x| shaped_like(x, b)))
 }

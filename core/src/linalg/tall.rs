@@ -13,18 +13,18 @@ use super::batch::Batch;
 use super::cholesky;
 use super::triangular::solve_in_place;
 use crate::backend::job::{Fold, Triangle};
-use crate::base::{DType, Result, join};
+use crate::base::{Result, join};
 use crate::graph::Term;
 use crate::runtime::Tensor;
 
-/// Below this, the waits and the small steps cost more than the products save.
+/// Below this many elements, the waits and the small steps cost more than the products save.
 const MIN_ELEMENTS: usize = 1 << 16;
 /// Householder's residual is a few `ε`; this keeps ours within a small factor of that.
 const MAX_GROWTH: f64 = 10.0;
 /// The fewest rows whose products are summed in one run.
 const RUN_ROWS: usize = 1024;
 
-pub(super) fn suits(m: usize, n: usize) -> bool {
+pub(super) fn is_worthwhile(m: usize, n: usize) -> bool {
     m / 2 >= n && m * n >= MIN_ELEMENTS
 }
 
@@ -32,20 +32,20 @@ pub(super) fn suits(m: usize, n: usize) -> bool {
 pub(super) fn factor(a: &Tensor) -> Result<Option<[Tensor; 2]>> {
     let (batch, n) = (Batch::of(a)?, a.as_matrices()?.2);
     let flat = batch.flatten(a)?;
-    let first = Round::new(&gram(&flat)?)?;
+    let first = CholeskyQr::new(&gram(&flat)?)?;
     if !first.growth()?.le(&MAX_GROWTH) {
         return Ok(None);
     }
     let (mut q, mut r) = (flat.matmul(&first.inverse)?, first.r);
-    let overlaps = gram(&q)?;
+    let q_gram = gram(&q)?;
     let identity = Tensor::identity(a.device(), a.dtype(), &[], n)?;
-    let drift = worst_root(&overlaps.map(|x| (x - identity.term()).abs_squared()).fold(Fold::Sum, &[1, 2])?)?;
-    if !drift.le(&0.5) {
+    let orthogonality_error = max_root(&q_gram.map(|x| (x - identity.term()).abs_squared()).fold(Fold::Sum, &[1, 2])?)?;
+    if !orthogonality_error.le(&0.5) {
         return Ok(None);
     }
-    // A second round could do no better than this.
-    if drift > 4.0 * a.dtype().limits().epsilon * (n as f64).sqrt() {
-        let second = Round::new(&overlaps)?;
+    // Below this error, a second round could do no better.
+    if orthogonality_error > 4.0 * a.dtype().limits().epsilon * (n as f64).sqrt() {
+        let second = CholeskyQr::new(&q_gram)?;
         (q, r) = (q.matmul(&second.inverse)?, second.r.matmul(&r)?);
     }
     Ok(Some([q.reshape(a.shape())?, r.reshape(&join(&batch.shape, &[n, n]))?]))
@@ -68,18 +68,18 @@ fn gram(a: &Tensor) -> Result<Tensor> {
     Ok(sum)
 }
 
-/// The square root of the largest of some real numbers, or NaN if there is one.
-fn worst_root(squares: &Tensor) -> Result<f64> {
-    let worst = squares.lazy().fold_all(Fold::Max)?;
-    Ok(if worst.dtype() == DType::F32 { worst.item::<f32>()?.into() } else { worst.item::<f64>()? }.sqrt())
+/// The square root of the largest of some real numbers, or NaN if any is NaN.
+fn max_root(squares: &Tensor) -> Result<f64> {
+    Ok(squares.lazy().fold_all(Fold::Max)?.to_scalar()?.parts()[0].sqrt())
 }
 
-struct Round {
+/// One round: the Cholesky factor `r` of a Gram matrix, and its inverse.
+struct CholeskyQr {
     r: Tensor,
     inverse: Tensor,
 }
 
-impl Round {
+impl CholeskyQr {
     fn new(gram: &Tensor) -> Result<Self> {
         let r = cholesky::factor(gram)?.value.transposed().map(|x| x.conj()).eval()?;
         let inverse = Tensor::identity(r.device(), r.dtype(), &r.shape()[..1], r.shape()[1])?.lazy().eval()?;
@@ -93,6 +93,6 @@ impl Round {
         let columns = self.inverse.map(|x| x.abs_squared() * lengths.insert_axis(2).term()).fold(Fold::Sum, &[1])?;
         let weights = columns.insert_axis(2).term() / Term::parameter(lengths.dtype(), self.r.shape()[1] as f64);
         let terms = self.r.map(|x| x.abs_squared() / lengths.insert_axis(1).term() * weights);
-        worst_root(&terms.fold(Fold::Sum, &[1, 2])?)
+        max_root(&terms.fold(Fold::Sum, &[1, 2])?)
     }
 }

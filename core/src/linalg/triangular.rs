@@ -1,8 +1,10 @@
 //! Triangular systems.
 
-use super::batch::{Batch, Outcome, all, judge_solutions};
-use super::sides::{as_columns, shaped_like};
-use crate::array::{Array, Float};
+use super::batch::Batch;
+use super::call::try_all;
+use super::rhs::{as_columns, shaped_like};
+use super::status::{Unchecked, solutions};
+use crate::array::{Array, DynArray, Float};
 use crate::backend::Status;
 use crate::backend::job::{self, TriangularSolve};
 use crate::base::{DType, Result};
@@ -13,13 +15,13 @@ use crate::runtime::Tensor;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Triangle {
-    /// The diagonal and what is below it.
+    /// The diagonal and the elements below it.
     Lower,
-    /// The diagonal and what is above it.
+    /// The diagonal and the elements above it.
     Upper,
-    /// What is below the diagonal, with ones on it.
+    /// The elements below the diagonal, with ones on it.
     UnitLower,
-    /// What is above the diagonal, with ones on it.
+    /// The elements above the diagonal, with ones on it.
     UnitUpper,
 }
 
@@ -29,25 +31,33 @@ pub enum Triangle {
 ///
 /// `Singular` for a zero on the diagonal, and `NonFinite` also if the solution overflows.
 pub fn solve_triangular<T: Float>(a: &Array<T>, b: &Array<T>, triangle: Triangle) -> Result<Array<T>> {
-    all("solve_triangular", &[a.shape(), b.shape()], || {
-        Ok(substitute(a.tensor(), b.tensor(), triangle, false)?.map(Array::wrap))
-    })
+    dynamic::solve_triangular(a.as_dyn(), b.as_dyn(), triangle).map(Array::typed)
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`solve_triangular`](super::solve_triangular).
+    pub fn solve_triangular(a: &DynArray, b: &DynArray, triangle: Triangle) -> Result<DynArray> {
+        try_all("solve_triangular", [a, b], |[a, b]| substitute(a, b, triangle, false))
+    }
 }
 
 impl Triangle {
-    /// Reversing both axes makes a lower triangle an upper one, and back. `axes` count from the end, from 1.
-    fn turn(self, x: &Tensor, axes: &[usize]) -> Tensor {
+    /// Reverses `axes`, which count from the end, from 1. Reversing both makes a lower triangle an upper one, and back,
+    /// so backends need to solve only upper ones.
+    fn flip_if_lower(self, x: &Tensor, axes: &[usize]) -> Tensor {
         let is_lower = matches!(self, Self::Lower | Self::UnitLower);
         axes.iter().filter(|_| is_lower).fold(x.clone(), |x, back| x.flip(x.rank() - back))
     }
 
-    /// A dense copy of this part of `a`, [turned](Self::turn), with zeros below it.
+    /// A dense copy of this part of `a`, [flipped](Self::flip_if_lower), with zeros below it.
     fn as_upper(self, a: &Tensor) -> Result<Tensor> {
         if a.size() == 0 {
             return a.lazy().eval();
         }
         a.square_size()?;
-        let upper = self.turn(a, &[1, 2]).band(0, isize::MAX)?;
+        let upper = self.flip_if_lower(a, &[1, 2]).band(0, isize::MAX)?;
         if matches!(self, Self::UnitLower | Self::UnitUpper) {
             upper.diagonal().write(Term::parameter(a.dtype(), 1.0))?;
         }
@@ -56,37 +66,40 @@ impl Triangle {
 
     /// This part of `a`, with zeros elsewhere.
     pub(super) fn of(self, a: &Tensor) -> Result<Tensor> {
-        self.turn(&self.as_upper(a)?, &[1, 2]).contiguous()
+        self.flip_if_lower(&self.as_upper(a)?, &[1, 2]).contiguous()
     }
 }
 
-/// Solves by a `triangle` of `a`, and then if asked by its adjoint.
-pub(super) fn substitute(a: &Tensor, b: &Tensor, triangle: Triangle, then_adjoint: bool) -> Result<Outcome<Tensor>> {
+/// Solves by a `triangle` of `a`, and with `then_adjoint` by the adjoint of that triangle too.
+pub(super) fn substitute(a: &Tensor, b: &Tensor, triangle: Triangle, then_adjoint: bool) -> Result<Unchecked<Tensor>> {
     let (n, columns) = (a.square_size()?, as_columns(a, b)?);
     let batch = Batch::of_both(a, &columns)?;
     let mut x = batch.output(a.dtype(), &[n, columns.as_matrices()?.2])?;
     let upper = triangle.as_upper(a)?;
     if x.size() > 0 {
-        x.write(triangle.turn(&columns, &[2]).term())?;
+        x.write(triangle.flip_if_lower(&columns, &[2]).term())?;
         solve_in_place(&batch.flatten(&upper)?, job::Triangle::Upper, &x)?;
         if then_adjoint {
-            // The adjoint is a lower triangle, so everything is turned once more.
-            x = Triangle::Lower.turn(&x, &[2]).lazy().eval()?;
-            let adjoint = Triangle::Lower.turn(&upper.transposed(), &[1, 2]).map(|x| x.conj()).eval()?;
+            // The adjoint is a lower triangle, so everything is flipped once more.
+            x = Triangle::Lower.flip_if_lower(&x, &[2]).lazy().eval()?;
+            let adjoint = Triangle::Lower.flip_if_lower(&upper.transposed(), &[1, 2]).map(|x| x.conj()).eval()?;
             solve_in_place(&batch.flatten(&adjoint)?, job::Triangle::Upper, &x)?;
-            x = Triangle::Lower.turn(&x, &[2]);
+            x = Triangle::Lower.flip_if_lower(&x, &[2]);
         }
-        x = triangle.turn(&x, &[2]).contiguous()?;
+        x = triangle.flip_if_lower(&x, &[2]).contiguous()?;
     }
-    let outcome = judge_solutions(x, &status_of(&upper)?, &columns)?.fail_overflowed()?;
-    Ok(outcome.map(|x| shaped_like(x, b)))
+    Ok(solutions(x, &status_of(&upper)?, &columns)?.map(|x| shaped_like(x, b)))
 }
 
 fn status_of(upper: &Tensor) -> Result<Tensor> {
     let (axis, code) = (upper.rank() - 2, |status| Term::constant(DType::U32, f64::from(status as u32)));
-    let spoilt = upper.map(|x| !x.is_finite()).any(&[axis, axis + 1])?;
-    let singular = upper.diagonal().map(|pivot| pivot.equal(0.0)).any(&[axis])?.term();
-    spoilt.map(|spoilt| spoilt.select(code(Status::NonFinite), singular.select(code(Status::Singular), 0.0))).eval()
+    let is_non_finite = upper.map(|x| !x.is_finite()).any(&[axis, axis + 1])?;
+    let is_singular = upper.diagonal().map(|pivot| pivot.equal(0.0)).any(&[axis])?.term();
+    is_non_finite
+        .map(|is_non_finite| {
+            is_non_finite.select(code(Status::NonFinite), is_singular.select(code(Status::Singular), 0.0))
+        })
+        .eval()
 }
 
 /// Replaces the dense `x` by the solutions. `a` has one leading axis, as a [`TriangularSolve`] takes it.

@@ -1,11 +1,12 @@
 //! The leading singular triplets, by randomized subspace iteration.
 
+use super::call::FLOATS;
 use super::qr::{self, Factors};
 use super::svd::{self, Svd};
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, Float};
 use crate::base::{Result, fail};
 use crate::ops::random::normal_tensor;
-use crate::runtime::{Remedy, Tensor, operation};
+use crate::runtime::{Remedy, Tensor};
 
 /// The settings of [`svd_truncated_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +30,13 @@ impl Sketch {
         Self { oversampling, ..self }
     }
 
-    /// How many times they are multiplied by `a aᴴ`. The default is 6.
+    /// How many times the vectors are multiplied by `a aᴴ`. The default is 6.
     #[must_use]
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations, ..self }
     }
 
-    /// The seed of the vectors that they start from. The default is 0.
+    /// The seed of the random vectors that the iteration starts from. The default is 0.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -66,7 +67,21 @@ pub fn svd_truncated<T: Float>(a: &Array<T>, k: usize) -> Result<Svd<T>> {
 
 /// [`svd_truncated`], with other settings.
 pub fn svd_truncated_with<T: Float>(a: &Array<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
-    operation(("svd_truncated", Remedy::Tiled), &[a.shape()], || decompose(a.tensor(), k, sketch).map(svd::typed))
+    dynamic::svd_truncated_with(a.as_dyn(), k, sketch).map(Svd::typed)
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// The `u`, `s` and `vh` of [`svd_truncated`](super::svd_truncated).
+    pub fn svd_truncated(a: &DynArray, k: usize) -> Result<(DynArray, DynArray, DynArray)> {
+        svd_truncated_with(a, k, Sketch::default())
+    }
+
+    /// The `u`, `s` and `vh` of [`svd_truncated_with`](super::svd_truncated_with).
+    pub fn svd_truncated_with(a: &DynArray, k: usize, sketch: Sketch) -> Result<(DynArray, DynArray, DynArray)> {
+        FLOATS.derive(("svd_truncated", Remedy::Tiled), [a], |[a]| decompose(a, k, sketch))
+    }
 }
 
 fn decompose(a: &Tensor, k: usize, sketch: Sketch) -> Result<[Tensor; 3]> {

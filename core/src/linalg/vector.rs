@@ -1,8 +1,9 @@
 //! Inner, outer and cross products.
 
-use crate::array::{Array, Float};
-use crate::base::{Axis, AxisSet, Number, Result, broadcast_shapes, fail, resolve_axis};
-use crate::runtime::{Tensor, check_same_device, operation};
+use crate::array::{Array, Domain, DynArray, Float, multiply_or_both};
+use crate::base::{Axis, AxisSet, Number, Result, broadcast_shapes, fail};
+use crate::graph::Lazy;
+use crate::runtime::{Tensor, check_same_device};
 
 /// The sum of `conj(a) * b` along an axis of each. The other axes broadcast.
 ///
@@ -10,17 +11,7 @@ use crate::runtime::{Tensor, check_same_device, operation};
 ///
 /// `Shape` if that axis has different lengths in the two.
 pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
-    operation("vecdot", &[a.shape(), b.shape()], || {
-        let vectors = |x: &Array<T>| -> Result<(Array<T>, usize)> {
-            let axis = resolve_axis(axis, x.ndim())?;
-            Ok((Array::wrap(x.tensor().move_to_end(&[axis])), x.shape()[axis]))
-        };
-        let ((a, a_len), (b, b_len)) = (vectors(a)?, vectors(b)?);
-        if a_len != b_len {
-            fail!(Shape, "the vectors have lengths {a_len} and {b_len}");
-        }
-        (a.conj() * b).sum(-1)
-    })
+    dynamic::vecdot(a.as_dyn(), b.as_dyn(), axis).map(Array::typed)
 }
 
 /// The matrices `a[.., i] * b[.., j]`. The leading axes broadcast, and nothing is conjugated.
@@ -29,7 +20,7 @@ pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<A
 ///
 /// `Shape` if an operand has no axes, or the leading ones do not broadcast.
 pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
-    operation("outer", &[a.shape(), b.shape()], || outer_product(a.tensor(), b.tensor()).map(Array::wrap))
+    dynamic::outer(a.as_dyn(), b.as_dyn()).map(Array::typed)
 }
 
 /// The cross product of vectors of length 3, which lie along `axis` of each operand and of the result. The other axes
@@ -39,8 +30,35 @@ pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 ///
 /// `Axis` if an operand lacks that axis, and `Shape` if its length is not 3 or the others do not broadcast.
 pub fn cross<T: Number>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
-    let axis = AxisSet::of(axis);
-    operation("cross", &[a.shape(), b.shape()], || cross_product(a.tensor(), b.tensor(), &axis).map(Array::wrap))
+    dynamic::cross(a.as_dyn(), b.as_dyn(), axis).map(Array::typed)
+}
+
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`vecdot`](super::vecdot).
+    pub fn vecdot(a: &DynArray, b: &DynArray, axis: impl Axis) -> Result<DynArray> {
+        Domain::ANY.derive("vecdot", [a, b], |[a, b]| inner_product(a, b, &AxisSet::of(axis)))
+    }
+
+    /// The untyped [`outer`](super::outer).
+    pub fn outer(a: &DynArray, b: &DynArray) -> Result<DynArray> {
+        Domain::ANY.derive("outer", [a, b], |[a, b]| outer_product(a, b))
+    }
+
+    /// The untyped [`cross`](super::cross). Two arrays of `bool` are a `DType` error.
+    pub fn cross(a: &DynArray, b: &DynArray, axis: impl Axis) -> Result<DynArray> {
+        Domain::ANY.derive("cross", [a, b], |[a, b]| cross_product(a, b, &AxisSet::of(axis)))
+    }
+}
+
+fn inner_product(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<Tensor> {
+    let ([a, b], [a_len, b_len]) = with_vectors_last(a, b, axis)?;
+    if a_len != b_len {
+        fail!(Shape, "the vectors have lengths {a_len} and {b_len}");
+    }
+    let shape = broadcast_shapes(a.shape(), b.shape())?;
+    Lazy::new(a.device(), &shape, multiply_or_both(&a.term().conj(), &b.term())).wrapping_sum(&[shape.len() - 1])
 }
 
 fn outer_product(a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -49,13 +67,12 @@ fn outer_product(a: &Tensor, b: &Tensor) -> Result<Tensor> {
         fail!(Shape, "a vector needs an axis; multiply by a 0-d array with `*`");
     }
     let (column, row) = (a.insert_axis(a.rank()), b.insert_axis(b.rank() - 1));
-    (column.term() * row.term()).eval(a.device(), &broadcast_shapes(column.shape(), row.shape())?)
+    multiply_or_both(&column.term(), &row.term()).eval(a.device(), &broadcast_shapes(column.shape(), row.shape())?)
 }
 
 fn cross_product(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<Tensor> {
-    check_same_device(a.device(), b.device())?;
-    let (a, b) = (a.move_to_end(&axis.resolve(a.rank())?), b.move_to_end(&axis.resolve(b.rank())?));
-    let lengths = [&a, &b].map(|x| x.shape()[x.rank() - 1]);
+    Domain::NUMBER.strict().dtype_for(&[a.dtype()])?;
+    let ([a, b], lengths) = with_vectors_last(a, b, axis)?;
     if lengths != [3, 3] {
         fail!(Shape, "the vectors must have length 3, but have {} and {}", lengths[0], lengths[1]);
     }
@@ -66,4 +83,12 @@ fn cross_product(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<Tensor> {
         component(&out, i).write(product(1, 2) - product(2, 1))?;
     }
     Ok(out.move_from_end(&axis.resolve(out.rank())?))
+}
+
+/// The operands with `axis` moved to the end, and its length in each.
+fn with_vectors_last(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<([Tensor; 2], [usize; 2])> {
+    check_same_device(a.device(), b.device())?;
+    let operands = [a.move_to_end(&axis.resolve(a.rank())?), b.move_to_end(&axis.resolve(b.rank())?)];
+    let lengths = operands.each_ref().map(|x| x.shape()[x.rank() - 1]);
+    Ok((operands, lengths))
 }

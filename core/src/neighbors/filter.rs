@@ -3,7 +3,7 @@
 //! A filter bounds the exact key of every row that is no candidate. If that bound lies above the `k`th exact key among
 //! the candidates, no such row can be a neighbour, or tie with one.
 
-use super::exact::Points;
+use super::points::Points;
 use super::ranking::{Ranking, in_tiles};
 use crate::base::{DType, Result};
 use crate::graph::{Lazy, Term};
@@ -15,13 +15,19 @@ pub(super) trait Filter: Send + Sync {
     /// their squares. The rows are distinct, unless the bound is −∞ or NaN.
     fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)>;
 
-    /// The memory that `candidates` needs, besides some words for each candidate.
+    /// The memory that `candidates` needs, besides a few indices and keys for each candidate.
     fn bytes_per_query(&self) -> usize;
 }
 
 impl dyn Filter + '_ {
-    /// A ranking of `count` candidates for each query, and the queries for which that is not proved.
-    pub fn settle(&self, data: &Points, queries: &Points, k: usize, count: usize) -> Result<(Ranking, Tensor)> {
+    /// The nearest `k` of `count` candidates for each query, and the indices of the queries where that is not proved.
+    pub fn rank_candidates(
+        &self,
+        data: &Points,
+        queries: &Points,
+        k: usize,
+        count: usize,
+    ) -> Result<(Ranking, Tensor)> {
         let (device, coordinates) = (data.coordinates.device(), &data.coordinates);
         let ranking = Ranking::uninit(device, queries.count(), k)?;
         let unproved = Tensor::uninit(device, DType::Bool, &[queries.count(), 1])?;
@@ -31,21 +37,21 @@ impl dyn Filter + '_ {
             let (candidates, bound) = self.candidates(queries, count)?;
             // In the order of the data, so that the stable selection below breaks ties by index.
             let candidates = candidates.sort(1, false)?;
-            let (keys, places) = queries.keys(&data.take(&candidates)?)?.top_k(k, 1, false)?;
+            let (keys, positions) = queries.keys(&data.take(&candidates)?)?.top_k(k, 1, false)?;
             unproved
                 .narrow(0, start, queries.count())
                 .write(!data.is_below(&keys.narrow(1, k - 1, 1).term(), &bound))?;
-            ranking.fill(start, &Ranking { keys, rows: candidates.take_along(&places, 1)? })
+            ranking.fill(start, &Ranking { keys, rows: candidates.take_along(&positions, 1)? })
         })?;
-        Ok((ranking, numbers_where(&unproved.at(1, 0).lazy())?))
+        Ok((ranking, true_indices(&unproved.at(1, 0).lazy())?))
     }
 }
 
 /// The positions at which `flags`, with one axis, are true. Waits for the device.
-pub(super) fn numbers_where(flags: &Lazy) -> Result<Tensor> {
-    let numbers = Tensor::uninit(&flags.device, DType::I64, &[flags.count_true()?])?;
-    if numbers.size() > 0 {
-        flags.compress(&Tensor::positions(&flags.device, flags.shape[0], 0)?, &numbers)?;
+pub(super) fn true_indices(flags: &Lazy) -> Result<Tensor> {
+    let indices = Tensor::uninit(&flags.device, DType::I64, &[flags.count_true()?])?;
+    if indices.size() > 0 {
+        flags.compress(&Tensor::positions(&flags.device, flags.shape[0], 0)?, &indices)?;
     }
-    Ok(numbers)
+    Ok(indices)
 }

@@ -1,7 +1,7 @@
 //! The neighbours found so far, before their keys become distances.
 
-use super::exact::Points;
-use super::key_dtype;
+use super::options::Options;
+use super::points::{Points, key_dtype};
 use crate::backend::job::Fold;
 use crate::backend::{even_run, in_shrinking_runs};
 use crate::base::{DType, Result};
@@ -10,7 +10,7 @@ use crate::runtime::{Device, Tensor};
 
 /// A row for each query, nearest first.
 pub(crate) struct Ranking {
-    /// Of [`key_dtype`]; a smaller key is nearer.
+    /// The sort keys, of [`key_dtype`]. A smaller key is nearer.
     pub keys: Tensor,
     /// The rows of the data.
     pub rows: Tensor,
@@ -29,24 +29,26 @@ impl Ranking {
         self.rows.narrow(0, start, count).write(part.rows.term())
     }
 
-    /// Writes `part` over the queries with these `numbers`.
-    pub(super) fn replace(&self, numbers: &Tensor, part: &Self) -> Result<()> {
-        self.keys.scatter_along(&numbers.insert_axis(1), 0, &part.keys)?;
-        self.rows.scatter_along(&numbers.insert_axis(1), 0, &part.rows)
+    /// Writes `part` over the queries at these `indices`.
+    pub(super) fn replace(&self, indices: &Tensor, part: &Self) -> Result<()> {
+        self.keys.scatter_along(&indices.insert_axis(1), 0, &part.keys)?;
+        self.rows.scatter_along(&indices.insert_axis(1), 0, &part.rows)
     }
 
-    /// The nearest `k` at most, of these and of `later`, which ranks the data from row `first` on.
+    /// At most `k` nearest, from this ranking and from `later`, which ranks the data from row `first` on.
     pub fn merged(&self, later: &Self, first: usize, k: usize) -> Result<Self> {
         let keys = Tensor::concat(&[self.keys.clone(), later.keys.clone()], 1)?;
         let rows = Tensor::concat(&[self.rows.clone(), later.rows.map(|row| row + Term::count(first)).eval()?], 1)?;
-        let (keys, places) = keys.top_k(k.min(keys.shape()[1]), 1, false)?;
-        Ok(Self { keys, rows: rows.take_along(&places, 1)? })
+        let (keys, positions) = keys.top_k(k.min(keys.shape()[1]), 1, false)?;
+        Ok(Self { keys, rows: rows.take_along(&positions, 1)? })
     }
 
-    /// Drops one column from each row: the query's own row, counted from `first`, or else the last.
-    pub fn without_own_rows(&self, first: usize) -> Result<Self> {
+    /// If `options` exclude each query's own row, drops it, or the farthest neighbour where it is not ranked. The first
+    /// query here is number `start` of the search.
+    pub fn without_excluded(self, options: Options, start: usize) -> Result<Self> {
+        let Some(first) = options.first_own_row else { return Ok(self) };
         let (device, count, k) = (self.keys.device(), self.keys.shape()[0], self.keys.shape()[1] - 1);
-        let own = Tensor::positions(device, count, first)?.insert_axis(1);
+        let own = Tensor::positions(device, count, first + start)?.insert_axis(1);
         let is_own = self.rows.narrow(1, 0, k).map(|row| row.equal(own.term()).cast(DType::I64));
         let sources = is_own.scan(Fold::Sum, 1)?;
         sources.modify(|passed| passed + Term::position() % Term::count(k))?;
@@ -55,7 +57,7 @@ impl Ranking {
 }
 
 /// Calls `work` with tiles of `points` that suit the budget, and with smaller ones if memory runs out. Each comes with
-/// the number of its first point.
+/// the index of its first point.
 pub(super) fn in_tiles(
     points: &Points,
     bytes_per_point: usize,

@@ -6,12 +6,12 @@
 //!    clusters; first with few candidates and then with many.
 //! 4. Brute force, to which queries that no bound can settle, such as NaN, go straight from the first step.
 
-use super::Metric;
-use super::exact::{self, Points};
-use super::filter::{Filter, numbers_where};
-use super::product::Product;
+use super::filter::{Filter, true_indices};
+use super::options::Metric;
+use super::points::{self, Points};
+use super::product::MatmulFilter;
 use super::ranking::{Ranking, in_tiles};
-use super::sketch::Sketched;
+use super::sketch::SketchFilter;
 use crate::backend::in_span;
 use crate::base::{ErrorKind, Result};
 use crate::runtime::Tensor;
@@ -30,13 +30,13 @@ pub(crate) struct Searcher {
 }
 
 impl Searcher {
-    /// `data` has two axes.
+    /// Prepares the best filter that fits, for `data` with two axes.
     pub fn new(data: &Tensor, metric: Metric) -> Result<Self> {
         let plain = Self::unprepared(data, metric)?;
-        if !has_room(&plain.data, candidates_for(1)) {
+        if !is_worth_filtering(&plain.data, candidates_for(1)) {
             return Ok(plain);
         }
-        match if_memory_allows(Sketched::new(&plain.data))? {
+        match if_memory_allows(SketchFilter::new(&plain.data))? {
             Some(Some(sketched)) => {
                 return Ok(Self { filter: Some(Box::new(sketched)), is_worth_repeating: true, ..plain });
             }
@@ -44,30 +44,31 @@ impl Searcher {
             // A copy in full precision would fit even less.
             None => return Ok(plain),
         }
-        let product = if_memory_allows(Product::new(&plain.data, data.dtype()))?.flatten();
+        let product = if_memory_allows(MatmulFilter::new(&plain.data, data.dtype()))?.flatten();
         Ok(Self { filter: product.map(|product| Box::new(product) as _), ..plain })
     }
 
+    /// A searcher with no prepared filter.
     pub fn unprepared(data: &Tensor, metric: Metric) -> Result<Self> {
         Ok(Self { data: Points::new(data, metric)?, filter: None, is_worth_repeating: false })
     }
 
-    /// `queries` has as many columns as the data, and the data at least `k` rows.
+    /// The `k` nearest rows for each query. `queries` has as many columns as the data, and the data at least `k` rows.
     pub fn rank(&self, queries: &Tensor, k: usize) -> Result<Ranking> {
         if queries.shape()[0] == 0 || k == 0 {
             return Ranking::uninit(queries.device(), queries.shape()[0], k);
         }
         let queries = Points::new(queries, self.data.metric)?;
-        let search = Search { data: &self.data, filter: self.filter.as_deref(), k };
+        let search = FilteredSearch { data: &self.data, filter: self.filter.as_deref(), k };
         let by_products = |queries: &Points| in_blocks(&self.data, queries, k, true);
-        let Some((ranking, unproved)) = search.settle(&queries, candidates_for(k))? else {
+        let Some((ranking, unproved)) = search.rank_candidates(&queries, candidates_for(k))? else {
             return by_products(&queries);
         };
         redo(&ranking, &queries, &unproved, &|rest| {
             let (ranking, are_degenerate) =
                 (Ranking::uninit(unproved.device(), rest.count(), k)?, rest.are_degenerate()?);
-            redo(&ranking, rest, &numbers_where(&are_degenerate.lazy())?, &|it| in_blocks(&self.data, it, k, false))?;
-            redo(&ranking, rest, &numbers_where(&are_degenerate.map(|it| !it))?, &|others| {
+            redo(&ranking, rest, &true_indices(&are_degenerate.lazy())?, &|it| in_blocks(&self.data, it, k, false))?;
+            redo(&ranking, rest, &true_indices(&are_degenerate.map(|it| !it))?, &|others| {
                 search.filtered(others, candidates_for(k) * ESCALATION, self.is_worth_repeating.into(), &by_products)
             })?;
             Ok(ranking)
@@ -76,23 +77,24 @@ impl Searcher {
     }
 }
 
-type Method<'a> = &'a dyn Fn(&Points) -> Result<Ranking>;
+type Fallback<'a> = &'a dyn Fn(&Points) -> Result<Ranking>;
 
-/// Ranks the queries with these `numbers` by another method.
-fn redo(ranking: &Ranking, queries: &Points, numbers: &Tensor, method: Method) -> Result<()> {
-    if numbers.size() == 0 { Ok(()) } else { ranking.replace(numbers, &method(&queries.take(numbers)?)?) }
+/// Ranks the queries at these `indices` by another method.
+fn redo(ranking: &Ranking, queries: &Points, indices: &Tensor, method: Fallback) -> Result<()> {
+    if indices.size() == 0 { Ok(()) } else { ranking.replace(indices, &method(&queries.take(indices)?)?) }
 }
 
+/// How many candidates a first attempt picks, for `k` neighbours.
 fn candidates_for(k: usize) -> usize {
     k + k / 4 + 16
 }
 
-/// Whether a filter with so many candidates would save much.
-fn has_room(data: &Points, candidates: usize) -> bool {
+/// Whether a filter with this many candidates would save much.
+fn is_worth_filtering(data: &Points, candidates: usize) -> bool {
     data.count() / 4 >= candidates && data.coordinates.shape()[1] > 0
 }
 
-/// A filter only saves time, so a search goes on without one that does not fit.
+/// Turns `OutOfMemory`, and no other error, into `None`: a filter only saves time, so a search can do without one.
 fn if_memory_allows<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
@@ -100,27 +102,31 @@ fn if_memory_allows<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-struct Search<'a> {
+struct FilteredSearch<'a> {
     data: &'a Points,
     filter: Option<&'a dyn Filter>,
     k: usize,
 }
 
-impl Search<'_> {
+impl FilteredSearch<'_> {
     /// A ranking and the queries for which it is not proved, if a filter with `count` candidates is of use.
-    fn settle(&self, queries: &Points, count: usize) -> Result<Option<(Ranking, Tensor)>> {
-        let Some(filter) = self.filter.filter(|_| has_room(self.data, count)) else { return Ok(None) };
-        if_memory_allows(in_span("filter and exact re-rank", || filter.settle(self.data, queries, self.k, count)))
+    fn rank_candidates(&self, queries: &Points, count: usize) -> Result<Option<(Ranking, Tensor)>> {
+        let Some(filter) = self.filter.filter(|_| is_worth_filtering(self.data, count)) else { return Ok(None) };
+        if_memory_allows(in_span("filter and exact re-rank", || {
+            filter.rank_candidates(self.data, queries, self.k, count)
+        }))
     }
 
-    fn filtered(&self, queries: &Points, count: usize, attempts: usize, fallback: Method) -> Result<Ranking> {
-        let settled = if attempts > 0 { self.settle(queries, count)? } else { None };
+    /// Tries the filter up to `attempts` times, with ever more candidates, and leaves unproved queries to `fallback`.
+    fn filtered(&self, queries: &Points, count: usize, attempts: usize, fallback: Fallback) -> Result<Ranking> {
+        let settled = if attempts > 0 { self.rank_candidates(queries, count)? } else { None };
         let Some((ranking, unproved)) = settled else { return fallback(queries) };
         redo(&ranking, queries, &unproved, &|rest| self.filtered(rest, count * ESCALATION, attempts - 1, fallback))?;
         Ok(ranking)
     }
 }
 
+/// Ranks one block of the data at a time: by a product in the widest float if `filters` is set, or by brute force.
 fn in_blocks(data: &Points, queries: &Points, k: usize, filters: bool) -> Result<Ranking> {
     // Rows without coordinates take no memory, so there may be more blocks of them than could ever be visited.
     if data.coordinates.size() == 0 {
@@ -131,9 +137,10 @@ fn in_blocks(data: &Points, queries: &Points, k: usize, filters: bool) -> Result
     let bytes_per_row = 2 * 8 * (data.coordinates.shape()[1] + 8);
     in_tiles(data, bytes_per_row, |first, block| {
         let own_k = k.min(block.count());
-        let pays = filters && queries.count() >= MIN_QUERIES && has_room(block, candidates_for(own_k));
-        let product = if pays { if_memory_allows(Product::new(block, block.float_dtype()))?.flatten() } else { None };
-        let search = Search { data: block, filter: product.as_ref().map(|product| product as _), k: own_k };
+        let is_filtered = filters && queries.count() >= MIN_QUERIES && is_worth_filtering(block, candidates_for(own_k));
+        let product =
+            if is_filtered { if_memory_allows(MatmulFilter::new(block, block.float_dtype()))?.flatten() } else { None };
+        let search = FilteredSearch { data: block, filter: product.as_ref().map(|product| product as _), k: own_k };
         let ranking = search.filtered(queries, candidates_for(own_k), 2, &|rest| brute_force(block, rest, own_k))?;
         best = if first == 0 { ranking } else { best.merged(&ranking, first, k)? };
         Ok(())
@@ -143,7 +150,7 @@ fn in_blocks(data: &Points, queries: &Points, k: usize, filters: bool) -> Result
 
 fn brute_force(data: &Points, queries: &Points, k: usize) -> Result<Ranking> {
     let ranking = Ranking::uninit(data.coordinates.device(), queries.count(), k)?;
-    in_tiles(queries, data.count().saturating_mul(exact::BYTES_PER_PAIR), |start, queries| {
+    in_tiles(queries, data.count().saturating_mul(points::BYTES_PER_PAIR), |start, queries| {
         let (keys, rows) = in_span("brute force", || queries.keys(data)?.top_k(k, 1, false))?;
         ranking.fill(start, &Ranking { keys, rows })
     })?;

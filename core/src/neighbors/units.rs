@@ -1,6 +1,7 @@
 //! Keeps the squares of `f64` coordinates in range, by measuring them in a power of two.
 
-use super::{Metric, paired};
+use super::options::Metric;
+use super::ordinal;
 use crate::backend::job::Fold;
 use crate::base::{DType, Result};
 use crate::graph::Term;
@@ -14,13 +15,14 @@ pub(crate) fn peak(points: &Tensor, metric: Metric) -> Result<f64> {
     points.map(|x| x.is_finite().select(x.abs(), 0.0)).fold_all(Fold::Max)?.item()
 }
 
+/// The power of two by which coordinates are divided.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Unit(f64);
 
 impl Unit {
-    /// It is 1 unless squares would leave the range.
+    /// The unit for points with this [`peak`]: 1, unless their squares would leave the range of `f64`.
     pub fn for_peak(peak: f64) -> Self {
-        /// Leaves room to add up squares, and as much as possible for the points that are smaller.
+        /// The exponent of the largest coordinate: low enough to add up squares, and high to spare smaller points.
         const LARGEST: i32 = 480;
         if peak == 0.0 || (2f64.powi(-LARGEST / 2)..2f64.powi(LARGEST)).contains(&peak) {
             return Self(1.0);
@@ -28,14 +30,15 @@ impl Unit {
         Self((peak.log2().ceil() - f64::from(LARGEST)).max(-1000.0).exp2())
     }
 
+    /// The `points` in this unit.
     pub fn measure(self, points: &Tensor) -> Result<Tensor> {
         if self.0 == 1.0 { Ok(points.clone()) } else { points.map(|x| x / Term::parameter(DType::F64, self.0)).eval() }
     }
 
-    /// From the key between measured points to their own distance.
+    /// The distance between the original points, from the `key` between the measured ones.
     pub fn distance(self, key: &Term, metric: Metric) -> Term {
         if key.dtype() != DType::F64 {
-            return paired::distance(key, metric);
+            return ordinal::distance(key, metric);
         }
         let unit = Term::parameter(key.dtype(), self.0);
         match metric {

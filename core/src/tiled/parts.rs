@@ -19,7 +19,7 @@ pub use super::order::sort_key;
 pub use crate::base::check_shape;
 use crate::base::{Axes, AxisSet, MAX_RANK, Result, fail};
 pub use crate::io::{check_run, link_target, replace_revocably};
-pub use crate::linalg::pseudo_inverse::Refit;
+pub use crate::linalg::triangle_fit::Refit;
 
 /// The result of [`resolve`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,36 +1,37 @@
 //! An operand or a partial product, with a label on each axis.
 
-use super::order::{Set, contains, set_of};
+use super::order::{LabelSet, contains, set_of};
 use super::subscripts::{Label, Lengths};
-use crate::base::{Dims, Result, check_shape, join};
+use crate::array::multiply_or_both;
+use crate::base::{DType, Dims, Result, check_shape, join};
 use crate::runtime::Tensor;
 
-/// Its labels are distinct, and none of its axes has length 1.
+/// A tensor whose axes have distinct labels, and lengths above 1.
 pub struct Factor {
     tensor: Tensor,
     labels: Dims,
 }
 
 impl Factor {
-    /// Takes the diagonals of repeated labels. An axis of length 1 goes, since lacking an axis is how to broadcast.
-    pub fn new(operand: &Tensor, labels: &[Label]) -> Self {
+    /// Takes the diagonals of repeated labels, as `dtype`. Removes axes of length 1, since a missing axis broadcasts.
+    pub fn new(operand: &Tensor, labels: &[Label], dtype: DType) -> Result<Self> {
         let (mut layout, mut labels) = (operand.layout().clone(), Dims::from_slice(labels));
         for axis in (0..labels.len()).rev() {
             if layout.shape[axis] > 1 {
-                let Some(twin) = labels[..axis].iter().position(|&label| label == labels[axis]) else { continue };
-                layout.strides[twin] += layout.strides[axis];
+                let Some(earlier) = labels[..axis].iter().position(|&label| label == labels[axis]) else { continue };
+                layout.strides[earlier] += layout.strides[axis];
             }
             layout = layout.remove_axis(axis);
             labels.remove(axis);
         }
-        Self { tensor: operand.with_layout(layout), labels }
+        Ok(Self { tensor: operand.with_layout(layout).cast(dtype)?, labels })
     }
 
-    pub fn set(&self) -> Set {
+    pub fn set(&self) -> LabelSet {
         set_of(&self.labels)
     }
 
-    /// Its axes in the order of `labels`, which include all of its own. Each other one gets an axis of length 1.
+    /// The tensor with its axes in the order of `labels`, which include all its own. The others get axes of length 1.
     pub fn arranged(&self, labels: &[Label]) -> Tensor {
         let own_axis = |label: &Label| self.labels.iter().position(|own| own == label);
         let permuted = self.tensor.permute(&labels.iter().filter_map(own_axis).collect::<Dims>());
@@ -38,8 +39,8 @@ impl Factor {
         missing.fold(permuted, |tensor, axis| tensor.insert_axis(axis))
     }
 
-    /// Summed over the labels that are not `needed`.
-    pub fn summed_to(self, needed: Set) -> Result<Self> {
+    /// This factor, summed over the labels that are not `needed`.
+    pub fn summed_to(self, needed: LabelSet) -> Result<Self> {
         let axes: Dims = (0..self.labels.len()).filter(|&axis| !contains(needed, self.labels[axis])).collect();
         if axes.is_empty() {
             return Ok(self);
@@ -48,13 +49,13 @@ impl Factor {
     }
 
     /// The product, summed over the labels that are not `needed`. Both factors have all of those.
-    pub fn times(&self, other: &Self, needed: Set, lengths: &Lengths) -> Result<Self> {
+    pub fn times(&self, other: &Self, needed: LabelSet, lengths: &Lengths) -> Result<Self> {
         let (batch, summed) = (self.among(other.set() & needed), self.among(!needed));
         let (rows, columns) = (self.among(!other.set()), other.among(!self.set()));
         let labels = join(&join(&batch, &rows), &columns);
         let shape = |labels: &Dims| labels.iter().map(|&label| lengths[label]).collect::<Dims>();
         let tensor = if summed.is_empty() {
-            let product = self.arranged(&labels).term() * other.arranged(&labels).term();
+            let product = multiply_or_both(&self.arranged(&labels).term(), &other.arranged(&labels).term());
             product.eval(self.tensor.device(), &shape(&labels))?
         } else {
             let a = self.arranged(&join(&join(&batch, &rows), &summed));
@@ -64,7 +65,8 @@ impl Factor {
         Ok(Self { tensor, labels })
     }
 
-    fn among(&self, set: Set) -> Dims {
+    /// The labels of this factor that are in `set`, in order.
+    fn among(&self, set: LabelSet) -> Dims {
         self.labels.iter().copied().filter(|&label| contains(set, label)).collect()
     }
 }

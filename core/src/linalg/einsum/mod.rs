@@ -8,7 +8,7 @@ use std::borrow::Borrow;
 
 use self::factor::Factor;
 use self::subscripts::Subscripts;
-use crate::array::Array;
+use crate::array::{Array, Domain, DynArray};
 use crate::base::{Axes, AxisSet, Dims, Number, Result, check_shape, fail};
 use crate::runtime::{Tensor, check_same_device, operation};
 
@@ -37,9 +37,8 @@ use crate::runtime::{Tensor, check_same_device, operation};
 /// `InvalidArgument` for over 64 operands, or subscripts that are malformed or for another number. `Shape` if they do
 /// not suit an operand's axes, or if the lengths of one letter disagree.
 pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -> Result<Array<T>> {
-    let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().tensor()).collect();
-    let shapes: Vec<_> = operands.iter().map(|operand| operand.shape()).collect();
-    operation("einsum", &shapes, || evaluate(&Subscripts::parse(subscripts, &shapes)?, &operands).map(Array::wrap))
+    let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().as_dyn()).collect();
+    dynamic::einsum(subscripts, &operands).map(Array::typed)
 }
 
 /// The sum of products over `a_axes` of `a` and `b_axes` of `b`, which pair up in order. The result has the other axes
@@ -49,11 +48,29 @@ pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -
 ///
 /// `Axis` for an axis that is out of range or repeated, and `Shape` if paired axes differ in number or in length.
 pub fn tensordot<T: Number>(a: &Array<T>, b: &Array<T>, a_axes: impl Axes, b_axes: impl Axes) -> Result<Array<T>> {
-    let axes = [AxisSet::of(a_axes), AxisSet::of(b_axes)];
-    operation("tensordot", &[a.shape(), b.shape()], || dot(a.tensor(), b.tensor(), &axes).map(Array::wrap))
+    dynamic::tensordot(a.as_dyn(), b.as_dyn(), a_axes, b_axes).map(Array::typed)
 }
 
-fn dot(a: &Tensor, b: &Tensor, [a_axes, b_axes]: &[AxisSet; 2]) -> Result<Tensor> {
+pub mod dynamic {
+    use super::*;
+
+    /// The untyped [`einsum`](super::einsum).
+    pub fn einsum(subscripts: &str, operands: &[impl Borrow<DynArray>]) -> Result<DynArray> {
+        let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().tensor()).collect();
+        let shapes: Vec<_> = operands.iter().map(|operand| operand.shape()).collect();
+        operation("einsum", &shapes, || {
+            evaluate(&Subscripts::parse(subscripts, &shapes)?, &operands).map(DynArray::wrap)
+        })
+    }
+
+    /// The untyped [`tensordot`](super::tensordot).
+    pub fn tensordot(a: &DynArray, b: &DynArray, a_axes: impl Axes, b_axes: impl Axes) -> Result<DynArray> {
+        let axes = [AxisSet::of(a_axes), AxisSet::of(b_axes)];
+        Domain::ANY.derive("tensordot", [a, b], |[a, b]| contract(a, b, &axes))
+    }
+}
+
+fn contract(a: &Tensor, b: &Tensor, [a_axes, b_axes]: &[AxisSet; 2]) -> Result<Tensor> {
     let (a_axes, b_axes) = (a_axes.resolve(a.rank())?, b_axes.resolve(b.rank())?);
     let (a, b) = (a.move_to_end(&a_axes), b.move_to_end(&b_axes));
     let (rows, a_summed) = a.shape().split_at(a.rank() - a_axes.len());
@@ -68,22 +85,23 @@ fn evaluate(subscripts: &Subscripts, operands: &[&Tensor]) -> Result<Tensor> {
     let (Subscripts { inputs, output, lengths }, first) = (subscripts, operands[0]);
     operands.iter().try_for_each(|operand| check_same_device(first.device(), operand.device()))?;
     let shape: Dims = output.iter().map(|&label| lengths[label]).collect();
-    check_shape(&shape, first.dtype())?;
+    let dtype = Domain::ANY.dtype_for(&operands.iter().map(|operand| operand.dtype()).collect::<Vec<_>>())?;
+    check_shape(&shape, dtype)?;
     if operands.iter().any(|operand| operand.size() == 0) {
-        return Tensor::filled(first.device(), first.dtype(), &shape, 0.0);
+        return Tensor::filled(first.device(), dtype, &shape, 0.0);
     }
-    let mut factors: Vec<_> =
-        operands.iter().zip(inputs).map(|(&operand, labels)| Factor::new(operand, labels)).collect();
+    let factors = operands.iter().zip(inputs).map(|(operand, labels)| Factor::new(operand, labels, dtype));
+    let mut factors = factors.collect::<Result<Vec<_>>>()?;
     let wanted = order::set_of(output);
-    let needed_beside = |others: &[Factor]| others.iter().fold(wanted, |needed, other| needed | other.set());
-    for place in 0..factors.len() {
-        let factor = factors.remove(place);
-        factors.insert(place, factor.summed_to(needed_beside(&factors))?);
+    let needed_by = |others: &[Factor]| others.iter().fold(wanted, |needed, other| needed | other.set());
+    for index in 0..factors.len() {
+        let factor = factors.remove(index);
+        factors.insert(index, factor.summed_to(needed_by(&factors))?);
     }
     while factors.len() > 1 {
         let [earlier, later] = order::next_pair(&factors.iter().map(Factor::set).collect::<Vec<_>>(), wanted, lengths);
         let (right, left) = (factors.remove(later), factors.remove(earlier));
-        factors.insert(earlier, left.times(&right, needed_beside(&factors), lengths)?);
+        factors.insert(earlier, left.times(&right, needed_by(&factors), lengths)?);
     }
     factors[0].arranged(output).reshape(&shape)
 }

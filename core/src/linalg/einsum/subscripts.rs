@@ -1,8 +1,8 @@
-//! Reads NumPy's subscripts, and holds them against the operands' shapes.
+//! Parses NumPy's subscripts, and checks them against the operands' shapes.
 
 use crate::base::{Dims, MAX_RANK, Result, broadcast_shapes, fail};
 
-/// As in NumPy. Choosing the order takes time with the cube of their number.
+/// NumPy's limit. The time to choose an order grows with the cube of the number of operands.
 const MAX_OPERANDS: usize = 64;
 
 /// A letter's ASCII code, or below [`MAX_RANK`] an axis of the ellipsis, counted from its end.
@@ -21,7 +21,7 @@ pub struct Subscripts {
 
 /// The subscripts of one operand, or of the output.
 #[derive(Default)]
-struct Word {
+struct Pattern {
     letters: Dims,
     /// How many letters stand before the ellipsis, if there is one.
     ellipsis: Option<usize>,
@@ -33,21 +33,26 @@ impl Subscripts {
             fail!(InvalidArgument, "{} operands are past the limit of {MAX_OPERANDS}; take some first", shapes.len());
         }
         let (left, right) = text.split_once("->").map_or((text, None), |(left, right)| (left, Some(right)));
-        let words = left.split(',').map(Word::parse).collect::<Result<Vec<_>>>()?;
-        let result = right.map_or_else(|| Ok(Word::implicit_output(&words)), Word::parse)?;
-        if words.len() != shapes.len() {
-            fail!(InvalidArgument, "the subscripts are for {} operands, but there are {}", words.len(), shapes.len());
+        let patterns = left.split(',').map(Pattern::parse).collect::<Result<Vec<_>>>()?;
+        let result = right.map_or_else(|| Ok(Pattern::implicit_output(&patterns)), Pattern::parse)?;
+        if patterns.len() != shapes.len() {
+            fail!(
+                InvalidArgument,
+                "the subscripts are for {} operands, but there are {}",
+                patterns.len(),
+                shapes.len()
+            );
         }
-        result.check_as_output(&words)?;
+        result.check_as_output(&patterns)?;
 
         let (mut inputs, mut lengths, mut batch) = (Vec::new(), [1; _], Dims::new());
-        for (place, (word, shape)) in words.iter().zip(shapes).enumerate() {
-            let (letters, rank) = (word.letters.len(), shape.len());
-            if letters > rank || (letters < rank && word.ellipsis.is_none()) {
-                fail!(Shape, "operand {place} has {rank} axes but {letters} letters; `...` stands for further axes");
+        for (index, (pattern, shape)) in patterns.iter().zip(shapes).enumerate() {
+            let (letters, rank) = (pattern.letters.len(), shape.len());
+            if letters > rank || (letters < rank && pattern.ellipsis.is_none()) {
+                fail!(Shape, "operand {index} has {rank} axes but {letters} letters; `...` stands for further axes");
             }
-            batch = broadcast_shapes(&batch, &shape[word.ellipsis.unwrap_or(0)..][..rank - letters])?;
-            let labels = word.labels(rank - letters);
+            batch = broadcast_shapes(&batch, &shape[pattern.ellipsis.unwrap_or(0)..][..rank - letters])?;
+            let labels = pattern.labels(rank - letters);
             merge_lengths(&mut lengths, &labels, shape)?;
             inputs.push(labels);
         }
@@ -60,9 +65,9 @@ impl Subscripts {
 
 fn merge_lengths(lengths: &mut Lengths, labels: &[Label], shape: &[usize]) -> Result<()> {
     for (axis, (&label, &len)) in labels.iter().zip(shape).enumerate() {
-        let twin = labels[..axis].iter().position(|&other| other == label).map(|twin| shape[twin]);
-        let known = twin.unwrap_or(lengths[label]);
-        if known != len && (twin.is_some() || (known != 1 && len != 1)) {
+        let earlier = labels[..axis].iter().position(|&other| other == label).map(|earlier| shape[earlier]);
+        let known = earlier.unwrap_or(lengths[label]);
+        if known != len && (earlier.is_some() || (known != 1 && len != 1)) {
             fail!(Shape, "the axes named `{}` have lengths {known} and {len}", letter(label));
         }
         if len != 1 {
@@ -76,19 +81,19 @@ fn letter(label: Label) -> char {
     u8::try_from(label).map_or('?', char::from)
 }
 
-impl Word {
+impl Pattern {
     fn parse(text: &str) -> Result<Self> {
-        let mut word = Self::default();
-        for (place, run) in text.splitn(2, "...").enumerate() {
-            word.ellipsis = (place > 0).then_some(word.letters.len());
+        let mut pattern = Self::default();
+        for (index, run) in text.splitn(2, "...").enumerate() {
+            pattern.ellipsis = (index > 0).then_some(pattern.letters.len());
             for symbol in run.chars().filter(|&symbol| symbol != ' ') {
                 if !symbol.is_ascii_alphabetic() {
-                    fail!(InvalidArgument, "{symbol:?} is out of place in {text:?}; use ASCII letters and one `...`");
+                    fail!(InvalidArgument, "{symbol:?} is out of index in {text:?}; use ASCII letters and one `...`");
                 }
-                word.letters.push(symbol as Label);
+                pattern.letters.push(symbol as Label);
             }
         }
-        Ok(word)
+        Ok(pattern)
     }
 
     fn implicit_output(inputs: &[Self]) -> Self {
@@ -97,8 +102,8 @@ impl Word {
     }
 
     fn check_as_output(&self, inputs: &[Self]) -> Result<()> {
-        for (place, &label) in self.letters.iter().enumerate() {
-            if self.letters[..place].contains(&label) {
+        for (index, &label) in self.letters.iter().enumerate() {
+            if self.letters[..index].contains(&label) {
                 fail!(InvalidArgument, "the output has `{}` twice", letter(label));
             }
             if count(inputs, label) == 0 {
@@ -108,13 +113,13 @@ impl Word {
         Ok(())
     }
 
-    /// With so many axes for the ellipsis.
+    /// A label for each axis, when the ellipsis stands for `unnamed` axes.
     fn labels(&self, unnamed: usize) -> Dims {
         let (before, after) = self.letters.split_at(self.ellipsis.unwrap_or(0));
         before.iter().copied().chain((0..unnamed).rev()).chain(after.iter().copied()).collect()
     }
 }
 
-fn count(words: &[Word], label: Label) -> usize {
-    words.iter().flat_map(|word| &word.letters).filter(|&&other| other == label).count()
+fn count(patterns: &[Pattern], label: Label) -> usize {
+    patterns.iter().flat_map(|pattern| &pattern.letters).filter(|&&other| other == label).count()
 }

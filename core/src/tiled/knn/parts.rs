@@ -244,7 +244,7 @@ impl Search {
 
     /// Turns the candidates of the whole data into the neighbours, with distances in the place of keys.
     pub(super) fn finished(&self, ranking: Ranking, first_query: usize, dtype: DType) -> Result<Ranking> {
-        let Ranking { keys, rows } = self.options.apply(ranking, first_query)?;
+        let Ranking { keys, rows } = ranking.without_excluded(self.options, first_query)?;
         Ok(Ranking { keys: keys.map(|key| self.unit().distance(&key, self.metric).cast(dtype)).eval()?, rows })
     }
 }

@@ -9,7 +9,7 @@ use super::qr_tree::QrTree;
 use super::tall::TEMPORARIES;
 use crate::array::Float;
 use crate::base::{ErrorKind, Result};
-use crate::linalg::pseudo_inverse::Refit;
+use crate::linalg::triangle_fit::Refit;
 use crate::linalg::{self, Cutoff, TriangleFit};
 use crate::runtime::{Tensor, operation};
 use crate::tiled::engine::{AnySink, Attempt, HostArray, ShapedSink, bytes, footprint};
@@ -72,7 +72,7 @@ fn call(runner: &Runner, [a, b]: [HostArray; 2], rtol: Option<f64>, [x, rank, s]
         (QrTree { dtype: a.dtype, width: n, carried: matrix_size(&b)?[1] }, Cutoff::new(rtol, a.dtype, [m, n])?);
     let wide_tree = QrTree { dtype: a.dtype.double(), ..tree };
     let resident = |it: &[Tensor], cached: &mut CachedFactors| {
-        Ok(linalg::minimise(&it[0], &it[1], rtol, &mut cached.pseudo_inverse)?.checked()?.into())
+        Ok(linalg::lstsq_cached(&it[0], &it[1], rtol, &mut cached.pseudo_inverse)?.checked()?.into())
     };
     let blocked = BlockedPath {
         least_room: tree.least_room(),

@@ -6,7 +6,7 @@ use super::qr_tree::{MakeLeaf, QrTree};
 use super::tall::sketch_width;
 use crate::array::{Array, Float};
 use crate::base::{DType, Result, fail};
-use crate::linalg::pseudo_inverse::Refit;
+use crate::linalg::triangle_fit::Refit;
 use crate::linalg::{Cutoff, Sketch, TriangleFit, check_rows};
 use crate::ops::random;
 use crate::runtime::{Device, Tensor, check_same_device, operation};

@@ -27,7 +27,7 @@ pub fn solve<T: Float>(
         let (b, solution) = as_columns(&a, &b)?;
         let columns = matrix_size(&b)?[1];
         let compute = &|it: &[Tensor], cached: &mut CachedFactors| {
-            Ok(vec![linalg::solve_keeping(&it[0], &it[1], NearlySingular::Refuse, &mut cached.elimination)?.checked()?])
+            Ok(vec![linalg::solve_cached(&it[0], &it[1], NearlySingular::Refuse, &mut cached.elimination)?.checked()?])
         };
         let resident = ResidentPath { temporaries: TEMPORARIES, peak: &|bound| bound.solve(n, columns), compute };
         TiledBatch::new(&[&a, &b])?.call(&device.into(), vec![(&mut x, &solution)], resident, None)

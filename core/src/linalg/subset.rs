@@ -15,38 +15,44 @@ pub(super) fn narrowed(wide: &Tensor, device: &Device, dtype: DType) -> Result<T
     wide.map(|x| x.cast(dtype)).materialize()?.to_device(device)
 }
 
-/// Some matrices of a batch, by their places along its one leading axis.
+/// The `indices` at which `mask` is true, and the others.
+pub(super) fn partition(indices: &[i64], mask: impl IntoIterator<Item = bool>) -> (Vec<i64>, Vec<i64>) {
+    let mut mask = mask.into_iter();
+    indices.iter().partition(|_| mask.next() == Some(true))
+}
+
+/// Some matrices of a batch, by their indices along its one leading axis.
 #[derive(Clone)]
-pub(super) struct Members {
+pub(super) struct Subset {
     sources: Tensor,
-    /// Like `sources`, but negative for a member whose results are not wanted.
+    /// Like `sources`, but negative for a matrix whose results are not wanted.
     targets: Tensor,
 }
 
-impl Members {
-    /// On the device of `batch`.
-    pub fn of(batch: &Tensor, places: &[i64]) -> Result<Self> {
-        let sources = batch.vector_beside(places.iter().copied())?;
+impl Subset {
+    /// The matrices at `indices`, for batches on the device of `batch`.
+    pub fn new(batch: &Tensor, indices: &[i64]) -> Result<Self> {
+        let sources = batch.vector_beside(indices.iter().copied())?;
         Ok(Self { targets: sources.clone(), sources })
     }
 
-    /// The same members, of which only the `wanted` are put back.
-    pub fn putting_back(self, wanted: &[bool]) -> Result<Self> {
+    /// The same matrices, of which only the `wanted` are put back.
+    pub fn keeping_only(self, wanted: &[bool]) -> Result<Self> {
         let wanted = self.sources.vector_beside(wanted.iter().copied())?;
-        Ok(Self { targets: self.sources.map(|place| wanted.term().select(place, -1.0)).eval()?, ..self })
+        Ok(Self { targets: self.sources.map(|index| wanted.term().select(index, -1.0)).eval()?, ..self })
     }
 
-    /// A copy of their part of `batch`.
+    /// A copy of these matrices of `batch`.
     pub fn take(&self, batch: &Tensor) -> Result<Tensor> {
         batch.take(&self.sources, 0)
     }
 
-    /// A [`widened`] copy of their part of `batch`.
+    /// A [`widened`] copy of these matrices of `batch`.
     pub fn take_widened(&self, batch: &Tensor) -> Result<Tensor> {
         widened(&self.take(batch)?)
     }
 
-    /// Overwrites their part of `batch`, in its type.
+    /// Overwrites these matrices of `batch` with `results`, cast to its dtype.
     pub fn put_back(&self, results: &Tensor, batch: &Tensor) -> Result<()> {
         batch.scatter_slices(&self.targets, 0, &narrowed(results, batch.device(), batch.dtype())?)
     }

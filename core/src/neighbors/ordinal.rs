@@ -1,11 +1,11 @@
 //! Keys on a device without `f64`.
 //!
-//! Each term of a key is computed in a [`Pair`] of `f32`, under a power of two that brings the largest near 1. The
+//! Each term of a key is computed in a [`FloatPair`] of `f32`, under a power of two that brings the largest near 1. The
 //! terms are added as integers, which is exact in any order. The key is then put together as an `f64` would hold it,
 //! and kept as that float's *ordinal*: its magnitude's bits as an `i64`, with its sign. Ordinals sort as keys do.
 
-use super::Metric;
-use super::pair::Pair;
+use super::float_pair::FloatPair;
+use super::options::Metric;
 use crate::backend::job::Fold;
 use crate::base::{DType, Result, join};
 use crate::graph::{Lazy, Term};
@@ -35,25 +35,30 @@ pub(super) fn normalisers(points: &Tensor) -> Result<Tensor> {
     let (features, x) = (Features { device: points.device(), shape: points.shape() }, points.term().cast(DType::F32));
     let peak = features.fold(Fold::Max, x.abs())?;
     let scale = peak.is_finite().select(two_to(&-exponent(&peak)), f64::NAN);
-    let scaled = Pair::from(x * &scale);
+    let scaled = FloatPair::from(x * &scale);
     let (total, point) = features.fixed_sum(&(&scaled * &scaled))?;
-    let squared_length = Pair::from_integer(&total).scaled(&two_to(&-point));
+    let squared_length = FloatPair::from_integer(&total).scaled(&two_to(&-point));
     out.narrow(1, 0, 1).write(scale.with_imag(0.0))?;
     out.narrow(1, 1, 1).write(squared_length.reciprocal_root().packed())?;
     Ok(out)
 }
 
 /// A coordinate on the unit sphere, given its point's [`normalisers`].
-pub(super) fn direction(x: &Term, normalisers: &Tensor) -> Pair {
-    let [scale, factor] = [0, 1].map(|place| normalisers.narrow(normalisers.rank() - 1, place, 1).term());
+pub(super) fn direction(x: &Term, normalisers: &Tensor) -> FloatPair {
+    let [scale, factor] = [0, 1].map(|column| normalisers.narrow(normalisers.rank() - 1, column, 1).term());
     // Rows along one axis must tie, whatever their lengths, as they do in `f64`.
-    (&Pair::from(x * scale.real()) * &Pair::unpacked(&factor)).without_noise()
+    (&FloatPair::from(x * scale.real()) * &FloatPair::unpacked(&factor)).without_noise()
 }
 
 /// The keys of Euclidean and cosine searches. Both sides broadcast to `shape`, whose last axis is summed.
-pub(super) fn squared_distances(device: &Device, shape: &[usize], query: &Pair, other: &Pair) -> Result<Tensor> {
+pub(super) fn squared_distances(
+    device: &Device,
+    shape: &[usize],
+    query: &FloatPair,
+    other: &FloatPair,
+) -> Result<Tensor> {
     let features = Features { device, shape };
-    // A difference of halves cannot overflow. What they lose of a subnormal is below the least scale.
+    // A difference of halves cannot overflow. The bit that a halved subnormal loses is below the least scale.
     let half = query.high() * 0.5 - other.high() * 0.5 + (query.low() - other.low()) * 0.5;
     let peak = features.fold(Fold::Max, half.abs())?;
     let power = (exponent(&peak) + 1.0).minimum(126.0);
@@ -63,7 +68,7 @@ pub(super) fn squared_distances(device: &Device, shape: &[usize], query: &Pair, 
     features.keys(&(&difference * &difference), &(power * 2.0), &peak)
 }
 
-/// The keys of searches by inner product. Products of `f32` leave its range, so their exponents go apart.
+/// The keys of searches by inner product. Products of `f32` leave its range, so their exponents are added apart.
 pub(super) fn negated_products(device: &Device, shape: &[usize], query: &Term, other: &Term) -> Result<Tensor> {
     /// Below the exponent of any product.
     const NONE: f64 = -300.0;
@@ -73,7 +78,7 @@ pub(super) fn negated_products(device: &Device, shape: &[usize], query: &Term, o
     let peak = features.fold(Fold::Max, power.clone())?;
     let unbounded =
         features.fold(Fold::Sum, (!(query.is_finite() & other.is_finite())).select(-(query * other), 0.0))?;
-    let [left, right] = [-query, other.clone()].map(|x| Pair::from(&x * two_to(&-exponent(&x))));
+    let [left, right] = [-query, other.clone()].map(|x| FloatPair::from(&x * two_to(&-exponent(&x))));
     features.keys(&(&left * &right).scaled(&two_to(&(power - &peak))), &peak, &unbounded)
 }
 
@@ -88,13 +93,13 @@ impl Features<'_> {
         self.shape.len() - 1
     }
 
-    /// The axis stays, with length 1.
+    /// Folds `term` over the features. Their axis stays, with length 1.
     fn fold(&self, fold: Fold, term: Term) -> Result<Term> {
         Ok(Lazy::new(self.device, self.shape, term).fold_keeping_axes(fold, &[self.axis()])?.term())
     }
 
     /// The sums of `terms`, times `2^power`. Where `unbounded` is infinite or NaN, that is the key.
-    fn keys(&self, terms: &Pair, power: &Term, unbounded: &Term) -> Result<Tensor> {
+    fn keys(&self, terms: &FloatPair, power: &Term, unbounded: &Term) -> Result<Tensor> {
         let (total, point) = self.fixed_sum(terms)?;
         let size = total.abs();
         // The cast may have rounded up to the next power of two.
@@ -110,7 +115,7 @@ impl Features<'_> {
     }
 
     /// The sums in fixed point, and the binary digits after that point. No term may be larger than 64.
-    fn fixed_sum(&self, terms: &Pair) -> Result<(Term, Term)> {
+    fn fixed_sum(&self, terms: &FloatPair) -> Result<(Term, Term)> {
         let point = Term::parameter(DType::I32, f64::from(56 - self.shape[self.axis()].next_power_of_two().ilog2()));
         let integers = terms.scaled(&two_to(&point)).to_integer();
         Ok((self.fold(Fold::Sum, integers)?, point))
@@ -142,17 +147,17 @@ fn unpacked(ordinal: &Term) -> (Term, Term) {
     (significand, (bits >> 52.0).cast(DType::I32) - 1023.0)
 }
 
-/// That of an `f32`, as `i32`, but within ±126.
+/// The exponent of an `f32`, as `i32`, clamped to ±126.
 fn exponent(x: &Term) -> Term {
     ((x.abs().bitcast(DType::U32) >> 23.0).cast(DType::I32) - 127.0).maximum(-126.0).minimum(126.0)
 }
 
-/// As `f32`, for a power of at most 127. It is 0 below the normal numbers.
+/// `2^power` as `f32`, for a power of at most 127. It is 0 below the normal numbers.
 fn two_to(power: &Term) -> Term {
     ((power + 127.0).maximum(0.0) << 23.0).cast(DType::U32).bitcast(DType::F32)
 }
 
-/// In two steps, which reach past the subnormals and infinity.
+/// `x * 2^power`, in two steps, so that the result can be subnormal or infinite.
 fn times_two_to(x: &Term, power: &Term) -> Term {
     let power = power.maximum(-250.0).minimum(250.0);
     let half = &power >> 1.0;

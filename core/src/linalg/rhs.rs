@@ -4,13 +4,13 @@ use super::batch::Batch;
 use crate::base::{Dims, Result, fail, join};
 use crate::runtime::Tensor;
 
-/// Right-hand sides as matrices that suit `a`.
+/// The right-hand sides `b` as matrices, checked against the rows of `a`.
 pub(super) fn as_columns(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let columns = if b.rank() == 1 { b.insert_axis(1) } else { b.clone() };
     check_rows(a.as_matrices()?.1, columns.as_matrices()?.1).map(|()| columns)
 }
 
-/// Accepts right-hand sides of `given` rows for a matrix of `rows`.
+/// Checks that right-hand sides of `given` rows suit a matrix of `rows`.
 pub(crate) fn check_rows(rows: usize, given: usize) -> Result<()> {
     if rows != given {
         fail!(Shape, "a has {rows} rows, but b has {given}; a batch of vectors needs a last axis of length 1");
@@ -24,17 +24,18 @@ pub(super) fn shaped_like(x: Tensor, b: &Tensor) -> Tensor {
 }
 
 /// Puts the right-hand sides of all the systems that share a matrix side by side, so that each matrix is used once.
-pub(super) struct Grouping<'a> {
+pub(super) struct RhsGrouping<'a> {
     systems: &'a Batch,
     /// The axes along which the matrices differ, the rows, the other leading axes, and the columns.
     order: Dims,
     /// How many axes come before the rows in that order.
     own_axes: usize,
+    /// How many right-hand sides one system has.
     columns: usize,
 }
 
-impl<'a> Grouping<'a> {
-    /// For `systems` that are not empty, whose `matrices` have these leading axes.
+impl<'a> RhsGrouping<'a> {
+    /// The grouping of `systems`, which must not be empty. `matrices` is the batch shape of `a` alone.
     pub fn new(systems: &'a Batch, matrices: &[usize], columns: usize) -> Self {
         let rank = systems.shape.len();
         let differs = |axis: &usize| (axis + matrices.len()).checked_sub(rank).is_some_and(|own| matrices[own] != 1);
@@ -44,8 +45,8 @@ impl<'a> Grouping<'a> {
     }
 
     /// `[matrices, rows, all their columns]`. Copies if strides cannot express that.
-    pub fn group(&self, sides: &Tensor) -> Result<Tensor> {
-        let permuted = self.systems.spread(sides)?.permute(&self.order);
+    pub fn group(&self, rhs: &Tensor) -> Result<Tensor> {
+        let permuted = self.systems.broadcast(rhs)?.permute(&self.order);
         let (own, rest) = permuted.shape().split_at(self.own_axes);
         permuted.reshape(&[own.iter().product(), rest[0], rest[1..].iter().product()])
     }

@@ -1,24 +1,21 @@
-//! The definition of nearness: sort keys computed in `f64`, with no temporary of queries × rows × features.
+//! Points, and the exact sort keys between them: computed in `f64`, with no temporary of queries × rows × features.
 //!
-//! A device without `f64` computes them [in pairs of `f32`](paired).
+//! A device without `f64` computes them [in pairs of `f32`](ordinal).
 
-use super::pair::Pair;
-use super::{Metric, paired};
+use super::float_pair::FloatPair;
+use super::options::Metric;
+use super::ordinal;
 use crate::backend::job::Fold;
 use crate::base::{DType, Result, broadcast_shapes};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Device, Tensor};
 
-/// A key, and room to sort it with its index.
+/// The bytes for the key between a query and a row, and for sorting it with its index.
 pub(super) const BYTES_PER_PAIR: usize = 40;
 
-/// `f64`, or on a device without it the `i64` that holds such a key's ordinal.
+/// The dtype of keys: `f64`, or on a device without it the `i64` that holds such a key's ordinal.
 pub(crate) fn key_dtype(device: &Device) -> DType {
-    if has_f64(device) { DType::F64 } else { DType::I64 }
-}
-
-fn has_f64(device: &Device) -> bool {
-    !device.info().unsupported_dtypes.contains(&DType::F64)
+    if device.supports(DType::F64) { DType::F64 } else { DType::I64 }
 }
 
 /// Points along the last axis.
@@ -26,7 +23,7 @@ pub(super) struct Points {
     pub metric: Metric,
     pub coordinates: Tensor,
     /// For the cosine metric: each point's length, with a last axis of length 1. Without `f64`, its
-    /// [`paired::normalisers`].
+    /// [`ordinal::normalisers`].
     pub lengths: Option<Tensor>,
 }
 
@@ -34,9 +31,9 @@ impl Points {
     pub fn new(rows: &Tensor, metric: Metric) -> Result<Self> {
         // Dense rows are summed in one order, whether they are read in place or gathered.
         let coordinates = rows.contiguous()?;
-        let lengths = || match has_f64(rows.device()) {
+        let lengths = || match rows.device().supports(DType::F64) {
             true => Ok(coordinates.map(|x| x.cast(DType::F64)).norm(&[1])?.insert_axis(1)),
-            false => paired::normalisers(&coordinates),
+            false => ordinal::normalisers(&coordinates),
         };
         let lengths = (metric == Metric::Cosine).then(lengths).transpose()?;
         Ok(Self { metric, coordinates, lengths })
@@ -48,7 +45,7 @@ impl Points {
 
     /// The widest float of their device, in which filters compute their bounds.
     pub fn float_dtype(&self) -> DType {
-        if has_f64(self.coordinates.device()) { DType::F64 } else { DType::F32 }
+        if self.coordinates.device().supports(DType::F64) { DType::F64 } else { DType::F32 }
     }
 
     fn rearranged(&self, rearrange: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
@@ -73,10 +70,10 @@ impl Points {
         })
     }
 
-    /// Likewise, in pairs of `f32`.
-    fn paired(&self) -> Pair {
+    /// The [`exact`](Self::exact) coordinates in pairs of `f32`, for a device without `f64`.
+    fn paired(&self) -> FloatPair {
         let x = self.coordinates.term().cast(DType::F32);
-        self.lengths.as_ref().map_or_else(|| x.clone().into(), |normalisers| paired::direction(&x, normalisers))
+        self.lengths.as_ref().map_or_else(|| x.clone().into(), |normalisers| ordinal::direction(&x, normalisers))
     }
 
     /// Whether a `key` of these points surely lies below a `bound` that holds for their [`exact`](Self::exact)
@@ -87,13 +84,13 @@ impl Points {
         }
         match self.metric {
             // The keys come from finer directions, each within 2ε of the rounded one.
-            Metric::Cosine => (paired::rounded(key).sqrt() + 4.0 * DType::F32.limits().epsilon).less(bound.sqrt()),
-            Metric::Euclidean | Metric::InnerProduct => paired::rounded(key).less(bound),
+            Metric::Cosine => (ordinal::rounded(key).sqrt() + 4.0 * DType::F32.limits().epsilon).less(bound.sqrt()),
+            Metric::Euclidean | Metric::InnerProduct => ordinal::rounded(key).less(bound),
         }
     }
 
-    /// A point amid these, from which they are short; the origin for inner products. Any point would be
-    /// right, so it is the median of a sample, which outliers do not move.
+    /// The point that filters subtract to keep norms small; the origin for inner products. Any point gives right
+    /// results, so it is the median of a sample, which outliers do not move.
     pub fn centre(&self) -> Result<Tensor> {
         const SAMPLE: usize = 512;
         let device = self.coordinates.device();
@@ -107,7 +104,7 @@ impl Points {
     }
 
     /// Makes a squared norm NaN where the point's keys are all NaN, or beyond any bound that a filter gives.
-    pub fn void_if_infinite(&self, squared_norm: Term) -> Term {
+    pub fn nan_if_infinite(&self, squared_norm: Term) -> Term {
         match self.metric {
             Metric::InnerProduct => squared_norm,
             Metric::Euclidean | Metric::Cosine => squared_norm.is_finite().select(squared_norm, f64::NAN),
@@ -121,12 +118,16 @@ impl Points {
         let (query, other) = (queries.exact(), others.exact());
         let shape = broadcast_shapes(&query.shape, &other.shape)?;
         let pairs = |term| Lazy::new(&query.device, &shape, term);
-        match (self.metric, has_f64(&query.device)) {
+        match (self.metric, query.device.supports(DType::F64)) {
             (Metric::InnerProduct, true) => pairs(-(query.term * other.term)).fold(Fold::Sum, &[2]),
-            (_, true) => pairs((query.term - other.term).square()).fold(Fold::Sum, &[2]),
-            _ if shape[2] == 0 => Tensor::filled(&query.device, DType::I64, &shape[..2], 0.0),
-            (Metric::InnerProduct, false) => paired::negated_products(&query.device, &shape, &query.term, &other.term),
-            (_, false) => paired::squared_distances(&query.device, &shape, &queries.paired(), &others.paired()),
+            (Metric::Euclidean | Metric::Cosine, true) => {
+                pairs((query.term - other.term).square()).fold(Fold::Sum, &[2])
+            }
+            (_, false) if shape[2] == 0 => Tensor::filled(&query.device, DType::I64, &shape[..2], 0.0),
+            (Metric::InnerProduct, false) => ordinal::negated_products(&query.device, &shape, &query.term, &other.term),
+            (Metric::Euclidean | Metric::Cosine, false) => {
+                ordinal::squared_distances(&query.device, &shape, &queries.paired(), &others.paired())
+            }
         }
     }
 
