@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use ndkeel::{Device, Result};
+use ndkeel::{Device, DynArray, Result};
 
 use super::Check;
-use crate::data::{AnyArray, HostArray, Seed};
+use crate::data::{HostArray, Seed};
 use crate::model::{
     CaseLabel, Context, Failure, Invocation, OpSpec, Sample, Trial, Verdict, Wanted, ensure, expect_error,
     expect_same_bits,
@@ -21,15 +21,15 @@ pub struct Comparison {
 /// A sample's operands on one device.
 pub struct Prepared {
     device: Device,
-    views: Vec<AnyArray>,
-    storage: Vec<(AnyArray, HostArray)>,
+    views: Vec<DynArray>,
+    storage: Vec<(DynArray, HostArray)>,
 }
 
 impl Prepared {
     pub fn expect_intact(&self) -> Verdict {
         self.storage.iter().enumerate().try_for_each(|(place, (array, uploaded))| {
             let changed = format_args!("the storage of operand {place} differs from what was uploaded");
-            expect_same_bits(&array.download()?, uploaded).map_err(|failure| failure.within(changed))
+            expect_same_bits(&HostArray::download(array)?, uploaded).map_err(|failure| failure.within(changed))
         })
     }
 }

@@ -1,11 +1,9 @@
-//! Arrays of any dtype, on the host and on a device.
-
-use std::any::Any;
+//! Arrays of any dtype on the host, and their way to a device and back.
 
 use ndkeel::linalg::{Each, Eigh, Lstsq, Qr, Svd};
 use ndkeel::ndarray::ArrayD;
 use ndkeel::neighbors::Neighbors;
-use ndkeel::{Array, Complex32, Complex64, DType, Device, Element, Float, RealFloat, Result, SliceItem, TopK};
+use ndkeel::{Array, Complex32, Complex64, DType, Device, DynArray, Element, Float, RealFloat, Result, TopK};
 
 use super::{Value, with_element};
 
@@ -58,99 +56,55 @@ impl HostArray {
         self.values.as_slice().expect("host arrays are row-major")
     }
 
-    pub fn upload(&self, device: &Device) -> Result<AnyArray> {
+    pub fn upload(&self, device: &Device) -> Result<DynArray> {
         with_element!(ALL, self.dtype, {
             let values: Vec<T> = self.flat().iter().map(|&value| T::from_value(value)).collect();
-            Array::from_slice(device, &values, self.shape()).map(AnyArray::new)
+            Array::from_slice(device, &values, self.shape()).map(Array::into_dyn)
         })
     }
-}
 
-/// An [`Array`] of any dtype.
-pub struct AnyArray(Box<dyn ErasedArray>);
-
-/// The methods of an array that need no knowledge of its dtype.
-pub trait ErasedArray: Any + Send + Sync {
-    fn download(&self) -> Result<HostArray>;
-    fn slice(&self, items: &[SliceItem]) -> Result<AnyArray>;
-    fn reshape(&self, shape: &[usize]) -> Result<AnyArray>;
-    fn permute_dims(&self, axes: &[usize]) -> Result<AnyArray>;
-    fn broadcast_to(&self, shape: &[usize]) -> Result<AnyArray>;
-}
-
-impl AnyArray {
-    pub fn new<T: TestElement>(array: Array<T>) -> Self {
-        Self(Box::new(array))
-    }
-
-    pub fn typed<T: Element>(&self) -> &Array<T> {
-        (&*self.0 as &dyn Any).downcast_ref().expect("the sample gives this operand another type")
-    }
-}
-
-impl std::ops::Deref for AnyArray {
-    type Target = dyn ErasedArray;
-    fn deref(&self) -> &Self::Target {
-        &*self.0
-    }
-}
-
-impl<T: TestElement> ErasedArray for Array<T> {
-    fn download(&self) -> Result<HostArray> {
-        Ok(HostArray::new(T::DTYPE, self.shape(), self.to_vec()?.into_iter().map(T::to_value).collect()))
-    }
-
-    fn slice(&self, items: &[SliceItem]) -> Result<AnyArray> {
-        Array::slice(self, items).map(AnyArray::new)
-    }
-
-    fn reshape(&self, shape: &[usize]) -> Result<AnyArray> {
-        Array::reshape(self, shape).map(AnyArray::new)
-    }
-
-    fn permute_dims(&self, axes: &[usize]) -> Result<AnyArray> {
-        Array::permute_dims(self, axes).map(AnyArray::new)
-    }
-
-    fn broadcast_to(&self, shape: &[usize]) -> Result<AnyArray> {
-        Array::broadcast_to(self, shape).map(AnyArray::new)
+    pub fn download(array: &DynArray) -> Result<Self> {
+        let values = with_element!(ALL, array.dtype(), {
+            array.clone().into_typed::<T>()?.to_vec()?.into_iter().map(T::to_value).collect()
+        });
+        Ok(Self::new(array.dtype(), array.shape(), values))
     }
 }
 
 /// The result of a public call, as a list of arrays in the order of its fields.
 pub trait Outputs {
-    fn erase(self) -> Vec<AnyArray>;
+    fn erase(self) -> Vec<DynArray>;
 }
 
-impl<T: TestElement> Outputs for Array<T> {
-    fn erase(self) -> Vec<AnyArray> {
-        vec![AnyArray::new(self)]
+impl<T: Element> Outputs for Array<T> {
+    fn erase(self) -> Vec<DynArray> {
+        vec![self.into_dyn()]
     }
 }
 
-impl<T: TestElement> Outputs for Vec<Array<T>> {
-    fn erase(self) -> Vec<AnyArray> {
-        self.into_iter().map(AnyArray::new).collect()
+impl<T: Element> Outputs for Vec<Array<T>> {
+    fn erase(self) -> Vec<DynArray> {
+        self.into_iter().map(Array::into_dyn).collect()
     }
 }
 
 impl<A: Outputs, B: Outputs> Outputs for (A, B) {
-    fn erase(self) -> Vec<AnyArray> {
+    fn erase(self) -> Vec<DynArray> {
         self.0.erase().into_iter().chain(self.1.erase()).collect()
     }
 }
 
 impl<V: Outputs> Outputs for Each<V> {
-    fn erase(self) -> Vec<AnyArray> {
+    fn erase(self) -> Vec<DynArray> {
         (self.value, self.ok).erase()
     }
 }
 
 macro_rules! outputs {
     ($($result:ident<$bound:path>: $($field:ident),*;)*) => {$(
-        impl<T: TestElement + $bound> Outputs for $result<T> {
-            fn erase(self) -> Vec<AnyArray> {
-                vec![$(AnyArray::new(self.$field)),*]
+        impl<T: $bound> Outputs for $result<T> {
+            fn erase(self) -> Vec<DynArray> {
+                vec![$(self.$field.into_dyn()),*]
             }
         }
     )*};
@@ -159,7 +113,7 @@ outputs! {
     TopK<Element>: values, indices;
     Neighbors<RealFloat>: distances, indices;
     Qr<Float>: q, r;
-    Svd<Float<Real: TestElement>>: u, s, vh;
-    Eigh<Float<Real: TestElement>>: values, vectors;
-    Lstsq<Float<Real: TestElement>>: x, rank, singular_values;
+    Svd<Float>: u, s, vh;
+    Eigh<Float>: values, vectors;
+    Lstsq<Float>: x, rank, singular_values;
 }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use ndkeel::ndarray::{ArrayD, Axis, Slice};
-use ndkeel::{DType, Device, Result, SliceItem, s};
+use ndkeel::{DType, Device, DynArray, Result, SliceItem, s};
 
-use super::{AnyArray, Fill, HostArray, Seed, Value};
+use super::{Fill, HostArray, Seed, Value};
 
 /// How an operand's elements lie in its storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,9 +133,9 @@ impl OperandSpec {
 
 /// An operand on a device.
 pub struct DeviceOperand {
-    pub view: AnyArray,
+    pub view: DynArray,
     /// The whole storage behind the view, and what was uploaded to it.
-    pub storage: (AnyArray, HostArray),
+    pub storage: (DynArray, HostArray),
 }
 
 struct Uploader<'a> {
@@ -146,7 +146,7 @@ struct Uploader<'a> {
 type HostView<'a> = ndkeel::ndarray::ArrayViewD<'a, Value>;
 
 impl Uploader<'_> {
-    fn upload(&self, stored: HostView, view: impl FnOnce(&AnyArray) -> Result<AnyArray>) -> Result<DeviceOperand> {
+    fn upload(&self, stored: HostView, view: impl FnOnce(&DynArray) -> Result<DynArray>) -> Result<DeviceOperand> {
         let host = HostArray { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
         let storage = host.upload(self.device)?;
         Ok(DeviceOperand { view: view(&storage)?, storage: (storage, host) })
@@ -157,7 +157,7 @@ impl Uploader<'_> {
         &self,
         values: HostView,
         step: usize,
-        finish: impl FnOnce(AnyArray) -> Result<AnyArray>,
+        finish: impl FnOnce(DynArray) -> Result<DynArray>,
     ) -> Result<DeviceOperand> {
         let (mut shape, last) = (values.shape().to_vec(), values.ndim() - 1);
         let used = 1..1 + shape[last] * step;

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use ndkeel::backend::Operation;
-use ndkeel::{DType, Device, Result};
+use ndkeel::{Array, DType, Device, DynArray, Element, Result};
 
 use super::{Coverage, Sample, SamplePlan, Tier, Trial, Verdict};
-use crate::data::{AnyArray, HostArray, Seed};
+use crate::data::{HostArray, Seed};
 
 /// Makes a [`TypedCall`] for each type `T` of a class: `typed!(FLOATS, |call, a, b| a.matmul(b))`. The first name is
 /// the [`Invocation`], and the others are its leading operands, as `&Array<T>`.
@@ -15,8 +15,8 @@ macro_rules! typed {
         $crate::model::TypedCall {
             dtypes: $crate::data::class!($class, list),
             invoke: |$call| $crate::data::with_element!($class, $call.sample.dtype, {
-                let mut _operands = $call.operands.iter();
-                $(let $operand = _operands.next().expect("the sample has this operand").typed::<T>();)*
+                let mut _indices = 0..;
+                $(let $operand = &$call.operand::<T>(_indices.next().expect("the range is endless"));)*
                 ndkeel::Result::map($body, $crate::data::Outputs::erase)
             }),
         }
@@ -27,14 +27,25 @@ pub(crate) use typed;
 /// A sample, with its operands on a device.
 pub struct Invocation<'a> {
     pub device: &'a Device,
-    pub operands: &'a [AnyArray],
+    pub operands: &'a [DynArray],
     pub sample: &'a Sample,
+}
+
+impl Invocation<'_> {
+    pub fn operand<T: Element>(&self, index: usize) -> Array<T> {
+        self.operands[index].clone().into_typed().expect("the sample gives the operand this dtype")
+    }
+
+    /// The operands, when all have one dtype.
+    pub fn all_operands<T: Element>(&self) -> Vec<Array<T>> {
+        (0..self.operands.len()).map(|index| self.operand(index)).collect()
+    }
 }
 
 /// A public call, for each of some dtypes. Made by `typed!`.
 pub struct TypedCall {
     pub dtypes: &'static [DType],
-    pub invoke: fn(&Invocation) -> Result<Vec<AnyArray>>,
+    pub invoke: fn(&Invocation) -> Result<Vec<DynArray>>,
 }
 
 type Judge = dyn Fn(&Trial) -> Verdict + Send + Sync;
@@ -103,7 +114,7 @@ impl OpSpec {
 
     /// Makes the call, and downloads its results.
     pub fn call(&self, call: &Invocation) -> Result<Vec<HostArray>> {
-        (self.typed.invoke)(call)?.iter().map(|output| output.download()).collect()
+        (self.typed.invoke)(call)?.iter().map(HostArray::download).collect()
     }
 
     /// Judges by the model alone, without a run on the CPU.

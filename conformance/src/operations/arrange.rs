@@ -23,7 +23,7 @@ macro_rules! pad {
 pub fn specs() -> Vec<OpSpec> {
     let roll = typed!(ALL, |call, a| a.roll(call.sample.offset, call.sample.axis()));
     let repeat = typed!(ALL, |call, a| a.repeat(call.sample.k, call.sample.axis()));
-    let repeat_by = typed!(ALL, |call, a| a.repeat_by(call.operands[1].typed(), call.sample.axis()));
+    let repeat_by = typed!(ALL, |call, a| a.repeat_by(&call.operand(1), call.sample.axis()));
     let diff = typed!(ALL, |call, a| a.diff(call.sample.k, call.sample.axis()));
     vec![
         OpSpec::new("roll", roll, plan_roll, judge_roll),

@@ -1,23 +1,24 @@
 //! Counting and summing by bins.
 
 use ndkeel::ErrorKind::{InvalidArgument, Shape, SizeOverflow};
-use ndkeel::{Bins, DType, DTypeKind, Element};
+use ndkeel::{Array, Bins, DType, DTypeKind, Element};
 
 use super::reductions::{sum, widened};
 use super::shapes::array;
 use crate::data::{Fill, OperandSpec, TestLayout, Value, input};
 use crate::model::Coverage::{self, FullOne, SpreadF32};
 use crate::model::Wanted::{Bits, Exactly};
-use crate::model::{Invocation, OpSpec, Sample, SamplePlan, Trial, Verdict, typed};
+use crate::model::{OpSpec, Sample, SamplePlan, Trial, Verdict, typed};
 
 pub fn specs() -> Vec<OpSpec> {
     let bincount = typed!(INTEGERS, |call, a| a.bincount(call.sample.k));
-    let by_type_of_weight = typed!(ALL, |call| {
-        call.operands[0].typed::<i32>().bincount_weighted(call.operands[1].typed::<T>(), call.sample.k)
-    });
-    let histogram = typed!(REAL_FLOATS, |call, a| a.histogram(bins(call, 1)).map(|it| (it.counts, it.edges)));
+    let by_type_of_weight =
+        typed!(ALL, |call| call.operand::<i32>(0).bincount_weighted(&call.operand::<T>(1), call.sample.k));
+    let histogram = typed!(REAL_FLOATS, |call, a| a
+        .histogram(bins(call.sample, call.all_operands().get(1)))
+        .map(|it| (it.counts, it.edges)));
     let weighted = typed!(REAL_FLOATS, |call, a, weights| {
-        a.histogram_weighted(weights, bins(call, 2)).map(|it| (it.counts, it.edges))
+        a.histogram_weighted(weights, bins(call.sample, call.all_operands().get(2))).map(|it| (it.counts, it.edges))
     });
     vec![
         OpSpec::new("bincount", bincount, |plan| plan_bincount(plan, false), |trial| judge_bincount(trial, false)),
@@ -32,12 +33,11 @@ pub fn specs() -> Vec<OpSpec> {
     ]
 }
 
-/// The sample's bins. Their edges are the operand at `place`, if there is one.
-fn bins<'a, T: Element>(call: &Invocation<'a>, place: usize) -> Bins<'a, T> {
-    match (call.operands.get(place), &call.sample.scalars[..]) {
-        (Some(edges), _) => Bins::Edges(edges.typed()),
-        (None, &[low, high]) => Bins::Between { count: call.sample.k, low, high },
-        (None, _) => Bins::Count(call.sample.k),
+fn bins<'a, T: Element>(sample: &Sample, edges: Option<&'a Array<T>>) -> Bins<'a, T> {
+    match (edges, &sample.scalars[..]) {
+        (Some(edges), _) => Bins::Edges(edges),
+        (None, &[low, high]) => Bins::Between { count: sample.k, low, high },
+        (None, _) => Bins::Count(sample.k),
     }
 }
 

@@ -3,12 +3,12 @@
 use std::cmp::Ordering::{self, Greater, Less};
 use std::f64::consts::FRAC_PI_2;
 
-use ndkeel::{Array, CastTo, Complex64, DType, ErrorKind, Expr, Result};
+use ndkeel::{Array, CastTo, Complex64, DType, DynArray, ErrorKind, Expr, Result};
 
 use super::formulas::{self as f, each_part, function, library, rounded, swap_parts, truth};
 use super::shapes::{array, broadcast, broadcast_values};
 use super::{complex_specials, sizes};
-use crate::data::{AnyArray, Fill, OperandSpec, TestElement, TestLayout, Value, input, with_element};
+use crate::data::{Fill, OperandSpec, TestElement, TestLayout, Value, input, with_element};
 use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread};
 use crate::model::Wanted::{self, Bits, Exactly};
 use crate::model::{Invocation, OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
@@ -153,9 +153,9 @@ fn logic() -> Vec<OpSpec> {
 
 /// Operations with operands of other types, and expressions of several steps.
 fn compound() -> Vec<OpSpec> {
-    let select = typed!(ALL, |call, a, b| call.operands[2].typed::<bool>().select(a, b).eval());
+    let select = typed!(ALL, |call, a, b| call.operand::<bool>(2).select(a, b).eval());
     let mixed = typed!(COMPLEX, |call, z| {
-        let x = call.operands[1].typed::<<T as ndkeel::Float>::Real>();
+        let x = &call.operand::<<T as ndkeel::Float>::Real>(1);
         (x - z + x).eval()
     });
     let scalars = typed!(NUMBERS, |call, a| {
@@ -163,7 +163,7 @@ fn compound() -> Vec<OpSpec> {
         (p - a * q).eval()
     });
     let long = typed!(REAL_NUMBERS, |call, a| {
-        call.operands[1..].iter().fold(Expr::from(a), |sum, next| sum * a - next.typed::<T>()).eval()
+        call.all_operands::<T>()[1..].iter().fold(Expr::from(a), |sum, next| sum * a - next).eval()
     });
     vec![
         OpSpec::new("select", select, plan_select, |t| {
@@ -305,20 +305,19 @@ fn plan_cast(plan: &mut SamplePlan) {
     }
 }
 
-fn cast(call: &Invocation) -> Result<Vec<AnyArray>> {
-    fn convert<S: TestElement + CastTo<U>, U: TestElement>(array: &Array<S>) -> Result<AnyArray> {
-        array.cast::<U>().eval().map(AnyArray::new)
+fn cast(call: &Invocation) -> Result<Vec<DynArray>> {
+    fn convert<S: TestElement + CastTo<U>, U: TestElement>(array: &Array<S>) -> Result<DynArray> {
+        array.cast::<U>().eval().map(Array::into_dyn)
     }
-    let (operand, target) = (&call.operands[0], call.sample.target.expect("a cast has a target"));
-    let source = call.sample.dtype;
+    let (source, target) = (call.sample.dtype, call.sample.target.expect("a cast has a target"));
     let converted = if source.is_complex() {
         with_element!(COMPLEX, source, {
-            let array = operand.typed::<T>();
+            let array = &call.operand::<T>(0);
             with_element!(COMPLEX, target, convert::<_, T>(array))
         })
     } else {
         with_element!(ORDERED, source, {
-            let array = operand.typed::<T>();
+            let array = &call.operand::<T>(0);
             with_element!(ALL, target, convert::<_, T>(array))
         })
     };

@@ -13,15 +13,15 @@ use crate::model::Wanted::Bits;
 use crate::model::{Invocation, OpSpec, SamplePlan, Trial, Verdict, typed};
 
 pub fn specs() -> Vec<OpSpec> {
-    let take = typed!(ALL, |call, a| a.take(last_operand(call), call.sample.axis()));
-    let take_along = typed!(ALL, |call, a| a.take_along_axis(last_operand(call), call.sample.axis()));
+    let take = typed!(ALL, |call, a| a.take(&last_operand(call), call.sample.axis()));
+    let take_along = typed!(ALL, |call, a| a.take_along_axis(&last_operand(call), call.sample.axis()));
     let put = typed!(ALL, |call, a, values| {
         let mut target = a.clone();
-        target.put(last_operand(call), call.sample.axis(), values).map(|()| target)
+        target.put(&last_operand(call), call.sample.axis(), values).map(|()| target)
     });
     let scatter_add = typed!(NUMBERS, |call, a, values| {
         let mut target = a.clone();
-        target.scatter_add(last_operand(call), call.sample.axis(), values).map(|()| target)
+        target.scatter_add(&last_operand(call), call.sample.axis(), values).map(|()| target)
     });
     vec![
         OpSpec::new("take", take, plan_take, judge_take),
@@ -31,8 +31,8 @@ pub fn specs() -> Vec<OpSpec> {
     ]
 }
 
-fn last_operand<'a>(call: &Invocation<'a>) -> &'a Array<i64> {
-    call.operands[call.operands.len() - 1].typed()
+fn last_operand(call: &Invocation) -> Array<i64> {
+    call.operand(call.operands.len() - 1)
 }
 
 /// Indices, negative ones too, into an axis of length `len`.

@@ -9,10 +9,10 @@ use crate::model::Wanted::Bits;
 use crate::model::{OpSpec, SamplePlan, Trial, Verdict, ensure, typed, unravel};
 
 pub fn specs() -> Vec<OpSpec> {
-    let take = typed!(ALL, |call, a| a.take_masked(call.operands[1].typed::<bool>()));
+    let take = typed!(ALL, |call, a| a.take_masked(call.operand::<bool>(1)));
     let put = typed!(ALL, |call, a| {
         let mut target = a.clone();
-        target.put_masked(call.operands[1].typed::<bool>(), call.operands[2].typed::<T>()).map(|()| target)
+        target.put_masked(call.operand::<bool>(1), call.operand::<T>(2)).map(|()| target)
     });
     vec![
         OpSpec::new("nonzero", typed!(ALL, |call, a| a.nonzero()), plan_nonzero, judge_nonzero).with_fast_path(),

@@ -2,14 +2,14 @@
 
 use ndkeel::ErrorKind::{Axis as BadAxis, Index, InvalidArgument, Shape, SizeOverflow};
 use ndkeel::ndarray::{self, ArrayD, ArrayViewD, ArrayViewMutD, Axis, Dimension, IxDyn, Slice};
-use ndkeel::{Array, Element, Indexing};
+use ndkeel::{Array, Indexing};
 
 use super::shapes::{array, broadcast, resolve};
 use crate::data::{TestLayout, Value, input};
 use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread, SpreadF32};
 use crate::model::SliceArg::{self, At, NewAxis, Rest, Run};
 use crate::model::Wanted::Bits;
-use crate::model::{Invocation, OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
+use crate::model::{OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
 
 const END: isize = isize::MAX;
 
@@ -37,12 +37,12 @@ pub fn specs() -> Vec<OpSpec> {
         target.update(|x| x & a)?;
         target.update(|x| x | (b & !a)).map(|()| target)
     });
-    let concat = typed!(ALL, |call| Array::<T>::concat(&parts(call), call.sample.axis()));
-    let stack = typed!(ALL, |call| Array::<T>::stack(&parts(call), call.sample.axis()));
+    let concat = typed!(ALL, |call| Array::<T>::concat(&call.all_operands(), call.sample.axis()));
+    let stack = typed!(ALL, |call| Array::<T>::stack(&call.all_operands(), call.sample.axis()));
     let moveaxis = typed!(ALL, |call, a| a.moveaxis(&call.sample.axes, &call.sample.destinations));
     let windows = typed!(ALL, |call, a| a.sliding_window_view(call.sample.k, call.sample.axis()));
-    let broadcast_arrays = typed!(ALL, |call| Array::<T>::broadcast_arrays(&parts(call)));
-    let meshgrid = typed!(ALL, |call| Array::<T>::meshgrid(&parts(call), call.sample.indexing));
+    let broadcast_arrays = typed!(ALL, |call| Array::<T>::broadcast_arrays(&call.all_operands()));
+    let meshgrid = typed!(ALL, |call| Array::<T>::meshgrid(&call.all_operands(), call.sample.indexing));
     vec![
         view("slice", typed!(ALL, |call, a| a.slice(&call.sample.slice_items())), plan_slice, |trial, a| {
             cut(a, &trial.sample.cuts)
@@ -111,10 +111,6 @@ pub fn specs() -> Vec<OpSpec> {
             expect(trial, target.view())
         }),
     ]
-}
-
-fn parts<'a, T: Element>(call: &Invocation<'a>) -> Vec<&'a Array<T>> {
-    call.operands.iter().map(|operand| operand.typed()).collect()
 }
 
 fn expect(trial: &Trial, wanted: ArrayViewD<Value>) -> Verdict {

@@ -71,7 +71,7 @@ const MISTAKES: [(&str, Shapes, ErrorKind); 17] = [
 pub fn specs() -> [OpSpec; 2] {
     let einsum = typed!(NUMBERS, |call| {
         let text = SUMS.get(call.sample.k).map_or_else(|| MISTAKES[call.sample.k - SUMS.len()].0, |sum| sum.0);
-        linalg::einsum::<T>(text, &call.operands.iter().map(|operand| operand.typed::<T>()).collect::<Vec<_>>())
+        linalg::einsum::<T>(text, &call.all_operands::<T>())
     });
     // The first `k` axes are those of `a`.
     let tensordot = typed!(NUMBERS, |call, a, b| {
