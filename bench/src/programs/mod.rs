@@ -98,12 +98,21 @@ mod tests {
     ];
 
     #[test]
-    fn every_small_program_gives_numpys_answer() -> Result<()> {
-        let device = ndkeel::open("cpu")?;
-        for ((name, prepare), wanted) in PROGRAMS.into_iter().zip(NUMPY_ANSWERS) {
+    fn every_small_program_records_a_time_and_numpys_answer() -> Fallible {
+        let file = tempfile::NamedTempFile::new()?;
+        run(&ProgramArguments {
+            names: Vec::new(),
+            device: "cpu".into(),
+            json: Some(file.path().into()),
+            small: true,
+        })?;
+        let record: serde_json::Value = serde_json::from_slice(&std::fs::read(file.path())?)?;
+        for ((name, _), wanted) in PROGRAMS.into_iter().zip(NUMPY_ANSWERS) {
             let tolerance = if ["image_u16", "attention"].contains(&name) { 1e-4 } else { 1e-8 };
-            let answer = prepare(&device, false)?()?;
+            let sized = format!("{name}/small");
+            let answer = record["setup"]["answers"][&sized].as_f64().ok_or("an answer is missing")?;
             assert!((answer / wanted - 1.0).abs() <= tolerance, "{name} gives {answer}, but NumPy {wanted}");
+            assert!(record[&sized].as_f64() > Some(0.0), "{name} has no time");
         }
         Ok(())
     }

@@ -14,9 +14,9 @@ pub fn specs() -> Vec<OpSpec> {
     let bincount = typed!(INTEGERS, |call, a| a.bincount(call.sample.k));
     let by_type_of_weight =
         typed!(ALL, |call| call.operand::<i32>(0).bincount_weighted(&call.operand::<T>(1), call.sample.k));
-    let histogram = typed!(REAL_FLOATS, |call, a| a
-        .histogram(bins(call.sample, call.all_operands().get(1)))
-        .map(|it| (it.counts, it.edges)));
+    let histogram = typed!(REAL_FLOATS, |call, a| {
+        a.histogram(bins(call.sample, call.all_operands().get(1))).map(|it| (it.counts, it.edges))
+    });
     let weighted = typed!(REAL_FLOATS, |call, a, weights| {
         a.histogram_weighted(weights, bins(call.sample, call.all_operands().get(2))).map(|it| (it.counts, it.edges))
     });
