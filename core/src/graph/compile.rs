@@ -121,6 +121,8 @@ impl Compiled<'_> {
 
     /// Calls `submit` with the expression under the final layouts.
     pub(super) fn bind<R>(&self, layouts: &Layouts, submit: impl FnOnce(Expression) -> Result<R>) -> Result<R> {
+        // Not checked on compiling, since a term is also compiled to find out that it must be cut.
+        debug_assert!(self.inputs.len() <= Program::MAX_INPUTS && self.scalars.len() <= Program::MAX_SCALARS);
         let mut inputs = SmallVec::<[_; 3]>::new();
         for (input, layout) in self.inputs.iter().zip(&layouts[1..]) {
             inputs.push(input.view_as(layout.clone())?);

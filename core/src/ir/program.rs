@@ -75,8 +75,7 @@ impl Program {
 fn is_well_typed(earlier: &[Step], step: Step) -> bool {
     let dtype = |index: usize| earlier.get(index).map(|step| step.dtype);
     match step.instruction {
-        Instruction::Input(index) => index < Program::MAX_INPUTS,
-        Instruction::Scalar(index) => index < Program::MAX_SCALARS,
+        Instruction::Input(_) | Instruction::Scalar(_) => true,
         Instruction::Constant(value) => value.dtype() == step.dtype,
         Instruction::Position => step.dtype == DType::I64,
         Instruction::Unary(op, a) => {
