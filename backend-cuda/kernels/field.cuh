@@ -5,7 +5,7 @@
 #include "instance.cuh"
 
 using Real = RealOf<T>;
-constexpr Real EPSILON = FloatFormat<Real>::EPSILON;
+constexpr Real EPSILON = FloatFormat<Real>::epsilon();
 // In a matrix scaled to about 1, a column this short is far below rounding error. Above it, no square underflows.
 constexpr Real NEGLIGIBLE = EPSILON * EPSILON;
 

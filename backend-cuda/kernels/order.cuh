@@ -16,7 +16,8 @@ template <class V> DEVICE Key key_of(V value, bool descending) {
         const auto bits = bit_cast<typename FloatFormat<V>::SignedBits>(fma(value, V(descending ? -1 : 1), V(0)));
         return value != value ? LAST_KEY : bits ^ (bits >> (KEY_BITS - 1) | SIGN);
     } else {
-        return (Key(value) & LAST_KEY) ^ (is_signed_integer<V> ? SIGN : 0) ^ (descending ? LAST_KEY : 0);
+        // The mask drops the sign extension of an integer that is narrower than a Key.
+        return (is_signed_integer<V> ? (Key(value) & LAST_KEY) ^ SIGN : Key(value)) ^ (descending ? LAST_KEY : 0);
     }
 }
 

@@ -30,10 +30,11 @@ template <class A, class B> struct Choose<false, A, B> { using Type = B; };
 template <bool CONDITION, class A, class B> using Conditional = typename Choose<CONDITION, A, B>::Type;
 
 // The table of dtypes. It has no default row, so a kernel for a dtype that is missing here fails to compile.
+// Neither table has static data members, because NVRTC would give each one a place in the module's global memory.
 enum class DTypeKind { Bool, Unsigned, Signed, RealFloat, ComplexFloat };
-template <DTypeKind OWN_KIND, class OwnReal> struct DTypeRow {
-    static constexpr DTypeKind KIND = OWN_KIND;
-    using Real = OwnReal;
+template <DTypeKind KIND, class Part> struct DTypeRow {
+    using Real = Part;
+    DEVICE static constexpr DTypeKind kind() { return KIND; }
 };
 template <class T> struct DType;
 template <> struct DType<bool> : DTypeRow<DTypeKind::Bool, bool> {};
@@ -47,24 +48,26 @@ template <> struct DType<f64> : DTypeRow<DTypeKind::RealFloat, f64> {};
 template <> struct DType<Complex32> : DTypeRow<DTypeKind::ComplexFloat, f32> {};
 template <> struct DType<Complex64> : DTypeRow<DTypeKind::ComplexFloat, f64> {};
 
-// The IEEE 754 format of each real float, again with no default. TINY is the smallest normal number.
+// The IEEE 754 format of each real float, again with no default. `tiny` is the smallest normal number.
 template <class R> struct FloatFormat;
 template <> struct FloatFormat<f32> {
     using Bits = u32;
     using SignedBits = i32;
-    static constexpr int FRACTION_BITS = 23, BIAS = 127;
-    static constexpr f32 EPSILON = 0x1p-23, TINY = 0x1p-126;
+    enum { FRACTION_BITS = 23, BIAS = 127 };
+    DEVICE static constexpr f32 epsilon() { return 0x1p-23; }
+    DEVICE static constexpr f32 tiny() { return 0x1p-126; }
 };
 template <> struct FloatFormat<f64> {
     using Bits = u64;
     using SignedBits = i64;
-    static constexpr int FRACTION_BITS = 52, BIAS = 1023;
-    static constexpr f64 EPSILON = 0x1p-52, TINY = 0x1p-1022;
+    enum { FRACTION_BITS = 52, BIAS = 1023 };
+    DEVICE static constexpr f64 epsilon() { return 0x1p-52; }
+    DEVICE static constexpr f64 tiny() { return 0x1p-1022; }
 };
 
-template <class T> constexpr bool is_signed_integer = DType<T>::KIND == DTypeKind::Signed;
-template <class T> constexpr bool is_real_float = DType<T>::KIND == DTypeKind::RealFloat;
-template <class T> constexpr bool is_complex = DType<T>::KIND == DTypeKind::ComplexFloat;
+template <class T> constexpr bool is_signed_integer = DType<T>::kind() == DTypeKind::Signed;
+template <class T> constexpr bool is_real_float = DType<T>::kind() == DTypeKind::RealFloat;
+template <class T> constexpr bool is_complex = DType<T>::kind() == DTypeKind::ComplexFloat;
 template <class T> constexpr bool is_float = is_real_float<T> || is_complex<T>;
 template <class T> using RealOf = typename DType<T>::Real;
 // The narrowest register-sized unsigned integer that holds a T's bits.

@@ -6,7 +6,8 @@
 
 // The term that accounts for underflow in the scale of every row.
 template <class R> DEVICE R underflow_term(R largest_pivot) {
-    return fmax(largest_pivot, R(1)) * (FloatFormat<R>::TINY / FloatFormat<R>::EPSILON);
+    constexpr R UNDERFLOW = FloatFormat<R>::tiny() / FloatFormat<R>::epsilon();
+    return fmax(largest_pivot, R(1)) * UNDERFLOW;
 }
 
 // A row's right-hand side: the sum of its `known` terms, moved away from zero by `scale`.

@@ -163,7 +163,7 @@ DEVICE Status redo(const Matrices<const T>& a, const Matrices<const T>& b, i64 m
     if (ONLY_PIVOTS && has_row) {
         const T pivot = to_single(row[lu.step]);
         results(place_of(order, lu.step)) = signed_pivot(pivot, lu.step, lu.is_odd);
-        fits = is_finite(pivot) && larger_part(pivot) >= FloatFormat<Real>::TINY;
+        fits = is_finite(pivot) && larger_part(pivot) >= FloatFormat<Real>::tiny();
     }
     return __all_sync(WHOLE_WARP, fits && lu.is_regular) ? Ok : Singular;
 }
