@@ -1,8 +1,6 @@
-//! From run-time facts, the element type and the processor, to code compiled for them.
+//! Chooses the code that was compiled for a dtype, and for this processor.
 
-use std::fmt::Debug;
-
-use ndkeel_core::{Error, ErrorKind};
+use ndkeel_core::{DType, Error, ErrorKind};
 
 /// Runs `body` compiled for the widest vectors that this processor has.
 ///
@@ -13,28 +11,45 @@ pub fn vectorised<R>(body: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(body)
 }
 
-/// The error for an element type or operation that the contract rules out, or that is newer than this backend.
-pub fn unsupported(what: impl Debug) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("the CPU backend does not support {what:?} here"))
+/// The error for a dtype that a job's contract rules out.
+pub fn wrong_dtype(dtype: DType) -> Error {
+    Error::new(ErrorKind::Internal, format!("the CPU backend was given {dtype} in a job that does not take it"))
 }
 
-/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`, or returns [`unsupported`] if that is not in the set.
+/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`, or returns [`wrong_dtype`] if that is not in the set.
 ///
+/// Each set names the dtypes that it leaves out, so a new dtype does not compile until every set has placed it.
 /// `bool` is `u8` throughout this crate, so that no stale byte can be an invalid value.
 macro_rules! with_type {
     ($dtype:expr, $T:ident in reals => $body:expr) => {
-        with_type!($dtype, $T in [F32: f32, F64: f64] => $body)
+        with_type!($dtype, $T in [F32: f32, F64: f64] not [Bool U8 I32 U32 I64 U64 Complex32 Complex64] => $body)
     };
     ($dtype:expr, $T:ident in floats => $body:expr) => {
         with_type!($dtype, $T in [
             F32: f32, F64: f64, Complex32: num_complex::Complex32, Complex64: num_complex::Complex64
-        ] => $body)
+        ] not [Bool U8 I32 U32 I64 U64] => $body)
     };
     ($dtype:expr, $T:ident in integers => $body:expr) => {
-        with_type!($dtype, $T in [Bool | U8: u8, I32: i32, U32: u32, I64: i64, U64: u64] => $body)
+        with_type!($dtype, $T in [
+            Bool | U8: u8, I32: i32, U32: u32, I64: i64, U64: u64
+        ] not [F32 F64 Complex32 Complex64] => $body)
+    };
+    // Wrapping sums and products have the same bits with a sign as without.
+    ($dtype:expr, $T:ident in signless_integers => $body:expr) => {
+        with_type!($dtype, $T in [
+            U8: u8, I32 | U32: u32, I64 | U64: u64
+        ] not [Bool F32 F64 Complex32 Complex64] => $body)
     };
     ($dtype:expr, $T:ident in ordered => $body:expr) => {
-        with_type!($dtype, $T in [Bool | U8: u8, I32: i32, U32: u32, I64: i64, U64: u64, F32: f32, F64: f64] => $body)
+        with_type!($dtype, $T in [
+            Bool | U8: u8, I32: i32, U32: u32, I64: i64, U64: u64, F32: f32, F64: f64
+        ] not [Complex32 Complex64] => $body)
+    };
+    // The dtypes in which `core` asks for sums and products.
+    ($dtype:expr, $T:ident in sums => $body:expr) => {
+        with_type!($dtype, $T in [
+            I64 | U64: u64, F32: f32, F64: f64, Complex32: num_complex::Complex32, Complex64: num_complex::Complex64
+        ] not [Bool U8 I32 U32] => $body)
     };
     // For code that only moves elements, any type of the right size will do.
     ($dtype:expr, $T:ident in bits => $body:expr) => {
@@ -42,13 +57,13 @@ macro_rules! with_type {
             Bool | U8: u8, I32 | U32 | F32: u32, I64 | U64 | F64 | Complex32: u64, Complex64: [u64; 2]
         ] => $body)
     };
-    ($dtype:expr, $T:ident in [$($($variant:ident)|+: $type:ty),+] => $body:expr) => {
+    ($dtype:expr, $T:ident in [$($($variant:ident)|+: $type:ty),+] $(not [$($excluded:ident)+])? => $body:expr) => {
         match $dtype {
             $($(ndkeel_core::DType::$variant)|+ => {
                 type $T = $type;
                 $body
             })+
-            other => return Err($crate::dispatch::unsupported(other)),
+            $(dtype @ ($(ndkeel_core::DType::$excluded)|+) => return Err($crate::dispatch::wrong_dtype(dtype)),)?
         }
     };
 }

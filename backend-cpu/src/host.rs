@@ -1,4 +1,4 @@
-//! What the machine has to offer.
+//! The host's processors, caches and memory.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ pub fn threads() -> usize {
     *THREADS
 }
 
-/// Such as "AMD EPYC, 16 threads".
+/// The processor in words, such as "AMD EPYC, 16 threads".
 pub fn description() -> &'static str {
     static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
         let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
@@ -30,8 +30,8 @@ pub fn total_memory() -> u64 {
     Some(memory().total_memory()).filter(|&total| total > 0).unwrap_or(isize::MAX as u64).min(capacity())
 }
 
-/// For an allocation that the system has refused.
-pub fn refusal(bytes: usize) -> Error {
+/// The error for an allocation that the system has refused.
+pub fn out_of_memory(bytes: usize) -> Error {
     Error::out_of_memory("the host", bytes as u64, memory().available_memory())
 }
 

@@ -6,15 +6,15 @@ use smallvec::SmallVec;
 
 use crate::raw::Patch;
 
-/// Some axes of an array, numbered as if they were one.
+/// Some axes of an array, whose elements are numbered in row-major order.
 #[derive(Clone)]
-pub struct Walk {
-    /// Lengths and strides, innermost first, merged wherever they step evenly. Never empty.
+pub struct MergedAxes {
+    /// Lengths and strides, innermost first, merged wherever one stride serves two axes. Never empty.
     axes: SmallVec<[(usize, isize); 3]>,
 }
 
-impl Walk {
-    /// Over the given `axes`, outermost first.
+impl MergedAxes {
+    /// `axes` lists the outermost first.
     pub fn new(shape: &[usize], strides: &[isize], axes: impl DoubleEndedIterator<Item = usize>) -> Self {
         let mut merged = SmallVec::<[(usize, isize); 3]>::new();
         for axis in axes.rev().filter(|&axis| shape[axis] > 1) {
@@ -36,7 +36,7 @@ impl Walk {
         self.axes[0].1
     }
 
-    /// The offset of the element at `position`, and how many from there on lie evenly along the innermost axis.
+    /// The offset of the element at `position`, and how many are left from there on along the innermost axis.
     #[inline]
     pub fn locate(&self, position: usize) -> (isize, usize) {
         let (len, stride) = self.axes[0];
@@ -51,14 +51,14 @@ impl Walk {
         (offset, len - position % len)
     }
 
-    /// Cuts `positions` into evenly spaced runs: how far into the range each starts, its offset and its length.
+    /// Cuts `positions` into runs of constant stride: how far into the range each starts, its offset and its length.
     #[inline]
     fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, isize, usize)> {
         let mut done = 0;
         std::iter::from_fn(move || {
             (done < positions.len()).then(|| {
-                let (offset, even) = self.locate(positions.start + done);
-                let len = even.min(positions.len() - done);
+                let (offset, left) = self.locate(positions.start + done);
+                let len = left.min(positions.len() - done);
                 done += len;
                 (done - len, offset, len)
             })
@@ -84,18 +84,18 @@ impl Grid<'_> {
 
     /// Where the elements of an array with these strides lie.
     pub fn place(&self, strides: &[isize]) -> Placement {
-        let walk = |axes: &[usize]| Walk::new(self.shape, strides, axes.iter().copied());
-        Placement { rows: walk(self.row_axes), columns: walk(self.column_axes) }
+        let merged = |axes: &[usize]| MergedAxes::new(self.shape, strides, axes.iter().copied());
+        Placement { rows: merged(self.row_axes), columns: merged(self.column_axes) }
     }
 }
 
 /// A rectangle of a [`Grid`]. Its values are held densely, row after row.
-pub struct Tile {
+pub struct GridTile {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
 }
 
-impl Tile {
+impl GridTile {
     pub fn size(&self) -> usize {
         self.rows.len() * self.columns.len()
     }
@@ -103,14 +103,14 @@ impl Tile {
 
 /// One array's layout on a [`Grid`].
 pub struct Placement {
-    rows: Walk,
-    columns: Walk,
+    rows: MergedAxes,
+    columns: MergedAxes,
 }
 
 impl Placement {
     /// Calls `visit` with patches that cover the tile, and with the index in the tile at which each starts.
     #[inline]
-    pub fn for_each_patch(&self, tile: &Tile, mut visit: impl FnMut(Patch, usize)) {
+    pub fn for_each_patch(&self, tile: &GridTile, mut visit: impl FnMut(Patch, usize)) {
         let strides = [self.rows.stride(), self.columns.stride()];
         for (row, row_offset, rows) in self.rows.runs(tile.rows.clone()) {
             for (column, column_offset, columns) in self.columns.runs(tile.columns.clone()) {
@@ -122,7 +122,7 @@ impl Placement {
 
     /// The tile as one patch, if it is one.
     #[inline]
-    pub fn single_patch(&self, tile: &Tile) -> Option<Patch> {
+    pub fn single_patch(&self, tile: &GridTile) -> Option<Patch> {
         let (row_offset, rows) = self.rows.locate(tile.rows.start);
         let (column_offset, columns) = self.columns.locate(tile.columns.start);
         (rows >= tile.rows.len() && columns >= tile.columns.len()).then(|| Patch {
@@ -133,20 +133,12 @@ impl Placement {
     }
 }
 
-impl Patch {
-    /// Whether its elements follow one another in memory, row after row.
-    pub fn is_dense(&self) -> bool {
-        let Self { shape: [rows, columns], strides: [down, across], .. } = *self;
-        (columns == 1 || across == 1) && (rows == 1 || down == columns.cast_signed())
-    }
-}
-
 /// The strides of a dense row-major array.
 pub fn dense_strides(shape: &[usize]) -> SmallVec<[isize; 6]> {
     (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>().cast_signed()).collect()
 }
 
-/// The axis along which memory is closest together, of those that move at all. Ties go to the last.
+/// The axis with the smallest stride, of those that are neither broadcast nor of length 1. Ties go to the last.
 pub fn fastest_axis(shape: &[usize], strides: &[isize]) -> Option<usize> {
     let moving = (0..shape.len()).rev().filter(|&axis| shape[axis] > 1 && strides[axis] != 0);
     moving.min_by_key(|&axis| strides[axis].unsigned_abs())

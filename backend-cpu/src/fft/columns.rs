@@ -1,6 +1,4 @@
-//! Transforms down columns, which are gathered into lines a strip at a time.
-
-use std::ops::Range;
+//! Transforms down columns. A strip of columns is copied into contiguous lines, transformed there, and copied back.
 
 use bytemuck::Pod;
 use ndkeel_core::Result;
@@ -8,107 +6,109 @@ use ndkeel_core::backend::Memory;
 use num_complex::Complex;
 use rustfft::{Fft, FftNum};
 
-use super::{BATCH, cost};
-use crate::parallel::{self, piece};
-use crate::raw::{CACHE_LINE, Region, Scratch};
+use super::{CACHED_ELEMENTS, cost};
+use crate::parallel;
+use crate::raw::{CACHE_LINE, ScratchSlice, Strip, Strips, prefetch};
 
 /// The bytes of each row in a strip.
 const STRIP_BYTES: usize = 4 * CACHE_LINE;
-/// The rows that are moved together, so that each line gets a whole cache line or more.
+/// The rows that are copied together, so that each line gets a whole cache line or more.
 const BAND: usize = 8;
-/// How many rows ahead memory is asked for. The processor does not follow a stride this long by itself.
+/// How many rows ahead to prefetch. The processor does not follow a stride this long by itself.
 const AHEAD: usize = 2 * BAND;
-/// Lines whose size is a multiple of this would compete for the same few places in the cache.
+/// Lines whose size is a multiple of this would compete for the same few cache sets.
 const CRITICAL_BYTES: usize = 8 * CACHE_LINE;
 
 /// Transforms the middle axis of `array`, in place.
-pub fn transform<T: FftNum + Pod>(memory: &Memory, plan: &dyn Fft<T>, array: Region, shape: [usize; 3]) -> Result<()> {
-    for_each_transformed(memory, plan, array, shape, &|strip| strip.store())
-}
-
-/// Hands `finish` the transforms along the middle axis of `array`, which this does not write.
-pub fn for_each_transformed<T: FftNum + Pod>(
+pub fn transform<T: FftNum + Pod>(
     memory: &Memory,
     plan: &dyn Fft<T>,
-    array: Region,
-    [outer, length, inner]: [usize; 3],
-    finish: &(dyn Fn(&Strip<Complex<T>>) + Sync),
+    array: &mut [Complex<T>],
+    shape @ [_, length, inner]: [usize; 3],
 ) -> Result<()> {
-    let size = size_of::<Complex<T>>();
-    let width = (STRIP_BYTES / size).max(BATCH / length).min(inner);
-    let pitch = length + if (length * size).is_multiple_of(CRITICAL_BYTES) { CACHE_LINE / size } else { 0 };
-    let across = inner.div_ceil(width);
-    parallel::for_each_range(outer * across, width.saturating_mul(cost(length)), &|strips| {
-        let mut scratch = Scratch::new(memory, plan.get_inplace_scratch_len())?;
-        let mut room = Scratch::new(memory, width * pitch)?;
-        for index in strips {
-            let (first_row, columns) = (index / across * length, piece(index % across, width, inner));
-            let lines = &mut room[..columns.len() * pitch];
-            let mut strip = Strip { array, first_row, length, inner, columns, lines, pitch };
-            strip.load();
-            if pitch == length {
-                plan.process_with_scratch(strip.lines, &mut scratch);
-            } else {
-                for line in strip.lines.chunks_exact_mut(pitch) {
-                    plan.process_with_scratch(&mut line[..length], &mut scratch);
-                }
-            }
-            finish(&strip);
+    let width = strip_width::<T>(length, inner);
+    let strips = Strips::new(array, shape, width);
+    parallel::for_each_part(strips.len(), width.saturating_mul(cost(length)), strips, &|_, strips| {
+        let mut lines = StripLines::new(memory, plan, width)?;
+        for mut strip in strips {
+            lines.load_and_transform(strip.width(), strip.pitch(), |row| strip.row(row));
+            lines.store(&mut strip);
         }
         Ok(())
     })
 }
 
-/// Some columns of `length` rows of an array, each held as a line.
-pub struct Strip<'a, E> {
-    array: Region<'a>,
-    first_row: usize,
+/// The columns in a strip of a matrix with `length` rows and `inner` columns.
+pub fn strip_width<T>(length: usize, inner: usize) -> usize {
+    (STRIP_BYTES / size_of::<Complex<T>>()).max(CACHED_ELEMENTS / length).min(inner)
+}
+
+/// The columns of one strip, each as a contiguous line.
+pub struct StripLines<'a, T> {
+    plan: &'a dyn Fft<T>,
+    elements: ScratchSlice<Complex<T>>,
+    fft_scratch: ScratchSlice<Complex<T>>,
     length: usize,
-    /// The elements in a row of the array.
-    inner: usize,
-    columns: Range<usize>,
-    lines: &'a mut [E],
     /// From the start of one line to that of the next.
     pitch: usize,
 }
 
-impl<'a, E: Pod> Strip<'a, E> {
-    /// With their columns.
-    pub fn lines(&self) -> impl Iterator<Item = (usize, &[E])> {
-        self.columns.clone().zip(self.lines.chunks_exact(self.pitch).map(|line| &line[..self.length]))
+impl<'a, T: FftNum + Pod> StripLines<'a, T> {
+    /// Room for up to `width` lines.
+    pub fn new(memory: &Memory, plan: &'a dyn Fft<T>, width: usize) -> Result<Self> {
+        let (length, size) = (plan.len(), size_of::<Complex<T>>());
+        let pitch = length + if (length * size).is_multiple_of(CRITICAL_BYTES) { CACHE_LINE / size } else { 0 };
+        let fft_scratch = ScratchSlice::new(memory, plan.get_inplace_scratch_len())?;
+        Ok(Self { plan, elements: ScratchSlice::new(memory, width * pitch)?, fft_scratch, length, pitch })
     }
 
-    fn load(&mut self) {
-        let whole = self.length / BAND * BAND;
-        (0..whole).step_by(BAND).for_each(|top| self.load_rows::<BAND>(top));
-        (whole..self.length).for_each(|top| self.load_rows::<1>(top));
+    pub fn lines(&self) -> impl Iterator<Item = &[Complex<T>]> {
+        self.elements.chunks_exact(self.pitch).map(|line| &line[..self.length])
     }
 
-    fn store(&self) {
-        let whole = self.length / BAND * BAND;
-        (0..whole).step_by(BAND).for_each(|top| self.store_rows::<BAND>(top));
-        (whole..self.length).for_each(|top| self.store_rows::<1>(top));
-    }
-
-    fn load_rows<const N: usize>(&mut self, top: usize) {
-        let rows: [&[E]; N] = std::array::from_fn(|row| self.array.slice(self.visit(top + row)));
-        for (column, line) in self.lines.chunks_exact_mut(self.pitch).enumerate() {
-            line[top..top + N].iter_mut().zip(&rows).for_each(|(element, row)| *element = row[column]);
+    /// Fills the first `width` lines with the transforms of a strip's columns. Its rows lie `row_pitch` apart.
+    pub fn load_and_transform<'r>(&mut self, width: usize, row_pitch: usize, row: impl Fn(usize) -> &'r [Complex<T>]) {
+        let (length, pitch, whole_bands) = (self.length, self.pitch, self.length / BAND * BAND);
+        let lines = &mut self.elements[..width * pitch];
+        for top in (0..whole_bands).step_by(BAND) {
+            load_rows::<_, BAND>(std::array::from_fn(|index| row(top + index)), row_pitch, top, lines, pitch);
+        }
+        (whole_bands..length).for_each(|top| load_rows([row(top)], row_pitch, top, lines, pitch));
+        if pitch == length {
+            self.plan.process_with_scratch(lines, &mut self.fft_scratch);
+        } else {
+            for line in lines.chunks_exact_mut(pitch) {
+                self.plan.process_with_scratch(&mut line[..length], &mut self.fft_scratch);
+            }
         }
     }
 
-    fn store_rows<const N: usize>(&self, top: usize) {
-        let mut rows: [&mut [E]; N] = std::array::from_fn(|row| self.array.slice_mut(self.visit(top + row)));
-        for (column, line) in self.lines.chunks_exact(self.pitch).enumerate() {
+    fn store(&self, strip: &mut Strip<Complex<T>>) {
+        let whole_bands = self.length / BAND * BAND;
+        (0..whole_bands).step_by(BAND).for_each(|top| self.store_rows::<BAND>(strip, top));
+        (whole_bands..self.length).for_each(|top| self.store_rows::<1>(strip, top));
+    }
+
+    fn store_rows<const N: usize>(&self, strip: &mut Strip<Complex<T>>, top: usize) {
+        let (width, row_pitch) = (strip.width(), strip.pitch());
+        let mut rows = strip.rows_mut::<N>(top);
+        rows.iter().for_each(|row| prefetch_ahead(row, row_pitch));
+        for (column, line) in (0..width).zip(self.elements.chunks_exact(self.pitch)) {
             line[top..top + N].iter().zip(&mut rows).for_each(|(element, row)| row[column] = *element);
         }
     }
+}
 
-    /// Where a row lies in the array. Asks for a later one to be fetched.
-    #[inline(always)]
-    fn visit(&self, row: usize) -> Range<usize> {
-        let start = (self.first_row + row) * self.inner + self.columns.start;
-        self.array.prefetch::<E>(start + AHEAD * self.inner, STRIP_BYTES + CACHE_LINE);
-        start..start + self.columns.len()
+/// Copies `rows` to the positions from `top` on of lines that lie `pitch` apart.
+#[inline(always)]
+fn load_rows<E: Copy, const N: usize>(rows: [&[E]; N], row_pitch: usize, top: usize, lines: &mut [E], pitch: usize) {
+    rows.iter().for_each(|row| prefetch_ahead(row, row_pitch));
+    for (column, line) in lines.chunks_exact_mut(pitch).enumerate() {
+        line[top..top + N].iter_mut().zip(&rows).for_each(|(element, row)| *element = row[column]);
     }
+}
+
+#[inline(always)]
+fn prefetch_ahead<E>(row: &[E], row_pitch: usize) {
+    prefetch(row.as_ptr().wrapping_add(AHEAD * row_pitch), STRIP_BYTES + CACHE_LINE);
 }

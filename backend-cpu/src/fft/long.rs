@@ -6,22 +6,22 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ndkeel_core::Result;
 use ndkeel_core::backend::Memory;
 use num_complex::{Complex, Complex64};
 use num_traits::AsPrimitive;
 use rustfft::{Fft, FftDirection, FftNum};
 
-use super::columns;
-use super::plans::{Plan, Plans};
+use super::columns::{self, StripLines};
+use super::cost;
+use super::plans::{FftPlan, FftPlanCache};
 use crate::dispatch::vectorised;
-use crate::parallel::{self, nth, pieces};
-use crate::raw::Region;
+use crate::parallel::{self, Chunks, SplitOff};
 
-/// The fewest complex elements in a transform that is shared.
+/// The fewest complex elements in a transform that threads share.
 const SHORTEST: usize = 1 << 18;
-/// From this many transforms on, each thread has its own. It must not depend on the pool, or the bits would.
+/// From this many transforms on, each thread has its own. This must not depend on the pool, or the bits would.
 const ENOUGH_ROWS: usize = 8;
 /// A matrix with fewer rows would have too few strips in the second pass.
 const FEWEST_ROWS: usize = 128;
@@ -29,24 +29,24 @@ const FEWEST_ROWS: usize = 128;
 const RUN: usize = 32;
 
 /// A transform of `rows × columns` complex elements.
-pub struct Long<'a, T> {
+pub struct LongFft<'a, T> {
     memory: &'a Memory,
     direction: FftDirection,
     rows: usize,
     columns: usize,
-    plans: [Arc<Plan<dyn Fft<T>>>; 2],
-    /// Of twice the length, which is that of a real signal.
+    plans: [Arc<FftPlan<dyn Fft<T>>>; 2],
+    /// Their order is twice the length, which is the length of a real signal.
     roots: Roots,
 }
 
-impl<'a, T: FftNum + Pod> Long<'a, T>
+impl<'a, T: FftNum + Pod> LongFft<'a, T>
 where
     f64: AsPrimitive<T>,
 {
-    /// For `count` transforms of `length`, if they are few and long, and that is the product of two large factors.
+    /// Plans `count` transforms, if they are few and long, and `length` is the product of two large factors.
     pub fn plan(
         memory: &'a Memory,
-        plans: &Plans,
+        plans: &FftPlanCache,
         [count, length]: [usize; 2],
         direction: FftDirection,
     ) -> Result<Option<Self>> {
@@ -61,57 +61,56 @@ where
         Ok(Some(Self { memory, direction, rows, columns, plans, roots: Roots::new(2 * length, direction) }))
     }
 
-    /// `signal` and `spectrum` must not overlap.
-    pub fn complex(&self, signal: Region, spectrum: Region) -> Result<()> {
+    pub fn complex(&self, signal: &[Complex<T>], spectrum: &mut [Complex<T>]) -> Result<()> {
         let (&Self { memory, rows, columns, .. }, [first, second]) = (self, &self.plans);
-        columns::for_each_transformed(memory, &*first.transform, signal, [1, rows, columns], &|strip| {
-            for (column, line) in strip.lines() {
-                self.twiddle(line, 2 * column, spectrum.slice_mut(nth(column, rows)));
+        let width = columns::strip_width::<T>(rows, columns);
+        let (strip_cost, out) = (width.saturating_mul(cost(rows)), Chunks::new(spectrum, width * rows));
+        parallel::for_each_part(columns.div_ceil(width), strip_cost, out, &|strips, out| {
+            let mut lines = StripLines::new(memory, &*first.transform, width)?;
+            for (strip, out) in strips.zip(out.elements.chunks_mut(width * rows)) {
+                let (left, width) = (strip * width, out.len() / rows);
+                lines.load_and_transform(width, columns, |row| &signal[row * columns + left..][..width]);
+                for ((column, line), out) in (left..).zip(lines.lines()).zip(out.chunks_exact_mut(rows)) {
+                    self.twiddle(line, 2 * column, out);
+                }
             }
+            Ok(())
         })?;
         columns::transform(memory, &*second.transform, spectrum, [1, columns, rows])
     }
 
-    /// Of a real signal of twice the length, whose even and odd samples pass for real and imaginary parts.
-    pub fn real_forward(&self, signal: Region, spectrum: Region) -> Result<()> {
-        self.complex(signal, spectrum)?;
-        let (first, last) = self.ends(spectrum);
-        (*first, *last) = ((first.re + first.im).into(), (first.re - first.im).into());
-        self.mix_mirrored_bins(spectrum, 0.5.as_())
+    /// Transforms a real signal of twice the length, whose even and odd samples are read as real and imaginary parts.
+    pub fn real_forward(&self, signal: &[T], spectrum: &mut [Complex<T>]) -> Result<()> {
+        let (bins, nyquist) = spectrum.split_at_mut(self.rows * self.columns);
+        self.complex(cast_slice(signal), bins)?;
+        (bins[0], nyquist[0]) = ((bins[0].re + bins[0].im).into(), (bins[0].re - bins[0].im).into());
+        self.mix_mirrored_bins(bins, 0.5.as_())
     }
 
-    /// The reverse, which overwrites `spectrum`.
-    pub fn real_inverse(&self, spectrum: Region, signal: Region) -> Result<()> {
-        let (first, last) = self.ends(spectrum);
-        *first = Complex::new(first.re + last.re, first.re - last.re);
-        self.mix_mirrored_bins(spectrum, T::one())?;
-        self.complex(spectrum, signal)
+    /// The inverse of [`Self::real_forward`]. It overwrites `spectrum`.
+    pub fn real_inverse(&self, spectrum: &mut [Complex<T>], signal: &mut [T]) -> Result<()> {
+        let (bins, nyquist) = spectrum.split_at_mut(self.rows * self.columns);
+        bins[0] = Complex::new(bins[0].re + nyquist[0].re, bins[0].re - nyquist[0].re);
+        self.mix_mirrored_bins(bins, T::one())?;
+        self.complex(bins, cast_slice_mut(signal))
     }
 
-    /// The first and the last bin of a real signal.
-    fn ends<'r>(&self, spectrum: Region<'r>) -> (&'r mut Complex<T>, &'r mut Complex<T>) {
-        let (front, last) = spectrum.slice_mut(0..self.rows * self.columns + 1).split_at_mut(self.rows * self.columns);
-        (&mut front[0], &mut last[0])
-    }
-
-    /// Converts the inner bins between those of a real signal and those of the complex one that it passes for.
-    fn mix_mirrored_bins(&self, spectrum: Region, scale: T) -> Result<()> {
-        let length = self.rows * self.columns;
+    /// Converts all bins but the first between those of a real signal and those of the complex one that it is read as.
+    fn mix_mirrored_bins(&self, bins: &mut [Complex<T>], scale: T) -> Result<()> {
+        let pairs = (bins.len() - 1) / 2;
         let quarter_turn = if self.direction == FftDirection::Forward { -Complex::<T>::i() } else { Complex::i() };
         let mix = |root: Complex<T>, low: Complex<T>, high: Complex<T>| {
             let (even, odd) = (low + high.conj(), (low - high.conj()) * root);
             ((even + odd).scale(scale), (even - odd).conj().scale(scale))
         };
-        if length.is_multiple_of(2) {
-            let middle = &mut spectrum.slice_mut::<Complex<T>>(nth(length / 2, 1))[0];
-            *middle = middle.conj().scale(scale + scale);
-        }
+        let (low, rest) = bins[1..].split_at_mut(pairs);
+        let (middle, high) = rest.split_at_mut(rest.len() - pairs);
+        middle.iter_mut().for_each(|middle| *middle = middle.conj().scale(scale + scale));
         let steps = self.run(1);
-        parallel::for_each_range((length - 1) / 2 / RUN + 1, 16 * RUN, &|runs| {
-            for bins in pieces(1 + runs.start * RUN..length.div_ceil(2).min(1 + runs.end * RUN), RUN) {
-                let first = quarter_turn * self.roots.get(bins.start);
-                let highs = spectrum.slice_mut(length + 1 - bins.end..length + 1 - bins.start).iter_mut().rev();
-                for ((low, high), step) in spectrum.slice_mut(bins).iter_mut().zip(highs).zip(steps) {
+        parallel::for_each_part(pairs / RUN + 1, 16 * RUN, MirroredBins { low, high }, &|runs, bins| {
+            for ((run, lows), highs) in runs.zip(bins.low.chunks_mut(RUN)).zip(bins.high.rchunks_mut(RUN)) {
+                let first = quarter_turn * self.roots.get(1 + run * RUN);
+                for ((low, high), step) in lows.iter_mut().zip(highs.iter_mut().rev()).zip(steps) {
                     (*low, *high) = mix(first * step, *low, *high);
                 }
             }
@@ -135,8 +134,24 @@ where
         );
     }
 
+    /// The first [`RUN`] powers of root `step`.
     fn run(&self, step: usize) -> [Complex<T>; RUN] {
         std::array::from_fn(|index| self.roots.get(index * step))
+    }
+}
+
+/// Bins that pair up from the outside in: the first of `low` with the last of `high`. A work item is [`RUN`] pairs.
+struct MirroredBins<'a, T> {
+    low: &'a mut [Complex<T>],
+    high: &'a mut [Complex<T>],
+}
+
+impl<T: Send> SplitOff for MirroredBins<'_, T> {
+    fn split_off(&mut self, at: usize) -> Self {
+        let (low, high);
+        (self.low, low) = std::mem::take(&mut self.low).split_at_mut(at * RUN);
+        (high, self.high) = std::mem::take(&mut self.high).split_at_mut(low.len());
+        Self { low, high }
     }
 }
 

@@ -14,18 +14,18 @@ use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
 const MAX_PLANS: usize = 32;
-/// The newest plan stays even if it is larger.
+/// The most that the cached plans hold together. The newest stays even if it is larger.
 const MAX_BYTES: usize = 256 << 20;
 
 /// A transform, which counts against the budget until both the cache and its users have let go of it.
-pub struct Plan<F: ?Sized> {
+pub struct FftPlan<F: ?Sized> {
     pub transform: Arc<F>,
     _charge: Charge,
 }
 
 /// The plans used most recently. The planners themselves are not kept, since they never forget a length.
 #[derive(Default)]
-pub struct Plans {
+pub struct FftPlanCache {
     /// The most recent first.
     entries: Mutex<VecDeque<Entry>>,
 }
@@ -36,16 +36,16 @@ struct Entry {
     plan: Arc<dyn Any + Send + Sync>,
 }
 
-impl Plans {
-    pub fn complex<T: FftNum>(&self, memory: &Memory, n: usize, way: FftDirection) -> Result<Arc<Plan<dyn Fft<T>>>> {
+impl FftPlanCache {
+    pub fn complex<T: FftNum>(&self, memory: &Memory, n: usize, way: FftDirection) -> Result<Arc<FftPlan<dyn Fft<T>>>> {
         self.get(memory, n, way, footprint::<T>(n), || FftPlanner::new().plan_fft(n, way))
     }
 
-    pub fn real_forward<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<Plan<dyn RealToComplex<T>>>> {
+    pub fn real_forward<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<FftPlan<dyn RealToComplex<T>>>> {
         self.get(memory, n, FftDirection::Forward, real_footprint::<T>(n), || RealFftPlanner::new().plan_fft_forward(n))
     }
 
-    pub fn real_inverse<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<Plan<dyn ComplexToReal<T>>>> {
+    pub fn real_inverse<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<FftPlan<dyn ComplexToReal<T>>>> {
         self.get(memory, n, FftDirection::Inverse, real_footprint::<T>(n), || RealFftPlanner::new().plan_fft_inverse(n))
     }
 
@@ -60,7 +60,7 @@ impl Plans {
         direction: FftDirection,
         bytes: usize,
         build: impl FnOnce() -> Arc<F>,
-    ) -> Result<Arc<Plan<F>>> {
+    ) -> Result<Arc<FftPlan<F>>> {
         let key = (TypeId::of::<F>(), length, direction);
         let cached = self.entries.lock().iter().find(|entry| entry.key == key).map(|entry| entry.plan.clone());
         // Not under the lock: reserving may call `clear`, and planning is slow.
@@ -70,7 +70,7 @@ impl Plans {
                 let charge = memory.reserve_cached(bytes)?;
                 // rustfft aborts if it cannot allocate, and transforms a convolution's kernel in copies of its own.
                 let _claim = memory.with_room(|| Claim::memory(bytes.saturating_mul(2)))?;
-                Arc::new(Plan { _charge: charge, transform: build() })
+                Arc::new(FftPlan { _charge: charge, transform: build() })
             }
         };
 
@@ -85,7 +85,7 @@ impl Plans {
     }
 }
 
-impl fmt::Debug for Plans {
+impl fmt::Debug for FftPlanCache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} plans", self.entries.lock().len())
     }
@@ -93,7 +93,7 @@ impl fmt::Debug for Plans {
 
 /// An estimate from above of the bytes in a complex plan, which rustfft does not tell.
 ///
-/// Small factors need about a twiddle for each element. What is left of the length goes through a convolution of up to
+/// Small factors need about a twiddle for each element. The product of the others goes through a convolution of up to
 /// three times its size, with a kernel and twiddles of its own.
 fn footprint<T>(length: usize) -> usize {
     let mut rough = length;

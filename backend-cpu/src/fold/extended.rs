@@ -6,16 +6,15 @@
 use std::num::Wrapping;
 use std::ops::{Add, Mul, Neg, RangeInclusive};
 
-use bytemuck::Pod;
-use num_complex::Complex;
+use num_complex::Complex64;
 
 use super::wide::Widen;
 
 /// Products of this size are so far from the ends of `f64` that their errors are exact, and their sums finite.
 const SAFE: RangeInclusive<f64> = 1e-200..=1e200;
 
-/// An element that can be multiplied.
-pub trait Factor: Pod + Send + Sync {
+/// A [widened](Widen::Wide) element, which is extended further to be multiplied.
+pub trait Multiplicand {
     type Carried: Mul<Output = Self::Carried> + Copy + Send + Sync;
     const ONE: Self::Carried;
 
@@ -89,7 +88,7 @@ impl Mul for Extended {
     }
 }
 
-/// For the results of [`Mul`], which are in range.
+/// Adds only results of [`Mul`], which are in range.
 impl Add for Extended {
     type Output = Self;
 
@@ -121,7 +120,7 @@ impl Neg for Extended {
     }
 }
 
-/// Each part has its own exponent, so that the smaller one survives.
+/// A complex number whose parts each have their own exponent, so that the smaller one survives.
 #[derive(Clone, Copy, PartialEq)]
 pub struct ExtendedComplex {
     re: Extended,
@@ -145,53 +144,48 @@ impl Mul for ExtendedComplex {
     }
 }
 
-/// Serves `i64` too: wrapping arithmetic gives the same bits.
-impl Factor for u64 {
-    type Carried = Wrapping<u64>;
-    const ONE: Wrapping<u64> = Wrapping(1);
+/// Integer products wrap, and need no extension.
+impl Multiplicand for Wrapping<u64> {
+    type Carried = Self;
+    const ONE: Self = Wrapping(1);
 
     #[inline(always)]
-    fn extend(self) -> Wrapping<u64> {
-        Wrapping(self)
+    fn extend(self) -> Self {
+        self
     }
 
     #[inline(always)]
-    fn round(carried: Wrapping<u64>) -> Self {
-        carried.0
+    fn round(carried: Self) -> Self {
+        carried
     }
 }
 
-macro_rules! float_factors {
-    ($($real:ty),+) => {$(
-        impl Factor for $real {
-            type Carried = Extended;
-            const ONE: Extended = Extended::of(1.0);
+impl Multiplicand for f64 {
+    type Carried = Extended;
+    const ONE: Extended = Extended::of(1.0);
 
-            #[inline(always)]
-            fn extend(self) -> Extended {
-                Extended::of(self.widen())
-            }
+    #[inline(always)]
+    fn extend(self) -> Extended {
+        Extended::of(self)
+    }
 
-            #[inline(always)]
-            fn round(carried: Extended) -> Self {
-                Self::narrow(carried.value())
-            }
-        }
-
-        impl Factor for Complex<$real> {
-            type Carried = ExtendedComplex;
-            const ONE: ExtendedComplex = ExtendedComplex::ONE;
-
-            #[inline(always)]
-            fn extend(self) -> ExtendedComplex {
-                ExtendedComplex { re: self.re.extend(), im: self.im.extend() }
-            }
-
-            #[inline(always)]
-            fn round(carried: ExtendedComplex) -> Self {
-                Self::new(Factor::round(carried.re), Factor::round(carried.im))
-            }
-        }
-    )+};
+    #[inline(always)]
+    fn round(carried: Extended) -> Self {
+        carried.value()
+    }
 }
-float_factors!(f32, f64);
+
+impl Multiplicand for Complex64 {
+    type Carried = ExtendedComplex;
+    const ONE: ExtendedComplex = ExtendedComplex::ONE;
+
+    #[inline(always)]
+    fn extend(self) -> ExtendedComplex {
+        ExtendedComplex { re: self.re.extend(), im: self.im.extend() }
+    }
+
+    #[inline(always)]
+    fn round(carried: ExtendedComplex) -> Self {
+        Self::new(carried.re.value(), carried.im.value())
+    }
+}

@@ -1,8 +1,8 @@
 //! Reductions and running totals.
 
 mod extended;
-mod folders;
 mod reduce;
+mod reducers;
 mod scan;
 mod wide;
 

@@ -1,4 +1,4 @@
-//! Folding axes away.
+//! Reductions over the trailing axes.
 //!
 //! Outputs are computed a block at a time. The folded positions are halved until a leaf is left, which gives pairwise
 //! accuracy along any axis. The tree depends on the shape alone, whichever threads run its branches.
@@ -6,64 +6,63 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{self, Fold};
 use smallvec::{SmallVec, smallvec};
 
-use super::folders::{CHAIN, Extreme, ExtremeAt, Folder, LANES, Product, Sum};
-use super::wide::with_widening_type;
-use crate::dispatch::{unsupported, vectorised, with_type};
-use crate::interpreter::{Machine, Plan, TILE};
-use crate::parallel::{self, piece, pieces};
-use crate::raw::Region;
-use crate::walk::{Grid, Tile, fastest_axis};
+use super::reducers::{CHAIN, Extreme, ExtremeAt, LANES, ProductReducer, Reducer, SumReducer};
+use crate::dispatch::{vectorised, with_type};
+use crate::interpreter::{Interpreter, TILE, TileProgram};
+use crate::parallel::{self, Chunks, piece, pieces};
+use crate::raw::{BoundExpression, DenseOutput};
+use crate::walk::{Grid, GridTile, fastest_axis};
 
 /// Where outputs are too few to fill this many lanes, several rows lie side by side.
 const SIDE_BY_SIDE: usize = 128;
 
-pub fn reduce(job: &job::Reduce) -> Result<()> {
-    let dtype = job.values.program.dtype();
-    match job.fold {
-        Fold::Sum => with_widening_type!(dtype, T => run::<Sum<T>>(job)),
-        Fold::Product => with_widening_type!(dtype, T => run::<Product<T>>(job)),
-        Fold::Max => with_type!(dtype, T in ordered => run::<Extreme<T, true>>(job)),
-        Fold::Min => with_type!(dtype, T in ordered => run::<Extreme<T, false>>(job)),
-        Fold::ArgMax => with_type!(dtype, T in ordered => run::<ExtremeAt<T, true>>(job)),
-        Fold::ArgMin => with_type!(dtype, T in ordered => run::<ExtremeAt<T, false>>(job)),
-        other => Err(unsupported(other)),
-    }
+pub fn reduce(job: &job::Reduce, values: BoundExpression, out: DenseOutput) -> Result<()> {
+    let dtype = values.program.dtype();
+    let run: fn(&BoundExpression, usize, DenseOutput) -> Result<()> = match job.fold {
+        Fold::Sum => with_type!(dtype, T in sums => reduce_by::<SumReducer<T>>),
+        Fold::Product => with_type!(dtype, T in sums => reduce_by::<ProductReducer<T>>),
+        Fold::Max => with_type!(dtype, T in ordered => reduce_by::<Extreme<T, true>>),
+        Fold::Min => with_type!(dtype, T in ordered => reduce_by::<Extreme<T, false>>),
+        Fold::ArgMax => with_type!(dtype, T in ordered => reduce_by::<ExtremeAt<T, true>>),
+        Fold::ArgMin => with_type!(dtype, T in ordered => reduce_by::<ExtremeAt<T, false>>),
+    };
+    run(&values, job.kept, out)
 }
 
-fn run<F: Folder>(job: &job::Reduce) -> Result<()> {
-    let tree = Tree::<F> { schedule: Schedule::new(job, F::COMMUTES)?, folder: PhantomData };
+fn reduce_by<F: Reducer>(values: &BoundExpression, kept_axes: usize, out: DenseOutput) -> Result<()> {
+    let tree = ReductionTree::<F> { schedule: Schedule::new(values, kept_axes, F::COMMUTES)?, reducer: PhantomData };
     let Schedule { ref plan, outputs, length, block, .. } = tree.schedule;
-    let out = Region::of(&job.out)?;
-    parallel::for_each_range(outputs.div_ceil(block), (block * length).saturating_mul(plan.cost()), &|blocks| {
+    let block_cost = (block * length).saturating_mul(plan.cost());
+    let out = Chunks::new(out.into_elements(), block * size_of::<F::Output>());
+    parallel::for_each_part(outputs.div_ceil(block), block_cost, out, &|blocks, out| {
         let mut worker = Worker::new(plan);
         let mut states: SmallVec<[F::State; 4]> = smallvec![F::identity(); block];
-        for index in blocks {
-            let kept = piece(index, block, outputs);
-            let states = &mut states[..kept.len()];
-            tree.fold(&mut worker, &kept, 0..length, states);
-            out.slice_mut(kept).iter_mut().zip(states).for_each(|(out, state)| *out = F::finish(*state));
+        for (index, out) in blocks.zip(cast_slice_mut::<u8, F::Output>(out.elements).chunks_mut(block)) {
+            let states = &mut states[..out.len()];
+            tree.fold(&mut worker, &piece(index, block, outputs), 0..length, states);
+            out.iter_mut().zip(states).for_each(|(out, state)| *out = F::finish(*state));
         }
         Ok(())
     })
 }
 
-/// Which way the vectors run.
+/// The axes along which the loops are vectorised.
 #[derive(Clone, Copy)]
 enum Direction {
     /// Each row of a tile belongs to one output.
     AlongFolded,
-    /// Each column does, and `stacked` rows are absorbed at a time.
+    /// Each column of a tile belongs to one output, and `stacked` rows are absorbed at a time.
     AlongKept { stacked: usize },
 }
 
-/// How a job is cut up.
+/// How a reduction is cut into blocks of outputs, and leaves of folded positions.
 struct Schedule<'a> {
-    plan: Plan<'a>,
+    plan: TileProgram<'a>,
     direction: Direction,
     outputs: usize,
     /// The values that go into each output.
@@ -75,18 +74,18 @@ struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    fn new(job: &job::Reduce<'a>, commutes: bool) -> Result<Self> {
-        let shape = job.values.shape;
+    fn new(values: &BoundExpression<'a>, kept_axes: usize, commutes: bool) -> Result<Self> {
+        let shape = values.shape;
         let axes: SmallVec<[usize; 6]> = (0..shape.len()).collect();
-        let (kept, folded) = axes.split_at(job.kept);
+        let (kept, folded) = axes.split_at(kept_axes);
         let mut grid = Grid { shape, row_axes: kept, column_axes: folded };
         let (outputs, length) = (grid.rows(), grid.columns());
 
         // An input that is broadcast along the last folded axis is as cheap to read either way.
-        let fastest = (job.values.inputs.iter())
-            .filter(|input| input.strides()[shape.len() - 1] != 0)
-            .filter_map(|input| fastest_axis(shape, input.strides()));
-        let votes_for_kept: isize = fastest.map(|axis| if axis < job.kept { 1 } else { -1 }).sum();
+        let fastest = (values.inputs.iter().map(|input| input.view.strides()))
+            .filter(|strides| strides[shape.len() - 1] != 0)
+            .filter_map(|strides| fastest_axis(shape, strides));
+        let votes_for_kept: isize = fastest.map(|axis| if axis < kept_axes { 1 } else { -1 }).sum();
         let (direction, block, leaf) = if votes_for_kept > 0 || (length < CHAIN && outputs >= LANES) {
             (grid.row_axes, grid.column_axes) = (folded, kept);
             let block = outputs.min(TILE);
@@ -97,20 +96,20 @@ impl<'a> Schedule<'a> {
         } else {
             (Direction::AlongFolded, (TILE / length).clamp(1, outputs), TILE)
         };
-        Ok(Self { plan: Plan::new(&job.values, &grid, None)?, direction, outputs, length, block, leaf })
+        Ok(Self { plan: TileProgram::new(values, &grid, None)?, direction, outputs, length, block, leaf })
     }
 }
 
-/// What one thread reuses from leaf to leaf.
+/// The registers and buffers that one thread reuses from leaf to leaf.
 struct Worker<'a, S> {
-    machine: Machine<'a>,
+    interpreter: Interpreter<'a>,
     /// Room for states, at most one vector for each level of the tree.
     spares: Vec<Vec<S>>,
 }
 
 impl<'a, S: Copy> Worker<'a, S> {
-    fn new(plan: &'a Plan<'a>) -> Self {
-        Self { machine: Machine::new(plan), spares: Vec::new() }
+    fn new(plan: &'a TileProgram<'a>) -> Self {
+        Self { interpreter: Interpreter::new(plan), spares: Vec::new() }
     }
 
     /// Lends `body` room for `len` states, with arbitrary values such as `filler`.
@@ -122,18 +121,20 @@ impl<'a, S: Copy> Worker<'a, S> {
     }
 }
 
-struct Tree<'a, F> {
+struct ReductionTree<'a, F> {
     schedule: Schedule<'a>,
-    folder: PhantomData<fn() -> F>,
+    reducer: PhantomData<fn() -> F>,
 }
 
-impl<F: Folder> Tree<'_, F> {
+impl<F: Reducer> ReductionTree<'_, F> {
     /// Sets the states of the outputs `kept` to their values at the positions `folded`, combined.
     fn fold(&self, worker: &mut Worker<F::State>, kept: &Range<usize>, folded: Range<usize>, states: &mut [F::State]) {
         let Schedule { ref plan, direction, leaf, .. } = self.schedule;
         if folded.len() <= leaf {
             return match direction {
-                Direction::AlongFolded => Self::fold_rows(worker, Tile { rows: kept.clone(), columns: folded }, states),
+                Direction::AlongFolded => {
+                    Self::fold_rows(worker, GridTile { rows: kept.clone(), columns: folded }, states)
+                }
                 Direction::AlongKept { stacked } => self.fold_columns(worker, kept, folded, stacked, states),
             };
         }
@@ -153,8 +154,8 @@ impl<F: Folder> Tree<'_, F> {
         });
     }
 
-    fn fold_rows(worker: &mut Worker<F::State>, tile: Tile, states: &mut [F::State]) {
-        let rows = cast_slice(worker.machine.evaluate(&tile)).chunks_exact(tile.columns.len());
+    fn fold_rows(worker: &mut Worker<F::State>, tile: GridTile, states: &mut [F::State]) {
+        let rows = cast_slice(worker.interpreter.evaluate(&tile)).chunks_exact(tile.columns.len());
         vectorised(
             #[inline(always)]
             || {
@@ -177,7 +178,8 @@ impl<F: Folder> Tree<'_, F> {
         worker.with_spare(stacked * width, F::identity(), |worker, lanes| {
             lanes.fill(F::identity());
             for rows in pieces(folded, height) {
-                let values = cast_slice(worker.machine.evaluate(&Tile { rows: rows.clone(), columns: kept.clone() }));
+                let values =
+                    cast_slice(worker.interpreter.evaluate(&GridTile { rows: rows.clone(), columns: kept.clone() }));
                 vectorised(
                     #[inline(always)]
                     || {

@@ -3,20 +3,17 @@
 //! The values are written to the output and accumulated there. Sums are compensated, so their error does not grow
 //! with the length. A few long sums are cut into segments, which are linked by the totals of those before them.
 
-use std::ops::Range;
-
-use bytemuck::{Pod, Zeroable};
-use ndkeel_core::Result;
+use bytemuck::{Zeroable, cast_slice_mut};
 use ndkeel_core::backend::Memory;
 use ndkeel_core::backend::job::{self, Fold};
+use ndkeel_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use super::extended::Factor;
-use super::wide::{Widen, with_widening_type};
-use crate::dispatch::{unsupported, vectorised, with_type};
-use crate::parallel::{self, nth, piece};
-use crate::raw::{Region, Scratch};
-use crate::walk::dense_strides;
+use super::extended::Multiplicand;
+use super::wide::Widen;
+use crate::dispatch::{vectorised, with_type};
+use crate::parallel::{self, SplitOff};
+use crate::raw::{BoundExpression, DenseOutput, ScratchSlice, Strip, Strips};
 
 /// The most columns that advance together.
 const STRIP: usize = 512;
@@ -24,29 +21,30 @@ const STRIP: usize = 512;
 const FEW_STRIPS: usize = 8;
 /// The elements in a segment.
 const SEGMENT: usize = 1 << 17;
-/// Each element waits for the one before it.
+/// The cost of an element, which has to wait for the one before it.
 const COST: usize = 4;
 
-pub fn scan(job: &job::Scan) -> Result<()> {
-    let ([outer, length, inner], out) = (job.out.dims(), Region::of(&job.out)?);
-    crate::map::evaluate(&job.values, out, &dense_strides(job.values.shape))?;
-    let width = inner.min(STRIP);
-    let strips = Strips { out, count: outer * inner.div_ceil(width), length, inner, width };
+pub fn scan(job: &job::Scan, values: BoundExpression, out: DenseOutput) -> Result<()> {
+    parallel::prepare_for(job.out.size());
+    let (shape, dtype, out) = (job.out.dims(), out.dtype, out.into_elements());
+    crate::map::evaluate_dense(&values, out)?;
     match job.fold {
-        Fold::Sum => with_widening_type!(job.out.dtype(), T => strips.add::<T>(job.memory)),
-        Fold::Product => with_widening_type!(job.out.dtype(), T => strips.multiply::<T>()),
-        other => Err(unsupported(other)),
+        Fold::Sum => with_type!(dtype, T in sums => running_sum::<T>(cast_slice_mut(out), shape, job.memory)),
+        Fold::Product => with_type!(dtype, T in sums => running_product::<T>(cast_slice_mut(out), shape)),
+        Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin => {
+            Err(Error::new(ErrorKind::Internal, "a scan must be a sum or a product"))
+        }
     }
 }
 
 /// A running sum, and by how much rounding has made it too large.
 #[derive(Clone, Copy)]
-struct Total<T: Widen> {
+struct CompensatedSum<T: Widen> {
     sum: T::Wide,
     excess: T::Wide,
 }
 
-impl<T: Widen> Total<T> {
+impl<T: Widen> CompensatedSum<T> {
     /// Sums start from −0, which unlike +0 changes nothing that is added to it.
     fn new() -> Self {
         Self { sum: -T::Wide::zeroed(), excess: T::Wide::zeroed() }
@@ -72,113 +70,101 @@ impl<T: Widen> Total<T> {
     }
 }
 
-/// The output, as strips of up to `width` neighbouring columns.
-struct Strips<'a> {
-    out: Region<'a>,
-    count: usize,
-    length: usize,
-    inner: usize,
-    width: usize,
+fn running_product<T: Widen<Wide: Multiplicand>>(values: &mut [T], shape: [usize; 3]) -> Result<()> {
+    scan_columns(
+        values,
+        shape,
+        T::Wide::ONE,
+        #[inline(always)]
+        |product, value: &mut T| {
+            *product = *product * value.widen().extend();
+            *value = T::narrow(T::Wide::round(*product));
+        },
+    )
 }
 
-impl Strips<'_> {
-    fn multiply<T: Factor>(&self) -> Result<()> {
-        self.for_each(
-            T::ONE,
-            #[inline(always)]
-            |product, value: &mut T| {
-                *product = *product * value.extend();
-                *value = T::round(*product);
-            },
-        )
+fn running_sum<T: Widen>(values: &mut [T], shape @ [_, length, inner]: [usize; 3], memory: &Memory) -> Result<()> {
+    let (mut strips, width) = (Strips::new(values, shape, STRIP), inner.min(STRIP));
+    if strips.len() < FEW_STRIPS && length * width >= 4 * SEGMENT {
+        return strips.try_for_each(|strip| sum_in_segments(strip, SEGMENT / width, memory));
     }
+    scan_columns(values, shape, CompensatedSum::<T>::new(), |total, value: &mut T| {
+        total.add(*value);
+        *value = T::narrow(total.value());
+    })
+}
 
-    fn add<T: Widen>(&self, memory: &Memory) -> Result<()> {
-        if self.count < FEW_STRIPS && self.length * self.width >= 4 * SEGMENT {
-            return (0..self.count).try_for_each(|strip| self.add_in_segments::<T>(strip, memory));
-        }
-        self.for_each(Total::<T>::new(), |total, value: &mut T| {
+/// Every segment of `height` rows is summed from zero, and then its carry is added to each of those sums. The next
+/// carry is the last result, so the results cannot fall, or rise at a zero, from one segment to the next.
+fn sum_in_segments<T: Widen>(mut strip: Strip<T>, height: usize, memory: &Memory) -> Result<()> {
+    let (width, mut segments) = (strip.width(), Vec::new());
+    while strip.height() > height {
+        let later = strip.split_off(height);
+        segments.push(std::mem::replace(&mut strip, later));
+    }
+    segments.push(strip);
+    let mut carries = ScratchSlice::<[T::Wide; 2]>::new(memory, segments.len() * width)?;
+    let pack = |total: CompensatedSum<T>| [total.sum, total.excess];
+    let unpack = |[sum, excess]: [_; 2]| CompensatedSum::<T> { sum, excess };
+
+    // A segment's carry is first the total of the segment before it, and then that of all before it.
+    let (first, later) = carries.split_at_mut(width);
+    first.fill(pack(CompensatedSum::new()));
+    segments.par_iter_mut().zip(later.par_chunks_mut(width)).for_each(|(segment, carries)| {
+        let mut totals = vec![CompensatedSum::new(); width];
+        advance(segment, &mut totals, |total, value: &mut T| total.add(*value));
+        carries.iter_mut().zip(totals).for_each(|(carry, total)| *carry = pack(total));
+    });
+    for index in width..carries.len() {
+        carries[index] = pack(unpack(carries[index - width]).carried_past(unpack(carries[index])));
+    }
+    segments.par_iter_mut().zip(carries.par_chunks(width)).for_each(|(segment, carries)| {
+        let mut states: Vec<_> = carries.iter().map(|&carry| (unpack(carry), CompensatedSum::new())).collect();
+        advance(segment, &mut states, |(carry, total), value: &mut T| {
             total.add(*value);
-            *value = T::narrow(total.value());
-        })
-    }
-
-    /// Every segment is summed from zero, and then its carry is added to each of those sums. The next carry is the
-    /// last result, so the results cannot fall, or rise at a zero, from one segment to the next.
-    fn add_in_segments<T: Widen>(&self, strip: usize, memory: &Memory) -> Result<()> {
-        let (height, width) = (SEGMENT / self.width, self.width);
-        let segments = self.length.div_ceil(height);
-        let rows = |segment| piece(segment, height, self.length);
-        let mut carries = Scratch::<[T::Wide; 2]>::new(memory, segments * width)?;
-        let (pack, unpack) =
-            (|total: Total<T>| [total.sum, total.excess], |[sum, excess]: [_; 2]| Total::<T> { sum, excess });
-
-        // Each segment's own total goes to the next, which then adds what came before.
-        let (first, later) = carries.split_at_mut(width);
-        first.fill(pack(Total::new()));
-        later.par_chunks_mut(width).enumerate().for_each(|(segment, carries)| {
-            let mut totals = vec![Total::new(); width];
-            self.advance(strip, rows(segment), &mut totals, |total, value: &mut T| total.add(*value));
-            carries.iter_mut().zip(totals).for_each(|(carry, total)| *carry = pack(total));
+            *value = T::narrow(carry.carried_past(*total).sum);
         });
-        for index in width..carries.len() {
-            carries[index] = pack(unpack(carries[index - width]).carried_past(unpack(carries[index])));
+    });
+    Ok(())
+}
+
+/// Takes a state for every column of `[outer, length, inner]` from `start` through all the column's values.
+fn scan_columns<T: Send, S: Copy + Sync>(
+    values: &mut [T],
+    shape @ [_, length, inner]: [usize; 3],
+    start: S,
+    step: impl Fn(&mut S, &mut T) + Copy + Sync,
+) -> Result<()> {
+    let (strips, width) = (Strips::new(values, shape, STRIP), inner.min(STRIP));
+    parallel::for_each_part(strips.len(), length * width * COST, strips, &|_, strips| {
+        let mut states = vec![start; width];
+        for mut strip in strips {
+            states.fill(start);
+            advance(&mut strip, &mut states, step);
         }
-        let carries = &*carries;
-        parallel::for_each_range(segments, SEGMENT * COST, &|segments| {
-            for segment in segments {
-                let start = |&carry| (unpack(carry), Total::new());
-                let mut states: Vec<_> = carries[nth(segment, width)].iter().map(start).collect();
-                self.advance(strip, rows(segment), &mut states, |(carry, total), value: &mut T| {
-                    total.add(*value);
-                    *value = T::narrow(carry.carried_past(*total).sum);
-                });
-            }
-            Ok(())
-        })
-    }
+        Ok(())
+    })
+}
 
-    /// Takes every column from `start` through all its values.
-    fn for_each<T: Pod, S: Copy + Sync>(&self, start: S, step: impl Fn(&mut S, &mut T) + Copy + Sync) -> Result<()> {
-        parallel::for_each_range(self.count, self.length * self.width * COST, &|strips| {
-            let mut states = vec![start; self.width];
-            for strip in strips {
-                states.fill(start);
-                self.advance(strip, 0..self.length, &mut states, step);
+/// Takes the state of each column of `strip` through its rows.
+fn advance<T, S: Copy>(strip: &mut Strip<T>, states: &mut [S], step: impl Fn(&mut S, &mut T)) {
+    vectorised(
+        #[inline(always)]
+        || {
+            if let Some(column) = strip.as_column_mut() {
+                let mut state = states[0];
+                for value in column {
+                    step(&mut state, value);
+                }
+                states[0] = state;
+                return;
             }
-            Ok(())
-        })
-    }
-
-    /// Takes the state of each column of a strip through `rows`.
-    fn advance<T: Pod, S: Copy>(
-        &self,
-        strip: usize,
-        rows: Range<usize>,
-        states: &mut [S],
-        step: impl Fn(&mut S, &mut T),
-    ) {
-        let across = self.inner.div_ceil(self.width);
-        let (first_row, columns) = (strip / across * self.length, piece(strip % across, self.width, self.inner));
-        vectorised(
-            #[inline(always)]
-            || {
-                if self.inner == 1 {
-                    let mut state = states[0];
-                    for value in self.out.slice_mut(first_row + rows.start..first_row + rows.end) {
-                        step(&mut state, value);
-                    }
-                    states[0] = state;
-                    return;
+            for row in 0..strip.height() {
+                let [values] = strip.rows_mut(row);
+                for (state, value) in states.iter_mut().zip(values) {
+                    step(state, value);
                 }
-                for row in rows {
-                    let start = (first_row + row) * self.inner;
-                    let values = self.out.slice_mut(start + columns.start..start + columns.end);
-                    for (state, value) in states.iter_mut().zip(values) {
-                        step(state, value);
-                    }
-                }
-            },
-        );
-    }
+            }
+        },
+    );
 }

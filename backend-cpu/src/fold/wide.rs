@@ -1,4 +1,4 @@
-//! The types in which sums are carried.
+//! The types in which sums are accumulated.
 
 use std::num::Wrapping;
 
@@ -6,9 +6,9 @@ use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use num_traits::Num;
 
-/// An element that can be added up.
+/// An element that can be summed or multiplied.
 pub trait Widen: Pod + Send + Sync {
-    /// Single precision is carried in double, and integers wrap.
+    /// The accumulator. Single precision is carried in double, and integers wrap.
     type Wide: Num + std::ops::Neg<Output = Self::Wide> + Pod + Send + Sync;
 
     fn widen(self) -> Self::Wide;
@@ -105,13 +105,3 @@ impl Widen for Complex64 {
         Self::new(f64::excess(a.re, b.re, sum.re), f64::excess(a.im, b.im, sum.im))
     }
 }
-
-/// `with_type!` for the types that have sums and products.
-macro_rules! with_widening_type {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_type!($dtype, $T in [
-            I64 | U64: u64, F32: f32, F64: f64, Complex32: num_complex::Complex32, Complex64: num_complex::Complex64
-        ] => $body)
-    };
-}
-pub(super) use with_widening_type;

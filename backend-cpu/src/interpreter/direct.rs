@@ -1,32 +1,37 @@
-//! One operation on dense arrays, which needs neither a plan nor registers.
+//! The fast path for one primitive on dense arrays, which needs no registers.
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::Instruction;
-use ndkeel_core::backend::job::Expression;
 
 use super::kernels;
-use super::plan::arguments;
-use crate::parallel;
-use crate::raw::Region;
+use super::plan::operands;
+use crate::parallel::{self, Chunks};
+use crate::raw::BoundExpression;
 
-/// Writes `values` to `out`, which is dense, if they are of that kind. Says whether they were.
-pub fn evaluate_directly(values: &Expression, out: Region) -> Result<bool> {
+/// Writes `values` to `out` if they are one primitive on dense inputs, and says whether they were.
+pub fn evaluate_directly(values: &BoundExpression, out: &mut [u8]) -> Result<bool> {
     let (&[len], steps) = (values.shape, values.program.steps()) else { return Ok(false) };
     let last = steps[steps.len() - 1];
-    let Some(kernel) = kernels::of(last, steps)? else { return Ok(false) };
-    let mut sources = [None; 3];
-    for (source, argument) in sources.iter_mut().zip(arguments(last.instruction)) {
-        let Instruction::Input(input) = steps[argument].instruction else { return Ok(false) };
-        let (view, region) = (&values.inputs[input], Region::of(&values.inputs[input])?);
-        if view.strides() != [1] || region.shares_allocation(out) {
+    let kernel = match last.instruction {
+        Instruction::Unary(op, a) => kernels::unary(op, steps[a].dtype, last.dtype)?,
+        Instruction::Binary(op, a, _) => kernels::binary(op, steps[a].dtype)?,
+        Instruction::Select(..) => kernels::select(last.dtype),
+        Instruction::Input(_) | Instruction::Scalar(_) | Instruction::Constant(_) | Instruction::Position => {
             return Ok(false);
         }
-        *source = Some((region, view.dtype().size()));
+    };
+    let mut sources: [(&[u8], usize); 3] = Default::default();
+    for (source, operand) in sources.iter_mut().zip(operands(last.instruction)) {
+        let Instruction::Input(index) = steps[operand].instruction else { return Ok(false) };
+        let input = values.inputs[index];
+        if input.view.strides() != [1] {
+            return Ok(false);
+        }
+        *source = (input.elements(), input.view.dtype().size());
     }
-    parallel::for_each_range(len, kernels::cost(last.instruction) + steps.len(), &|range| {
-        let bytes = |size| range.start * size..range.end * size;
-        let arguments = sources.map(|source| source.map_or(&[][..], |(region, size)| region.slice(bytes(size))));
-        kernel(out.slice_mut(bytes(last.dtype.size())), &arguments);
+    let (cost, out) = (kernels::cost(last.instruction) + steps.len(), Chunks::new(out, last.dtype.size()));
+    parallel::for_each_part(len, cost, out, &|range, out| {
+        kernel(out.elements, &sources.map(|(bytes, size)| &bytes[range.start * size..range.end * size]));
         Ok(())
     })?;
     Ok(true)

@@ -8,12 +8,12 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
 /// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
 const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
-/// π likewise, for multiples up to [`SINE_LIMIT`].
+/// π in two parts. The first is short enough to be exact in multiples up to [`SINE_LIMIT`].
 const PI_HIGH: f64 = f64::from_bits(0x4009_21FB_5440_0000);
 const PI_LOW: f64 = f64::from_bits(0x3DE0_B461_1A62_6331);
 /// The largest magnitude for [`sin`] and [`cos`].
 pub const SINE_LIMIT: f32 = (1 << 20) as f32;
-/// Adding this rounds a small number to an integer, and leaves that in the low bits.
+/// Adding this rounds a small number to an integer, and leaves that integer in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const FRACTION_BITS: u32 = 52;
 const BIAS: f64 = 1023.0;
@@ -104,7 +104,7 @@ fn split_exp(x: f64) -> (f64, f64, f64) {
     (k, high, r * r * polynomial(r, SERIES) - low)
 }
 
-/// The even and the odd terms go separately, which halves the chain of dependent operations. `N` is even.
+/// Horner's rule on the even and the odd terms separately, which halves the dependency chain. `N` is even.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
     let (mut even, mut odd) = (coefficients[N - 2], coefficients[N - 1]);

@@ -1,19 +1,19 @@
-//! The loop for each operation and element type.
+//! The loop for each primitive and dtype.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ndkeel_core::backend::{BinaryOp, Instruction, Step, UnaryOp};
+use ndkeel_core::backend::{BinaryOp, Instruction, UnaryOp};
 use ndkeel_core::{DType, Result};
 use num_complex::Complex;
 use num_traits::{AsPrimitive, Zero};
 
 use super::elementary;
-use super::math::{self, Integer};
-use crate::dispatch::{unsupported, vectorised, with_type};
+use super::math::{self, IntegerMath};
+use crate::dispatch::{vectorised, with_type};
 
 /// Fills its first argument from up to three others, which are at least as long.
-pub type Kernel = fn(&mut [u8], &[&[u8]; 3]);
+pub type StepKernel = fn(&mut [u8], &[&[u8]; 3]);
 
-/// A [`Kernel`] that applies a formula to each element. A `scalar` one calls a function that no compiler can
+/// A [`StepKernel`] that applies a formula to each element. A `scalar` one calls a function that no compiler can
 /// vectorise, so one copy of it serves every processor.
 macro_rules! kernel {
     (scalar |$a:ident: $A:ty| $formula:expr) => {
@@ -61,7 +61,7 @@ fn apply2<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], b: &[u8], formula: impl Fn(A
     }
 }
 
-/// Applies `near` to each element, and then `far` to the rare ones that are too large for it.
+/// Applies `near` to each element, and then `far` to the rare ones that are past [`elementary::SINE_LIMIT`].
 fn periodic(out: &mut [u8], a: &[u8], near: impl Fn(f32) -> f32, far: fn(f32) -> f32) {
     let (out, a) = (cast_slice_mut::<_, f32>(out), cast_slice::<_, f32>(a));
     let is_far = |a: f32| a.abs() > elementary::SINE_LIMIT;
@@ -86,24 +86,23 @@ pub fn cost(instruction: Instruction) -> usize {
     use {BinaryOp::*, UnaryOp::*};
     match instruction {
         Instruction::Scalar(_) | Instruction::Constant(_) => 0,
-        Instruction::Unary(Cast | Bitcast | Negate | Abs | Not | Real | Imag | Round | Floor | Ceil | Trunc, _) => 1,
-        Instruction::Unary(Sqrt, _) | Instruction::Binary(Divide, ..) => 4,
-        Instruction::Unary(..) | Instruction::Binary(Remainder | Power | Atan2 | Hypot | Threefry, ..) => 24,
-        _ => 1,
+        Instruction::Input(_) | Instruction::Position | Instruction::Select(..) => 1,
+        Instruction::Unary(op, _) => match op {
+            Cast | Bitcast | Negate | Abs | Not | Real | Imag | Round | Floor | Ceil | Trunc => 1,
+            Sqrt => 4,
+            Exp | Expm1 | Log | Log1p | Log2 | Log10 | Sin | Cos | Tan | Asin | Acos | Atan => 24,
+            Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => 24,
+        },
+        Instruction::Binary(op, ..) => match op {
+            Add | Subtract | Multiply | CopySign | Maximum | Minimum | Complex => 1,
+            And | Or | Xor | ShiftLeft | ShiftRight | Equal | NotEqual | Less | LessEqual => 1,
+            Divide => 4,
+            Remainder | Power | Atan2 | Hypot | Threefry => 24,
+        },
     }
 }
 
-/// The kernel of a step of `program`, unless it computes nothing.
-pub fn of(step: Step, program: &[Step]) -> Result<Option<Kernel>> {
-    match step.instruction {
-        Instruction::Unary(op, a) => unary(op, program[a].dtype, step.dtype).map(Some),
-        Instruction::Binary(op, a, _) => binary(op, program[a].dtype).map(Some),
-        Instruction::Select(..) => select(step.dtype).map(Some),
-        _ => Ok(None),
-    }
-}
-
-fn unary(op: UnaryOp, from: DType, to: DType) -> Result<Kernel> {
+pub fn unary(op: UnaryOp, from: DType, to: DType) -> Result<StepKernel> {
     use UnaryOp::*;
     Ok(match op {
         Cast if to == DType::Bool => with_type!(from, T in ordered => kernel!(|a: T| u8::from(!a.is_zero()))),
@@ -116,49 +115,65 @@ fn unary(op: UnaryOp, from: DType, to: DType) -> Result<Kernel> {
         Not if from == DType::Bool => kernel!(|a: u8| a ^ 1),
         Not => with_type!(from, T in integers => kernel!(|a: T| !a)),
         Negate if from.is_integer() => with_type!(from, T in integers => kernel!(|a: T| a.wrapping_neg())),
+        Negate => with_type!(from, T in reals => kernel!(|a: T| -a)),
         Abs if from.is_integer() => with_type!(from, T in integers => kernel!(|a: T| a.magnitude())),
+        Abs => with_type!(from, T in reals => kernel!(|a: T| a.abs())),
+        Round => with_type!(from, T in reals => kernel!(|a: T| a.round_ties_even())),
+        Floor => with_type!(from, T in reals => kernel!(|a: T| a.floor())),
+        Ceil => with_type!(from, T in reals => kernel!(|a: T| a.ceil())),
+        Trunc => with_type!(from, T in reals => kernel!(|a: T| a.trunc())),
+        Sqrt => with_type!(from, T in reals => kernel!(|a: T| a.sqrt())),
+        Exp => with_type!(from, T in reals => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::exp(a.as_())))),
+        Expm1 => with_type!(from, T in reals => kernel!(scalar |a: T| a.exp_m1())),
+        Log => with_type!(from, T in reals => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::ln(a.as_())))),
+        Log1p => with_type!(from, T in reals => kernel!(scalar |a: T| a.ln_1p())),
+        Log2 => with_type!(from, T in reals => kernel!(scalar |a: T| a.log2())),
+        Log10 => with_type!(from, T in reals => kernel!(scalar |a: T| a.log10())),
         Sin if from == DType::F32 => |out, [a, ..]| periodic(out, a, elementary::sin, f32::sin),
+        Sin => with_type!(from, T in reals => kernel!(scalar |a: T| a.sin())),
         Cos if from == DType::F32 => |out, [a, ..]| periodic(out, a, elementary::cos, f32::cos),
-        _ => return real_function(op, from),
+        Cos => with_type!(from, T in reals => kernel!(scalar |a: T| a.cos())),
+        Tan => with_type!(from, T in reals => kernel!(scalar |a: T| a.tan())),
+        Asin => with_type!(from, T in reals => kernel!(scalar |a: T| a.asin())),
+        Acos => with_type!(from, T in reals => kernel!(scalar |a: T| a.acos())),
+        Atan => with_type!(from, T in reals => kernel!(scalar |a: T| a.atan())),
+        Sinh => with_type!(from, T in reals => kernel!(scalar |a: T| a.sinh())),
+        Cosh => with_type!(from, T in reals => kernel!(scalar |a: T| a.cosh())),
+        Tanh => with_type!(from, T in reals => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::tanh(a.as_())))),
+        // The standard library's formulas for these three overflow early or cancel.
+        Asinh => with_type!(from, T in reals => kernel!(scalar |a: T| libm::Libm::<T>::asinh(a))),
+        Acosh => with_type!(from, T in reals => {
+            kernel!(scalar |a: T| if a < 1.0 { T::NAN } else { libm::Libm::<T>::acosh(a) })
+        }),
+        Atanh => with_type!(from, T in reals => kernel!(scalar |a: T| libm::Libm::<T>::atanh(a))),
     })
 }
 
-fn real_function(op: UnaryOp, dtype: DType) -> Result<Kernel> {
-    use UnaryOp::*;
-    Ok(with_type!(dtype, T in reals => match op {
-        Negate => kernel!(|a: T| -a),
-        Abs => kernel!(|a: T| a.abs()),
-        Round => kernel!(|a: T| a.round_ties_even()),
-        Floor => kernel!(|a: T| a.floor()),
-        Ceil => kernel!(|a: T| a.ceil()),
-        Trunc => kernel!(|a: T| a.trunc()),
-        Sqrt => kernel!(|a: T| a.sqrt()),
-        Exp => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::exp(a.as_()))),
-        Expm1 => kernel!(scalar |a: T| a.exp_m1()),
-        Log => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::ln(a.as_()))),
-        Log1p => kernel!(scalar |a: T| a.ln_1p()),
-        Log2 => kernel!(scalar |a: T| a.log2()),
-        Log10 => kernel!(scalar |a: T| a.log10()),
-        Sin => kernel!(scalar |a: T| a.sin()),
-        Cos => kernel!(scalar |a: T| a.cos()),
-        Tan => kernel!(scalar |a: T| a.tan()),
-        Asin => kernel!(scalar |a: T| a.asin()),
-        Acos => kernel!(scalar |a: T| a.acos()),
-        Atan => kernel!(scalar |a: T| a.atan()),
-        Sinh => kernel!(scalar |a: T| a.sinh()),
-        Cosh => kernel!(scalar |a: T| a.cosh()),
-        Tanh => kernel!(|a: T| AsPrimitive::<T>::as_(elementary::tanh(a.as_()))),
-        // The standard library's formulas for these three overflow early or cancel.
-        Asinh => kernel!(scalar |a: T| libm::Libm::<T>::asinh(a)),
-        Acosh => kernel!(scalar |a: T| if a < 1.0 { T::NAN } else { libm::Libm::<T>::acosh(a) }),
-        Atanh => kernel!(scalar |a: T| libm::Libm::<T>::atanh(a)),
-        _ => return Err(unsupported((op, dtype))),
-    }))
-}
-
-fn binary(op: BinaryOp, dtype: DType) -> Result<Kernel> {
+pub fn binary(op: BinaryOp, dtype: DType) -> Result<StepKernel> {
     use BinaryOp::*;
+    let is_float = dtype.is_float();
     Ok(match op {
+        Add if is_float => with_type!(dtype, T in reals => kernel!(|a, b: T| a + b)),
+        Add => with_type!(dtype, T in integers => kernel!(|a, b: T| a.wrapping_add(b))),
+        Subtract if is_float => with_type!(dtype, T in reals => kernel!(|a, b: T| a - b)),
+        Subtract => with_type!(dtype, T in integers => kernel!(|a, b: T| a.wrapping_sub(b))),
+        Multiply if is_float => with_type!(dtype, T in reals => kernel!(|a, b: T| a * b)),
+        Multiply => with_type!(dtype, T in integers => kernel!(|a, b: T| a.wrapping_mul(b))),
+        Divide if is_float => with_type!(dtype, T in reals => kernel!(|a, b: T| a / b)),
+        Divide => with_type!(dtype, T in integers => kernel!(scalar |a, b: T| a.divide_down(b).0)),
+        Remainder if is_float => with_type!(dtype, T in reals => kernel!(scalar |a, b: T| a % b)),
+        Remainder => with_type!(dtype, T in integers => kernel!(scalar |a, b: T| a.divide_down(b).1)),
+        Power if is_float => with_type!(dtype, T in reals => kernel!(scalar |a, b: T| a.powf(b))),
+        Power => with_type!(dtype, T in integers => kernel!(scalar |a, b: T| a.power(b))),
+        Atan2 => with_type!(dtype, T in reals => kernel!(scalar |a, b: T| a.atan2(b))),
+        Hypot => with_type!(dtype, T in reals => kernel!(scalar |a, b: T| a.hypot(b))),
+        CopySign => with_type!(dtype, T in reals => kernel!(|a, b: T| a.copysign(b))),
+        Complex => with_type!(dtype, T in reals => kernel!(|a, b: T| [a, b])),
+        And => with_type!(dtype, T in integers => kernel!(|a, b: T| a & b)),
+        Or => with_type!(dtype, T in integers => kernel!(|a, b: T| a | b)),
+        Xor => with_type!(dtype, T in integers => kernel!(|a, b: T| a ^ b)),
+        ShiftLeft => with_type!(dtype, T in integers => kernel!(|a, b: T| a.shift_left(b))),
+        ShiftRight => with_type!(dtype, T in integers => kernel!(|a, b: T| a.shift_right(b))),
         Maximum => with_type!(dtype, T in ordered => kernel!(|a, b: T| math::maximum(a, b))),
         Minimum => with_type!(dtype, T in ordered => kernel!(|a, b: T| math::minimum(a, b))),
         Equal => with_type!(dtype, T in ordered => kernel!(|a, b: T| u8::from(a == b))),
@@ -166,48 +181,11 @@ fn binary(op: BinaryOp, dtype: DType) -> Result<Kernel> {
         Less => with_type!(dtype, T in ordered => kernel!(|a, b: T| u8::from(a < b))),
         LessEqual => with_type!(dtype, T in ordered => kernel!(|a, b: T| u8::from(a <= b))),
         Threefry => kernel!(|key, counter: u64| math::threefry(key, counter)),
-        _ if dtype.is_float() => return real_arithmetic(op, dtype),
-        _ => return integer_arithmetic(op, dtype),
     })
 }
 
-fn real_arithmetic(op: BinaryOp, dtype: DType) -> Result<Kernel> {
-    use BinaryOp::*;
-    Ok(with_type!(dtype, T in reals => match op {
-        Add => kernel!(|a, b: T| a + b),
-        Subtract => kernel!(|a, b: T| a - b),
-        Multiply => kernel!(|a, b: T| a * b),
-        Divide => kernel!(|a, b: T| a / b),
-        CopySign => kernel!(|a, b: T| a.copysign(b)),
-        Complex => kernel!(|a, b: T| [a, b]),
-        Remainder => kernel!(scalar |a, b: T| a % b),
-        Power => kernel!(scalar |a, b: T| a.powf(b)),
-        Atan2 => kernel!(scalar |a, b: T| a.atan2(b)),
-        Hypot => kernel!(scalar |a, b: T| a.hypot(b)),
-        _ => return Err(unsupported((op, dtype))),
-    }))
-}
-
-fn integer_arithmetic(op: BinaryOp, dtype: DType) -> Result<Kernel> {
-    use BinaryOp::*;
-    Ok(with_type!(dtype, T in integers => match op {
-        Add => kernel!(|a, b: T| a.wrapping_add(b)),
-        Subtract => kernel!(|a, b: T| a.wrapping_sub(b)),
-        Multiply => kernel!(|a, b: T| a.wrapping_mul(b)),
-        And => kernel!(|a, b: T| a & b),
-        Or => kernel!(|a, b: T| a | b),
-        Xor => kernel!(|a, b: T| a ^ b),
-        ShiftLeft => kernel!(|a, b: T| a.shift_left(b)),
-        ShiftRight => kernel!(|a, b: T| a.shift_right(b)),
-        Divide => kernel!(scalar |a, b: T| a.divide_down(b).0),
-        Remainder => kernel!(scalar |a, b: T| a.divide_down(b).1),
-        Power => kernel!(scalar |a, b: T| a.power(b)),
-        _ => return Err(unsupported((op, dtype))),
-    }))
-}
-
-fn select(dtype: DType) -> Result<Kernel> {
-    Ok(with_type!(dtype, T in bits => |out, arguments| vectorised(#[inline(always)] || choose::<T>(out, arguments))))
+pub fn select(dtype: DType) -> StepKernel {
+    with_type!(dtype, T in bits => |out, operands| vectorised(#[inline(always)] || choose::<T>(out, operands)))
 }
 
 #[inline(always)]

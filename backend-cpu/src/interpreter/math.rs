@@ -9,20 +9,20 @@ pub fn is_nan<T: PartialOrd>(value: T) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
-/// NaN wins, and then the first of equals.
+/// The greater value. NaN wins, and then the first of equals.
 #[inline(always)]
 pub fn maximum<T: PartialOrd + Copy>(a: T, b: T) -> T {
     if (a >= b) | is_nan(a) { a } else { b }
 }
 
-/// NaN wins, and then the first of equals.
+/// The lesser value. NaN wins, and then the first of equals.
 #[inline(always)]
 pub fn minimum<T: PartialOrd + Copy>(a: T, b: T) -> T {
     if (a <= b) | is_nan(a) { a } else { b }
 }
 
 /// Integer operations that are defined for all arguments.
-pub trait Integer: PrimInt + WrappingMul + WrappingNeg {
+pub trait IntegerMath: PrimInt + WrappingMul + WrappingNeg {
     #[inline(always)]
     fn magnitude(self) -> Self {
         if self < Self::zero() { self.wrapping_neg() } else { self }
@@ -33,7 +33,7 @@ pub trait Integer: PrimInt + WrappingMul + WrappingNeg {
     fn divide_down(self, divisor: Self) -> (Self, Self) {
         let zero = Self::zero();
         let Some(quotient) = self.checked_div(&divisor) else {
-            // Either that, or the minimum over −1, which wraps to itself.
+            // The divisor is 0, or this is the minimum over −1, which wraps to itself.
             return (if divisor == zero { zero } else { self }, zero);
         };
         let remainder = self - quotient * divisor;
@@ -72,11 +72,11 @@ pub trait Integer: PrimInt + WrappingMul + WrappingNeg {
         count.as_shift().map_or(sign, |count| self >> count)
     }
 
-    /// This count, unless it shifts everything out.
+    /// This value as a shift count, unless it shifts everything out.
     #[inline(always)]
     fn as_shift(self) -> Option<usize> {
         self.to_usize().filter(|&count| count < 8 * size_of::<Self>())
     }
 }
 
-impl<T: PrimInt + WrappingMul + WrappingNeg> Integer for T {}
+impl<T: PrimInt + WrappingMul + WrappingNeg> IntegerMath for T {}

@@ -6,16 +6,15 @@
 
 mod direct;
 mod elementary;
+mod input;
 mod kernels;
 mod machine;
 pub mod math;
-mod operand;
 mod plan;
 
 pub use direct::evaluate_directly;
-pub use machine::Machine;
-pub use operand::Operand;
-pub use plan::Plan;
+pub use machine::Interpreter;
+pub use plan::TileProgram;
 
 /// The most elements in a tile.
 pub const TILE: usize = 1024;

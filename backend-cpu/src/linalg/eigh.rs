@@ -6,35 +6,38 @@ use faer::{MatMut, MatRef};
 use ndkeel_core::Result;
 use ndkeel_core::backend::{Status, job};
 
-use super::batch::{self, Batch, Report, Workspace};
+use super::batch::{self, BatchOutputs, BatchWork, Workspace};
 use super::field::{Field, all_finite, dither, normalise};
 use crate::dispatch::with_type;
-use crate::raw::Scratch;
+use crate::raw::{DenseOutput, Input, ScratchSlice};
 
-pub fn eigh(job: &job::Eigh) -> Result<()> {
-    with_type!(job.a.dtype(), T in floats => eigh_as::<T>(job))
+pub fn eigh(
+    job: &job::Eigh,
+    a: Input,
+    values: DenseOutput,
+    vectors: Option<DenseOutput>,
+    status: DenseOutput,
+) -> Result<()> {
+    let outputs = BatchOutputs::new(status, [values, vectors.unwrap_or_default()]);
+    with_type!(job.a.dtype(), T in floats => eigh_as::<T>(job, a, outputs))
 }
 
-fn eigh_as<T: Field>(job: &job::Eigh) -> Result<()> {
+fn eigh_as<T: Field>(job: &job::Eigh, a: Input, outputs: BatchOutputs<2>) -> Result<()> {
     let [count, n, _] = job.a.dims();
-    let (a, values) = (Batch::new(&job.a)?, Batch::new(&job.values)?);
-    let vectors = job.vectors.as_ref().map(Batch::new).transpose()?;
-    let report = Report::new(&job.status, vectors.into_iter().chain([values]))?;
-    let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+    let wanted = if job.vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
     // For small matrices, the iterations outweigh the cubic part.
-    batch::share(count, [n, n, n + 256], &|indices, par| {
-        let mut room = Scratch::<T>::new(job.memory, n * n + n)?;
+    BatchWork::new(count, [n, n, n + 256]).run(outputs, &|indices, outputs, par| {
+        let mut room = ScratchSlice::<T>::new(job.memory, n * n + n)?;
         let (matrix, spectrum) = room.split_at_mut(n * n);
         let requirement = self_adjoint_evd_scratch::<T>(n, wanted, par, Default::default());
         let mut workspace = Workspace::new(job.memory, requirement)?;
-        let mut attempt = |index, is_dithered| {
-            a.load(index, matrix)?;
+        let mut attempt = |index, is_dithered, values: &mut [T::Part], mut vectors: Option<&mut [T]>| {
+            a.load_matrix(index, matrix)?;
             batch::keep_hermitian_lower(matrix, n);
             let size = normalise(matrix);
             if is_dithered {
                 dither(matrix);
             }
-            let mut vectors = vectors.map(|vectors| vectors.member::<T>(index));
             self_adjoint_evd(
                 MatRef::from_column_major_slice(matrix, n, n),
                 DiagMut::from_slice_mut(spectrum),
@@ -50,14 +53,13 @@ fn eigh_as<T: Field>(job: &job::Eigh) -> Result<()> {
             if let Some(vectors) = vectors {
                 batch::transpose(vectors, n);
             }
-            values
-                .member(index)
-                .iter_mut()
-                .zip(&*spectrum)
-                .for_each(|(value, scaled)| *value = scaled.real_part() * size);
+            values.iter_mut().zip(&*spectrum).for_each(|(value, scaled)| *value = scaled.real_part() * size);
             Ok(())
         };
-        // faer's iteration can stall on a tridiagonal matrix whose elements rise over most of the range.
-        report.each(indices, |index| attempt(index, false).or_else(|_| attempt(index, true)))
+        outputs.fill(indices, |index, [values, vectors]| {
+            let (values, mut vectors) = (values.into_elements(), vectors.into_wanted());
+            // faer's iteration can stall on a tridiagonal matrix whose elements rise over most of the range.
+            attempt(index, false, values, vectors.as_deref_mut()).or_else(|_| attempt(index, true, values, vectors))
+        })
     })
 }

@@ -33,7 +33,7 @@ pub trait Field: ComplexField<Real = Self::Part> + NumAssign + Neg<Output = Self
         largest(&[self])
     }
 
-    /// Divides each of `values` by this, exactly where they are equal to it.
+    /// Divides each of `values` by `self`. A value equal to `self` gives exactly 1.
     fn divide(self, values: &mut [Self]);
 }
 

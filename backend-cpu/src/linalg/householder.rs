@@ -16,7 +16,7 @@ use num_traits::Float;
 
 use super::field::Field;
 use crate::parallel::pieces;
-use crate::raw::Scratch;
+use crate::raw::ScratchSlice;
 
 /// The multiplications from which threads share the application of a block.
 const SHAREABLE: usize = 1 << 21;
@@ -25,10 +25,10 @@ const SMALL: usize = 512;
 
 /// An `m` × `n` matrix, and after [`factor`](Self::factor) its R with the reflectors below.
 pub struct Householder<T> {
-    /// Column after column.
-    pub elements: Scratch<T>,
+    /// Column-major.
+    pub elements: ScratchSlice<T>,
     /// The triangular factor of each block of reflectors, side by side.
-    triangles: Scratch<T>,
+    triangles: ScratchSlice<T>,
     m: usize,
     n: usize,
     block: usize,
@@ -37,8 +37,8 @@ pub struct Householder<T> {
 impl<T: Field> Householder<T> {
     pub fn new(memory: &Memory, m: usize, n: usize) -> Result<Self> {
         let block = if m * n <= SMALL { 1 } else { recommended_block_size::<T>(m, n) };
-        let elements = Scratch::new(memory, m * n)?;
-        Ok(Self { elements, triangles: Scratch::new(memory, block * m.min(n))?, m, n, block })
+        let elements = ScratchSlice::new(memory, m * n)?;
+        Ok(Self { elements, triangles: ScratchSlice::new(memory, block * m.min(n))?, m, n, block })
     }
 
     /// The workspace needed to factor, and to multiply a matrix of `columns` by Q.
@@ -79,7 +79,7 @@ impl<T: Field> Householder<T> {
         self.apply_blocks(q, true, par, stack);
     }
 
-    /// Of an identity, each block leaves the columns before its own unchanged.
+    /// Multiplies `x` by Q. If `x` is the identity, each block skips the columns before its own, which it would not change.
     fn apply_blocks(&self, mut x: MatMut<T>, is_identity: bool, par: Par, stack: &mut MemStack) {
         let size = self.m.min(self.n);
         let triangles = MatRef::from_column_major_slice(&self.triangles, self.block, size);

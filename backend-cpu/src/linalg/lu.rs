@@ -10,31 +10,29 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::{Status, job};
 use rayon::prelude::*;
 
-use super::batch::{self, Batch, Outcome, Report};
+use super::batch::{self, BatchOutputs, BatchWork, MatrixOutcome};
 use super::field::{Field, find_pivot};
 use crate::dispatch::{vectorised, with_type};
 use crate::parallel;
-use crate::raw::Scratch;
+use crate::raw::{DenseOutput, Input, ScratchSlice};
 
 /// The largest matrix that is eliminated as a whole, a column at a time.
 const SMALL: usize = 48;
-/// The widest panel of a larger matrix that is.
+/// The widest panel of a larger matrix that is eliminated a column at a time.
 const PANEL: usize = 8;
 
-pub fn lu(job: &job::Lu) -> Result<()> {
-    with_type!(job.a.dtype(), T in floats => lu_as::<T>(job))
+pub fn lu(job: &job::Lu, a: Input, factors: DenseOutput, rows: DenseOutput, status: DenseOutput) -> Result<()> {
+    with_type!(job.a.dtype(), T in floats => lu_as::<T>(job, a, BatchOutputs::new(status, [factors, rows])))
 }
 
-fn lu_as<T: Field>(job: &job::Lu) -> Result<()> {
+fn lu_as<T: Field>(job: &job::Lu, a: Input, outputs: BatchOutputs<2>) -> Result<()> {
     let [count, n, _] = job.a.dims();
-    let (a, factors, rows) = (Batch::new(&job.a)?, Batch::new(&job.factors)?, Batch::new(&job.rows)?);
-    let report = Report::new(&job.status, [factors])?;
-    batch::share(count, [n, n, n.div_ceil(3)], &|indices, par| {
-        let mut pivots = Scratch::<usize>::new(job.memory, n)?;
-        report.each(indices, |index| {
-            let (factors, rows) = (factors.member::<T>(index), rows.member::<i64>(index));
+    BatchWork::new(count, [n, n, n.div_ceil(3)]).run(outputs, &|indices, outputs, par| {
+        let mut pivots = ScratchSlice::<usize>::new(job.memory, n)?;
+        outputs.fill(indices, |index, [factors, rows]| {
+            let (factors, rows) = (factors.into_elements::<T>(), rows.into_elements::<i64>());
             rows.iter_mut().zip(0..).for_each(|(row, identity)| *row = identity);
-            a.load(index, factors)?;
+            a.load_matrix(index, factors)?;
             if n <= SMALL {
                 eliminate(factors, n, 0, &mut pivots)?;
             } else if has_equal_rows(MatRef::from_column_major_slice(factors, n, n), &mut pivots) {
@@ -50,7 +48,7 @@ fn lu_as<T: Field>(job: &job::Lu) -> Result<()> {
 }
 
 /// Factors whole `columns` of length `n`, from row `first` down. Row `first + i` is swapped with row `pivots[i]`.
-fn factor<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &mut [usize], par: Par) -> Outcome {
+fn factor<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &mut [usize], par: Par) -> MatrixOutcome {
     let width = pivots.len();
     if width <= PANEL {
         return eliminate(columns, n, first, pivots);
@@ -72,7 +70,7 @@ fn factor<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &mut [usi
 }
 
 /// [`factor`], a column at a time.
-fn eliminate<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &mut [usize]) -> Outcome {
+fn eliminate<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &mut [usize]) -> MatrixOutcome {
     vectorised(
         #[inline(always)]
         || {
@@ -105,8 +103,8 @@ fn swap_rows<T: Field>(columns: &mut [T], n: usize, first: usize, pivots: &[usiz
     }
 }
 
-/// Elimination by single columns cancels equal rows exactly. By blocks it rounds them differently and would miss the
-/// zero pivot, so they are looked for beforehand. Most comparisons end at the first column.
+/// Elimination by single columns cancels equal rows exactly. Blocked elimination rounds them differently and would
+/// miss the zero pivot, so this looks for them beforehand. Most comparisons end at the first column.
 fn has_equal_rows<T: Field>(a: MatRef<T>, order: &mut [usize]) -> bool {
     let compare = |&i: &usize, &j: &usize| {
         let difference = a.row(i).iter().zip(a.row(j).iter()).find(|(x, y)| x != y);

@@ -6,56 +6,54 @@ use bytemuck::Pod;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
 use ndarray::{ArrayView2, ArrayViewMut1, LinalgScalar, ShapeBuilder};
-use ndkeel_core::backend::{View, job};
+use ndkeel_core::backend::job;
 use ndkeel_core::{Error, ErrorKind, Result};
 
-use super::batch::{self, Batch};
+use super::batch::{self, BatchWork};
 use super::field::Field;
 use crate::dispatch::with_type;
-use crate::parallel::{self, nth};
-use crate::raw::Region;
+use crate::parallel::{self, Chunks};
+use crate::raw::{DenseOutput, Input};
 
 /// From these dimensions on, computing half of a symmetric product repays copying it to the other half.
 const SYMMETRIC_FROM: usize = 128;
 
-pub fn matmul(job: &job::Matmul) -> Result<()> {
-    let dtype = job.out.dtype();
-    if dtype.is_float() {
-        with_type!(dtype, T in floats => multiply_floats::<T>(job))
+pub fn matmul(_: &job::Matmul, a: Input, b: Input, out: DenseOutput) -> Result<()> {
+    if out.dtype.is_float() {
+        with_type!(out.dtype, T in floats => multiply_floats::<T>(a, b, out))
     } else {
-        // Wrapping arithmetic gives the same bits with a sign as without.
-        with_type!(dtype, T in [U8: u8, I32 | U32: u32, I64 | U64: u64] => multiply_integers::<Wrapping<T>>(job))
+        with_type!(out.dtype, T in signless_integers => multiply_integers::<Wrapping<T>>(a, b, out.into_elements()))
     }
 }
 
-fn multiply_floats<T: Field>(job: &job::Matmul) -> Result<()> {
-    let ([count, m, n], [_, _, k]) = (job.out.dims(), job.a.dims());
-    let (a, b, out) = (Batch::new(&job.a)?, Batch::new(&job.b)?, Batch::new(&job.out)?);
+fn multiply_floats<T: Field>(a: Input, b: Input, out: DenseOutput) -> Result<()> {
+    let ([count, m, k], [_, _, n]) = (a.view.dims(), b.view.dims());
     // A product with a vector is bound by memory, and takes as long as one with several.
     let n_or_more = if m == 1 || n == 1 { n.saturating_mul(8) } else { n };
-    let share = if is_direct::<T>(a.matrix(0), b.matrix(0)) { batch::share_without_packing } else { batch::share };
-    share(count, [m, n_or_more, k], &|indices, par| {
-        for index in indices {
+    let run = if is_matrix_vector::<T>(a.matrix(0), b.matrix(0)) { BatchWork::run_unpacked } else { BatchWork::run };
+    run(BatchWork::new(count, [m, n_or_more, k]), out, &|indices, out, par| {
+        for (index, out) in indices.zip(out.into_elements::<T>().chunks_exact_mut(m * n)) {
             let (a, b) = (a.matrix::<T>(index), b.matrix::<T>(index));
             if n.min(k) >= SYMMETRIC_FROM && is_transpose(a, b) {
-                multiply_symmetric(out.member(index), a, par);
+                multiply_symmetric(out, a, par);
             } else {
-                faer::linalg::matmul::matmul(out.matrix_mut::<T>(index), Accum::Replace, a, b, T::one(), par);
+                let out = MatMut::from_row_major_slice_mut(out, m, n);
+                faer::linalg::matmul::matmul(out, Accum::Replace, a, b, T::one(), par);
             }
         }
         Ok(())
     })
 }
 
-/// Whether faer multiplies them as a matrix and a vector, which needs no packing.
-fn is_direct<T>(a: MatRef<T>, b: MatRef<T>) -> bool {
+/// Whether faer multiplies `a` and `b` as a matrix and a vector, which needs no packing.
+fn is_matrix_vector<T>(a: MatRef<T>, b: MatRef<T>) -> bool {
     let by_column = |a: MatRef<T>, b: MatRef<T>| {
         b.ncols() == 1 && b.row_stride() == 1 && (a.row_stride() == 1 || a.col_stride() == 1)
     };
     by_column(a, b) || by_column(b.transpose(), a.transpose())
 }
 
-/// Whether they are two views of the same elements.
+/// Whether `b` is the transposed view of `a`.
 fn is_transpose<T>(a: MatRef<T>, b: MatRef<T>) -> bool {
     let geometry = |x: MatRef<T>| (x.as_ptr(), x.shape(), x.row_stride(), x.col_stride());
     geometry(a.transpose()) == geometry(b)
@@ -80,16 +78,16 @@ fn multiply_symmetric<T: Field>(out: &mut [T], a: MatRef<T>, par: Par) {
     batch::for_each_mirrored_pair(n, |upper, lower| out[upper] = out[lower]);
 }
 
-fn multiply_integers<T: LinalgScalar + Pod>(job: &job::Matmul) -> Result<()> {
-    let ([count, m, n], [_, _, k]) = (job.out.dims(), job.a.dims());
-    let out = Region::of(&job.out)?;
-    parallel::for_each_range(count * m, n.saturating_mul(k), &|mut rows| {
+fn multiply_integers<T: LinalgScalar + Pod + Send>(a: Input, b: Input, out: &mut [T]) -> Result<()> {
+    let ([count, m, k], [_, _, n]) = (a.view.dims(), b.view.dims());
+    parallel::for_each_part(count * m, n.saturating_mul(k), Chunks::new(out, n), &|mut rows, out| {
+        let mut out_rows = out.elements.chunks_exact_mut(n);
         while !rows.is_empty() {
             let index = rows.start / m;
-            let (a, b) = (matrix::<T>(&job.a, index)?, matrix::<T>(&job.b, index)?);
-            for row in rows.start..rows.end.min((index + 1) * m) {
-                let (factors, mut out) = (a.row(row % m), ArrayViewMut1::from(out.slice_mut::<T>(nth(row, n))));
-                // Whichever way runs along the memory of `b`.
+            let (a, b) = (integer_matrix::<T>(a, index)?, integer_matrix::<T>(b, index)?);
+            for (row, out) in (rows.start..rows.end.min((index + 1) * m)).zip(&mut out_rows) {
+                let (factors, mut out) = (a.row(row % m), ArrayViewMut1::from(out));
+                // The inner loop runs along the memory of `b`.
                 if n > 1 && b.strides()[1] == 1 {
                     out.fill(T::zero());
                     factors.iter().zip(b.rows()).for_each(|(&factor, row)| out.scaled_add(factor, &row));
@@ -103,11 +101,10 @@ fn multiply_integers<T: LinalgScalar + Pod>(job: &job::Matmul) -> Result<()> {
     })
 }
 
-fn matrix<'a, T: Pod>(view: &View<'a>, index: usize) -> Result<ArrayView2<'a, T>> {
-    let [_, rows, columns] = view.dims();
-    let [step, down, across] = [0, 1, 2].map(|axis| view.strides()[axis].unsigned_abs());
-    let first = index * step;
-    let elements = Region::of(view)?.slice(first..first + (rows - 1) * down + (columns - 1) * across + 1);
+fn integer_matrix<T: Pod>(input: Input<'_>, index: usize) -> Result<ArrayView2<'_, T>> {
+    let [_, rows, columns] = input.view.dims();
+    let [step, down, across] = [0, 1, 2].map(|axis| input.view.strides()[axis].unsigned_abs());
+    let elements = input.slice((index * step).cast_signed(), (rows - 1) * down + (columns - 1) * across + 1);
     ArrayView2::from_shape((rows, columns).strides((down, across)), elements)
-        .map_err(|error| Error::new(ErrorKind::Shape, error.to_string()))
+        .map_err(|error| Error::new(ErrorKind::Internal, format!("ndarray refused a matrix's strides: {error}")))
 }

@@ -21,7 +21,7 @@ fn buffer_bytes() -> usize {
     *BYTES
 }
 
-/// Has this thread allocate its buffer now, while that is known to fit.
+/// Makes faer allocate this thread's buffer now, while that is known to fit.
 pub fn allocate_on_this_thread() -> Result<()> {
     const N: usize = 17;
     thread_local! {
@@ -40,18 +40,17 @@ pub fn allocate_on_this_thread() -> Result<()> {
 
 /// Room for the buffers that these `threads` may still lack, if that leaves as much again for the work itself.
 pub fn claim_for(threads: usize) -> Option<Claim> {
-    /// The workers of rayon's global pool that are known to have theirs.
+    /// The workers of rayon's global pool that are known to have their buffers.
     static EQUIPPED: AtomicUsize = AtomicUsize::new(0);
-    thread_local! {
-        static IS_COUNTED: Cell<bool> = const { Cell::new(false) };
-    }
     let is_global = rayon::current_thread_index().is_none();
     let bytes = threads.saturating_sub(if is_global { EQUIPPED.load(Relaxed) } else { 0 }) * buffer_bytes();
     let claim = Claim::addresses(bytes).ok().filter(|_| address_room() >= bytes as u64)?;
     if is_global && bytes > 0 {
-        rayon::spawn_broadcast(|_| {
-            if allocate_on_this_thread().is_ok() && !IS_COUNTED.replace(true) {
-                EQUIPPED.fetch_add(1, Relaxed);
+        // A broadcast visits each worker once, so it counts none twice.
+        let counted = AtomicUsize::new(0);
+        rayon::spawn_broadcast(move |_| {
+            if allocate_on_this_thread().is_ok() {
+                EQUIPPED.fetch_max(counted.fetch_add(1, Relaxed) + 1, Relaxed);
             }
         });
     }

@@ -1,47 +1,47 @@
-//! Small general systems and determinants, each eliminated in one go.
+//! The fast path for small systems and determinants: one elimination each, with an estimate of its error.
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::{Offer, Status, job};
 use num_traits::{Float, NumCast, One, Zero};
 
-use super::batch::{self, Batch, Outcome, Report};
+use super::batch::{BatchOutputs, BatchWork, MatrixOutcome};
 use super::field::{Field, all_finite, find_pivot};
 use crate::dispatch::{vectorised, with_type};
-use crate::raw::Scratch;
+use crate::raw::{DenseOutput, Input, ScratchSlice};
 
 /// The largest matrix taken; blocked routines are faster beyond it.
 const MAX_ORDER: usize = 32;
-/// Likewise for the number of right-hand sides: up to half that order, and above it.
+/// The most right-hand sides taken: for a matrix of up to half that order, and for a larger one.
 const MAX_SIDES: [usize; 2] = [64, 8];
 
-pub fn solve(job: &job::Solve) -> Result<Offer> {
+pub fn solve(job: &job::Solve, a: Input, b: Input, x: DenseOutput, status: DenseOutput) -> Result<Offer> {
     let [_, n, k] = job.x.dims();
     if n > MAX_ORDER || k > if n <= MAX_ORDER / 2 { MAX_SIDES[0] } else { MAX_SIDES[1] } {
         return Ok(Offer::Declined);
     }
-    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job)).map(|()| Offer::Taken)
+    let outputs = BatchOutputs::new(status, [x]);
+    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job, a, b, outputs)).map(|()| Offer::Taken)
 }
 
-pub fn pivots(job: &job::Pivots) -> Result<Offer> {
+pub fn pivots(job: &job::Pivots, a: Input, pivots: DenseOutput, status: DenseOutput) -> Result<Offer> {
     if job.a.shape()[1] > MAX_ORDER {
         return Ok(Offer::Declined);
     }
-    with_type!(job.a.dtype(), T in floats => pivots_as::<T>(job)).map(|()| Offer::Taken)
+    let outputs = BatchOutputs::new(status, [pivots]);
+    with_type!(job.a.dtype(), T in floats => pivots_as::<T>(job, a, outputs)).map(|()| Offer::Taken)
 }
 
-fn solve_as<T: Field>(job: &job::Solve) -> Result<()> {
+fn solve_as<T: Field>(job: &job::Solve, a: Input, b: Input, outputs: BatchOutputs<1>) -> Result<()> {
     let [count, n, k] = job.x.dims();
-    let (a, b, x) = (Batch::new(&job.a)?, Batch::new(&job.b)?, Batch::new(&job.x)?);
-    let report = Report::new(&job.status, [x])?;
-    batch::share_without_packing(count, [n, 4 * n, n + k], &|indices, _| {
-        let mut system = Scratch::<T>::new(job.memory, n * (n + k))?;
-        report.each(indices, |index| {
+    BatchWork::new(count, [n, 4 * n, n + k]).run_unpacked(outputs, &|indices, outputs, _| {
+        let mut system = ScratchSlice::<T>::new(job.memory, n * (n + k))?;
+        outputs.fill(indices, |index, [x]| {
             solve_reliably(&mut system, n, |system| {
                 let (matrix, sides) = system.split_at_mut(n * n);
-                a.load(index, matrix).and_then(|()| b.load(index, sides))
+                a.load_matrix(index, matrix).and_then(|()| b.load_matrix(index, sides))
             })?;
             let solutions = &system[n * n..];
-            for (row, x) in x.member::<T>(index).chunks_exact_mut(k).enumerate() {
+            for (row, x) in x.into_elements::<T>().chunks_exact_mut(k).enumerate() {
                 x.iter_mut().enumerate().for_each(|(side, x)| *x = solutions[side * n + row]);
             }
             if all_finite(solutions) { Ok(()) } else { Err(Status::NonFinite) }
@@ -49,15 +49,13 @@ fn solve_as<T: Field>(job: &job::Solve) -> Result<()> {
     })
 }
 
-fn pivots_as<T: Field>(job: &job::Pivots) -> Result<()> {
+fn pivots_as<T: Field>(job: &job::Pivots, a: Input, outputs: BatchOutputs<1>) -> Result<()> {
     let [count, n, _] = job.a.dims();
-    let (a, pivots) = (Batch::new(&job.a)?, Batch::new(&job.pivots)?);
-    let report = Report::new(&job.status, [pivots])?;
-    batch::share_without_packing(count, [n, 4 * n, n], &|indices, _| {
-        let mut matrix = Scratch::<T>::new(job.memory, n * n)?;
-        report.each(indices, |index| {
-            solve_reliably(&mut matrix, n, |matrix| a.load(index, matrix))?;
-            let pivots = pivots.member::<T>(index);
+    BatchWork::new(count, [n, 4 * n, n]).run_unpacked(outputs, &|indices, outputs, _| {
+        let mut matrix = ScratchSlice::<T>::new(job.memory, n * n)?;
+        outputs.fill(indices, |index, [pivots]| {
+            solve_reliably(&mut matrix, n, |matrix| a.load_matrix(index, matrix))?;
+            let pivots = pivots.into_elements::<T>();
             pivots.iter_mut().enumerate().for_each(|(step, pivot)| *pivot = matrix[step * (n + 1)]);
             // A pivot from double precision may lie outside the range of single precision.
             if pivots.iter().all(|pivot| pivot.magnitude().is_normal()) { Ok(()) } else { Err(Status::Singular) }
@@ -66,7 +64,7 @@ fn pivots_as<T: Field>(job: &job::Pivots) -> Result<()> {
 }
 
 /// [`solve_in_place`] for the system that `load` writes, and again in double precision if single precision fails.
-fn solve_reliably<T: Field>(system: &mut [T], n: usize, load: impl Fn(&mut [T]) -> Outcome) -> Outcome {
+fn solve_reliably<T: Field>(system: &mut [T], n: usize, load: impl Fn(&mut [T]) -> MatrixOutcome) -> MatrixOutcome {
     load(system)?;
     // Loops of a few steps cost more to run than their arithmetic, unless the compiler knows their lengths.
     let outcome = match n {
@@ -92,14 +90,14 @@ fn solve_reliably<T: Field>(system: &mut [T], n: usize, load: impl Fn(&mut [T]) 
     Ok(())
 }
 
-fn solve_of_order<T: Field, const N: usize>(system: &mut [T]) -> Outcome {
+fn solve_of_order<T: Field, const N: usize>(system: &mut [T]) -> MatrixOutcome {
     solve_in_place(system, N)
 }
 
 /// Turns the column-major `[a | b]` into `[u | a⁻¹ b]`. The first pivot changes sign with each exchange of rows, and
 /// what is left below the diagonal is of no further use.
 #[inline(always)]
-fn solve_in_place<T: Field>(system: &mut [T], n: usize) -> Outcome {
+fn solve_in_place<T: Field>(system: &mut [T], n: usize) -> MatrixOutcome {
     let scales = &mut [T::Part::zero(); MAX_ORDER][..n];
     system[..n * n].chunks_exact(n).for_each(|column| raise(scales, column));
     let (errors, mut is_odd) = (&mut [T::zero(); MAX_ORDER][..n], false);
@@ -135,7 +133,7 @@ fn solve_in_place<T: Field>(system: &mut [T], n: usize) -> Outcome {
 
 /// The second half of the estimate that [`job::Solve`] asks for. `scales` holds `|w|`.
 #[inline(always)]
-fn check_amplification<T: Field>(upper: &[T], scales: &mut [T::Part]) -> Outcome {
+fn check_amplification<T: Field>(upper: &[T], scales: &mut [T::Part]) -> MatrixOutcome {
     let n = scales.len();
     let largest = (0..n).fold(T::Part::one(), |largest, step| Float::max(largest, upper[step * (n + 1)].magnitude()));
     let underflow = largest * (<T::Part as Float>::min_positive_value() / <T::Part as Float>::epsilon());
@@ -149,6 +147,7 @@ fn check_amplification<T: Field>(upper: &[T], scales: &mut [T::Part]) -> Outcome
     if all_finite(errors) && errors.iter().all(|z| z.magnitude() < limit) { Ok(()) } else { Err(Status::Singular) }
 }
 
+/// `known ± scale`, with the sign that makes it larger.
 #[inline(always)]
 fn pushed_outwards<T: Field>(known: T, scale: T::Part) -> T {
     known + T::from_real_impl(&Float::copysign(scale, known.real_part()))
@@ -168,6 +167,7 @@ fn subtract<T: Field>(target: &mut [T], factor: T, source: &[T]) {
     target.iter_mut().zip(source).for_each(|(target, &source)| *target -= source * factor);
 }
 
+/// Raises each scale to the magnitude of its element of `column`.
 #[inline(always)]
 fn raise<T: Field>(scales: &mut [T::Part], column: &[T]) {
     for (scale, element) in scales.iter_mut().zip(column) {

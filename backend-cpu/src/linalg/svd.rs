@@ -16,43 +16,44 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::{Status, job};
 use num_traits::{Float, ToPrimitive};
 
-use super::batch::{self, Batch, Outcome, Report, Workspace};
+use super::batch::{BatchOutputs, BatchWork, MatrixOutcome, Workspace};
 use super::field::{Field, all_finite, find_pivot, largest, normalise};
 use super::householder::Householder;
 use crate::dispatch::with_type;
 use crate::interpreter::math::threefry;
-use crate::raw::Scratch;
+use crate::raw::{DenseOutput, Input, ScratchSlice};
 
 /// The fewest columns for which divide and conquer is tried.
 const DIVIDE_FROM: usize = 128;
-/// The error, in units of `√rows ε`, beyond which its result is rejected.
+/// The error, in units of `√rows ε`, beyond which the result of divide and conquer is rejected.
 const TOLERANCE: f64 = 8.0;
 
-pub fn svd(job: &job::Svd) -> Result<()> {
-    with_type!(job.a.dtype(), T in floats => svd_as::<T>(job))
+pub fn svd(
+    job: &job::Svd,
+    a: Input,
+    values: DenseOutput,
+    vectors: Option<[DenseOutput; 2]>,
+    status: DenseOutput,
+) -> Result<()> {
+    let [u, vh] = vectors.unwrap_or_default();
+    with_type!(job.a.dtype(), T in floats => svd_as::<T>(job, a, BatchOutputs::new(status, [values, u, vh])))
 }
 
-fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
+fn svd_as<T: Field>(job: &job::Svd, a: Input, outputs: BatchOutputs<3>) -> Result<()> {
     let [count, m, n] = job.a.dims();
-    let (a, values) = (Batch::new(&job.a)?, Batch::new(&job.values)?);
-    let vectors = match &job.vectors {
-        Some([u, vh]) => Some([Batch::new(u)?, Batch::new(vh)?]),
-        None => None,
-    };
-    let report = Report::new(&job.status, vectors.into_iter().flatten().chain([values]))?;
     // A tall matrix is cheaper to decompose by way of its R.
     let is_tall = m >= 2 * n;
     let rows = if is_tall { n } else { m };
 
     // For small matrices, the iterations outweigh the cubic part.
-    batch::share(count, [2 * n, n, m + 256], &|indices, par| {
+    BatchWork::new(count, [2 * n, n, m + 256]).run(outputs, &|indices, outputs, par| {
         let mut work = Householder::<T>::new(job.memory, m, n)?;
-        let mut room = Scratch::<T>::new(job.memory, n + if is_tall { n * n } else { 0 })?;
+        let mut room = ScratchSlice::<T>::new(job.memory, n + if is_tall { n * n } else { 0 })?;
         let (spectrum, r) = room.split_at_mut(n);
-        let requirement = requirement::<T>(rows, n, vectors.is_some(), par).or(work.requirement(n));
+        let requirement = requirement::<T>(rows, n, job.vectors.is_some(), par).or(work.requirement(n));
         let mut workspace = Workspace::new(job.memory, requirement)?;
-        report.each(indices, |index| {
-            a.load(index, &mut work.elements)?;
+        outputs.fill(indices, |index, [values, u, vh]| {
+            a.load_matrix(index, &mut work.elements)?;
             let size = normalise(&mut work.elements);
             if is_tall {
                 work.factor(par, workspace.stack());
@@ -61,9 +62,9 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
             }
             let matrix = if is_tall { MatRef::from_column_major_slice(r, n, n) } else { work.matrix() };
 
-            if let Some([u, vh]) = vectors {
-                let (mut u, vh) = (u.matrix_mut::<T>(index), vh.member::<T>(index));
-                // By columns V is, but for conjugation, Vᴴ by rows.
+            if let (Some(u), Some(vh)) = (u.into_wanted::<T>(), vh.into_wanted::<T>()) {
+                let mut u = MatMut::from_row_major_slice_mut(u, m, n);
+                // Column-major V is row-major Vᴴ, but for conjugation.
                 let v = MatMut::from_column_major_slice_mut(vh, n, n);
                 decompose(matrix, spectrum, u.rb_mut().get_mut(..rows, ..), v, par, workspace.stack())?;
                 vh.iter_mut().for_each(|value| *value = T::conj_impl(value));
@@ -72,9 +73,9 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
                     work.multiply(u, par, workspace.stack());
                 }
             } else {
-                run(Method::Iterate, matrix, spectrum, None, par, workspace.stack())?;
+                run(SvdMethod::Iterate, matrix, spectrum, None, par, workspace.stack())?;
             }
-            for (value, scaled) in values.member(index).iter_mut().zip(&*spectrum) {
+            for (value, scaled) in values.into_elements::<T::Part>().iter_mut().zip(&*spectrum) {
                 *value = scaled.real_part() * size;
             }
             Ok(())
@@ -84,12 +85,12 @@ fn svd_as<T: Field>(job: &job::Svd) -> Result<()> {
 
 /// How the bidiagonal form is diagonalised.
 #[derive(Clone, Copy)]
-enum Method {
+enum SvdMethod {
     Divide,
     Iterate,
 }
 
-impl Method {
+impl SvdMethod {
     fn params<T: Field>(self) -> SvdParams {
         let recursion_threshold = match self {
             Self::Divide => DIVIDE_FROM,
@@ -100,8 +101,11 @@ impl Method {
 }
 
 fn requirement<T: Field>(m: usize, n: usize, with_vectors: bool, par: Par) -> StackReq {
-    let (wanted, hungriest) =
-        if with_vectors { (ComputeSvdVectors::Thin, Method::Divide) } else { (ComputeSvdVectors::No, Method::Iterate) };
+    let (wanted, hungriest) = if with_vectors {
+        (ComputeSvdVectors::Thin, SvdMethod::Divide)
+    } else {
+        (ComputeSvdVectors::No, SvdMethod::Iterate)
+    };
     svd_scratch::<T>(m, n, wanted, wanted, par, hungriest.params::<T>().into())
 }
 
@@ -112,25 +116,25 @@ fn decompose<T: Field>(
     mut v: MatMut<T>,
     par: Par,
     stack: &mut MemStack,
-) -> Outcome {
+) -> MatrixOutcome {
     if a.ncols() >= DIVIDE_FROM
-        && run(Method::Divide, a, values, Some((u.rb_mut(), v.rb_mut())), par, stack).is_ok()
-        && holds(a, values, u.rb(), v.rb())
+        && run(SvdMethod::Divide, a, values, Some((u.rb_mut(), v.rb_mut())), par, stack).is_ok()
+        && is_accurate(a, values, u.rb(), v.rb())
     {
         sort(values, u, v);
         return Ok(());
     }
-    run(Method::Iterate, a, values, Some((u, v)), par, stack)
+    run(SvdMethod::Iterate, a, values, Some((u, v)), par, stack)
 }
 
 fn run<T: Field>(
-    method: Method,
+    method: SvdMethod,
     a: MatRef<T>,
     values: &mut [T],
     vectors: Option<(MatMut<T>, MatMut<T>)>,
     par: Par,
     stack: &mut MemStack,
-) -> Outcome {
+) -> MatrixOutcome {
     let (u, v) = vectors.unzip();
     match faer::linalg::svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, method.params::<T>().into()) {
         Ok(()) if all_finite(values) => Ok(()),
@@ -139,7 +143,7 @@ fn run<T: Field>(
 }
 
 /// Whether `a V = U diag(values)` and both factors are orthonormal, as seen by a fixed vector of random numbers.
-fn holds<T: Field>(a: MatRef<T>, values: &[T], u: MatRef<T>, v: MatRef<T>) -> bool {
+fn is_accurate<T: Field>(a: MatRef<T>, values: &[T], u: MatRef<T>, v: MatRef<T>) -> bool {
     let n = a.ncols();
     let x = Mat::from_fn(n, 1, |i, _| T::from_f64_impl(threefry(0, i as u64) as f64 / u64::MAX as f64 - 0.5));
     let (ux, vx) = (apply(u, &x), apply(v, &x));

@@ -1,32 +1,29 @@
 //! Triangular systems.
 
-use faer::MatRef;
 use faer::linalg::triangular_solve::{solve_unit_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{MatMut, MatRef};
 use ndkeel_core::Result;
 use ndkeel_core::backend::job::{self, Triangle};
 use num_traits::Float;
 
-use super::batch::{self, Batch};
+use super::batch::BatchWork;
 use super::field::Field;
-use crate::dispatch::{unsupported, with_type};
+use crate::dispatch::with_type;
+use crate::raw::{DenseOutput, Input};
 
-pub fn triangular_solve(job: &job::TriangularSolve) -> Result<()> {
-    with_type!(job.x.dtype(), T in floats => solve_as::<T>(job))
+pub fn triangular_solve(job: &job::TriangularSolve, a: Input, x: DenseOutput) -> Result<()> {
+    with_type!(x.dtype, T in floats => solve_as::<T>(job, a, x))
 }
 
-fn solve_as<T: Field>(job: &job::TriangularSolve) -> Result<()> {
+fn solve_as<T: Field>(job: &job::TriangularSolve, a: Input, x: DenseOutput) -> Result<()> {
     let [count, n, k] = job.x.dims();
-    let (matrices, x) = (Batch::new(&job.a)?, Batch::new(&job.x)?);
-    batch::share(count, [n, n, k], &|indices, par| {
-        for index in indices {
-            let a = matrices.matrix::<T>(index);
+    BatchWork::new(count, [n, n, k]).run(x, &|indices, x, par| {
+        for (index, x) in indices.zip(x.into_elements::<T>().chunks_exact_mut(n * k)) {
+            let (a, sides) = (a.matrix::<T>(index), MatMut::from_row_major_slice_mut(x, n, k));
             match job.triangle {
-                Triangle::UnitLower => solve_unit_lower_triangular_in_place(a, x.matrix_mut::<T>(index), par),
-                Triangle::Upper if has_reciprocals(a) => {
-                    solve_upper_triangular_in_place(a, x.matrix_mut::<T>(index), par)
-                }
-                Triangle::Upper => substitute_back(a, x.member(index), k),
-                other => return Err(unsupported(other)),
+                Triangle::UnitLower => solve_unit_lower_triangular_in_place(a, sides, par),
+                Triangle::Upper if has_reciprocals(a) => solve_upper_triangular_in_place(a, sides, par),
+                Triangle::Upper => substitute_back(a, x, k),
             }
         }
         Ok(())

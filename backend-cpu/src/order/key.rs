@@ -1,27 +1,27 @@
-//! Elements as unsigned integers.
+//! Maps elements to unsigned integer keys that sort in the same order.
 
 use bytemuck::Pod;
 
-use super::radix::Item;
+use super::radix::RadixItem;
 
-/// An unsigned integer.
-pub trait Key: Item + Ord {
+/// The unsigned integer by which an element sorts.
+pub trait SortKey: RadixItem + Ord {
     /// A sort that beats the radix sort, if this processor has the vectors for one.
     fn vector_sort() -> Option<fn(&mut [Self])> {
         None
     }
 }
 
-impl Key for u8 {}
+impl SortKey for u8 {}
 
-impl Key for u32 {
+impl SortKey for u32 {
     #[cfg(target_arch = "x86_64")]
     fn vector_sort() -> Option<fn(&mut [Self])> {
         super::quick::for_u32()
     }
 }
 
-impl Key for u64 {
+impl SortKey for u64 {
     #[cfg(target_arch = "x86_64")]
     fn vector_sort() -> Option<fn(&mut [Self])> {
         super::quick::for_u64()
@@ -31,15 +31,15 @@ impl Key for u64 {
 /// An element that can be sorted.
 pub trait Sortable: Pod + Send + Sync {
     /// An unsigned integer of the same size.
-    type Key: Key;
+    type Key: SortKey;
 
     /// The values that share their key with other bit patterns.
     const AMBIGUOUS: &[Self] = &[];
 
-    /// Smaller for elements that come first, and equal for those that tie.
+    /// The key is smaller for elements that come first, and equal for those that tie.
     fn key(self, descending: bool) -> Self::Key;
 
-    /// The element with this key, unless that is ambiguous.
+    /// The element with this key, or for an ambiguous key one of them.
     fn from_key(key: Self::Key, descending: bool) -> Self;
 }
 

@@ -18,13 +18,13 @@ const DIGIT_BITS: u32 = 11;
 pub const PARALLEL: usize = 1 << 17;
 
 /// A key, perhaps with a payload.
-pub trait Item: Pod + Send + Sync {
+pub trait RadixItem: Pod + Send + Sync {
     fn rank(self) -> u64;
 }
 
 macro_rules! items {
     ($($key:ty),+) => {$(
-        impl Item for $key {
+        impl RadixItem for $key {
             #[inline(always)]
             fn rank(self) -> u64 {
                 self.into()
@@ -34,7 +34,7 @@ macro_rules! items {
 }
 items!(u8, u32, u64);
 
-impl<K: Item> Item for [K; 2]
+impl<K: RadixItem> RadixItem for [K; 2]
 where
     Self: Pod,
 {
@@ -45,17 +45,17 @@ where
 }
 
 /// Sorts `items`, with the help of `spare`, which is as long.
-pub fn sort<I: Item>(items: &mut [I], spare: &mut [I]) {
+pub fn sort<I: RadixItem>(items: &mut [I], spare: &mut [I]) {
     if items.len() <= INSERTION {
         insertion_sort(items);
     } else if items.len() < PARALLEL {
-        sort_alone(items, spare);
+        sort_serially(items, spare);
     } else {
-        sort_together(items, spare);
+        sort_in_parallel(items, spare);
     }
 }
 
-fn sort_alone<I: Item>(items: &mut [I], spare: &mut [I]) {
+fn sort_serially<I: RadixItem>(items: &mut [I], spare: &mut [I]) {
     let Some(digit) = Digit::spanning(bounds(items), items.len()) else { return };
     let mut ends = digit.histogram(items);
     let (mut start, mut largest) = (0, 0);
@@ -79,7 +79,7 @@ fn sort_alone<I: Item>(items: &mut [I], spare: &mut [I]) {
     for end in ends {
         if end - start > INSERTION {
             insertion_sort(&mut items[sorted..start]);
-            sort_alone(&mut items[start..end], &mut spare[..end - start]);
+            sort_serially(&mut items[start..end], &mut spare[..end - start]);
             sorted = end;
         }
         start = end;
@@ -87,7 +87,7 @@ fn sort_alone<I: Item>(items: &mut [I], spare: &mut [I]) {
     insertion_sort(&mut items[sorted..]);
 }
 
-fn sort_together<I: Item>(items: &mut [I], spare: &mut [I]) {
+fn sort_in_parallel<I: RadixItem>(items: &mut [I], spare: &mut [I]) {
     let share = items.len().div_ceil(2 * rayon::current_num_threads()).max(PARALLEL / 4);
     let widen = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
     let bounds = items.par_chunks(share).map(bounds).reduce(|| [u64::MAX, 0], widen);
@@ -99,17 +99,17 @@ fn sort_together<I: Item>(items: &mut [I], spare: &mut [I]) {
         })
         .collect();
 
-    // Every share gets its own stretch of every bucket, in order, which keeps the sort stable.
-    let mut stretches: Vec<Vec<IterMut<I>>> = histograms.iter().map(|_| Vec::with_capacity(digit.buckets)).collect();
+    // Every share gets its own range of slots in every bucket, in order, which keeps the sort stable.
+    let mut slots: Vec<Vec<IterMut<I>>> = histograms.iter().map(|_| Vec::with_capacity(digit.buckets)).collect();
     let mut rest = &mut *items;
     for bucket in 0..digit.buckets {
-        for (stretches, histogram) in stretches.iter_mut().zip(&histograms) {
-            stretches.push(take_front(&mut rest, histogram[bucket]).iter_mut());
+        for (slots, histogram) in slots.iter_mut().zip(&histograms) {
+            slots.push(take_front(&mut rest, histogram[bucket]).iter_mut());
         }
     }
-    spare.par_chunks(share).zip(stretches).for_each(|(share, mut stretches)| {
+    spare.par_chunks(share).zip(slots).for_each(|(share, mut slots)| {
         for &item in share {
-            if let Some(slot) = stretches[digit.of(item)].next() {
+            if let Some(slot) = slots[digit.of(item)].next() {
                 *slot = item;
             }
         }
@@ -133,7 +133,7 @@ fn take_front<'a, I>(slice: &mut &'a mut [I], len: usize) -> &'a mut [I] {
     front
 }
 
-fn insertion_sort<I: Item>(items: &mut [I]) {
+fn insertion_sort<I: RadixItem>(items: &mut [I]) {
     for next in 1..items.len() {
         let (item, mut place) = (items[next], next);
         while place > 0 && items[place - 1].rank() > item.rank() {
@@ -145,7 +145,7 @@ fn insertion_sort<I: Item>(items: &mut [I]) {
 }
 
 /// The least and the greatest rank.
-fn bounds<I: Item>(items: &[I]) -> [u64; 2] {
+fn bounds<I: RadixItem>(items: &[I]) -> [u64; 2] {
     vectorised(
         #[inline(always)]
         || {
@@ -177,7 +177,7 @@ impl Digit {
 
     #[inline(always)]
     #[expect(clippy::cast_possible_truncation, reason = "a digit has at most `DIGIT_BITS` bits")]
-    fn of(self, item: impl Item) -> usize {
+    fn of(self, item: impl RadixItem) -> usize {
         ((item.rank() - self.least) >> self.shift) as usize
     }
 
@@ -186,7 +186,7 @@ impl Digit {
         self.shift == 0
     }
 
-    fn histogram<I: Item>(self, items: &[I]) -> Vec<usize> {
+    fn histogram<I: RadixItem>(self, items: &[I]) -> Vec<usize> {
         let mut counts = vec![0; self.buckets];
         items.iter().for_each(|&item| counts[self.of(item)] += 1);
         counts

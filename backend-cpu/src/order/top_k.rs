@@ -4,39 +4,39 @@
 //! Soon almost nothing beats it, and whole groups are dismissed with a few vector instructions.
 
 use ndkeel_core::Result;
-use ndkeel_core::backend::job;
+use ndkeel_core::backend::{Offer, job};
 use rayon::prelude::*;
 
 use super::key::Sortable;
-use super::radix::Item;
+use super::radix::RadixItem;
 use crate::dispatch::{vectorised, with_type};
 use crate::parallel::{self, nth};
-use crate::raw::{Region, Scratch};
+use crate::raw::{DenseOutput, Input, ScratchSlice};
 
 /// The elements that are dismissed together, with a bit each in a mask.
 const GROUP: usize = u32::BITS as usize;
-/// A row is shared among threads in segments of this length,
+/// The length of the segments in which threads share a row.
 const SEGMENT: usize = 1 << 18;
-/// if `k` is at most this, so that little is left to do afterwards.
+/// The largest `k` for which they do so, since one thread then merges all the segments' candidates.
 const SMALL_K: usize = SEGMENT / 64;
 
 /// A key in the high half and a position in the low, so that ties go to the lower position.
 type Candidate = u128;
 
-pub fn top_k(job: &job::TopK) -> Result<()> {
-    with_type!(job.keys.dtype(), T in ordered => top_k_as::<T>(job))
+pub fn top_k(job: &job::TopK, keys: Input, indices: DenseOutput) -> Result<Offer> {
+    parallel::prepare_for(job.keys.size());
+    with_type!(job.keys.dtype(), T in ordered => top_k_as::<T>(job, keys.elements(), indices)).map(|()| Offer::Taken)
 }
 
-fn top_k_as<T: Sortable>(job: &job::TopK) -> Result<()> {
+fn top_k_as<T: Sortable>(job: &job::TopK, keys: &[T], indices: DenseOutput) -> Result<()> {
     let ([rows, length], [_, k]) = (job.keys.dims(), job.indices.dims());
-    let (keys, indices) = (Region::of(&job.keys)?, Region::of(&job.indices)?);
     let segments = if k <= SMALL_K { length.div_ceil(SEGMENT) } else { 1 };
     let room_len = (2 * (k + GROUP)).min(length);
 
-    parallel::for_each_range(rows, 2 * length + 32 * k, &|rows| {
-        let mut room = Scratch::<Candidate>::new(job.memory, segments * room_len)?;
-        for row in rows {
-            let values = keys.slice::<T>(nth(row, length));
+    parallel::for_each_part(rows, 2 * length + 32 * k, indices, &|rows, indices| {
+        let mut room = ScratchSlice::<Candidate>::new(job.memory, segments * room_len)?;
+        for (row, positions) in rows.zip(indices.into_elements::<u64>().chunks_exact_mut(k)) {
+            let values = &keys[nth(row, length)];
             if segments == 1 {
                 select(values, 0, k, job.descending, &mut room);
             } else {
@@ -44,7 +44,6 @@ fn top_k_as<T: Sortable>(job: &job::TopK) -> Result<()> {
                     .for_each(|(segment, (values, room))| select(values, segment * SEGMENT, k, job.descending, room));
             }
             room.select_nth_unstable(k - 1);
-            let positions = indices.slice_mut::<u64>(nth(row, k));
             positions.iter_mut().zip(&*room).for_each(|(position, &candidate)| *position = halves(candidate).1);
             positions.sort_unstable();
         }
@@ -62,21 +61,21 @@ fn select<T: Sortable>(values: &[T], first: usize, k: usize, descending: bool, r
     let len = vectorised(
         #[inline(always)]
         || {
-            let (rank, candidate, room, mut len, mut bar) = (rank, candidate, &mut *room, start, u64::MAX);
+            let (rank, candidate, room, mut len, mut threshold) = (rank, candidate, &mut *room, start, u64::MAX);
             for (group_index, group) in values[start..].chunks(GROUP).enumerate() {
                 if len + GROUP > room.len() {
-                    bar = halves(*room[..len].select_nth_unstable(k - 1).1).0;
+                    threshold = halves(*room[..len].select_nth_unstable(k - 1).1).0;
                     len = k;
                 }
-                let mut beaters = 0u32;
+                let mut below = 0u32;
                 for (lane, value) in group.iter().enumerate() {
-                    beaters |= u32::from(rank(value) < bar) << lane;
+                    below |= u32::from(rank(value) < threshold) << lane;
                 }
-                while beaters != 0 {
-                    let index = start + group_index * GROUP + beaters.trailing_zeros() as usize;
+                while below != 0 {
+                    let index = start + group_index * GROUP + below.trailing_zeros() as usize;
                     room[len] = candidate(&values[index], index);
                     len += 1;
-                    beaters &= beaters - 1;
+                    below &= below - 1;
                 }
             }
             len

@@ -8,6 +8,7 @@ mod linalg;
 mod map;
 mod order;
 mod resources;
+mod wrong_values;
 
 use ndkeel_core::{Array, Device, Element, Result};
 use ndkeel_cpu::CpuBackend;

@@ -12,37 +12,40 @@ use ndkeel_core::{DType, Result};
 use num_complex::Complex64;
 use num_traits::{Float, NumCast, ToPrimitive};
 
-use self::solver::Solver;
-use super::batch::{self, Batch, Report};
+use self::solver::EigSolver;
+use super::batch::{BatchOutputs, BatchWork};
 use super::field::{Field, all_finite};
 use crate::dispatch::with_type;
+use crate::raw::{DenseOutput, Input};
 
-pub fn eig(job: &job::Eig) -> Result<()> {
-    let ([count, n, _], dtype) = (job.a.dims(), job.a.dtype());
-    let (a, values) = (Batch::new(&job.a)?, Batch::new(&job.values)?);
-    let vectors = job.vectors.as_ref().map(Batch::new).transpose()?;
-    let report = Report::new(&job.status, vectors.into_iter().chain([values]))?;
-    let load: fn(Batch, usize, &mut [Complex64]) = with_type!(dtype, T in floats => widen::<T>);
+pub fn eig(
+    job: &job::Eig,
+    a: Input,
+    values: DenseOutput,
+    vectors: Option<DenseOutput>,
+    status: DenseOutput,
+) -> Result<()> {
+    let ([count, n, _], dtype, has_vectors) = (job.a.dims(), job.a.dtype(), vectors.is_some());
+    let outputs = BatchOutputs::new(status, [values, vectors.unwrap_or_default()]);
+    let load: fn(Input, usize, &mut [Complex64]) = with_type!(dtype, T in floats => load_widened::<T>);
     let (store_values, store_vectors) = (store_as(dtype.complex())?, store_as(dtype)?);
-    batch::share(count, [n, n, 4 * n + 256], &|indices, par| {
-        let mut solver = Solver::new(job.memory, n, !dtype.is_complex(), vectors.is_some(), par)?;
-        report.each(indices, |index| {
+    BatchWork::new(count, [n, n, 4 * n + 256]).run(outputs, &|indices, outputs, par| {
+        let mut solver = EigSolver::new(job.memory, n, !dtype.is_complex(), has_vectors, par)?;
+        outputs.fill(indices, |index, [values, vectors]| {
             load(a, index, &mut solver.matrix);
             if !all_finite(&solver.matrix) {
                 return Err(Status::NonFinite);
             }
             solver.solve()?;
-            store_values(values, index, &|place| solver.value(place));
-            if let Some(vectors) = vectors {
-                store_vectors(vectors, index, &|place| solver.packed_vector(place / n, place % n));
-            }
+            store_values(values, &|place| solver.value(place));
+            store_vectors(vectors, &|place| solver.packed_vector(place / n, place % n));
             Ok(())
         })
     })
 }
 
-/// Copies one matrix of an input to `target`, column after column.
-fn widen<T: Field>(a: Batch, index: usize, target: &mut [Complex64]) {
+/// Copies one matrix to `target` in column-major order.
+fn load_widened<T: Field>(a: Input, index: usize, target: &mut [Complex64]) {
     let matrix = a.matrix::<T>(index);
     for (place, wide) in target.iter_mut().enumerate() {
         let parts = matrix[(place % matrix.nrows(), place / matrix.nrows())].parts();
@@ -51,12 +54,12 @@ fn widen<T: Field>(a: Batch, index: usize, target: &mut [Complex64]) {
     }
 }
 
-/// Fills one member of an output with the value for each place. A real output takes the real parts.
-type Store = fn(Batch, usize, &dyn Fn(usize) -> Complex64);
+/// Fills one matrix's output, if it is wanted, with the value for each place. A real output takes the real parts.
+type Store = fn(DenseOutput, &dyn Fn(usize) -> Complex64);
 
 fn store_as(dtype: DType) -> Result<Store> {
-    fn store<T: Field>(out: Batch, index: usize, value: &dyn Fn(usize) -> Complex64) {
-        for (place, element) in out.member::<T>(index).chunks_exact_mut(1).enumerate() {
+    fn store<T: Field>(out: DenseOutput, value: &dyn Fn(usize) -> Complex64) {
+        for (place, element) in out.into_elements::<T>().chunks_exact_mut(1).enumerate() {
             let wide = value(place);
             for (part, &wide) in bytemuck::cast_slice_mut::<_, T::Part>(element).iter_mut().zip(wide.parts()) {
                 *part = NumCast::from(wide).unwrap_or_else(Float::nan);

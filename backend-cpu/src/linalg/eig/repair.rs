@@ -20,7 +20,7 @@ pub struct Hessenberg<'a> {
     /// `H`, and below it the reflectors of `Q`.
     packed: &'a [Complex64],
     factors: DynArray<'a, Complex64>,
-    /// Row-major.
+    /// The `R` of `H − value I`, row-major.
     triangle: DynArray<'a, Complex64>,
     /// Pivots are raised to this, which is within the error of the eigenvalues.
     least_pivot: f64,
@@ -34,7 +34,7 @@ impl<'a> Hessenberg<'a> {
         factors.and(triangle).and(reduction.or(reflection_scratch::<Complex64>(n - 1, 1, 1)))
     }
 
-    /// Overwrites `a`.
+    /// Reduces `a` in place.
     pub fn of(a: &'a mut [Complex64], n: usize, par: Par, stack: &'a mut MemStack) -> Self {
         let least_pivot = f64::EPSILON * length(a);
         let (mut factors, stack) = stack.make_with(n - 1, |_| Complex64::ZERO);
@@ -64,7 +64,7 @@ impl<'a> Hessenberg<'a> {
         );
     }
 
-    /// Makes the `R` of `H − value I`, by plane rotations.
+    /// Makes the `R` of `H − value I`, by Givens rotations.
     fn triangulate(&mut self, value: Complex64) {
         let (n, r) = (self.n, &mut *self.triangle);
         for (i, row) in r.chunks_exact_mut(n).enumerate() {
@@ -108,7 +108,7 @@ pub fn length(values: &[Complex64]) -> f64 {
     values.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt()
 }
 
-/// Zeros become NaN.
+/// Scales `vector` to length 1. A zero vector becomes NaN.
 pub fn make_unit(vector: &mut [Complex64]) {
     normalise(vector);
     scale(vector, length(vector).recip());

@@ -12,26 +12,27 @@ use ndkeel_core::backend::{Memory, Status};
 use num_complex::Complex64;
 
 use super::repair::{Hessenberg, length, make_unit};
-use crate::linalg::batch::{Outcome, Workspace};
+use crate::linalg::batch::{MatrixOutcome, Workspace};
 use crate::linalg::field::{dither, largest, scale};
-use crate::raw::Scratch;
+use crate::raw::ScratchSlice;
 
-/// Complex matrices are iterated this power of two above 1. Where a product underflows, faer's complex rotation puts 1
+/// Complex matrices are scaled up by this power of two. Where a product underflows, faer's complex rotation puts 1
 /// in the place of an element.
-const LIFT: i32 = 400;
+const COMPLEX_EXPONENT: i32 = 400;
 
 /// The ways to iterate that are tried in turn, until one succeeds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Attempt {
+enum EigAttempt {
     Balanced,
-    /// From here on, with one shift or pair at a time. faer's iteration with many can lose five digits.
+    /// This and the later attempts take one shift or pair at a time. faer's iteration with many can lose five digits.
     Unblocked,
+    /// The elements are moved by their last bits.
     Dithered,
-    /// Now and then, scaling costs the vectors more accuracy than it gains the values.
+    /// Balancing only permutes. Now and then, its scaling costs the vectors more accuracy than it gains the values.
     Unscaled,
 }
 
-impl Attempt {
+impl EigAttempt {
     fn parameters<T: ComplexField>(self) -> Spec<EvdParams, T> {
         let mut parameters = Spec::<EvdParams, T>::default();
         if self != Self::Balanced {
@@ -41,25 +42,25 @@ impl Attempt {
     }
 }
 
-/// Matrices are dense and column-major.
-pub struct Solver {
+/// The working space for eigenproblems of one size. Its matrices are dense and column-major.
+pub struct EigSolver {
     /// The input, over `2^matrix_exponent`. Once it has been balanced, its largest element is brought near 1.
-    pub matrix: Scratch<Complex64>,
+    pub matrix: ScratchSlice<Complex64>,
     matrix_exponent: i32,
     /// The eigenvalues, over `2^values_exponent`. They may be far smaller than the elements.
-    values: Scratch<Complex64>,
+    values: ScratchSlice<Complex64>,
     values_exponent: i32,
     /// With `is_real`, only the first vector of a conjugate pair is kept.
-    vectors: Option<Scratch<Complex64>>,
-    work: Scratch<Complex64>,
-    line: Scratch<Complex64>,
-    residuals: Scratch<f64>,
+    vectors: Option<ScratchSlice<Complex64>>,
+    work: ScratchSlice<Complex64>,
+    line: ScratchSlice<Complex64>,
+    residuals: ScratchSlice<f64>,
     workspace: Workspace,
     is_real: bool,
     par: Par,
 }
 
-impl Solver {
+impl EigSolver {
     pub fn new(memory: &Memory, n: usize, is_real: bool, with_vectors: bool, par: Par) -> Result<Self> {
         let (no, wanted) = (ComputeEigenvectors::No, with_vectors.then_some(ComputeEigenvectors::Yes));
         let iteration = match is_real {
@@ -68,26 +69,26 @@ impl Solver {
         };
         let requirement = if with_vectors { iteration.or(Hessenberg::requirement(n, par)) } else { iteration };
         Ok(Self {
-            matrix: Scratch::new(memory, n * n)?,
+            matrix: ScratchSlice::new(memory, n * n)?,
             matrix_exponent: 0,
-            values: Scratch::new(memory, n)?,
+            values: ScratchSlice::new(memory, n)?,
             values_exponent: 0,
-            vectors: with_vectors.then(|| Scratch::new(memory, n * n)).transpose()?,
-            work: Scratch::new(memory, n * n)?,
-            line: Scratch::new(memory, n)?,
-            residuals: Scratch::new(memory, n)?,
+            vectors: with_vectors.then(|| ScratchSlice::new(memory, n * n)).transpose()?,
+            work: ScratchSlice::new(memory, n * n)?,
+            line: ScratchSlice::new(memory, n)?,
+            residuals: ScratchSlice::new(memory, n)?,
             workspace: Workspace::new(memory, requirement)?,
             is_real,
             par,
         })
     }
 
-    pub fn solve(&mut self) -> Outcome {
+    pub fn solve(&mut self) -> MatrixOutcome {
         self.matrix_exponent = 0;
-        let others = [Attempt::Unblocked, Attempt::Dithered, Attempt::Unscaled];
+        let others = [EigAttempt::Unblocked, EigAttempt::Dithered, EigAttempt::Unscaled];
         others
             .into_iter()
-            .fold(self.attempt(Attempt::Balanced), |outcome, next| outcome.or_else(|_| self.attempt(next)))
+            .fold(self.attempt(EigAttempt::Balanced), |outcome, next| outcome.or_else(|_| self.attempt(next)))
     }
 
     pub fn value(&self, place: usize) -> Complex64 {
@@ -105,16 +106,17 @@ impl Solver {
         self.is_real && self.values[column].im < 0.0
     }
 
-    fn attempt(&mut self, attempt: Attempt) -> Outcome {
+    fn attempt(&mut self, attempt: EigAttempt) -> MatrixOutcome {
         let (n, matrix) = (self.values.len(), &*self.matrix);
         let a = &|i: usize, j: usize| matrix[j * n + i];
-        let (balance, lift) = (Balance::new(a, n, attempt != Attempt::Unscaled), if self.is_real { 0 } else { LIFT });
+        let (balance, exponent) =
+            (Balance::new(a, n, attempt != EigAttempt::Unscaled), if self.is_real { 0 } else { COMPLEX_EXPONENT });
         self.work.iter_mut().enumerate().for_each(|(place, it)| *it = balance.element(a, place % n, place / n));
-        if attempt == Attempt::Dithered {
+        if attempt == EigAttempt::Dithered {
             dither(&mut self.work);
         }
-        scale(&mut self.work, 2f64.powi(lift));
-        self.values_exponent = self.matrix_exponent + balance.exponent() - lift;
+        scale(&mut self.work, 2f64.powi(exponent));
+        self.values_exponent = self.matrix_exponent + balance.exponent() - exponent;
         let checksum = Checksum::of(&|i, j| self.work[j * n + i], n, f64::EPSILON);
 
         let peak = exponent_of(largest(&self.matrix).into()).unwrap_or(0);
@@ -126,16 +128,16 @@ impl Solver {
             return Err(Status::NoConvergence);
         }
         let unit = f64::EPSILON * length(&self.matrix) * (4.0 + (self.values.len() as f64).sqrt());
-        if !self.measure(2.0 * unit) {
+        if !self.check_residuals(2.0 * unit) {
             self.repair(2.0 * unit);
-            if !self.measure(16.0 * unit) {
+            if !self.check_residuals(16.0 * unit) {
                 return Err(Status::NoConvergence);
             }
         }
         Ok(())
     }
 
-    fn iterate_complex(&mut self, balance: &Balance, attempt: Attempt) -> Outcome {
+    fn iterate_complex(&mut self, balance: &Balance, attempt: EigAttempt) -> MatrixOutcome {
         let n = self.values.len();
         // An iteration that fails leaves values unwritten.
         self.values.fill(f64::NAN.into());
@@ -156,7 +158,7 @@ impl Solver {
         Ok(())
     }
 
-    fn iterate_real(&mut self, balance: &Balance, attempt: Attempt) -> Outcome {
+    fn iterate_real(&mut self, balance: &Balance, attempt: EigAttempt) -> MatrixOutcome {
         let (n, parts) = (self.values.len(), cast_slice_mut::<_, f64>(&mut self.work));
         (0..n * n).for_each(|place| parts[place] = parts[2 * place]);
         let (matrix, packed) = parts.split_at_mut(n * n);
@@ -190,7 +192,7 @@ impl Solver {
     }
 
     /// Gives the vectors length 1, and says whether each `‖a v − λ v‖` is within `limit`.
-    fn measure(&mut self, limit: f64) -> bool {
+    fn check_residuals(&mut self, limit: f64) -> bool {
         let (n, Some(vectors)) = (self.values.len(), &mut self.vectors) else { return true };
         vectors.chunks_exact_mut(n).for_each(make_unit);
         let [a, v] = [&self.matrix, &*vectors].map(|matrix| MatRef::from_column_major_slice(matrix, n, n));
@@ -204,6 +206,7 @@ impl Solver {
         (0..n).all(|j| self.is_second_of_pair(j) || self.residuals[j] <= limit)
     }
 
+    /// Finds again, by inverse iteration, each vector whose residual is not within `limit`.
     fn repair(&mut self, limit: f64) {
         let (n, Some(vectors)) = (self.values.len(), &mut self.vectors) else { return };
         self.work.copy_from_slice(&self.matrix);

@@ -1,13 +1,13 @@
 //! Quicksort of bare keys, in place and a vector at a time. Equal keys are alike, so it is as good as stable.
 
-mod lanes;
 mod network;
 mod partition;
+mod simd;
 
 use bytemuck::cast_slice;
 use pulp::x86::{V3, V4};
 
-use lanes::{Key, Lanes};
+use simd::{Simd, VectorKey};
 
 /// The fewest keys whose two sides go to different threads.
 const FORK: usize = 1 << 14;
@@ -17,49 +17,49 @@ pub fn for_u32() -> Option<fn(&mut [u32])> {
     if V4::is_available() { sorter::<u32, V4>() } else { sorter::<u32, V3>() }
 }
 
-/// Likewise. AVX2 has too few 64-bit lanes, and no minimum for them.
+/// Sorts 64-bit keys, if the processor has AVX-512. AVX2 has too few 64-bit lanes, and no minimum for them.
 pub fn for_u64() -> Option<fn(&mut [u64])> {
     sorter::<u64, V4>()
 }
 
-fn sorter<K: Key, L: Lanes<K>>() -> Option<fn(&mut [K])> {
+fn sorter<K: VectorKey, L: Simd<K>>() -> Option<fn(&mut [K])> {
     L::detect().map(|_| -> fn(&mut [K]) {
-        |keys| L::detect().into_iter().for_each(|lanes| sort(lanes, keys, 2 * keys.len().max(1).ilog2()))
+        |keys| L::detect().into_iter().for_each(|simd| sort(simd, keys, 2 * keys.len().max(1).ilog2()))
     })
 }
 
-/// After `depth` more levels, the pivots count as unlucky and a sort without a bad case takes over.
-fn sort<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], depth: u32) {
+/// An introsort: after `depth` more levels, the standard library's sort takes over, which has no quadratic case.
+fn sort<K: VectorKey, L: Simd<K>>(simd: L, keys: &mut [K], depth: u32) {
     if keys.len() <= network::VECTORS * L::LEN {
-        return network::sort(lanes, keys);
+        return network::sort(simd, keys);
     }
     let Some(depth) = depth.checked_sub(1) else { return keys.sort_unstable() };
-    let pivot = median_of_sample(lanes, keys);
-    let below = partition::below(lanes, keys, pivot);
+    let pivot = median_of_sample(simd, keys);
+    let below = partition::below(simd, keys, pivot);
     if below == 0 {
         // The pivot is the least key, so all its copies are finished once they are in front.
-        let equal = pivot.checked_add(&K::one()).map_or(keys.len(), |next| partition::below(lanes, keys, next));
-        return sort(lanes, &mut keys[equal..], depth);
+        let equal = pivot.checked_add(&K::one()).map_or(keys.len(), |next| partition::below(simd, keys, next));
+        return sort(simd, &mut keys[equal..], depth);
     }
     let (low, high) = keys.split_at_mut(below);
     if low.len().min(high.len()) >= FORK {
-        rayon::join(|| sort(lanes, low, depth), || sort(lanes, high, depth));
+        rayon::join(|| sort(simd, low, depth), || sort(simd, high, depth));
     } else {
-        sort(lanes, low, depth);
-        sort(lanes, high, depth);
+        sort(simd, low, depth);
+        sort(simd, high, depth);
     }
 }
 
-fn median_of_sample<K: Key, L: Lanes<K>>(lanes: L, keys: &[K]) -> K {
-    lanes.run(
+fn median_of_sample<K: VectorKey, L: Simd<K>>(simd: L, keys: &[K]) -> K {
+    simd.run(
         #[inline(always)]
         || {
-            // An odd step does not keep time with data whose period is a power of two.
-            let (mut sample, step) = ([lanes.splat(K::zero())], (keys.len() / L::LEN - 1) | 1);
+            // An odd step does not resonate with data whose period is a power of two.
+            let (mut sample, step) = ([simd.splat(K::zero())], (keys.len() / L::LEN - 1) | 1);
             for (index, key) in bytemuck::cast_slice_mut(&mut sample).iter_mut().enumerate() {
                 *key = keys[index * step + step / 2];
             }
-            network::sort_vectors(lanes, &mut sample);
+            network::sort_vectors(simd, &mut sample);
             cast_slice(&sample)[L::LEN / 2]
         },
     )
@@ -72,24 +72,24 @@ mod tests {
     use super::*;
     use crate::interpreter::math::threefry;
 
-    fn check<K: Key + std::fmt::Debug, L: Lanes<K>>()
+    fn check<K: VectorKey + std::fmt::Debug, L: Simd<K>>()
     where
         u64: AsPrimitive<K>,
     {
-        let Some(lanes) = L::detect() else { return };
+        let Some(simd) = L::detect() else { return };
         let patterns: [fn(u64) -> u64; 4] = [|i| threefry(1, i), |i| !(threefry(2, i) % 3), |i| i, |_| u64::MAX];
         for len in (0..700).chain([5000]) {
             for (pattern, depth) in patterns.into_iter().flat_map(|pattern| [(pattern, 1), (pattern, 40)]) {
                 let mut keys: Vec<K> = (0..len).map(|i| pattern(i).as_()).collect();
                 let mut expected = keys.clone();
                 expected.sort_unstable();
-                sort(lanes, &mut keys, depth);
+                sort(simd, &mut keys, depth);
                 assert_eq!(keys, expected);
             }
         }
     }
 
-    /// The public call reaches only the widest, and no ordinary input runs out of depth.
+    /// The public call reaches only the widest vectors, and no ordinary input runs out of depth.
     #[test]
     fn every_width_sorts_every_short_length_at_any_depth() {
         check::<u32, V3>();

@@ -1,13 +1,13 @@
 //! Partitioning in place.
 //!
-//! A few vectors are lifted from each end, which leaves two gaps. Every vector read is split and stored whole into
+//! A few vectors are set aside from each end, which leaves two gaps. Every vector read is split and stored whole into
 //! both, and each gap's edge then moves past the lanes that belong there. Reading next to the smaller gap keeps both
 //! wide enough.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
-use super::lanes::{Key, Lanes};
+use super::simd::{Simd, VectorKey};
 
 /// The vectors that are read together.
 const BLOCK: usize = 4;
@@ -15,13 +15,17 @@ const BLOCK: usize = 4;
 const SHARE: usize = 1 << 18;
 
 /// Moves the keys below `pivot` to the front, and counts them.
-pub fn below<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], pivot: K) -> usize {
-    if keys.len() < 4 * SHARE { alone(lanes, keys, pivot) } else { together(lanes, keys, pivot) }
+pub fn below<K: VectorKey, L: Simd<K>>(simd: L, keys: &mut [K], pivot: K) -> usize {
+    if keys.len() < 4 * SHARE {
+        partition_serially(simd, keys, pivot)
+    } else {
+        partition_in_parallel(simd, keys, pivot)
+    }
 }
 
 /// Threads partition a share each, and then swap what is on the wrong side of the overall boundary.
-fn together<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], pivot: K) -> usize {
-    let counts: Vec<_> = keys.par_chunks_mut(SHARE).map(|keys| alone(lanes, keys, pivot)).collect();
+fn partition_in_parallel<K: VectorKey, L: Simd<K>>(simd: L, keys: &mut [K], pivot: K) -> usize {
+    let counts: Vec<_> = keys.par_chunks_mut(SHARE).map(|keys| partition_serially(simd, keys, pivot)).collect();
     let boundary: usize = counts.iter().sum();
 
     let (mut too_early, mut too_late) = (Vec::new(), Vec::new());
@@ -45,18 +49,18 @@ fn together<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], pivot: K) -> usize {
     boundary
 }
 
-fn alone<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], pivot: K) -> usize {
+fn partition_serially<K: VectorKey, L: Simd<K>>(simd: L, keys: &mut [K], pivot: K) -> usize {
     if keys.len() < 2 * BLOCK * L::LEN {
-        super::network::sort(lanes, keys);
+        super::network::sort(simd, keys);
         return keys.partition_point(|&key| key < pivot);
     }
-    lanes.run(
+    simd.run(
         #[inline(always)]
         || {
             let block = BLOCK * L::LEN;
             let (mut first, mut end) = (block, keys.len() - block);
-            let mut sides = Sides { lanes, pivot: lanes.splat(pivot), low: 0, high: keys.len(), keys };
-            let lifted = [sides.read::<BLOCK>(0), sides.read::<BLOCK>(end)];
+            let mut sides = Sides { simd, pivot: simd.splat(pivot), low: 0, high: keys.len(), keys };
+            let set_aside = [sides.read::<BLOCK>(0), sides.read::<BLOCK>(end)];
 
             for _ in 0..(end - first) % L::LEN {
                 sides.place_one(sides.keys[first], pivot);
@@ -75,23 +79,23 @@ fn alone<K: Key, L: Lanes<K>>(lanes: L, keys: &mut [K], pivot: K) -> usize {
                     sides.place(sides.read::<BLOCK>(end));
                 }
             }
-            sides.place(lifted[0]);
-            sides.place(lifted[1]);
+            sides.place(set_aside[0]);
+            sides.place(set_aside[1]);
             sides.low
         },
     )
 }
 
 /// The keys before `low` are below the pivot, and those from `high` on are not.
-struct Sides<'a, K, L: Lanes<K>> {
-    lanes: L,
+struct Sides<'a, K, L: Simd<K>> {
+    simd: L,
     keys: &'a mut [K],
     pivot: L::Vector,
     low: usize,
     high: usize,
 }
 
-impl<K: Key, L: Lanes<K>> Sides<'_, K, L> {
+impl<K: VectorKey, L: Simd<K>> Sides<'_, K, L> {
     #[inline(always)]
     fn read<const N: usize>(&self, first: usize) -> [L::Vector; N] {
         let mut vectors = [self.pivot; N];
@@ -102,7 +106,7 @@ impl<K: Key, L: Lanes<K>> Sides<'_, K, L> {
     #[inline(always)]
     fn place<const N: usize>(&mut self, vectors: [L::Vector; N]) {
         for vector in vectors {
-            let (split, below) = self.lanes.split(vector, self.pivot);
+            let (split, below) = self.simd.split(vector, self.pivot);
             let split = [split];
             self.keys[self.low..self.low + L::LEN].copy_from_slice(cast_slice(&split));
             self.keys[self.high - L::LEN..self.high].copy_from_slice(cast_slice(&split));

@@ -1,12 +1,14 @@
 //! Sharing host memory with other libraries. Jobs finish before they return, so there is nothing to order.
 
+#![expect(unsafe_code, reason = "foreign pointers cannot be checked")]
+
 use std::ptr::NonNull;
 
 use ndkeel_core::Result;
 use ndkeel_core::backend::{Buffer, Sharing};
 
-use super::Allocation;
-use crate::CpuBackend;
+use crate::backend::CpuBackend;
+use crate::raw::HostAllocation;
 
 /// DLPack's `kDLCPU`.
 const DEVICE_TYPE: i32 = 1;
@@ -18,12 +20,12 @@ unsafe impl Sharing for CpuBackend {
     }
 
     fn address(&self, buffer: &Buffer) -> Result<*mut u8> {
-        Ok(buffer.storage::<Allocation>()?.bytes().cast())
+        Ok(buffer.storage::<HostAllocation>()?.bytes().cast())
     }
 
     unsafe fn adopt(&self, start: NonNull<u8>, bytes: usize, owner: Box<dyn Send + Sync>) -> Result<Buffer> {
         let memory = std::ptr::slice_from_raw_parts_mut(start.as_ptr(), bytes);
         // SAFETY: the caller vouches for the memory.
-        Ok(Buffer::new(unsafe { Allocation::borrowed(memory, owner) }, bytes))
+        Ok(Buffer::new(unsafe { HostAllocation::borrowed(memory, owner) }, bytes))
     }
 }

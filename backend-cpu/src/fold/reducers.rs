@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use num_traits::Zero;
 
-use super::extended::Factor;
+use super::extended::Multiplicand;
 use super::wide::Widen;
 use crate::interpreter::math::{is_nan, maximum, minimum};
 
@@ -14,8 +14,8 @@ pub const LANES: usize = 32;
 /// The most values that are combined in sequence, before pairs take over. NumPy's pairwise sum has the same.
 pub const CHAIN: usize = 16;
 
-/// An associative way to combine values.
-pub trait Folder {
+/// An associative way to combine values: each is lifted to a state, states are merged, and the last is finished.
+pub trait Reducer {
     type Value: Pod;
     type State: Copy + Send;
     type Output: Pod;
@@ -50,7 +50,7 @@ pub trait Folder {
                 }
                 Self::merge_each(&mut lanes, &lifted);
             }
-            // Otherwise the narrow vectors of the halving spread to the loop above.
+            // Without this barrier, the compiler gives the loop above the narrow vectors of the halving below.
             std::hint::black_box(&mut lanes);
             for half in [16, 8, 4, 2, 1] {
                 for lane in 0..half {
@@ -79,9 +79,9 @@ pub trait Folder {
     }
 }
 
-pub struct Sum<T>(PhantomData<T>);
+pub struct SumReducer<T>(PhantomData<T>);
 
-impl<T: Widen> Folder for Sum<T> {
+impl<T: Widen> Reducer for SumReducer<T> {
     type Value = T;
     type State = T::Wide;
     type Output = T;
@@ -107,53 +107,53 @@ impl<T: Widen> Folder for Sum<T> {
     }
 }
 
-pub struct Product<T>(PhantomData<T>);
+pub struct ProductReducer<T>(PhantomData<T>);
 
-impl<T: Factor> Folder for Product<T> {
+impl<T: Widen<Wide: Multiplicand>> Reducer for ProductReducer<T> {
     type Value = T;
-    type State = T::Carried;
+    type State = <T::Wide as Multiplicand>::Carried;
     type Output = T;
 
     #[inline(always)]
-    fn identity() -> T::Carried {
-        T::ONE
+    fn identity() -> Self::State {
+        T::Wide::ONE
     }
 
     #[inline(always)]
-    fn lift(value: T, _: usize) -> T::Carried {
-        value.extend()
+    fn lift(value: T, _: usize) -> Self::State {
+        value.widen().extend()
     }
 
     #[inline(always)]
-    fn merge(earlier: T::Carried, later: T::Carried) -> T::Carried {
+    fn merge(earlier: Self::State, later: Self::State) -> Self::State {
         earlier * later
     }
 
     #[inline(always)]
-    fn finish(state: T::Carried) -> T {
-        T::round(state)
+    fn finish(state: Self::State) -> T {
+        T::narrow(T::Wide::round(state))
     }
 
-    /// In sequence: a float's range checks do not vectorise, and its spare digits need no tree.
+    /// Multiplies in sequence: a float's range checks do not vectorise, and its spare digits need no tree.
     #[inline(always)]
-    fn line(values: &[T], _: usize) -> T::Carried {
-        let mut product = T::ONE;
-        for value in values {
-            product = product * value.extend();
+    fn line(values: &[T], _: usize) -> Self::State {
+        let mut product = Self::identity();
+        for &value in values {
+            product = product * Self::lift(value, 0);
         }
         product
     }
 }
 
 /// An element with a least and a greatest value.
-pub trait Ordered: Pod + PartialOrd + Send {
+pub trait HasBounds: Pod + PartialOrd + Send {
     const LEAST: Self;
     const GREATEST: Self;
 }
 
 macro_rules! ordered {
     ($least:ident..=$greatest:ident for $($type:ty),+) => {$(
-        impl Ordered for $type {
+        impl HasBounds for $type {
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
         }
@@ -162,10 +162,10 @@ macro_rules! ordered {
 ordered!(MIN..=MAX for u8, i32, u32, i64, u64);
 ordered!(NEG_INFINITY..=INFINITY for f32, f64);
 
-/// The maximum, or else the minimum.
+/// The maximum if `MAX`, and otherwise the minimum.
 pub struct Extreme<T, const MAX: bool>(PhantomData<T>);
 
-impl<T: Ordered, const MAX: bool> Folder for Extreme<T, MAX> {
+impl<T: HasBounds, const MAX: bool> Reducer for Extreme<T, MAX> {
     type Value = T;
     type State = T;
     type Output = T;
@@ -194,14 +194,14 @@ impl<T: Ordered, const MAX: bool> Folder for Extreme<T, MAX> {
 /// The position of the first [`Extreme`].
 pub struct ExtremeAt<T, const MAX: bool>(PhantomData<T>);
 
-impl<T: Ordered, const MAX: bool> Folder for ExtremeAt<T, MAX> {
+impl<T: HasBounds, const MAX: bool> Reducer for ExtremeAt<T, MAX> {
     type Value = T;
     type State = (T, usize);
     type Output = u64;
 
     const COMMUTES: bool = false;
 
-    /// It survives only if every value equals it, and then position 0 is right.
+    /// The identity survives only if every value equals it, and then position 0 is right.
     #[inline(always)]
     fn identity() -> (T, usize) {
         (Extreme::<T, MAX>::identity(), 0)

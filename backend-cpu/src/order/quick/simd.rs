@@ -6,13 +6,13 @@ use bytemuck::{Pod, cast};
 use num_traits::PrimInt;
 use pulp::x86::{V3, V4};
 
-/// An unsigned integer.
-pub trait Key: PrimInt + Pod + Send + Sync {}
-impl Key for u32 {}
-impl Key for u64 {}
+/// An unsigned integer that vector instructions can sort.
+pub trait VectorKey: PrimInt + Pod + Send + Sync {}
+impl VectorKey for u32 {}
+impl VectorKey for u64 {}
 
 /// Proof that the processor has vectors of `K`.
-pub trait Lanes<K>: Copy + Send + Sync {
+pub trait Simd<K>: Copy + Send + Sync {
     type Vector: Pod;
     const LEN: usize = size_of::<Self::Vector>() / size_of::<K>();
 
@@ -65,7 +65,7 @@ macro_rules! entry_points {
     };
 }
 
-impl Lanes<u32> for V4 {
+impl Simd<u32> for V4 {
     type Vector = __m512i;
     entry_points!();
 
@@ -94,12 +94,12 @@ impl Lanes<u32> for V4 {
     #[inline(always)]
     fn split(self, keys: __m512i, pivot: __m512i) -> (__m512i, usize) {
         let below = self.avx512f._mm512_cmplt_epu32_mask(keys, pivot);
-        let rest = Lanes::<u32>::swizzle(self, self.avx512f._mm512_mask_compress_epi32(keys, !below, keys), 15);
+        let rest = Simd::<u32>::swizzle(self, self.avx512f._mm512_mask_compress_epi32(keys, !below, keys), 15);
         (self.avx512f._mm512_mask_compress_epi32(rest, below, keys), below.count_ones() as usize)
     }
 }
 
-impl Lanes<u64> for V4 {
+impl Simd<u64> for V4 {
     type Vector = __m512i;
     entry_points!();
 
@@ -116,7 +116,7 @@ impl Lanes<u64> for V4 {
     /// A key is two lanes of half its size.
     #[inline(always)]
     fn swizzle(self, keys: __m512i, bits: u8) -> __m512i {
-        Lanes::<u32>::swizzle(self, keys, 2 * bits)
+        Simd::<u32>::swizzle(self, keys, 2 * bits)
     }
 
     #[inline(always)]
@@ -134,7 +134,7 @@ impl Lanes<u64> for V4 {
     }
 }
 
-impl Lanes<u32> for V3 {
+impl Simd<u32> for V3 {
     type Vector = __m256i;
     entry_points!();
 
