@@ -1,18 +1,18 @@
 //! Splits work into consecutive runs, which shrink when memory runs out.
 
-use crate::base::{ErrorKind, Result};
+use crate::base::Result;
 
 /// Calls `work(first, length)` on consecutive runs that cover `0..count`, each of at most `longest`.
 ///
-/// A run that returns `OutOfMemory` is tried again at half its length, which the later ones keep. So `work` must be
-/// safe to repeat after that error. The error is returned once a run of length 1 fails.
+/// A run that returns `OutOfMemory` or `SizeLimit` is tried again at half its length, which the later ones keep. So
+/// `work` must be safe to repeat after those errors. The error is returned once a run of length 1 fails.
 pub fn in_shrinking_runs(count: usize, longest: usize, mut work: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
     let (mut first, mut longest) = (0, longest.max(1));
     while first < count {
         let length = longest.min(count - first);
         match work(first, length) {
             Ok(()) => first += length,
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && length > 1 => longest = length.div_ceil(2),
+            Err(error) if error.is_too_large() && length > 1 => longest = length.div_ceil(2),
             Err(error) => return Err(error),
         }
     }
@@ -27,7 +27,7 @@ pub fn even_run(count: usize, longest: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
+    use crate::{Error, ErrorKind};
 
     fn runs_within(room: usize) -> Result<Vec<(usize, usize)>> {
         let mut done = Vec::new();

@@ -164,6 +164,11 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether the same work might succeed in smaller pieces.
+    pub(crate) fn is_too_large(&self) -> bool {
+        matches!(self.kind(), ErrorKind::OutOfMemory | ErrorKind::SizeLimit)
+    }
+
     /// The first matrix that failed, counted in row-major order over the leading axes.
     pub fn batch_index(&self) -> Option<usize> {
         self.0.matrix.map(|matrix| matrix.index)

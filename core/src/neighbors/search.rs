@@ -13,7 +13,7 @@ use super::product::MatmulFilter;
 use super::ranking::{Ranking, in_tiles};
 use super::sketch::SketchFilter;
 use crate::backend::in_span;
-use crate::base::{ErrorKind, Result};
+use crate::base::Result;
 use crate::runtime::Tensor;
 
 /// With fewer queries, preparing the data costs more than brute force.
@@ -97,7 +97,7 @@ fn is_worth_filtering(data: &Points, candidates: usize) -> bool {
 /// Turns `OutOfMemory`, and no other error, into `None`: a filter only saves time, so a search can do without one.
 fn if_memory_allows<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
+        Err(error) if error.is_too_large() => Ok(None),
         outcome => outcome.map(Some),
     }
 }

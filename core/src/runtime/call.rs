@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::backend::SpanGuard;
-use crate::base::{ErrorKind, Result};
+use crate::base::Result;
 
 thread_local! {
     static OUTERMOST: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -74,7 +74,7 @@ pub(crate) fn operation<T>(call: impl Into<Call>, shapes: &[&[usize]], body: imp
     let outer = Restore(OUTERMOST.get());
     OUTERMOST.set(outer.0.or(Some(name)));
     body().map_err(|error| {
-        let remedy = remedy.filter(|_| error.kind() == ErrorKind::OutOfMemory);
+        let remedy = remedy.filter(|_| error.is_too_large());
         error.during(name, shapes, remedy.map(|remedy| remedy.advice(name)))
     })
 }

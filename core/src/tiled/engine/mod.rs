@@ -36,7 +36,7 @@ pub use transfer::{Fetch, Writeback};
 
 use super::Runner;
 use crate::backend::MemoryStats;
-use crate::base::{DType, Error, ErrorKind, Result};
+use crate::base::{DType, Error, Result};
 use crate::runtime::{Device, Tensor};
 
 /// The part of the budget that is left for status words, small FFT plans and the like.
@@ -116,7 +116,7 @@ impl Runner {
         let result = loop {
             match body(&attempt, &arrays) {
                 Ok(result) => break result,
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && attempt.room > least.max(1.0) => {
+                Err(error) if error.is_too_large() && attempt.room > least.max(1.0) => {
                     attempt.room = least.max(attempt.room / 2.0);
                 }
                 Err(error) => {

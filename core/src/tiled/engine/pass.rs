@@ -9,7 +9,7 @@ use std::thread;
 use super::{Attempt, Fetch, Writeback};
 use crate::backend::even_run;
 use crate::backend::host::affordable_threads;
-use crate::base::{ErrorKind, Result, fail};
+use crate::base::{Result, fail};
 use crate::runtime::Tensor;
 use crate::tiled::Progress;
 
@@ -136,7 +136,7 @@ impl<'a> PassState<'_, '_, 'a> {
         for (units, inputs) in tiles {
             let bytes: usize = inputs.iter().flatten().map(|input| input.size() * input.dtype().size()).sum();
             match inputs.and_then(|inputs| (self.compute)(units.clone(), inputs)) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && self.shrink() => break,
+                Err(error) if error.is_too_large() && self.shrink() => break,
                 writebacks => store(writebacks?)?,
             }
             self.progress.done = units.end;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::memory_bound::MemoryBound;
-use crate::base::{Dims, ErrorKind, Result, broadcast_shapes, fail, join};
+use crate::base::{Dims, Result, broadcast_shapes, fail, join};
 use crate::linalg::{Elimination, PseudoInverse};
 use crate::runtime::Tensor;
 use crate::tiled::Runner;
@@ -121,9 +121,8 @@ impl<'a> TiledBatch<'a> {
                     self.one_by_one(attempt, outputs, blocked)
                 }
                 // The last attempt tries both ways, so that the lesser of their bounds is enough.
-                Some(blocked) if attempt.room <= least => in_tiles().or_else(|error| match error.kind() {
-                    ErrorKind::OutOfMemory => self.one_by_one(attempt, outputs, blocked),
-                    _ => Err(error),
+                Some(blocked) if attempt.room <= least => in_tiles().or_else(|error| {
+                    if error.is_too_large() { self.one_by_one(attempt, outputs, blocked) } else { Err(error) }
                 }),
                 _ => in_tiles(),
             }
