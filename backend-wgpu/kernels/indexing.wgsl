@@ -5,7 +5,7 @@
 
 const THREADS = 256u;
 
-// Where the index points in `indexed`, if this dispatch sees that.
+// The offset in `indexed` that an index points to, if this dispatch sees that position.
 struct Lookup {
     is_seen: bool,
     offset: u32,

@@ -1,5 +1,5 @@
-// What every kernel starts from. Workgroups are numbered in one dimension, however the grid had to be folded to fit the
-// dispatch limits. The host defines THREADS, `args`, and `run`, which calls the kernel's entry.
+// The entry point of every kernel. Workgroups are numbered in one dimension, however the grid had to be folded to fit
+// the dispatch limits. The host defines THREADS, `args`, and `run`, which calls the kernel's entry.
 
 var<private> group: u32;
 var<private> thread: u32;
@@ -29,6 +29,7 @@ fn own_index(middle: u32, inner: u32) -> vec3<u32> {
     return vec3(outer, line - outer * middle, own_item() - line * inner);
 }
 
+// The values of `Status` in ndkeel-core.
 const OK = 0u;
 const SINGULAR = 1u;
 const NOT_POSITIVE_DEFINITE = 2u;

@@ -46,9 +46,9 @@ fn reduce() {
 
     let start = along_leading(min(output, args.outputs - 1u));
     var total: State;
-    for (var turn = 0u; turn < args.rounds; turn++) {
-        let part = fold_round(start, (chunk * args.rounds + turn) * DEPTH * args.lanes + lane);
-        if turn == 0u {
+    for (var iteration = 0u; iteration < args.rounds; iteration++) {
+        let part = fold_round(start, (chunk * args.rounds + iteration) * DEPTH * args.lanes + lane);
+        if iteration == 0u {
             total = part;
         } else {
             total = combine(total, part);

@@ -1,7 +1,7 @@
 // One level of a running fold along the middle axis of `data`, in place. A thread owns a run of RUN elements.
 //
-// `total_runs` folds each run. Once those totals are scanned in their turn, `scan_runs` joins to each element what came
-// before its run. No workgroup ever waits for another, and the error grows with the number of levels.
+// `total_runs` folds each run. Once those totals are scanned by the next level, `scan_runs` adds to each element the
+// carry of its run. No workgroup ever waits for another, and the error grows with the number of levels.
 
 const THREADS = 256u;
 
@@ -53,7 +53,7 @@ fn scan_runs() {
         let before = carries(at.x, at.y, at.z);
         let after = totals(at.x, at.y, at.z);
         @unroll for (var i = 0u; i < RUN; i++) {
-            states[i] = in_order(combine(before, states[i]), states[i], states[RUN - 1u], after);
+            states[i] = keep_monotonic(combine(before, states[i]), states[i], states[RUN - 1u], after);
         }
     }
     store_run(at, states);

@@ -1,4 +1,5 @@
-// TEAM threads that work on one matrix or one column: a whole workgroup, or a lone thread among others.
+// Sums and pivot searches across a team: the TEAM threads, or lanes, that work on one matrix or one column. A team is a
+// whole workgroup, or with TEAM = 1 a single thread, of which a workgroup then has 64.
 
 const THREADS = select(TEAM, 64u, TEAM == 1u);
 

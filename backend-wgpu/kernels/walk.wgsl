@@ -3,8 +3,9 @@
 // `args.axes` has three rows for each axis: its length and its 64-bit step in row-major position, and then the strides
 // of the operands. The LEADING axes come first, then the TRAILING ones, and last the axis within a pack of WIDTH.
 
+// One position in all operands.
 struct Place {
-    // In elements from each operand's first.
+    // The offsets of operands 0 to 3, and of 4 to 7, in elements from each operand's first.
     low: vec4<u32>,
     high: vec4<u32>,
     position: Wide,

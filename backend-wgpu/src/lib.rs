@@ -3,31 +3,38 @@
 //! | module | holds |
 //! |---|---|
 //! | `jobs` | a planner for each job, which chooses kernels and cuts the work to the adapter's limits |
-//! | `region`, `tiling` | strided arrays in device memory, and their division into pieces that fit a binding |
+//! | `driver` | adapters, the queue, compiled pipelines, transfers and faults |
 //! | `kernel` | the description of a dispatch, and the linker that makes its WGSL from the files in `kernels/` |
-//! | `driver` | adapters, the queue, transfers and errors |
+//! | `view`, `tiling` | strided arrays in device memory, and their division into pieces that fit a binding |
+//! | `element`, `limits`, `exit_guard` | each dtype in WGSL, the limits on sizes, and safe exit from the process |
+//!
+//! A module imports only from those below it.
 
 mod driver;
+mod element;
+mod exit_guard;
 mod jobs;
 mod kernel;
-mod region;
+mod limits;
 #[cfg(test)]
 mod tests;
 mod tiling;
+mod view;
 
 use std::sync::Arc;
 
 use ndkeel_core::backend::{Buffer, Offer, Operation, job};
 use ndkeel_core::{Backend, DType, DeviceInfo, Result};
 
-use driver::{Gpu, Guarded, Profile, with_pass};
-use jobs::Planner;
+use driver::{Gpu, Profile};
+use exit_guard::{ExitGuarded, with_exit_pass};
+use jobs::JobPlanner;
 
 /// A GPU, or a software rasteriser, reached through wgpu.
 ///
 /// Backends on one adapter share its queue and its compiled kernels, and so also the loss of the device.
 pub struct WgpuBackend {
-    gpu: Guarded<Arc<Gpu>>,
+    gpu: ExitGuarded<Arc<Gpu>>,
     ordinal: usize,
 }
 
@@ -49,7 +56,7 @@ impl WgpuBackend {
     ///
     /// # Errors
     ///
-    /// As for [`Self::new`].
+    /// `Unavailable` if there is no such adapter, or it cannot be opened.
     pub fn baseline(ordinal: usize) -> Result<Self> {
         Self::open(ordinal, Profile::baseline())
     }
@@ -60,7 +67,7 @@ impl WgpuBackend {
     }
 
     fn open(ordinal: usize, profile: Profile) -> Result<Self> {
-        Ok(Self { gpu: Guarded::new(with_pass(|| Gpu::shared(ordinal, profile))?), ordinal })
+        Ok(Self { gpu: ExitGuarded::new(with_exit_pass(|| Gpu::shared(ordinal, profile))?), ordinal })
     }
 }
 
@@ -68,7 +75,7 @@ impl WgpuBackend {
 macro_rules! planned {
     ($($method:ident $job:ident),*) => {$(
         fn $method(&self, job: &job::$job) -> Result<()> {
-            with_pass(|| Planner { gpu: &self.gpu, memory: job.memory }.$method(job))
+            with_exit_pass(|| JobPlanner { gpu: &self.gpu, memory: job.memory }.$method(job))
         }
     )*};
 }
@@ -91,11 +98,11 @@ unsafe impl Backend for WgpuBackend {
     }
 
     fn prefers_reduction(&self, job: &job::Matmul) -> bool {
-        Planner::prefers_reduction(job)
+        JobPlanner::prefers_reduction(job)
     }
 
     fn solve(&self, job: &job::Solve) -> Result<Offer> {
-        with_pass(|| Planner { gpu: &self.gpu, memory: job.memory }.solve(job))
+        with_exit_pass(|| JobPlanner { gpu: &self.gpu, memory: job.memory }.solve(job))
     }
 
     fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {
@@ -103,24 +110,24 @@ unsafe impl Backend for WgpuBackend {
             job::Factorization::Lu | job::Factorization::Cholesky => 0,
             // The columns, a sorted copy of them, and a basis that is no larger.
             job::Factorization::Svd => job.matrix_bytes().saturating_mul(3),
-            _ => job.usual(),
+            job::Factorization::Qr | job::Factorization::Eigh | job::Factorization::SingularValues => job.usual(),
         })
     }
 
     fn sync(&self) -> Result<()> {
-        with_pass(|| self.gpu.sync())
+        with_exit_pass(|| self.gpu.sync())
     }
 
     fn alloc(&self, bytes: usize) -> Result<Buffer> {
-        Ok(Buffer::new(with_pass(|| self.gpu.alloc(bytes))?, bytes))
+        Ok(Buffer::new(with_exit_pass(|| self.gpu.alloc(bytes))?, bytes))
     }
 
     fn upload(&self, job: &job::Upload) -> Result<()> {
-        with_pass(|| self.gpu.upload(job.target().storage()?, job.byte_offset(), job.source()))
+        with_exit_pass(|| self.gpu.upload(job.target().storage()?, job.byte_offset(), job.source()))
     }
 
     fn download(&self, job: &mut job::Download) -> Result<()> {
-        with_pass(|| self.gpu.download(job.source().storage()?, job.byte_offset(), job.target()))
+        with_exit_pass(|| self.gpu.download(job.source().storage()?, job.byte_offset(), job.target()))
     }
 
     planned!(map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, fft Fft, sort Sort);

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use ndkeel_core::{Error, Result};
+use ndkeel_core::Result;
 
-use crate::driver::{GRANULE, Gpu, past_limit};
-use crate::region::{Dims, Layout, Region};
+use crate::limits::BufferLimits;
+use crate::view::{DeviceView, PerAxis, ViewLayout};
 
 /// The most elements of a tile.
 pub const MAX_ELEMENTS: usize = 1 << 30;
@@ -14,56 +14,46 @@ const ALIGNMENT: usize = 256;
 
 /// Equal tiles that cover a shape, but for those at its far edges.
 pub struct Tiling {
-    shape: Dims,
-    pub tile: Dims,
+    shape: PerAxis,
+    pub tile: PerAxis,
 }
 
-/// A range along each of the leading axes.
+/// One tile: a range along each of the leading axes.
 #[derive(Clone)]
-pub struct Tile(pub Dims<Range<usize>>);
+pub struct TileRanges(pub PerAxis<Range<usize>>);
 
-impl Tile {
-    pub fn narrow(&self, layout: &mut Layout) {
+impl TileRanges {
+    pub fn narrow(&self, layout: &mut ViewLayout) {
         self.0.iter().enumerate().for_each(|(axis, range)| layout.narrow(axis, range.clone()));
     }
 
-    pub fn of(&self, region: &Region) -> Region {
-        region.changed(|layout| self.narrow(layout))
+    pub fn of(&self, view: &DeviceView) -> DeviceView {
+        view.changed(|layout| self.narrow(layout))
     }
 }
 
-impl Gpu {
-    /// The most bytes that an operand may span, wherever it starts.
-    pub fn span_limit(&self) -> usize {
-        let limits = &self.adapter.limits;
-        let binding = usize::try_from(limits.max_storage_buffer_binding_size).unwrap_or(usize::MAX).min(1 << 31);
-        binding - limits.min_storage_buffer_offset_alignment as usize - 2 * GRANULE
-    }
-
-    /// Tiles of at most `most` elements of `shape`, with which the shape of every operand begins. Their further axes
-    /// are not cut.
-    pub fn tiling(&self, shape: &[usize], operands: &[&Region], most: usize) -> Result<Tiling> {
+impl BufferLimits {
+    /// Cuts `shape` into tiles of at most `most` elements, in which each operand fits a binding. The shape of every
+    /// operand begins with `shape`, and its further axes are not cut.
+    pub fn tiling(&self, shape: &[usize], operands: &[&DeviceView], most: usize) -> Result<Tiling> {
         let mut tiling = Tiling { shape: shape.into(), tile: shape.into() };
         operands.iter().try_for_each(|operand| self.fit(&mut tiling, operand))?;
         tiling.limit(0..shape.len(), most);
         Ok(tiling)
     }
 
-    /// Shrinks the tiles for one more operand, along the axes on which that does not repeat.
-    pub fn fit(&self, tiling: &mut Tiling, operand: &Region) -> Result<()> {
-        tiling.fit(&operand.layout, operand.element.size, self.span_limit()).map_err(|bytes| self.past_binding(bytes))
-    }
-
-    pub fn past_binding(&self, bytes: usize) -> Error {
-        let limit = self.adapter.limits.max_storage_buffer_binding_size;
-        past_limit("an operand", bytes as u64, "max_storage_buffer_binding_size", limit)
+    /// Shrinks the tiles for one more operand, along the axes on which it is not broadcast.
+    pub fn fit(&self, tiling: &mut Tiling, operand: &DeviceView) -> Result<()> {
+        tiling
+            .fit(&operand.layout, operand.element.size, self.max_operand_bytes())
+            .map_err(|bytes| self.past_binding(bytes))
     }
 }
 
 impl Tiling {
     /// Halves the axis that spans most until the operand fits. Fails with the bytes that one element of the tiled
     /// shape spans.
-    fn fit(&mut self, operand: &Layout, element_size: usize, limit: usize) -> Result<(), usize> {
+    fn fit(&mut self, operand: &ViewLayout, element_size: usize, limit: usize) -> Result<(), usize> {
         let mut part = operand.clone();
         loop {
             part.shape[..self.tile.len()].copy_from_slice(&self.tile);
@@ -100,15 +90,15 @@ impl Tiling {
         axes.map(|axis| self.count_along(axis)).product()
     }
 
-    /// In row-major order.
-    pub fn tiles(&self) -> impl Iterator<Item = Tile> {
+    /// The tiles, in row-major order.
+    pub fn tiles(&self) -> impl Iterator<Item = TileRanges> {
         let rank = self.shape.len();
         (0..self.count(0..rank)).map(move |number| {
             let range = |axis: usize| {
                 let start = number / self.count(axis + 1..rank) % self.count_along(axis) * self.tile[axis];
                 start..self.shape[axis].min(start + self.tile[axis])
             };
-            Tile((0..rank).map(range).collect())
+            TileRanges((0..rank).map(range).collect())
         })
     }
 }
@@ -123,8 +113,8 @@ mod tests {
 
     #[test]
     fn tiles_of_opposite_layouts_fit_and_cover_everything_once() {
-        let rows = Layout::dense(5, &[700, 900]);
-        let columns = Layout { offset: 699, shape: rows.shape.clone(), strides: [-1, 700][..].into() };
+        let rows = ViewLayout::dense(5, &[700, 900]);
+        let columns = ViewLayout { offset: 699, shape: rows.shape.clone(), strides: [-1, 700][..].into() };
         let mut tiling = whole(&rows.shape);
         for layout in [&rows, &columns] {
             tiling.fit(layout, 4, 100_000).unwrap();
@@ -141,8 +131,8 @@ mod tests {
     }
 
     #[test]
-    fn a_member_that_cannot_be_cut_reports_its_size() {
-        assert_eq!(whole(&[3]).fit(&Layout::dense(0, &[3, 100, 100]), 4, 39_999), Err(40_000));
+    fn a_batch_element_that_cannot_be_cut_reports_its_size() {
+        assert_eq!(whole(&[3]).fit(&ViewLayout::dense(0, &[3, 100, 100]), 4, 39_999), Err(40_000));
     }
 
     #[test]

@@ -1,4 +1,5 @@
-// Bytes that are written one at a time. A byte has one owner, but other threads own the rest of its word.
+// Accessors for bytes that are written one at a time. Other threads own the rest of a byte's word, so a store is an
+// atomic XOR of the bits that change.
 
 fn load_NAME(at: u32) -> u32 {
     let byte = args.NAME.w + at;

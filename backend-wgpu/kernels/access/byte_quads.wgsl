@@ -1,4 +1,4 @@
-// Aligned packs of four bytes. A thread owns the whole word, so it needs no atomics.
+// Accessors for aligned packs of four bytes. A thread owns the whole word, so it needs no atomics.
 
 fn load_pack_NAME(at: u32, spacing: u32) -> array<u32, 4> {
     let word = NAME_data[(args.NAME.w + at) / 4u];

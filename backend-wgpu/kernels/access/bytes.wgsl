@@ -1,4 +1,4 @@
-// Bytes that are only read. WGSL has no 8-bit type, so they are cut out of words.
+// Accessors for bytes that are only read. WGSL has no 8-bit type, so they are cut out of words.
 
 fn load_NAME(at: u32) -> u32 {
     let byte = args.NAME.w + at;

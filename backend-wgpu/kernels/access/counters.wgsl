@@ -1,4 +1,4 @@
-// Words that many threads raise. The outcome does not depend on their order.
+// Accessors for words that many threads raise by atomic maxima. The result does not depend on their order.
 
 fn raise_NAME(at: u32, value: u32) {
     if atomicLoad(&NAME_data[args.NAME.w + at]) < value {

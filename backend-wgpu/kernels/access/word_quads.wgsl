@@ -1,4 +1,4 @@
-// Aligned packs of four words, each moved by one 16-byte access.
+// Accessors for aligned packs of four words, each moved by one 16-byte access.
 
 fn load_pack_NAME(at: u32, spacing: u32) -> array<u32, 4> {
     let quad = NAME_data[(args.NAME.w + at) / 4u];

@@ -1,17 +1,19 @@
 // Forward transforms of a few points, in registers. An inverse transform is a forward one with the real and imaginary
 // parts exchanged before and after.
 
-fn oriented(z: T, is_inverse: u32) -> T { return select(z, z.yx, is_inverse != 0u); }
+fn swap_parts_if(z: T, is_inverse: u32) -> T { return select(z, z.yx, is_inverse != 0u); }
 fn times_minus_i(z: T) -> T { return T(z.y, -z.x); }
 
-// The hardware may flush subnormals. That matters only if all the points that go into a result are faint, and those
-// are then counted in smallest subnormals on the way. `all_bits` is the OR of their `mingled` bits.
-fn mingled(z: T) -> u$ { return bits_of(z).x | bits_of(z).y; }
-fn are_faint(all_bits: u$) -> bool { return (all_bits & LARGE$) == 0 && abs_f$(all_bits) != 0; }
-fn counted(z: T) -> T { return T(float$(to_steps$(bits$(z.x))), float$(to_steps$(bits$(z.y)))); }
-fn uncounted(z: T) -> T { return from_bits(vec2(from_steps$(bits$(z.x)), from_steps$(bits$(z.y)))); }
-fn counted_if(is_faint: bool, z: T) -> T { if is_faint { return counted(z); } return z; }
-fn uncounted_if(is_faint: bool, z: T) -> T { if is_faint { return uncounted(z); } return z; }
+// The hardware may flush subnormals. That matters only if all the points that go into a result are tiny. Those are
+// scaled up to units of the smallest subnormal, and their results scaled back down. `all_bits` is the OR of their bits.
+fn or_of_parts(z: T) -> u$ { return bits_of(z).x | bits_of(z).y; }
+fn are_tiny(all_bits: u$) -> bool { return (all_bits & LARGE$) == 0 && abs_f$(all_bits) != 0; }
+fn scaled_up(z: T) -> T { return T(float$(to_subnormal_units$(bits$(z.x))), float$(to_subnormal_units$(bits$(z.y)))); }
+fn scaled_down(z: T) -> T {
+    return from_bits(vec2(from_subnormal_units$(bits$(z.x)), from_subnormal_units$(bits$(z.y))));
+}
+fn scaled_up_if(is_tiny: bool, z: T) -> T { if is_tiny { return scaled_up(z); } return z; }
+fn scaled_down_if(is_tiny: bool, z: T) -> T { if is_tiny { return scaled_down(z); } return z; }
 
 fn dft2(v: array<T, 2>) -> array<T, 2> { return array(v[0] + v[1], v[0] - v[1]); }
 

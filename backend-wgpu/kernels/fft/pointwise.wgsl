@@ -7,7 +7,7 @@ const THREADS = 256u;
 fn unit_root(k: u32, n: u32) -> T {
     let quadrant = (4u * k + n / 2u) / n;
     let rest = ratio$(Real(bitcast<i32>(4u * k - quadrant * n)), Real(n)) * (PI / 2);
-    return conj(direction$(Angle$(quadrant, rest)));
+    return conj(cos_sin$(Angle$(quadrant, rest)));
 }
 
 // exp(−πik²/n)
@@ -21,8 +21,8 @@ fn fill_roots() {
     }
 }
 
-// For the stages of radix 16, then 4 and then 2 that a power of two takes. One that makes transforms of length
-// `radix × span` finds the factor for input r of butterfly k at `(radix + r) × span + k`.
+// The twiddles for a power of two, whose stages have radix 16, then 4 and then 2. A stage that makes transforms of
+// length `radix × span` finds the factor for input r of butterfly k at `(radix + r) × span + k`.
 fn fill_twiddles() {
     let log_length = firstLeadingBit(max(own_item(), 2u));
     let log_span = log_length - (1u << min(firstTrailingBit(log_length), 2u));
@@ -49,37 +49,38 @@ fn modulate() {
     var z = T();
     if at.y < args.n {
         let factor = select(load_factors(at.y), conj(load_factors(at.y)), args.conjugates != 0u);
-        let point = oriented(source(at.x, at.y, at.z), args.turns_source);
-        let is_faint = are_faint(mingled(point));
+        let point = swap_parts_if(source(at.x, at.y, at.z), args.swaps_source);
+        let is_tiny = are_tiny(or_of_parts(point));
         let scale = bitcast<Real>(power_of_two$(-i32(args.halvings)));
-        z = uncounted_if(is_faint, times(counted_if(is_faint, point), factor) * scale);
+        z = scaled_down_if(is_tiny, times(scaled_up_if(is_tiny, point), factor) * scale);
     }
-    set_out(at.x, at.y, at.z, oriented(z, args.turns_out));
+    set_out(at.x, at.y, at.z, swap_parts_if(z, args.swaps_out));
 }
 
 // A real signal of even length n is transformed as n/2 complex points. This turns their spectrum into the signal's.
-fn untangle() {
+fn unpack_real_spectrum() {
     let at = own_index(args.len, 1u);
     if own_item() < args.items {
         let half = args.n / 2u;
         let v = array(source(at.x, at.y % half, 0u), source(at.x, (half - at.y) % half, 0u));
-        let is_faint = are_faint(mingled(v[0]) | mingled(v[1]));
-        let z = counted_if(is_faint, v[0]);
-        let mirror = conj(counted_if(is_faint, v[1]));
+        let is_tiny = are_tiny(or_of_parts(v[0]) | or_of_parts(v[1]));
+        let z = scaled_up_if(is_tiny, v[0]);
+        let mirror = conj(scaled_up_if(is_tiny, v[1]));
         let bin = 0.5 * (z + mirror + times_minus_i(times(unit_root(at.y, args.n), z - mirror)));
-        set_out(at.x, at.y, 0u, uncounted_if(is_faint, bin));
+        set_out(at.x, at.y, 0u, scaled_down_if(is_tiny, bin));
     }
 }
 
-fn tangle() {
+// The inverse of `unpack_real_spectrum`.
+fn pack_real_spectrum() {
     let at = own_index(args.len, 1u);
     if own_item() < args.items {
         let v = array(source(at.x, at.y, 0u), source(at.x, args.n / 2u - at.y, 0u));
-        let is_faint = are_faint(mingled(v[0]) | mingled(v[1]));
-        let z = counted_if(is_faint, v[0]);
-        let mirror = conj(counted_if(is_faint, v[1]));
+        let is_tiny = are_tiny(or_of_parts(v[0]) | or_of_parts(v[1]));
+        let z = scaled_up_if(is_tiny, v[0]);
+        let mirror = conj(scaled_up_if(is_tiny, v[1]));
         let point = z + mirror - times_minus_i(times(conj(unit_root(at.y, args.n)), z - mirror));
-        set_out(at.x, at.y, 0u, uncounted_if(is_faint, point));
+        set_out(at.x, at.y, 0u, scaled_down_if(is_tiny, point));
     }
 }
 
@@ -91,6 +92,7 @@ fn widen() {
     }
 }
 
+// Completes half a spectrum by Hermitian symmetry.
 fn mirror_spectrum() {
     let at = own_index(args.len, 1u);
     if own_item() < args.items {

@@ -1,4 +1,4 @@
-// T as a complex float, with the functions of real.wgsl.
+// The arithmetic of matrix and FFT kernels, for a T that is a complex float. real.wgsl describes the functions.
 
 alias Real = f$;
 alias T = vec2<f$>;

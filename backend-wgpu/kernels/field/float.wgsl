@@ -1,4 +1,4 @@
-// What real and complex floats share.
+// The arithmetic of matrix and FFT kernels that real and complex floats share.
 
 const EPSILON32 = 1.1920928955078125e-7;
 const EPSILON64 = 2.220446049250313e-16;
@@ -12,15 +12,15 @@ fn real_part(a: T) -> Real { return parts_of(a).x; }
 fn is_zero(a: T) -> bool { return peak(a) == 0; }
 fn is_finite(a: T) -> bool { return peak(a) < INFINITY$; }
 
-// The rest keeps subnormals, which the hardware may flush.
+// The functions from here on keep subnormals, which the hardware may flush. `gradual` stands for gradual underflow.
 
 fn bits_of(a: T) -> vec2<u$> { return vec2(bits$(parts_of(a).x), bits$(parts_of(a).y)); }
 fn from_bits(a: vec2<u$>) -> T { return from_parts(vec2(bitcast<Real>(a.x), bitcast<Real>(a.y))); }
 fn gradual_plus(a: T, b: T) -> T { return from_bits(add_c$(bits_of(a), bits_of(b))); }
 fn negated(a: T) -> T { return from_bits(bits_of(a) ^ vec2(SIGN$)); }
 
-// Sizes are bits that are doubled to drop the sign. In the least of the parts, zero wraps around and so does not
-// count. In the largest, infinity and NaN do.
+// A size is a part's bits, doubled to drop the sign. `least_size` ignores zeros, and `finite_size`, the largest,
+// ignores infinity and NaN: each adds an offset that makes those wrap around.
 fn least_size(a: T) -> u$ { return min(2 * bits_of(a).x - 1, 2 * bits_of(a).y - 1); }
 fn finite_size(a: T) -> u$ { return max(2 * (bits_of(a).x + HIDDEN$), 2 * (bits_of(a).y + HIDDEN$)); }
 fn gradual_plus_product(total: T, a: T, b: T) -> T {
@@ -30,15 +30,15 @@ fn gradual_plus_product(total: T, a: T, b: T) -> T {
     return plus_product(total, a, b);
 }
 
-// An exponent field, stored where only a T can be.
-fn holding(field: u32) -> T { return from_real(Real(field)); }
-fn held(a: T) -> u32 { return u32(real_part(a)); }
+// Converts an exponent field to and from a T, to pass it through workgroup memory of that type.
+fn field_as_element(field: u32) -> T { return from_real(Real(field)); }
+fn element_as_field(a: T) -> u32 { return u32(real_part(a)); }
 
 // A lift multiplies by 2^(FRACTION + 1), which makes every subnormal normal.
 fn lifted(a: T) -> T { return from_parts(vec2(lifted_part(parts_of(a).x), lifted_part(parts_of(a).y))); }
 
 fn lifted_part(x: Real) -> Real {
-    let subnormal = float$(to_steps$(bits$(x))) * bitcast<Real>(power_of_two$(2 - BIAS$));
+    let subnormal = float$(to_subnormal_units$(bits$(x))) * bitcast<Real>(power_of_two$(2 - BIAS$));
     return select(x * Real(2 * HIDDEN$), subnormal, abs_f$(bits$(x)) < HIDDEN$);
 }
 
@@ -52,5 +52,5 @@ fn lowered_part(x: Real, power: i32) -> Real {
     let steps = x * bitcast<Real>(power_of_two$(BIAS$ + i32(FRACTION$) - 1 - power));
     let normal = bits$(x * bitcast<Real>(power_of_two$(-power)));
     let is_subnormal = abs_f$(bits$(x)) < power_of_two$(1 - BIAS$ + power);
-    return bitcast<Real>(select(normal, from_steps$(bits$(steps)), is_subnormal));
+    return bitcast<Real>(select(normal, from_subnormal_units$(bits$(steps)), is_subnormal));
 }

@@ -1,5 +1,5 @@
-// T as a real float. Matrix and FFT kernels compute in the hardware's own arithmetic, and write `+`, `-` and products
-// with a Real as operators. Only quotients and roots are corrected.
+// The arithmetic of matrix and FFT kernels, for a T that is a real float. They compute in the hardware's own
+// arithmetic, and write `+`, `-` and products with a Real as operators. Only `over` (division) and roots are corrected.
 
 alias Real = f$;
 alias T = f$;
@@ -18,7 +18,7 @@ fn squared_modulus(a: T) -> Real { return a * a; }
 fn peak(a: T) -> u$ { return abs_f$(bits$(a)); }
 fn rescaled(a: T, power: i32) -> T { return bitcast<T>(scale_f$(bits$(a), power)); }
 fn not_a_number() -> T { return float$(NAN$); }
-// Good enough for an estimate.
+// The hardware's uncorrected quotient, for estimates.
 fn roughly_over(a: T, b: T) -> T { return a / b; }
 
 // For a T of double precision: from and to the bits of single precision.

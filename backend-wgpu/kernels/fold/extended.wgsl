@@ -10,7 +10,7 @@ fn lift(value: Value, position: Wide) -> State { return extend_float_%(value); }
 fn neutral(seen: State) -> State { return extended_one_%(); }
 fn combine(a: State, b: State) -> State { return multiply_extended_%(a, b); }
 fn finish(state: State) -> Value { return round_extended_%(state); }
-fn in_order(product: State, own: State, last: State, after: State) -> State { return product; }
+fn keep_monotonic(product: State, own: State, last: State, after: State) -> State { return product; }
 
 // `(high + low) × 2^exponent`, where `high` is that sum rounded, and lies in [1, 2). Or else `high` is zero, infinite
 // or NaN, and stands alone. The size is padded to a power of two.
@@ -26,25 +26,25 @@ struct Extended_c$ {
     im: Extended_f$,
 }
 
-fn alone$(high: u$) -> Extended_f$ { return Extended_f$(high, 0, Wide()); }
-fn extended_one_f$() -> Extended_f$ { return alone$(ONE$); }
-fn extended_one_c$() -> Extended_c$ { return Extended_c$(alone$(ONE$), alone$(0)); }
+fn high_only$(high: u$) -> Extended_f$ { return Extended_f$(high, 0, Wide()); }
+fn extended_one_f$() -> Extended_f$ { return high_only$(ONE$); }
+fn extended_one_c$() -> Extended_c$ { return Extended_c$(high_only$(ONE$), high_only$(0)); }
 
 fn extend_float_f$(a: u$) -> Extended_f$ {
     let parts = unpack$(a);
-    let high = select(a, copy_sign_f$(bits$(mantissa$(parts)), a), is_regular_f$(a));
+    let high = select(a, copysign_f$(bits$(mantissa$(parts)), a), is_regular_f$(a));
     return Extended_f$(high, 0, extend_i32(bitcast<u32>(parts.exponent)));
 }
 
 fn extend_float_c$(a: vec2<u$>) -> Extended_c$ { return Extended_c$(extend_float_f$(a.x), extend_float_f$(a.y)); }
 
-// An exponent, or if it is far out of range, another that is too.
-fn nearby(exponent: Wide) -> i32 {
+// The exponent, clamped to ±4096, which is past the range of every float.
+fn clamped_exponent(exponent: Wide) -> i32 {
     let far = select(4096i, -4096i, is_negative_i64(exponent));
     return select(far, bitcast<i32>(exponent.x), less_u64(abs_i64(exponent), Wide(4096u, 0u)));
 }
 
-fn round_extended_f$(a: Extended_f$) -> u$ { return scale_f$(a.high, nearby(a.exponent)); }
+fn round_extended_f$(a: Extended_f$) -> u$ { return scale_f$(a.high, clamped_exponent(a.exponent)); }
 fn round_extended_c$(a: Extended_c$) -> vec2<u$> { return vec2(round_extended_f$(a.re), round_extended_f$(a.im)); }
 
 // Knuth's two-sum: `a + b` rounded, and exactly what that took from it.
@@ -72,7 +72,8 @@ fn multiply_extended_f$(a: Extended_f$, b: Extended_f$) -> Extended_f$ {
     if !is_regular_f$(a.high) | !is_regular_f$(b.high) {
         let larger = max(abs_f$(a.high), abs_f$(b.high));
         let of_zero = select(NAN$, u$(0), larger < INFINITY$);
-        return alone$(select(larger, of_zero, min(abs_f$(a.high), abs_f$(b.high)) == 0) | ((a.high ^ b.high) & SIGN$));
+        let magnitude = select(larger, of_zero, min(abs_f$(a.high), abs_f$(b.high)) == 0);
+        return high_only$(magnitude | ((a.high ^ b.high) & SIGN$));
     }
     // Dekker's product.
     let x = split$(a.high);
@@ -91,13 +92,13 @@ fn add_extended$(a: Extended_f$, b: Extended_f$) -> Extended_f$ {
         return Extended_f$(add_f$(a.high, b.high), select(b.low, a.low, is_a), select(b.exponent, a.exponent, is_a));
     }
     // The power -BIAS gives zero.
-    let gap = nearby(subtract_u64(a.exponent, b.exponent));
+    let gap = clamped_exponent(subtract_u64(a.exponent, b.exponent));
     let x = vec2(float$(a.high), float$(a.low)) * float$(power_of_two$(clamp(gap, -BIAS$, 0)));
     let y = vec2(float$(b.high), float$(b.low)) * float$(power_of_two$(clamp(-gap, -BIAS$, 0)));
     let highs = two_sum$(opaque$(x.x), opaque$(y.x));
     let sum = two_sum$(highs.x, opaque$(highs.y + x.y + y.y));
     if abs_f$(bits$(sum.x)) < HIDDEN$ {
-        return alone$(0);
+        return high_only$(0);
     }
     return normalised$(sum.x, sum.y, select(a.exponent, b.exponent, gap < 0));
 }
@@ -106,7 +107,7 @@ fn is_extended_one$(a: Extended_c$) -> bool {
     return (a.re.high == ONE$) & (abs_f$(a.re.low | a.im.high) == 0) & is_zero_u64(a.re.exponent);
 }
 
-// It skips factors of one, since a complex one times an infinity is NaN.
+// Skips factors of one, since a complex one times an infinity is NaN.
 fn multiply_extended_c$(a: Extended_c$, b: Extended_c$) -> Extended_c$ {
     if is_extended_one$(a) {
         return b;

@@ -1,4 +1,4 @@
-// The maximum, or with `args.seeks_least` the minimum. NaN wins.
+// The fold of the maximum, or with `args.seeks_least` the minimum. NaN wins.
 
 alias State = Value;
 

@@ -1,4 +1,4 @@
-// The position of the first extreme value, as extreme.wgsl ranks them.
+// The fold of `argmax` and `argmin`: the position of the first extreme value, as extreme.wgsl ranks them.
 
 struct State {
     value: Value,

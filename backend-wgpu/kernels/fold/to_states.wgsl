@@ -1,3 +1,3 @@
-// For a level of a fold whose states go on to a later one.
+// Overrides `finish` for a level of a fold whose states go on to a later level.
 
 fn finish(state: State) -> State { return state; }

@@ -1,21 +1,23 @@
-// What the two Jacobi methods share. Columns meet as in a round-robin tournament, so the pairs of a round are disjoint.
+// The parts that the Jacobi methods of eigh.wgsl and svd.wgsl share. Columns are paired as in a round-robin
+// tournament, so the pairs of a round are disjoint. A sweep is one round for each `turn` in `0..round_count()`.
 //
-// `activity[member]` counts the sweeps in which a matrix needed a rotation, and the word after the last member holds
-// the largest count. A matrix rests once it has gone through a whole sweep without one.
+// `activity[matrix]` counts the sweeps in which a matrix needed a rotation, and the word after the last matrix holds
+// the largest count. A matrix has converged once it has gone through a whole sweep without a rotation.
 
-// An odd number of seats, around which all columns move but the last of an even count.
-fn seats() -> u32 { return (args.n - 1u) | 1u; }
+// The rounds in a sweep: an odd number. All columns cycle through so many places, but the last of an even count.
+fn round_count() -> u32 { return (args.n - 1u) | 1u; }
 fn pair_count() -> u32 { return (args.n + 1u) / 2u; }
 
 // With an odd count, the second column of pair 0 does not exist.
 fn pair_of(turn: u32, pair: u32) -> vec2<u32> {
-    return vec2((turn + pair) % seats(), select((turn + seats() - pair) % seats(), seats(), pair == 0u));
+    let places = round_count();
+    return vec2((turn + pair) % places, select((turn + places - pair) % places, places, pair == 0u));
 }
 
-fn is_busy(member: u32, sweep: u32) -> bool { return load_activity(member) >= sweep; }
+fn is_unconverged(matrix: u32, sweep: u32) -> bool { return load_activity(matrix) >= sweep; }
 
-fn note_rotation(member: u32, sweep: u32) {
-    raise_activity(member, sweep + 1u);
+fn note_rotation(matrix: u32, sweep: u32) {
+    raise_activity(matrix, sweep + 1u);
     raise_activity(args.count, sweep + 1u);
 }
 
@@ -33,7 +35,7 @@ fn quick_ratio(a: Real, b: Real) -> Real {
     return ratio;
 }
 
-// For a positive number.
+// The square root of a positive number.
 fn quick_root(a: Real) -> Real {
     var root = opaque$(sqrt(a));
     let half_inverse = 0.5 / root;
@@ -68,9 +70,9 @@ fn diagonalising(first: Real, second: Real, coupling: T, size: Real) -> Rotation
     let tangent = select(steepness, -steepness, gap < 0.0);
     let secant = quick_root(1.0 + tangent * tangent);
     let parts = parts_of(coupling);
-    let heading = from_parts(vec2(quick_ratio(parts.x, size), quick_ratio(parts.y, size)));
-    let sine = heading * quick_ratio(tangent, secant);
-    return Rotation(sine, heading * quick_ratio(tangent, 1.0 + secant), tangent * size);
+    let phase = from_parts(vec2(quick_ratio(parts.x, size), quick_ratio(parts.y, size)));
+    let sine = phase * quick_ratio(tangent, secant);
+    return Rotation(sine, phase * quick_ratio(tangent, 1.0 + secant), tangent * size);
 }
 
 fn rotated(by: Rotation, x: T, y: T) -> array<T, 2> {
@@ -80,22 +82,22 @@ fn rotated(by: Rotation, x: T, y: T) -> array<T, 2> {
     );
 }
 
-// The vectors lie as `basis[member, column, row]`, with `args.basis_len` rows: none if they are not wanted.
-fn rotate_basis(member: u32, pair: vec2<u32>, i: u32, by: Rotation) {
-    let turned = rotated(by, basis(member, pair.x, i), basis(member, pair.y, i));
-    set_basis(member, pair.x, i, turned[0]);
-    set_basis(member, pair.y, i, turned[1]);
+// The vectors lie as `basis[matrix, column, row]`, with `args.basis_len` rows: none if they are not wanted.
+fn rotate_basis(matrix: u32, pair: vec2<u32>, i: u32, by: Rotation) {
+    let turned = rotated(by, basis(matrix, pair.x, i), basis(matrix, pair.y, i));
+    set_basis(matrix, pair.x, i, turned[0]);
+    set_basis(matrix, pair.y, i, turned[1]);
 }
 
 // For tiny matrices: a thread owns one, and takes it through sweeps `args.sweep..args.end`.
-fn sweep_alone() {
-    let member = own_team();
-    if member >= args.teams {
+fn sweep_in_one_thread() {
+    let matrix = own_team();
+    if matrix >= args.teams {
         return;
     }
-    for (var sweep = args.sweep; sweep < args.end && is_busy(member, sweep); sweep++) {
-        for (var turn = 0u; turn < seats(); turn++) {
-            play_alone(member, sweep, turn);
+    for (var sweep = args.sweep; sweep < args.end && is_unconverged(matrix, sweep); sweep++) {
+        for (var turn = 0u; turn < round_count(); turn++) {
+            round_in_one_thread(matrix, sweep, turn);
         }
     }
 }

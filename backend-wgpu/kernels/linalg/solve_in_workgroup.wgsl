@@ -6,31 +6,31 @@ var<workgroup> shared_factors: array<array<T, TEAM + 1u>, TEAM>;
 var<workgroup> shared_rows: array<u32, TEAM>;
 var<workgroup> solved: array<T, TEAM>;
 
-fn factors(member: u32, i: u32, j: u32) -> T { return shared_factors[i][j]; }
-fn set_factors(member: u32, i: u32, j: u32, value: T) { shared_factors[i][j] = value; }
-fn rows(member: u32, i: u32, j: u32) -> u32 { return shared_rows[i]; }
-fn set_rows(member: u32, i: u32, j: u32, value: u32) { shared_rows[i] = value; }
+fn factors(matrix: u32, i: u32, j: u32) -> T { return shared_factors[i][j]; }
+fn set_factors(matrix: u32, i: u32, j: u32, value: T) { shared_factors[i][j] = value; }
+fn rows(matrix: u32, i: u32, j: u32) -> u32 { return shared_rows[i]; }
+fn set_rows(matrix: u32, i: u32, j: u32, value: u32) { shared_rows[i] = value; }
 fn team_sync() { workgroupBarrier(); }
 
 fn solve_in_workgroup() {
-    let member = group;
+    let matrix = group;
     let i = thread;
-    var is_sound = true;
+    var is_all_finite = true;
     if i < args.n {
         shared_rows[i] = i;
         // Across the rows, so that the loads coalesce.
         for (var row = 0u; row < args.n; row++) {
-            let element = a(member, row, i);
+            let element = a(matrix, row, i);
             shared_factors[row][i] = element;
-            is_sound &= is_finite(element);
+            is_all_finite &= is_finite(element);
         }
         for (var side = 0u; side < args.sides; side++) {
-            is_sound &= is_finite(b(member, i, side));
+            is_all_finite &= is_finite(b(matrix, i, side));
         }
     }
-    var verdict = team_best(Candidate(u$(!is_sound), select(NON_FINITE, OK, is_sound)));
+    var outcome = team_best(Candidate(u$(!is_all_finite), select(NON_FINITE, OK, is_all_finite)));
     for (var k = 0u; k < args.n; k++) {
-        verdict = judged(verdict, eliminate_column(member, k, args.n));
+        outcome = judged(outcome, eliminate_column(matrix, k, args.n));
     }
 
     // Lanes without a row repeat the last one, and keep it to themselves.
@@ -39,7 +39,7 @@ fn solve_in_workgroup() {
     var largest_upper = u$(0);
     var largest_pivot = u$(0);
     for (var j = 0u; j < args.n; j++) {
-        scale = max(scale, peak(a(member, shared_rows[row], j)));
+        scale = max(scale, peak(a(matrix, shared_rows[row], j)));
         largest_upper = max(largest_upper, select(u$(0), peak(shared_factors[row][j]), j > row));
         largest_pivot = max(largest_pivot, peak(shared_factors[j][j]));
     }
@@ -61,12 +61,12 @@ fn solve_in_workgroup() {
         }
         workgroupBarrier();
         known = plus_product(known, -shared_factors[row][k], solved[k]);
-        verdict = judged_by_error(verdict, solved[k]);
+        outcome = judged_by_error(outcome, solved[k]);
     }
     workgroupBarrier();
 
     for (var side = 0u; side < args.sides; side++) {
-        var y = b(member, shared_rows[row], side);
+        var y = b(matrix, shared_rows[row], side);
         for (var k = 0u; k < args.n; k++) {
             if i == k {
                 solved[k] = y;
@@ -82,17 +82,17 @@ fn solve_in_workgroup() {
             }
             workgroupBarrier();
             y = gradual_plus_product(y, -shared_factors[row][k], solved[k]);
-            verdict = select(verdict, NON_FINITE, verdict == OK && !is_finite(solved[k]));
+            outcome = select(outcome, NON_FINITE, outcome == OK && !is_finite(solved[k]));
         }
         if i < args.n {
-            set_x(member, i, side, solved[i]);
+            set_x(matrix, i, side, solved[i]);
         }
         workgroupBarrier();
     }
     if i == 0u {
-        store_status(member, verdict);
+        store_status(matrix, outcome);
     }
-    for (var side = 0u; verdict != OK && i < args.n && side < args.sides; side++) {
-        set_x(member, i, side, not_a_number());
+    for (var side = 0u; outcome != OK && i < args.n && side < args.sides; side++) {
+        set_x(matrix, i, side, not_a_number());
     }
 }

@@ -1,7 +1,7 @@
 // The steps before and after a factorization. A thread owns one element of `[count, rows, columns]`.
 //
-// `survey` finds each matrix's largest exponent, as a level. `stage` copies the matrix to where it will be factored,
-// and gives it its first status. One that is not finite becomes zeros, on which every iteration ends at once.
+// `find_levels` finds each matrix's largest exponent, as a level. `stage` copies the matrix to where it will be
+// factored, and gives it its first status. A matrix that is not finite becomes zeros, on which iterations end at once.
 
 const THREADS = 256u;
 
@@ -12,8 +12,8 @@ fn exponent_at(level: u32) -> i32 {
     return select(i32(level) - i32(UNIT_LEVEL), 0, level % (2u * UNIT_LEVEL) == 0u);
 }
 
-// What `a` stands for at an index, which a Hermitian matrix defines by its lower triangle.
-fn defined(at: vec3<u32>) -> T {
+// The element of `a` at an index. A Hermitian matrix is input_element by its lower triangle.
+fn input_element(at: vec3<u32>) -> T {
     if args.is_hermitian == 0u {
         return a(at.x, at.y, at.z);
     }
@@ -27,10 +27,10 @@ fn clear() {
     }
 }
 
-fn survey() {
+fn find_levels() {
     let at = own_index(args.rows, args.columns);
     if own_item() < args.items {
-        let size = peak(defined(at));
+        let size = peak(input_element(at));
         let level = select(u32(unpack$(size).exponent + i32(UNIT_LEVEL)), 0u, size == 0);
         raise_levels(at.x, select(2u * UNIT_LEVEL, level, is_finite(a(at.x, at.y, at.z))));
     }
@@ -42,11 +42,11 @@ fn stage() {
         return;
     }
     let level = load_levels(at.x);
-    let is_sound = level < 2u * UNIT_LEVEL;
-    let element = rescaled(defined(at), select(0, -exponent_at(level), args.scales != 0u));
-    set_work(at.x, at.y, at.z, select(T(), element, is_sound));
+    let is_all_finite = level < 2u * UNIT_LEVEL;
+    let element = rescaled(input_element(at), select(0, -exponent_at(level), args.scales != 0u));
+    set_work(at.x, at.y, at.z, select(T(), element, is_all_finite));
     if at.y == 0u && at.z == 0u {
-        store_status(at.x, select(NON_FINITE, OK, is_sound));
+        store_status(at.x, select(NON_FINITE, OK, is_all_finite));
     }
 }
 
@@ -101,7 +101,7 @@ fn arrange() {
     }
 }
 
-fn spoil_failures() {
+fn fill_failed_with_nan() {
     let at = own_index(args.rows, args.columns);
     if own_item() < args.items && load_status(at.x) != OK {
         set_out(at.x, at.y, at.z, not_a_number());

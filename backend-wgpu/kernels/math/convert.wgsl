@@ -1,12 +1,12 @@
 // Roundings to whole numbers, and conversions as Rust's `as` does them: to the nearest float, and saturating to
 // integers, with NaN as 0. Values are bits, as in float.wgsl.
 
-// Rounds like `a`, but is never flushed to zero.
+// A float that has the floor and ceiling of `a`, but is never flushed to zero.
 fn unflushed$(a: u$) -> f$ { return float$(select(a, a | HIDDEN$, abs_f$(a) - 1 < HIDDEN$)); }
 
 // Large numbers are whole already, and a zero keeps the sign of what it came from.
 fn whole_like$(a: u$, rounded: f$) -> u$ {
-    return select(a, copy_sign_f$(bits$(rounded), a), abs_f$(a) < power_of_two$(i32(FRACTION$)));
+    return select(a, copysign_f$(bits$(rounded), a), abs_f$(a) < power_of_two$(i32(FRACTION$)));
 }
 
 fn floor_f$(a: u$) -> u$ { return whole_like$(a, floor(unflushed$(a))); }

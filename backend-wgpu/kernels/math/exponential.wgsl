@@ -22,73 +22,74 @@ const LN2_LOW64 = 1.90821492927058770002e-10;
 fn ratio$(a: f$, b: f$) -> f$ { return bitcast<f$>(divide_f$(bits$(a), bits$(b))); }
 fn root$(a: f$) -> f$ { return bitcast<f$>(sqrt_f$(bits$(a))); }
 
-// Where a function that starts as `x + O(x²)` is `x`. NaN takes the same way out.
+// Whether a function that starts as `x + O(x²)` returns `x` itself.
 fn is_tiny_or_nan$(a: u$) -> bool { return abs_f$(a) < power_of_two$(-i32(FRACTION$) - 2) || is_nan_f$(a); }
 
-fn limited$(a: u$, limit: f$) -> f$ { return float$(copy_sign_f$(min(abs_f$(a), bits$(limit)), a)); }
+// `a`, clamped to ±limit.
+fn clamp_magnitude$(a: u$, limit: f$) -> f$ { return float$(copysign_f$(min(abs_f$(a), bits$(limit)), a)); }
 
 // `(1 + excess) × 2^power`
-struct Growth$ {
+struct ExpParts$ {
     excess: f$,
     power: i32,
 }
 
 // exp(x + tail)
-fn grow$(x: f$, tail: f$) -> Growth$ {
+fn exp_parts$(x: f$, tail: f$) -> ExpParts$ {
     let k = floor(x * LOG2_E + 0.5);
     let r = opaque$(x - k * LN2_HIGH$) + (tail - k * LN2_LOW$);
     var series = f$(0);
     @unroll for (var i = 0u; i < EXP_TERMS$; i++) {
         series = series * r + INVERSE_FACTORIALS[EXP_TERMS$ + 1 - i];
     }
-    return Growth$(opaque$(r + r * r * series), i32(k));
+    return ExpParts$(opaque$(r + r * r * series), i32(k));
 }
 
-fn grown$(growth: Growth$) -> u$ {
-    let factor = bits$(1.0 + growth.excess);
-    if abs(growth.power) < BIAS$ - 1 {
-        return factor + power_of_two$(growth.power) - ONE$;
+fn exp_value$(e: ExpParts$) -> u$ {
+    let factor = bits$(1.0 + e.excess);
+    if abs(e.power) < BIAS$ - 1 {
+        return factor + power_of_two$(e.power) - ONE$;
     }
-    return scale_f$(factor, growth.power);
+    return scale_f$(factor, e.power);
 }
 
-// For a power whose 2^power is a normal number.
-fn grown_less_one$(growth: Growth$) -> f$ {
-    let unit = bitcast<f$>(power_of_two$(growth.power));
-    return opaque$(unit * growth.excess + opaque$(unit - 1.0));
+// The value minus 1. 2^power must be a normal number.
+fn expm1_value$(e: ExpParts$) -> f$ {
+    let unit = bitcast<f$>(power_of_two$(e.power));
+    return opaque$(unit * e.excess + opaque$(unit - 1.0));
 }
 
-fn exp_f$(a: u$) -> u$ { return select(grown$(grow$(limited$(a, f$(BIAS$)), 0.0)), a, is_nan_f$(a)); }
+fn exp_f$(a: u$) -> u$ { return select(exp_value$(exp_parts$(clamp_magnitude$(a, f$(BIAS$)), 0.0)), a, is_nan_f$(a)); }
 
 fn expm1_f$(a: u$) -> u$ {
-    let growth = grow$(limited$(a, select(f$(BIAS$), f$(60), a >= SIGN$)), 0.0);
-    return select(select(bits$(grown_less_one$(growth)), grown$(growth), growth.power > 60), a, is_tiny_or_nan$(a));
+    let e = exp_parts$(clamp_magnitude$(a, select(f$(BIAS$), f$(60), a >= SIGN$)), 0.0);
+    return select(select(bits$(expm1_value$(e)), exp_value$(e), e.power > 60), a, is_tiny_or_nan$(a));
 }
 
 fn sinh_f$(a: u$) -> u$ {
-    let growth = grow$(limited$(abs_f$(a), f$(BIAS$)), 0.0);
-    let t = grown_less_one$(Growth$(growth.excess, min(growth.power, 30)));
-    let large = grown$(Growth$(growth.excess, growth.power - 1));
-    let size = select(bits$(0.5 * (t + ratio$(t, t + 1.0))), large, growth.power > 30);
-    return select(copy_sign_f$(size, a), a, is_tiny_or_nan$(a));
+    let e = exp_parts$(clamp_magnitude$(abs_f$(a), f$(BIAS$)), 0.0);
+    let t = expm1_value$(ExpParts$(e.excess, min(e.power, 30)));
+    let large = exp_value$(ExpParts$(e.excess, e.power - 1));
+    let size = select(bits$(0.5 * (t + ratio$(t, t + 1.0))), large, e.power > 30);
+    return select(copysign_f$(size, a), a, is_tiny_or_nan$(a));
 }
 
 fn cosh_f$(a: u$) -> u$ {
-    let growth = grow$(limited$(abs_f$(a), f$(BIAS$)), 0.0);
-    let half = grown$(Growth$(growth.excess, growth.power - 1));
-    return select(select(bits$(float$(half) + ratio$(0.25, float$(half))), half, growth.power > 30), a, is_nan_f$(a));
+    let e = exp_parts$(clamp_magnitude$(abs_f$(a), f$(BIAS$)), 0.0);
+    let half = exp_value$(ExpParts$(e.excess, e.power - 1));
+    return select(select(bits$(float$(half) + ratio$(0.25, float$(half))), half, e.power > 30), a, is_nan_f$(a));
 }
 
 fn tanh_f$(a: u$) -> u$ {
-    let t = grown_less_one$(grow$(2.0 * limited$(abs_f$(a), 20.0), 0.0));
-    return select(copy_sign_f$(bits$(ratio$(t, t + 2.0)), a), a, is_tiny_or_nan$(a));
+    let t = expm1_value$(exp_parts$(2.0 * clamp_magnitude$(abs_f$(a), 20.0), 0.0));
+    return select(copysign_f$(bits$(ratio$(t, t + 2.0)), a), a, is_tiny_or_nan$(a));
 }
 
 // A regular number as `(1 + excess) × 2^power`, with the first factor between √½ and √2.
-fn centre$(a: u$) -> Growth$ {
+fn log_parts$(a: u$) -> ExpParts$ {
     let parts = unpack$(a);
     let is_high = mantissa$(parts) > 1.4142135623730951;
-    return Growth$(opaque$(mantissa$(parts) * select(f$(1), f$(0.5), is_high) - 1.0), parts.exponent + i32(is_high));
+    return ExpParts$(opaque$(mantissa$(parts) * select(f$(1), f$(0.5), is_high) - 1.0), parts.exponent + i32(is_high));
 }
 
 // 2/5 + 2z/7 + 2z²/9 + …: with s = f / (2 + f) and z = s², ln(1 + f) = 2 atanh s = s (2 + z (2/3 + z × this)).
@@ -108,11 +109,11 @@ fn log_near_one$(f: f$) -> f$ {
 }
 
 fn natural_log$(a: u$) -> f$ {
-    let x = centre$(a);
+    let x = log_parts$(a);
     return opaque$(f$(x.power) * LN2_HIGH$ + opaque$(log_near_one$(x.excess) + f$(x.power) * LN2_LOW$));
 }
 
-// `regular` where a logarithm of `a` is finite.
+// A logarithm of `a`: `regular` where that is finite, and otherwise the special value.
 fn logarithm_of$(a: u$, regular: f$) -> u$ {
     let special = select(select(a, NAN$, a > SIGN$), SIGN$ | INFINITY$, abs_f$(a) == 0);
     return select(special, bits$(regular), a - 1 < INFINITY$ - 1);
@@ -121,7 +122,7 @@ fn logarithm_of$(a: u$, regular: f$) -> u$ {
 fn log_f$(a: u$) -> u$ { return logarithm_of$(a, natural_log$(a)); }
 
 fn log2_f$(a: u$) -> u$ {
-    let x = centre$(a);
+    let x = log_parts$(a);
     return logarithm_of$(a, f$(x.power) + log_near_one$(x.excess) * LOG2_E);
 }
 
@@ -142,7 +143,7 @@ fn inverse_hyperbolic$(size: u$, moderate: f$) -> u$ {
 fn asinh_f$(a: u$) -> u$ {
     let x = float$(abs_f$(a));
     let size = inverse_hyperbolic$(abs_f$(a), x + ratio$(x * x, 1.0 + root$(1.0 + x * x)));
-    return select(copy_sign_f$(size, a), a, is_tiny_or_nan$(a));
+    return select(copysign_f$(size, a), a, is_tiny_or_nan$(a));
 }
 
 fn acosh_f$(a: u$) -> u$ {
@@ -153,5 +154,5 @@ fn acosh_f$(a: u$) -> u$ {
 fn atanh_f$(a: u$) -> u$ {
     let x = float$(abs_f$(a));
     let size = bits$(0.5 * float$(log1p_f$(bits$(ratio$(2.0 * x, 1.0 - x)))));
-    return select(select(copy_sign_f$(size, a), NAN$, abs_f$(a) > ONE$), a, is_tiny_or_nan$(a));
+    return select(select(copysign_f$(size, a), NAN$, abs_f$(a) > ONE$), a, is_tiny_or_nan$(a));
 }

@@ -39,13 +39,13 @@ fn leading_zeros64(a: u64) -> u32 { return leading_zeros_u64(to_wide64(a)); }
 
 fn abs_f$(a: u$) -> u$ { return a & (SIGN$ - 1); }
 fn negate_f$(a: u$) -> u$ { return a ^ SIGN$; }
-fn copy_sign_f$(a: u$, b: u$) -> u$ { return abs_f$(a) | (b & SIGN$); }
+fn copysign_f$(a: u$, b: u$) -> u$ { return abs_f$(a) | (b & SIGN$); }
 fn is_nan_f$(a: u$) -> bool { return abs_f$(a) > INFINITY$; }
 fn is_finite_f$(a: u$) -> bool { return abs_f$(a) < INFINITY$; }
 // Finite and not zero.
 fn is_regular_f$(a: u$) -> bool { return abs_f$(a) - 1 < INFINITY$ - 1; }
 
-// Increases with the value, and is the same for both zeros.
+// An integer that increases with the value, and is the same for both zeros.
 fn ordinal_f$(a: u$) -> u$ { return select(SIGN$ + a, SIGN$ - abs_f$(a), a >= SIGN$); }
 fn are_ordered_f$(a: u$, b: u$) -> bool { return max(abs_f$(a), abs_f$(b)) <= INFINITY$; }
 fn equal_f$(a: u$, b: u$) -> bool { return are_ordered_f$(a, b) & (ordinal_f$(a) == ordinal_f$(b)); }
@@ -58,7 +58,7 @@ struct Parts$ {
     exponent: i32,
 }
 
-// For a regular number.
+// `a` must be regular.
 fn unpack$(a: u$) -> Parts$ {
     let size = abs_f$(a);
     let shift = max(leading_zeros$(size), EXPONENT_BITS$) - EXPONENT_BITS$;
@@ -91,17 +91,17 @@ fn add_f$(a: u$, b: u$) -> u$ {
     if ((a | b) & LARGE$) != 0 {
         return bits$(float$(a) + float$(b));
     }
-    return from_steps$(bits$(float$(to_steps$(a)) + float$(to_steps$(b))));
+    return from_subnormal_units$(bits$(float$(to_subnormal_units$(a)) + float$(to_subnormal_units$(b))));
 }
 
-// A tiny number, counted in smallest subnormals. Beside 2^FRACTION, a float's last bit counts in ones.
-fn to_steps$(a: u$) -> u$ {
+// A tiny number in units of the smallest subnormal. In a sum with 2^FRACTION, a float's last bit has the value 1.
+fn to_subnormal_units$(a: u$) -> u$ {
     let unit = power_of_two$(i32(FRACTION$));
     let subnormal = bits$(float$(abs_f$(a) | unit) - bitcast<f$>(unit)) | (a & SIGN$);
     return select(a + (unit - HIDDEN$), subnormal, abs_f$(a) < HIDDEN$);
 }
 
-fn from_steps$(a: u$) -> u$ {
+fn from_subnormal_units$(a: u$) -> u$ {
     let unit = power_of_two$(i32(FRACTION$));
     let subnormal = (bits$(float$(abs_f$(a)) + bitcast<f$>(unit)) - unit) | (a & SIGN$);
     return select(a - (unit - HIDDEN$), subnormal, abs_f$(a) < unit);
@@ -181,11 +181,11 @@ fn sqrt_f$(a: u$) -> u$ {
     let whole = bits$(estimate) - below;
     // Exponent and hidden bit are shifted out, so only the low bits of the square are left, as of the product.
     let shift = FRACTION$ + u32((square & HIDDEN$) == 0);
-    var guess = improved$(vec2(whole, (square << shift) - whole * (whole - 1) - 1));
+    var guess = corrected_root$(vec2(whole, (square << shift) - whole * (whole - 1) - 1));
     // The loop is seldom entered, and wgpu's guard makes even its first test costly.
     if guess.y >= 2 * guess.x {
         loop {
-            guess = improved$(guess);
+            guess = corrected_root$(guess);
             continuing { break if guess.y < 2 * guess.x; }
         }
     }
@@ -193,7 +193,7 @@ fn sqrt_f$(a: u$) -> u$ {
 }
 
 // Moves a root by at most one ulp. Its remainder is offset, so that the nearest root has one in [0, 2 root).
-fn improved$(guess: vec2<u$>) -> vec2<u$> {
+fn corrected_root$(guess: vec2<u$>) -> vec2<u$> {
     let step = select(u$(guess.y >= 2 * guess.x), ~u$(0), guess.y >= SIGN$);
     return vec2(guess.x + step, guess.y - step * (2 * guess.x + step - 1));
 }

@@ -155,6 +155,6 @@ fn threefry_u64(key: Wide, counter: Wide) -> Wide {
     return threefry_round(x, THREEFRY_ROTATIONS[4]);
 }
 
-fn threefry_round(x: Wide, turn: u32) -> Wide {
-    return Wide(x.x + x.y, ((x.y << turn) | (x.y >> (32u - turn))) ^ (x.x + x.y));
+fn threefry_round(x: Wide, rotation: u32) -> Wide {
+    return Wide(x.x + x.y, ((x.y << rotation) | (x.y >> (32u - rotation))) ^ (x.x + x.y));
 }

@@ -31,7 +31,7 @@ fn pair_product$(a: vec2<f$>, b: vec2<f$>) -> vec2<f$> {
 }
 
 fn pair_log$(a: u$) -> vec2<f$> {
-    let x = centre$(a);
+    let x = log_parts$(a);
     let divisor = exact_sum$(2.0, x.excess);
     let rough = upper_half$(x.excess / divisor.x);
     let back = pair_product$(vec2(rough, 0.0), divisor);
@@ -42,7 +42,7 @@ fn pair_log$(a: u$) -> vec2<f$> {
     return pair_sum$(exact_sum$(f$(x.power) * LN2_HIGH$, f$(x.power) * LN2_LOW$), near_one);
 }
 
-// In pairs, so that powers of ten give whole numbers.
+// Computed in pairs of floats, so that powers of ten give whole numbers.
 fn log10_f$(a: u$) -> u$ { return logarithm_of$(a, pair_product$(pair_log$(a), LOG10_E$).x); }
 
 fn power_f$(a: u$, b: u$) -> u$ {
@@ -50,14 +50,14 @@ fn power_f$(a: u$, b: u$) -> u$ {
         return ONE$;
     }
     // Beyond this, every exponent is even, and overflows or underflows alike.
-    let y = limited$(b, 18446744073709551616.0);
+    let y = clamp_magnitude$(b, 18446744073709551616.0);
     let is_whole = trunc_f$(b) == b;
     if !are_ordered_f$(a, b) || (a > SIGN$ && is_finite_f$(a) && !is_whole) {
         return NAN$;
     }
     let is_odd = is_whole && trunc_f$(bits$(0.5 * y)) != bits$(0.5 * y);
     let z = pair_product$(pair_log$(a), vec2(y, 0.0));
-    let regular = grown$(grow$(limited$(bits$(z.x), f$(BIAS$)), clamp(z.y, f$(-0.125), f$(0.125))));
+    let regular = exp_value$(exp_parts$(clamp_magnitude$(bits$(z.x), f$(BIAS$)), clamp(z.y, f$(-0.125), f$(0.125))));
     let extreme = select(u$(0), INFINITY$, (abs_f$(a) == 0) == (b >= SIGN$));
     return select(extreme, regular, is_regular_f$(a)) | select(u$(0), a & SIGN$, is_odd);
 }

@@ -9,7 +9,7 @@ const ATAN_TERMS64 = 20;
 // The words of 2/π that matter to one argument, however near it lies to a multiple of π/2.
 const LIMBS32 = 3;
 const LIMBS64 = 6;
-// How many words they can start at.
+// The number of words at which those limbs can start.
 const FIRST_WORDS32 = 6;
 const FIRST_WORDS64 = 33;
 
@@ -28,7 +28,7 @@ struct Angle$ {
     rest: f$,
 }
 
-// For the magnitude of `a`.
+// Reduces the magnitude of `a`.
 fn reduce_angle$(a: u$) -> Angle$ {
     if abs_f$(a) <= bits$(f$(PI / 4)) {
         return Angle$(0u, float$(abs_f$(a)));
@@ -65,7 +65,7 @@ fn reduce_angle$(a: u$) -> Angle$ {
 }
 
 // The cosine and the sine.
-fn direction$(angle: Angle$) -> vec2<f$> {
+fn cos_sin$(angle: Angle$) -> vec2<f$> {
     let x = opaque$(angle.rest);
     let z = x * x;
     var series = vec2<f$>();
@@ -83,17 +83,17 @@ fn odd_in$(a: u$, value: f$) -> u$ {
     return select(select(NAN$, bits$(value) ^ (a & SIGN$), is_finite_f$(a)), a, is_tiny_or_nan$(a));
 }
 
-fn cos_f$(a: u$) -> u$ { return select(NAN$, bits$(direction$(reduce_angle$(a)).x), is_finite_f$(a)); }
-fn sin_f$(a: u$) -> u$ { return odd_in$(a, direction$(reduce_angle$(a)).y); }
+fn cos_f$(a: u$) -> u$ { return select(NAN$, bits$(cos_sin$(reduce_angle$(a)).x), is_finite_f$(a)); }
+fn sin_f$(a: u$) -> u$ { return odd_in$(a, cos_sin$(reduce_angle$(a)).y); }
 
 fn tan_f$(a: u$) -> u$ {
-    let point = direction$(reduce_angle$(a));
+    let point = cos_sin$(reduce_angle$(a));
     return odd_in$(a, ratio$(point.y, point.x));
 }
 
 // The series, around the nearest of 0, π/4 and π/2.
 fn atan_f$(a: u$) -> u$ {
-    let t = limited$(abs_f$(a), 1e30);
+    let t = clamp_magnitude$(abs_f$(a), 1e30);
     let middle = select(vec3(t, 1.0, 0.0), vec3(t - 1.0, t + 1.0, PI / 4), t > 0.41421356237309503);
     let choice = select(middle, vec3(-1.0, t, PI / 2), t > 2.414213562373095);
     let x = ratio$(choice.x, choice.y);
@@ -101,19 +101,19 @@ fn atan_f$(a: u$) -> u$ {
     @unroll for (var i = 0u; i < ATAN_TERMS$; i++) {
         series = 1.0 / (2 * (ATAN_TERMS$ - i) + 1) - series * (x * x);
     }
-    return select(copy_sign_f$(bits$(choice.z + opaque$(x - x * (x * x) * series)), a), a, is_tiny_or_nan$(a));
+    return select(copysign_f$(bits$(choice.z + opaque$(x - x * (x * x) * series)), a), a, is_tiny_or_nan$(a));
 }
 
 fn atan2_f$(y: u$, x: u$) -> u$ {
     let slope = select(divide_f$(abs_f$(y), abs_f$(x)), ONE$, abs_f$(y) == abs_f$(x));
     let angle = atan_f$(select(slope, u$(0), abs_f$(y) == 0));
-    return select(NAN$, copy_sign_f$(select(angle, bits$(PI - float$(angle)), x >= SIGN$), y), are_ordered_f$(x, y));
+    return select(NAN$, copysign_f$(select(angle, bits$(PI - float$(angle)), x >= SIGN$), y), are_ordered_f$(x, y));
 }
 
 // √(1 − a²)
-fn other_leg$(a: u$) -> u$ {
+fn unit_complement$(a: u$) -> u$ {
     return select(bits$(root$(opaque$(1.0 - float$(a)) * opaque$(1.0 + float$(a)))), NAN$, abs_f$(a) > ONE$);
 }
 
-fn asin_f$(a: u$) -> u$ { return atan2_f$(a, other_leg$(a)); }
-fn acos_f$(a: u$) -> u$ { return atan2_f$(other_leg$(a), a); }
+fn asin_f$(a: u$) -> u$ { return atan2_f$(a, unit_complement$(a)); }
+fn acos_f$(a: u$) -> u$ { return atan2_f$(unit_complement$(a), a); }

@@ -17,14 +17,14 @@ fn digit_of(value: Value) -> u32 {
     return (select(key.x, key.y, args.shift >= 32u) >> (args.shift % 32u)) % DIGITS;
 }
 
-// Each digit has a counter in every bank, so that a warp never contends with itself.
+// Copies of the histogram. Each digit has a counter in every bank, so that a warp never contends with itself.
 const COPIES = 32u;
 
-var<workgroup> tallies: array<atomic<u32>, DIGITS * COPIES>;
+var<workgroup> histogram: array<atomic<u32>, DIGITS * COPIES>;
 
 fn count_digits() {
     for (var i = thread; i < DIGITS * COPIES; i += THREADS) {
-        atomicStore(&tallies[i], 0u);
+        atomicStore(&histogram[i], 0u);
     }
     var digits: array<u32, PER_THREAD>;
     @unroll for (var i = 0u; i < PER_THREAD; i++) {
@@ -32,13 +32,13 @@ fn count_digits() {
     }
     workgroupBarrier();
     @unroll for (var i = 0u; i < PER_THREAD; i++) {
-        atomicAdd(&tallies[digits[i] * COPIES + thread % COPIES], u32(thread + i * THREADS < tile_len()));
+        atomicAdd(&histogram[digits[i] * COPIES + thread % COPIES], u32(thread + i * THREADS < tile_len()));
     }
     workgroupBarrier();
     if thread < DIGITS {
         var total = 0u;
         for (var i = 0u; i < COPIES; i++) {
-            total += atomicLoad(&tallies[thread * COPIES + (thread + i) % COPIES]);
+            total += atomicLoad(&histogram[thread * COPIES + (thread + i) % COPIES]);
         }
         set_counts(own_row(), thread, own_tile(), total);
     }

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use ndkeel_core::{Error, ErrorKind, Result};
 use wgpu::{Backend, DeviceType, Features, Limits};
 
-/// How much of an adapter is used.
+/// The limits and features that a device is opened with.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Profile {
+    /// The adapter's own limits, and `f64` if it has that.
     Native,
     /// These limits, and no optional features.
     Restricted(Box<Limits>),
@@ -19,23 +20,23 @@ impl Profile {
     }
 }
 
-/// What planners know of the adapter.
+/// The facts about an open adapter that planners need.
 pub struct Adapter {
     pub description: String,
     pub is_hardware: bool,
     pub has_f64: bool,
-    /// Whether failed work may pass for done. Metal's may, and the baseline assumes the worst.
+    /// Whether work that failed may be reported as done. Metal's may, and the baseline assumes the worst.
     pub may_hide_failures: bool,
     pub memory: u64,
     pub limits: Limits,
 }
 
-/// Kernels take doubles apart as 64-bit integers.
+/// The features that `f64` needs: kernels take doubles apart as 64-bit integers.
 const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
-/// What tiles of `Complex64` need.
+/// The workgroup memory that tiles of `Complex64` need.
 const DOUBLES_WORKGROUP_BYTES: u32 = 32 << 10;
 
-/// Never dropped, since drivers do not all survive being unloaded.
+/// All adapters, the fastest kind first. They are never dropped, since drivers do not all survive being unloaded.
 static ADAPTERS: LazyLock<Vec<wgpu::Adapter>> = LazyLock::new(|| {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.flags = wgpu::InstanceFlags::empty();

@@ -7,23 +7,23 @@ use std::sync::Arc;
 use ndkeel_core::Result;
 use parking_lot::Mutex;
 
-/// Entries live in two generations. When the recent one is full, the older one is dropped, so what is in use stays.
+/// Entries live in two generations. When the recent one is full, the older one is dropped, so entries in use stay.
 pub struct Memo<K, V> {
     generations: Mutex<Generations<K, V>>,
     /// The total size at which a generation is full.
     limit: usize,
-    /// The size of a value, or of the lack of one.
+    /// The size of an entry, which has no value if making it failed.
     size: fn(Option<&V>) -> usize,
 }
 
 struct Generations<K, V> {
-    recent: HashMap<K, Slot<V>>,
+    recent: HashMap<K, MemoSlot<V>>,
     recent_size: usize,
-    older: HashMap<K, Slot<V>>,
+    older: HashMap<K, MemoSlot<V>>,
 }
 
-/// Each has its own lock, so that threads make different values at once, and the same one only once.
-type Slot<V> = Arc<Mutex<Option<V>>>;
+/// Each entry has its own lock, so that threads make different values at once, and the same one only once.
+type MemoSlot<V> = Arc<Mutex<Option<V>>>;
 
 impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
     pub fn new(limit: usize, size: fn(Option<&V>) -> usize) -> Self {
@@ -43,7 +43,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
     }
 
     /// The key's slot, and whether it has only now joined the recent generation.
-    fn slot(&self, key: &K) -> (Slot<V>, bool) {
+    fn slot(&self, key: &K) -> (MemoSlot<V>, bool) {
         let mut generations = self.generations.lock();
         if let Some(slot) = generations.recent.get(key) {
             return (slot.clone(), false);

@@ -4,7 +4,6 @@
 //! device's fault, which all later calls return. Where wgpu would miss a failure, `receipts` finds it.
 
 mod adapter;
-mod guarded;
 mod memo;
 mod pipelines;
 mod queue;
@@ -20,31 +19,30 @@ use parking_lot::Mutex;
 use wgpu::{BufferUsages, ErrorFilter};
 
 pub use adapter::Profile;
-pub use guarded::{Guarded, with_pass};
 
-/// The widest access of any kernel. Buffers and bindings are whole multiples of it.
-pub const GRANULE: usize = 16;
-/// Queued work holds buffers that the ledger counts as freed. Before allocating this much, it is waited for, since a
-/// driver that shares the host's memory would rather swap than refuse.
+use crate::exit_guard::ExitGuarded;
+use crate::limits::BufferLimits;
+use crate::view::GpuBuffer;
+
+/// An allocation of this size first waits for queued work, which holds buffers that the ledger counts as freed. A
+/// driver that shares the host's memory would swap rather than refuse.
 const LARGE_BUFFER: u64 = 32 << 20;
 
-/// A device allocation. wgpu keeps it alive for the work queued on it.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Storage(pub Guarded<wgpu::Buffer>);
-
+/// An open device and its queue, which all backends on one adapter and profile share.
 pub struct Gpu {
     pub adapter: adapter::Adapter,
+    pub limits: BufferLimits,
     pub device: wgpu::Device,
     queue: wgpu::Queue,
     fault: Arc<OnceLock<Error>>,
-    pipelines: pipelines::Cache,
-    batch: Mutex<queue::Batch>,
+    pipelines: pipelines::PipelineCache,
+    batch: Mutex<queue::PendingWork>,
     idle_readbacks: Mutex<Vec<wgpu::Buffer>>,
     receipts: Option<receipts::Receipts>,
 }
 
 impl Gpu {
-    /// The device that is open on this adapter already, unless that is lost.
+    /// The device that is already open on this adapter, or a new one if there is none or it is lost.
     pub fn shared(ordinal: usize, profile: Profile) -> Result<Arc<Self>> {
         type Devices = HashMap<(usize, Profile), Weak<Gpu>>;
         static OPEN: LazyLock<Mutex<Devices>> = LazyLock::new(Mutex::default);
@@ -68,8 +66,9 @@ impl Gpu {
         device.on_uncaptured_error(Arc::new(move |error| {
             on_error.get_or_init(|| lost(error));
         }));
-        let batch = Mutex::new(queue::Batch::new(&device));
+        let batch = Mutex::new(queue::PendingWork::new(&device));
         let mut gpu = Self {
+            limits: BufferLimits::new(&adapter.limits),
             adapter,
             device,
             queue,
@@ -83,33 +82,31 @@ impl Gpu {
         gpu.check().map(|()| gpu)
     }
 
-    pub fn alloc(&self, bytes: usize) -> Result<Storage> {
-        let (size, limit) = ((bytes as u64).next_multiple_of(GRANULE as u64), self.adapter.limits.max_buffer_size);
-        if size > limit {
-            return Err(past_limit("an array", size, "max_buffer_size", limit));
-        }
+    pub fn alloc(&self, bytes: usize) -> Result<GpuBuffer> {
+        let size = self.limits.buffer_size(bytes)?;
         if size >= LARGE_BUFFER {
             self.finish()?;
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        Ok(Storage(Guarded::new(self.create_buffer(size, usage)?)))
+        Ok(GpuBuffer(ExitGuarded::new(self.create_buffer(size, usage)?)))
     }
 
     fn create_buffer(&self, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
         let create = || self.scoped(|| self.device.create_buffer(&descriptor));
+        let is_full = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
         // Queued work may be holding buffers that were dropped.
-        create().or_else(|_| self.finish().and_then(|()| create())).map_err(|error| match error.kind() {
-            ErrorKind::OutOfMemory => Error::out_of_memory("the wgpu adapter", size, 0),
-            _ => error,
-        })
+        let buffer =
+            create().or_else(|error| if is_full(&error) { self.finish().and_then(|()| create()) } else { Err(error) });
+        buffer.map_err(|error| if is_full(&error) { Error::out_of_memory("the wgpu adapter", size, 0) } else { error })
     }
 
+    /// Fails if the device is lost, or the process is exiting.
     fn check(&self) -> Result<()> {
         self.fault.get().map_or_else(|| exit::Pass::new().map(drop), |fault| Err(fault.clone()))
     }
 
-    /// Makes an error final.
+    /// Marks the device as lost, unless it already is, and returns its fault.
     fn fail(&self, cause: impl std::fmt::Display) -> Error {
         self.fault.get_or_init(|| lost(cause)).clone()
     }
@@ -128,17 +125,11 @@ impl Gpu {
         match first {
             None => Ok(outcome),
             Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::new(ErrorKind::OutOfMemory, "wgpu is out of memory")),
-            Some(refusal) => Err(Error::new(ErrorKind::Unsupported, format!("wgpu refused the work: {refusal}"))),
+            Some(refusal) => Err(Error::new(ErrorKind::Internal, format!("wgpu refused the work: {refusal}"))),
         }
     }
 }
 
 fn lost(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::DeviceLost, format!("wgpu reports: {cause}"))
-}
-
-/// As `OutOfMemory`, this makes a `tiled` call shrink its tiles, and any other call name its `tiled` twin.
-pub fn past_limit(what: &str, bytes: u64, name: &str, limit: u64) -> Error {
-    let message = format!("{what} of {bytes} bytes is past this wgpu adapter's limit of {limit} ({name})");
-    Error::new(ErrorKind::OutOfMemory, message)
 }

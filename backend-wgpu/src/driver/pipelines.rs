@@ -5,11 +5,11 @@ use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::Gpu;
 use super::memo::Memo;
-use crate::kernel::Recipe;
+use crate::kernel::KernelKey;
 
-/// A driver does not say how large a pipeline is, so its source stands for it. A [`Memo`] holds at most twice this.
+/// A driver does not say how large a pipeline is, so its source is counted. A [`Memo`] holds at most twice this.
 const SOURCE_BYTES: usize = 8 << 20;
-/// What even the shortest kernel counts for.
+/// The least that a pipeline counts for, however short its source.
 const LEAST_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
@@ -19,41 +19,41 @@ pub struct Pipeline {
     source_bytes: usize,
 }
 
-/// Many recipes link to one source, such as the copies of all types of one size.
-pub struct Cache {
-    by_recipe: Memo<Recipe, Pipeline>,
-    by_code: Memo<Code, Pipeline>,
+/// Many keys link to one source, such as the copies of all dtypes of one size, so both are looked up.
+pub struct PipelineCache {
+    by_key: Memo<KernelKey, Pipeline>,
+    by_code: Memo<ShaderCode, Pipeline>,
 }
 
-impl Default for Cache {
+impl Default for PipelineCache {
     fn default() -> Self {
         let size = |pipeline: Option<&Pipeline>| pipeline.map_or(0, |it| it.source_bytes).max(LEAST_BYTES);
-        Self { by_recipe: Memo::new(SOURCE_BYTES, size), by_code: Memo::new(SOURCE_BYTES, size) }
+        Self { by_key: Memo::new(SOURCE_BYTES, size), by_code: Memo::new(SOURCE_BYTES, size) }
     }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Code {
+pub struct ShaderCode {
     pub source: String,
-    /// For each array.
+    /// Whether each bound array is writable.
     pub are_written: Vec<bool>,
 }
 
 impl Gpu {
-    pub(super) fn pipeline(&self, recipe: &Recipe) -> Result<Pipeline> {
-        self.pipelines.by_recipe.get_or_make(recipe, || {
-            if recipe.needs_f64() && !self.adapter.has_f64 {
+    pub(super) fn pipeline(&self, key: &KernelKey) -> Result<Pipeline> {
+        self.pipelines.by_key.get_or_make(key, || {
+            if key.needs_f64() && !self.adapter.has_f64 {
                 let message = format!(
                     "{} has no 64-bit floats (SHADER_F64); use f32 or Complex32, or another device",
                     self.adapter.description
                 );
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
-            let are_written = recipe.arrays.iter().map(|array| array.is_written).collect();
-            let code = Code { source: recipe.link()?, are_written };
+            let are_written = key.arrays.iter().map(|array| array.is_written).collect();
+            let code = ShaderCode { source: key.link()?, are_written };
             self.pipelines
                 .by_code
-                .get_or_make(&code, || self.compile(recipe.entry, &code).inspect(|_| exit::register_atexit()))
+                .get_or_make(&code, || self.compile(key.entry, &code).inspect(|_| exit::register_atexit()))
         })
     }
 
@@ -69,7 +69,7 @@ impl Gpu {
         compiled.map_err(|error| Error::new(error.kind(), format!("{error}{diagnostics}")))
     }
 
-    pub(super) fn compile(&self, name: &str, code: &Code) -> Result<Pipeline> {
+    pub(super) fn compile(&self, name: &str, code: &ShaderCode) -> Result<Pipeline> {
         let storage = code.are_written.iter().map(|written| wgpu::BufferBindingType::Storage { read_only: !written });
         let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
             binding,

@@ -10,24 +10,27 @@ use ndkeel_core::backend::in_span;
 use wgpu::{BufferUsages, wgt};
 
 use super::Gpu;
-use crate::kernel::{Kernel, Launch};
+use crate::kernel::{KernelCall, PreparedCall};
 
+/// The most dispatches in one submission.
 const MAX_DISPATCHES: usize = 128;
 /// A batch that binds this much keeps the GPU busy for longer than it takes to submit.
 const WORTH_SUBMITTING: u64 = 64 << 20;
-/// Holds many times the arguments of the largest kernel: an expression of the highest rank.
+/// The size of the buffer for kernel arguments. It holds many times the arguments of the largest kernel: an expression of the highest rank.
 const ARGUMENT_BYTES: usize = 64 << 10;
 /// Submissions hold their buffers, dropped or not, so the host may run only this far ahead.
 const MAX_UNFINISHED: usize = 16;
-/// A thread that sleeps in the driver wakes late. So it first watches for this long, after which that matters little.
-const WATCH: Duration = Duration::from_millis(2);
+/// A thread that sleeps in the driver wakes late. So it first polls for this long, after which that matters little.
+const POLL_TIME: Duration = Duration::from_millis(2);
 
-pub struct Batch {
+/// The batch of dispatches that is not yet submitted, and the count of submissions.
+pub struct PendingWork {
     dispatches: Vec<Dispatch>,
     bound_bytes: u64,
     /// The arguments of all dispatches, which go to `uniforms` just before those run.
     arguments: Vec<u8>,
     uniforms: wgpu::Buffer,
+    /// The submissions since the host last waited.
     unfinished: usize,
     /// The number of the last submission.
     pub submitted: u32,
@@ -40,7 +43,7 @@ pub struct Dispatch {
     pub grid: [u32; 2],
 }
 
-impl Batch {
+impl PendingWork {
     pub fn new(device: &wgpu::Device) -> Self {
         let uniforms = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("arguments"),
@@ -54,14 +57,14 @@ impl Batch {
 
 impl Gpu {
     /// Queues `groups` workgroups of a kernel.
-    pub fn launch(&self, kernel: Kernel, groups: usize) -> Result<()> {
-        let launch = kernel.prepare(groups, self)?;
-        in_span(launch.recipe.entry, || self.enqueue(&launch))
+    pub fn launch(&self, kernel: KernelCall, groups: usize) -> Result<()> {
+        let launch = kernel.prepare(groups, &self.limits)?;
+        in_span(launch.key.entry, || self.enqueue(&launch))
     }
 
-    fn enqueue(&self, launch: &Launch) -> Result<()> {
+    fn enqueue(&self, launch: &PreparedCall) -> Result<()> {
         let limits = &self.adapter.limits;
-        let pipeline = self.pipeline(&launch.recipe)?;
+        let pipeline = self.pipeline(&launch.key)?;
         let arguments: &[u8] = bytemuck::cast_slice(&launch.arguments);
         let rows = launch.groups.div_ceil(limits.max_compute_workgroups_per_dimension).max(1);
 
@@ -74,10 +77,10 @@ impl Gpu {
             offset: batch.arguments.len() as u64,
             size: NonZeroU64::new(arguments.len() as u64),
         };
-        let arrays = launch.windows.iter().map(|window| wgpu::BufferBinding {
-            buffer: &window.region.storage.0,
-            offset: window.start,
-            size: NonZeroU64::new(window.size),
+        let arrays = launch.ranges.iter().map(|bound| wgpu::BufferBinding {
+            buffer: &bound.view.storage.0,
+            offset: bound.start,
+            size: NonZeroU64::new(bound.size),
         });
         let entry = |(binding, range)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range) };
         let entries: Vec<_> = (0..).zip([uniforms].into_iter().chain(arrays)).map(entry).collect();
@@ -89,7 +92,7 @@ impl Gpu {
             bindings,
             grid: [launch.groups.div_ceil(rows), rows],
         });
-        batch.bound_bytes += launch.windows.iter().map(|window| window.size).sum::<u64>();
+        batch.bound_bytes += launch.ranges.iter().map(|bound| bound.size).sum::<u64>();
         batch.arguments.extend(arguments);
         let aligned = batch.arguments.len().next_multiple_of(limits.min_uniform_buffer_offset_alignment as usize);
         batch.arguments.resize(aligned, 0);
@@ -109,13 +112,13 @@ impl Gpu {
         self.wait()
     }
 
-    pub(super) fn flush(&self, batch: &mut Batch) -> Result<()> {
+    pub(super) fn flush(&self, batch: &mut PendingWork) -> Result<()> {
         if batch.dispatches.is_empty() { Ok(()) } else { self.submit(batch, |_| ()) }
     }
 
     /// Submits the batch, followed by what `append` records. Calls that have returned count on that work, so any
     /// failure loses the device.
-    pub(super) fn submit(&self, batch: &mut Batch, append: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+    pub(super) fn submit(&self, batch: &mut PendingWork, append: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
         if batch.unfinished >= MAX_UNFINISHED {
             self.wait_for_submitted()?;
             batch.unfinished = 0;
@@ -162,7 +165,7 @@ impl Gpu {
         loop {
             self.poll(wgt::PollType::Poll)?;
             let is_done = is_done.load(Ordering::Acquire);
-            if is_done || start.elapsed() > WATCH {
+            if is_done || start.elapsed() > POLL_TIME {
                 return Ok(is_done);
             }
         }
@@ -172,7 +175,7 @@ impl Gpu {
         self.poll(wgt::PollType::wait_indefinitely())
     }
 
-    /// Through wgpu-core, which returns the errors on which `Device::poll` panics.
+    /// Polls through wgpu-core, which returns the errors on which `Device::poll` panics.
     fn poll(&self, how: wgt::PollType<u64>) -> Result<()> {
         self.check()?;
         let device = self.device.as_core().ok_or_else(|| self.fail("the device is not a native one"))?;
@@ -183,7 +186,7 @@ impl Gpu {
 
 #[cfg(test)]
 impl Gpu {
-    /// Loses what is queued without a word, as Metal may.
+    /// Silently drops the queued work, as Metal may.
     pub fn drop_submission(&self) {
         let mut batch = self.batch.lock();
         batch.dispatches.clear();

@@ -7,9 +7,10 @@
 use ndkeel_core::Result;
 use wgpu::BufferUsages;
 
-use super::pipelines::Code;
+use super::Gpu;
+use super::pipelines::ShaderCode;
 use super::queue::Dispatch;
-use super::{GRANULE, Gpu};
+use crate::limits::GRANULE;
 
 pub struct Receipts {
     pub dispatch: Dispatch,
@@ -21,7 +22,7 @@ pub struct Receipts {
 
 impl Receipts {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        let code = Code { source: include_str!("../../kernels/receipt.wgsl").into(), are_written: vec![true] };
+        let code = ShaderCode { source: include_str!("../../kernels/receipt.wgsl").into(), are_written: vec![true] };
         let pipeline = gpu.compile("receipt", &code)?;
         let number = gpu.create_buffer(GRANULE as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?;
         let count = gpu.create_buffer(GRANULE as u64, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;

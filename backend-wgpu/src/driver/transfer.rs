@@ -1,5 +1,5 @@
 //! Copies between the host and the device. wgpu moves only whole words, and loses the device if it cannot stage an
-//! upload, so transfers go in modest chunks and ragged ends get care of their own.
+//! upload, so transfers go in modest chunks, and a kernel writes the bytes of a partial word.
 
 use std::sync::{Once, mpsc};
 
@@ -7,9 +7,10 @@ use ndkeel_core::backend::exit;
 use ndkeel_core::{DType, Result};
 use wgpu::BufferUsages;
 
-use super::{Gpu, Storage};
-use crate::kernel::Kernel;
-use crate::region::{Element, Region};
+use super::Gpu;
+use crate::element::ElementType;
+use crate::kernel::KernelCall;
+use crate::view::{DeviceView, GpuBuffer};
 
 const WORD: usize = 4;
 const CHUNK: usize = 8 << 20;
@@ -17,7 +18,7 @@ const CHUNK: usize = 8 << 20;
 const SMALL_READBACK: usize = 64 << 10;
 
 impl Gpu {
-    pub fn upload(&self, target: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+    pub fn upload(&self, target: &GpuBuffer, offset: usize, bytes: &[u8]) -> Result<()> {
         let (head, rest) = bytes.split_at((offset.next_multiple_of(WORD) - offset).min(bytes.len()));
         let (words, tail) = rest.split_at(rest.len() - rest.len() % WORD);
         for (start, chunk) in (offset + head.len()..).step_by(CHUNK).zip(words.chunks(CHUNK)) {
@@ -31,21 +32,21 @@ impl Gpu {
         self.patch_word(target, offset + bytes.len() - tail.len(), tail)
     }
 
-    fn patch_word(&self, target: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+    fn patch_word(&self, target: &GpuBuffer, offset: usize, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         let (mut word, mut mask, within) = ([0; WORD], [0; WORD], offset % WORD..offset % WORD + bytes.len());
         word[within.clone()].copy_from_slice(bytes);
         mask[within].fill(u8::MAX);
-        let kernel = Kernel::new(&["patch_word"], "patch_word", DType::U32)
-            .write("word", &Region::in_storage(target, Element::WORD, offset / WORD, &[1]))
+        let kernel = KernelCall::new(&["patch_word"], "patch_word", DType::U32)
+            .write("word", &DeviceView::in_storage(target, ElementType::WORD, offset / WORD, &[1]))
             .argument("bytes", u32::from_le_bytes(word))
             .argument("mask", u32::from_le_bytes(mask));
         self.launch(kernel, 1)
     }
 
-    pub fn download(&self, source: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+    pub fn download(&self, source: &GpuBuffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
         self.read(&source.0, offset, bytes)
     }
 
@@ -55,7 +56,7 @@ impl Gpu {
     }
 
     fn read(&self, source: &wgpu::Buffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        // There is a word for a ragged start, and one for the receipts' count.
+        // There is a word for an unaligned start, and one for the receipts' count.
         let size = (bytes.len().min(CHUNK).next_multiple_of(WORD) + 2 * WORD).max(SMALL_READBACK);
         let idle = if size == SMALL_READBACK { self.idle_readbacks.lock().pop() } else { None };
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;

@@ -6,11 +6,12 @@ use ndkeel_core::backend::Offer;
 use ndkeel_core::backend::job::{Cholesky, Lu, Solve, Triangle, TriangularSolve};
 use ndkeel_core::{DType, Result};
 
-use super::Planner;
+use super::JobPlanner;
 use super::matmul::Update;
-use super::staging::Staging;
-use crate::kernel::Kernel;
-use crate::region::{Element, Region};
+use super::staging::StagingOptions;
+use crate::element::ElementType;
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
 /// The most unknowns that one kernel eliminates or substitutes.
 const LEAF: usize = 32;
@@ -20,13 +21,13 @@ const SYSTEM_THREADS: usize = 64;
 const LIKELY_DOUBTFUL: usize = 1024;
 
 /// Matrices that are being factored in place.
-struct Factors {
+struct InPlaceFactors {
     dtype: DType,
-    given: Region,
-    matrices: Region,
-    status: Region,
+    given: DeviceView,
+    matrices: DeviceView,
+    status: DeviceView,
     /// The order of the rows for LU, and none for Cholesky.
-    rows: Option<Region>,
+    rows: Option<DeviceView>,
 }
 
 fn halves_of(range: &Range<usize>, leaf: usize) -> [Range<usize>; 2] {
@@ -34,36 +35,36 @@ fn halves_of(range: &Range<usize>, leaf: usize) -> [Range<usize>; 2] {
     [range.start..middle, middle..range.end]
 }
 
-impl Planner<'_> {
+impl JobPlanner<'_> {
     pub fn lu(&self, job: &Lu) -> Result<()> {
-        let operands = Region::all([&job.a, &job.factors, &job.rows, &job.status])?;
+        let operands = DeviceView::all([&job.a, &job.factors, &job.rows, &job.status])?;
         self.in_batches(&operands, 0, |[a, matrices, rows, status]| {
-            self.factor(&Factors { dtype: job.a.dtype(), given: a, matrices, status, rows: Some(rows) })
+            self.factor(&InPlaceFactors { dtype: job.a.dtype(), given: a, matrices, status, rows: Some(rows) })
         })
     }
 
     pub fn cholesky(&self, job: &Cholesky) -> Result<()> {
-        let operands = Region::all([&job.a, &job.lower, &job.status])?;
+        let operands = DeviceView::all([&job.a, &job.lower, &job.status])?;
         self.in_batches(&operands, 0, |[a, matrices, status]| {
-            self.factor(&Factors { dtype: job.a.dtype(), given: a, matrices, status, rows: None })
+            self.factor(&InPlaceFactors { dtype: job.a.dtype(), given: a, matrices, status, rows: None })
         })
     }
 
-    fn factor(&self, factors: &Factors) -> Result<()> {
-        let (Factors { dtype, given, matrices, status, rows }, n) = (factors, factors.given.shape()[1]);
-        let how = Staging { is_hermitian: rows.is_none(), scales: false };
+    fn factor(&self, factors: &InPlaceFactors) -> Result<()> {
+        let (InPlaceFactors { dtype, given, matrices, status, rows }, n) = (factors, factors.given.shape()[1]);
+        let how = StagingOptions { is_hermitian: rows.is_none(), scales: false };
         if self.stage(*dtype, how, [given, matrices, status])?.has_work {
             self.factor_columns(factors, 0..n)?;
         } else if rows.is_some() {
             // The first panel writes the permutation, which even a failed matrix must have.
             self.factor_panel(factors, 0..0)?;
         }
-        self.spoil_failures(*dtype, status, &[matrices])
+        self.fill_failed_with_nan(*dtype, status, &[matrices])
     }
 
-    /// Factors some columns, from the diagonal down, once the columns before them have been subtracted.
-    fn factor_columns(&self, factors: &Factors, columns: Range<usize>) -> Result<()> {
-        let (Factors { dtype, matrices, .. }, n) = (factors, factors.matrices.shape()[1]);
+    /// InPlaceFactors some columns, from the diagonal down, once the columns before them have been subtracted.
+    fn factor_columns(&self, factors: &InPlaceFactors, columns: Range<usize>) -> Result<()> {
+        let (InPlaceFactors { dtype, matrices, .. }, n) = (factors, factors.matrices.shape()[1]);
         // One workgroup takes a whole panel, so a tall one should be narrow.
         let leaf = if n > 256 { LEAF / 4 } else { LEAF };
         if columns.len() <= leaf {
@@ -84,9 +85,9 @@ impl Planner<'_> {
         self.factor_columns(factors, right)
     }
 
-    fn factor_panel(&self, factors: &Factors, columns: Range<usize>) -> Result<()> {
+    fn factor_panel(&self, factors: &InPlaceFactors, columns: Range<usize>) -> Result<()> {
         let [count, n] = factors.matrices.dims();
-        let panel = |entry| Kernel::new(&["linalg/panel", "team"], entry, factors.dtype);
+        let panel = |entry| KernelCall::new(&["linalg/panel", "team"], entry, factors.dtype);
         let kernel = match &factors.rows {
             Some(rows) => panel("lu_panel").write("rows", rows),
             None => panel("cholesky_panel").read("a", &factors.given),
@@ -106,11 +107,11 @@ impl Planner<'_> {
     }
 
     pub fn triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
-        let (a, x) = (Region::numbers(&job.a)?, Region::numbers(&job.x)?);
+        let (a, x) = (DeviceView::numbers(&job.a)?, DeviceView::numbers(&job.x)?);
         self.substitute(job.a.dtype(), &a, job.triangle, &x)
     }
 
-    fn substitute(&self, dtype: DType, a: &Region, triangle: Triangle, x: &Region) -> Result<()> {
+    fn substitute(&self, dtype: DType, a: &DeviceView, triangle: Triangle, x: &DeviceView) -> Result<()> {
         let ([batch, n, sides], is_upper) = (x.dims(), triangle == Triangle::Upper);
         if n > LEAF {
             let [top, bottom] = halves_of(&(0..n), LEAF);
@@ -120,8 +121,8 @@ impl Planner<'_> {
             self.multiply(dtype, &a.block(second.clone(), first), &known, &unknown, Update::Subtract)?;
             return self.substitute(dtype, &a.block(second.clone(), second), triangle, &unknown);
         }
-        self.gpu.tiling(&[batch], &[a, x], usize::MAX)?.tiles().try_for_each(|tile| {
-            let kernel = (Kernel::new(&["linalg/triangular"], "substitute", dtype))
+        self.gpu.limits.tiling(&[batch], &[a, x], usize::MAX)?.tiles().try_for_each(|tile| {
+            let kernel = (KernelCall::new(&["linalg/triangular"], "substitute", dtype))
                 .read("a", &tile.of(a))
                 .write("x", &tile.of(x))
                 .argument("n", n)
@@ -138,11 +139,11 @@ impl Planner<'_> {
         if n > LEAF || sides > if fits_registers { LEAF } else { 4 } {
             return Ok(Offer::Declined);
         }
-        let operands = Region::all([&job.a, &job.b, &job.x, &job.status])?;
+        let operands = DeviceView::all([&job.a, &job.b, &job.x, &job.status])?;
         self.in_batches(&operands, 0, |[a, b, x, status]| {
             let count = a.shape()[0];
             let solver = |file, entry| {
-                let kernel = Kernel::new(&[file, "linalg/panel", "team"], entry, dtype).read("a", &a).read("b", &b);
+                let kernel = KernelCall::new(&[file, "linalg/panel", "team"], entry, dtype).read("a", &a).read("b", &b);
                 kernel.write("x", &x).write("status", &status).argument("sides", sides).argument("n", n)
             };
             if !fits_registers {
@@ -154,10 +155,10 @@ impl Planner<'_> {
                 return Ok(());
             }
             let mut operands = [a, b, x];
-            operands.iter_mut().for_each(|region| region.element = Element::bits(dtype));
+            operands.iter_mut().for_each(|view| view.element = ElementType::bits(dtype));
             let [a, b, x] = operands;
             let files = ["linalg/solve_in_double", "linalg/solve_in_registers", "linalg/panel"];
-            let kernel = (Kernel::new(&files, "solve_in_double", dtype.double()))
+            let kernel = (KernelCall::new(&files, "solve_in_double", dtype.double()))
                 .read("single_a", &a)
                 .read("single_b", &b)
                 .write("single_x", &x)

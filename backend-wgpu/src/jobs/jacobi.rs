@@ -3,45 +3,46 @@
 use ndkeel_core::backend::job::{Eigh, Svd};
 use ndkeel_core::{DType, Result};
 
-use super::staging::{Staged, Staging, staging_kernel, team_for};
-use super::{ACCESS_COST, Planner, affordable};
-use crate::kernel::Kernel;
-use crate::region::{Element, Region};
+use super::staging::{StagedMatrices, StagingOptions, staging_kernel, team_for};
+use super::{ACCESS_COST, JobPlanner, items_per_dispatch};
+use crate::element::ElementType;
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
 /// Convergence is quadratic, and takes about ten sweeps, or a few dozen on a graded matrix.
 const MAX_SWEEPS: usize = 75;
-/// A thread takes a matrix of up to this many columns through its sweeps alone, and the host does not wait for it.
-const MAX_ALONE: usize = 8;
-/// As many as such a thread's loop budget allows.
-const SWEEPS_ALONE: usize = 15;
+/// One thread takes a matrix of up to this many columns through all its sweeps, and the host does not wait for it.
+const MAX_COLUMNS_PER_THREAD: usize = 8;
+/// The sweeps that such a thread's loop budget allows.
+const SWEEPS_PER_DISPATCH: usize = 15;
 
-fn goes_alone(m: usize, n: usize) -> bool {
-    n <= MAX_ALONE && team_for(m) == 1
+fn fits_one_thread(m: usize, n: usize) -> bool {
+    n <= MAX_COLUMNS_PER_THREAD && team_for(m) == 1
 }
 
 /// How many matrices one dispatch may take. A round reads and writes each of them and its basis.
-fn most_at_once(dtype: DType, m: usize, n: usize) -> usize {
-    let rounds = if goes_alone(m, n) { SWEEPS_ALONE * n } else { 1 };
-    affordable(dtype, ACCESS_COST * (rounds * (m + n) * n) as u64)
+fn max_per_dispatch(dtype: DType, m: usize, n: usize) -> usize {
+    let rounds = if fits_one_thread(m, n) { SWEEPS_PER_DISPATCH * n } else { 1 };
+    items_per_dispatch(dtype, ACCESS_COST * (rounds * (m + n) * n) as u64)
 }
 
 /// The state of `linalg/jacobi.wgsl`.
-struct Iteration {
+struct JacobiState {
     dtype: DType,
     /// `[count, n, m]`
-    work: Region,
+    work: DeviceView,
     /// `[count, n, n]`: a vector in each row.
-    basis: Option<Region>,
-    activity: Region,
-    status: Region,
-    staged: Staged,
+    basis: Option<DeviceView>,
+    activity: DeviceView,
+    status: DeviceView,
+    staged: StagedMatrices,
 }
 
-impl Iteration {
-    fn kernel(&self, method: &'static str, entry: &'static str) -> Kernel {
+impl JacobiState {
+    fn kernel(&self, method: &'static str, entry: &'static str) -> KernelCall {
         let [count, n, m] = self.work.dims();
-        (Kernel::new(&[method, "linalg/jacobi", "team"], entry, self.dtype).write("work", &self.work))
-            // Without a basis, that binding is never touched.
+        (KernelCall::new(&[method, "linalg/jacobi", "team"], entry, self.dtype).write("work", &self.work))
+            // Without a basis, this binding is never touched.
             .write("basis", self.basis.as_ref().unwrap_or(&self.work))
             .counters("activity", &self.activity)
             .argument("basis_len", self.basis_len())
@@ -55,29 +56,29 @@ impl Iteration {
     }
 }
 
-impl Planner<'_> {
+impl JobPlanner<'_> {
     pub fn eigh(&self, job: &Eigh) -> Result<()> {
         let (dtype, [_, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
         let views = [&job.a, &job.values, job.vectors.as_ref().unwrap_or(&job.a), &job.status];
-        let (most, scratch_bytes) = (most_at_once(dtype, n, n), n * (n + 1) * dtype.size());
-        self.in_batches_of(most, &Region::all(views)?, scratch_bytes, |[a, values, vectors, status]| {
-            let state = self.begin(dtype, &a, true, has_vectors, &status)?;
+        let (most, scratch_bytes) = (max_per_dispatch(dtype, n, n), n * (n + 1) * dtype.size());
+        self.in_batches_of(most, &DeviceView::all(views)?, scratch_bytes, |[a, values, vectors, status]| {
+            let state = self.start_jacobi(dtype, &a, true, has_vectors, &status)?;
             if state.staged.has_work {
                 self.diagonalise(&state, &values, &vectors)?;
             }
-            self.spoil_failures(dtype.real(), &status, &[&values])?;
-            self.spoil_failures(dtype, &status, &[&vectors][..has_vectors.into()])
+            self.fill_failed_with_nan(dtype.real(), &status, &[&values])?;
+            self.fill_failed_with_nan(dtype, &status, &[&vectors][..has_vectors.into()])
         })
     }
 
-    fn diagonalise(&self, state: &Iteration, values: &Region, vectors: &Region) -> Result<()> {
+    fn diagonalise(&self, state: &JacobiState, values: &DeviceView, vectors: &DeviceView) -> Result<()> {
         let [count, n] = state.work.dims();
         let pairs = n.div_ceil(2);
         let rotations = self.scratch(state.work.element, &[count, pairs, 2])?;
         let kernel = |entry| state.kernel("linalg/eigh", entry).write("rotations", &rotations);
         let (choose, apply) = (kernel("choose_rotations"), kernel("apply_rotations"));
         let round = [(choose, count * pairs, 1), (apply, count * pairs * (pairs + state.basis_len()), 1)];
-        self.iterate(state, kernel("sweep_alone"), &round)?;
+        self.iterate(state, kernel("sweep_in_one_thread"), &round)?;
 
         let diagonal = state.work.narrowed(1, 0..1).changed(|layout| layout.strides[2] = n.cast_signed() + 1);
         let order = self.rank_values(state, &diagonal.leading_parts(values.element), values, false)?;
@@ -88,22 +89,22 @@ impl Planner<'_> {
     pub fn svd(&self, job: &Svd) -> Result<()> {
         let (dtype, [_, m, n], has_vectors) = (job.a.dtype(), job.a.dims(), job.vectors.is_some());
         let [u, vh] = job.vectors.as_ref().map_or([&job.a; 2], <[_; 2]>::each_ref);
-        let operands = Region::all([&job.a, &job.values, u, vh, &job.status])?;
-        let (most, scratch_bytes) = (most_at_once(dtype, m, n), m.max(3) * n * dtype.size());
+        let operands = DeviceView::all([&job.a, &job.values, u, vh, &job.status])?;
+        let (most, scratch_bytes) = (max_per_dispatch(dtype, m, n), m.max(3) * n * dtype.size());
         self.in_batches_of(most, &operands, scratch_bytes, |[a, values, u, vh, status]| {
-            let state = self.begin(dtype, &a.transposed(), false, has_vectors, &status)?;
+            let state = self.start_jacobi(dtype, &a.transposed(), false, has_vectors, &status)?;
             if state.staged.has_work {
                 self.orthogonalise(state, &values, &u, &vh)?;
             }
-            self.spoil_failures(dtype.real(), &status, &[&values])?;
-            self.spoil_failures(dtype, &status, &[&u, &vh][..2 * usize::from(has_vectors)])
+            self.fill_failed_with_nan(dtype.real(), &status, &[&values])?;
+            self.fill_failed_with_nan(dtype, &status, &[&u, &vh][..2 * usize::from(has_vectors)])
         })
     }
 
-    fn orthogonalise(&self, state: Iteration, values: &Region, u: &Region, vh: &Region) -> Result<()> {
+    fn orthogonalise(&self, state: JacobiState, values: &DeviceView, u: &DeviceView, vh: &DeviceView) -> Result<()> {
         let (dtype, [count, n, m]) = (state.dtype, state.work.dims());
         let (kernel, team) = (|entry| state.kernel("linalg/svd", entry), team_for(m));
-        self.iterate(&state, kernel("sweep_alone"), &[(kernel("rotate_pairs"), count * n.div_ceil(2), team)])?;
+        self.iterate(&state, kernel("sweep_in_one_thread"), &[(kernel("rotate_pairs"), count * n.div_ceil(2), team)])?;
 
         let lengths = self.scratch(values.element, &[count, 1, n])?;
         self.for_teams(kernel("normalise_columns").write("lengths", &lengths), count * n, team)?;
@@ -117,29 +118,34 @@ impl Planner<'_> {
         self.form_q(&self.triangularise(dtype, sorted)?, u, true)
     }
 
-    fn begin(
+    fn start_jacobi(
         &self,
         dtype: DType,
-        a: &Region,
+        a: &DeviceView,
         is_hermitian: bool,
         has_basis: bool,
-        status: &Region,
-    ) -> Result<Iteration> {
+        status: &DeviceView,
+    ) -> Result<JacobiState> {
         let ([count, n], work) = (a.dims(), self.scratch(a.element, a.shape())?);
-        let staged = self.stage(dtype, Staging { is_hermitian, scales: true }, [a, &work, status])?;
+        let staged = self.stage(dtype, StagingOptions { is_hermitian, scales: true }, [a, &work, status])?;
         let basis = (has_basis && staged.has_work).then(|| self.scratch(a.element, &[count, n, n])).transpose()?;
         if let Some(basis) = &basis {
             self.for_elements(staging_kernel("set_identity", dtype).write("out", basis), basis)?;
         }
-        Ok(Iteration { dtype, work, basis, activity: self.zeroed_words(count + 1)?, status: status.clone(), staged })
+        Ok(JacobiState { dtype, work, basis, activity: self.zeroed_words(count + 1)?, status: status.clone(), staged })
     }
 
-    /// `round` lists the kernels of one round, each with its number of teams and their size.
-    fn iterate(&self, state: &Iteration, alone: Kernel, round: &[(Kernel, usize, usize)]) -> Result<()> {
+    /// Sweeps until all matrices have converged. `round` lists the kernels of one round, each with its number of teams
+    /// and their size; `alone` replaces them for matrices that fit one thread.
+    fn iterate(&self, state: &JacobiState, alone: KernelCall, round: &[(KernelCall, usize, usize)]) -> Result<()> {
         let [count, n, m] = state.work.dims();
-        if goes_alone(m, n) {
-            return (0..MAX_SWEEPS).step_by(SWEEPS_ALONE).try_for_each(|first| {
-                self.for_teams(alone.clone().argument("sweep", first).argument("end", first + SWEEPS_ALONE), count, 1)
+        if fits_one_thread(m, n) {
+            return (0..MAX_SWEEPS).step_by(SWEEPS_PER_DISPATCH).try_for_each(|first| {
+                self.for_teams(
+                    alone.clone().argument("sweep", first).argument("end", first + SWEEPS_PER_DISPATCH),
+                    count,
+                    1,
+                )
             });
         }
         for sweep in 0..MAX_SWEEPS {
@@ -155,9 +161,15 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Writes the values in order, and the status of matrices that never came to rest. Returns where each came from.
-    fn rank_values(&self, state: &Iteration, unsorted: &Region, values: &Region, descends: bool) -> Result<Region> {
-        let order = self.scratch(Element::WORD, unsorted.shape())?;
+    /// Writes the values in order, and the status of matrices that did not converge. Returns each value's old index.
+    fn rank_values(
+        &self,
+        state: &JacobiState,
+        unsorted: &DeviceView,
+        values: &DeviceView,
+        descends: bool,
+    ) -> Result<DeviceView> {
+        let order = self.scratch(ElementType::WORD, unsorted.shape())?;
         let kernel = (staging_kernel("rank_values", state.dtype.real()).read("unsorted", unsorted))
             .read("levels", &state.staged.levels)
             .read("activity", &state.activity)
@@ -169,7 +181,14 @@ impl Planner<'_> {
         self.for_elements(kernel, &order).map(|()| order)
     }
 
-    fn arrange(&self, dtype: DType, source: &Region, order: &Region, out: &Region, conjugates: bool) -> Result<()> {
+    fn arrange(
+        &self,
+        dtype: DType,
+        source: &DeviceView,
+        order: &DeviceView,
+        out: &DeviceView,
+        conjugates: bool,
+    ) -> Result<()> {
         let kernel = staging_kernel("arrange", dtype).read("source", source).read("order", order).write("out", out);
         self.for_elements(kernel.argument("conjugates", conjugates), out)
     }

@@ -3,39 +3,40 @@
 use ndkeel_core::backend::job::{Expression, Map};
 use ndkeel_core::{DType, Result};
 
-use super::Planner;
-use super::walk::{BULK, Values, Walk};
-use crate::kernel::Kernel;
-use crate::region::Region;
+use super::JobPlanner;
+use super::walk::{BULK, BoundFormula, Walk};
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
+/// The neighbouring elements that one thread computes.
 const PACK: usize = 4;
 /// A longer program is bound by arithmetic, which packs do not help.
 const MAX_PACKED_STEPS: usize = 32;
 /// The rows that neighbouring threads take when an input is transposed: enough to use all of each sector they read.
 const BAND: usize = 8;
 
-impl Planner<'_> {
+impl JobPlanner<'_> {
     pub fn map(&self, job: &Map) -> Result<()> {
-        self.evaluate(&job.values, &Region::bits(&job.out)?)
+        self.evaluate(&job.values, &DeviceView::bits(&job.out)?)
     }
 
-    pub(super) fn evaluate(&self, expression: &Expression, out: &Region) -> Result<()> {
-        let (values, inputs) = Values::of(expression)?;
+    pub(super) fn evaluate(&self, expression: &Expression, out: &DeviceView) -> Result<()> {
+        let (values, inputs) = BoundFormula::of(expression)?;
         self.write_values(&values, inputs, out)
     }
 
-    pub(super) fn copy(&self, dtype: DType, source: &Region, out: &Region) -> Result<()> {
-        self.write_values(&Values::copied(dtype), vec![source.clone()], out)
+    pub(super) fn copy(&self, dtype: DType, source: &DeviceView, out: &DeviceView) -> Result<()> {
+        self.write_values(&BoundFormula::copied(dtype), vec![source.clone()], out)
     }
 
-    fn write_values(&self, values: &Values, mut operands: Vec<Region>, out: &Region) -> Result<()> {
+    fn write_values(&self, values: &BoundFormula, mut operands: Vec<DeviceView>, out: &DeviceView) -> Result<()> {
         operands.push(out.clone());
         let walk = Walk::new(out.shape(), operands);
-        let tiling = self.gpu.tiling(walk.shape(), &walk.regions(), values.most_at_once())?;
+        let tiling = self.gpu.limits.tiling(walk.shape(), &walk.views(), values.max_per_dispatch())?;
         tiling.tiles().try_for_each(|tile| self.map_tile(values, &walk.changed(|layout| tile.narrow(layout))))
     }
 
-    fn map_tile(&self, values: &Values, walk: &Walk) -> Result<()> {
+    fn map_tile(&self, values: &BoundFormula, walk: &Walk) -> Result<()> {
         let last = walk.shape().len() - 1;
         let is_light = values.formula.steps().len() <= MAX_PACKED_STEPS && values.formula.can_be_unrolled(PACK);
         if walk.positions.size() < BULK || walk.shape()[last] < PACK || !is_light {
@@ -47,8 +48,8 @@ impl Planner<'_> {
         self.map_packs(values, &body.changed(|layout| layout.split_axis(axis, BAND, last + 1)))
     }
 
-    /// Evaluates what is left over when an axis is cut into runs, and returns the rest.
-    fn without_ragged_end(&self, values: &Values, walk: &Walk, axis: usize, run: usize) -> Result<Walk> {
+    /// Evaluates the remainder of an axis that is cut into runs, and returns the whole runs.
+    fn without_ragged_end(&self, values: &BoundFormula, walk: &Walk, axis: usize, run: usize) -> Result<Walk> {
         let len = walk.shape()[axis];
         let even = len - len % run;
         if even < len {
@@ -57,9 +58,9 @@ impl Planner<'_> {
         Ok(walk.narrowed(axis, 0..even))
     }
 
-    fn map_packs(&self, values: &Values, walk: &Walk) -> Result<()> {
+    fn map_packs(&self, values: &BoundFormula, walk: &Walk) -> Result<()> {
         let (slot, leading) = (walk.operands.len() - 1, walk.shape().len() - 1);
-        let kernel = values.bind(Kernel::new(&["map", "walk"], "map", values.dtype), &walk.operands[..slot]);
+        let kernel = values.bind(KernelCall::new(&["map", "walk"], "map", values.dtype), &walk.operands[..slot]);
         let kernel = kernel.packs("out", &walk.operands[slot], true).constant("OUT", slot);
         self.for_items(walk.describe(kernel, leading), walk.shape()[..leading].iter().product())
     }

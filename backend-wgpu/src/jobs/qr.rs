@@ -3,31 +3,31 @@
 use ndkeel_core::backend::job::Qr;
 use ndkeel_core::{DType, Result};
 
-use super::staging::{Staging, staging_kernel, team_for};
-use super::{ACCESS_COST, LOOP_BUDGET, Planner, affordable};
-use crate::kernel::Kernel;
-use crate::region::Region;
+use super::staging::{StagingOptions, staging_kernel, team_for};
+use super::{ACCESS_COST, JobPlanner, LOOP_BUDGET, items_per_dispatch};
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
 /// Matrices after their reduction to a triangle, as `linalg/householder.wgsl` leaves them.
 pub struct Reflections {
     dtype: DType,
-    columns: Region,
-    reflectors: Region,
+    columns: DeviceView,
+    reflectors: DeviceView,
 }
 
 impl Reflections {
-    fn kernel(&self, entry: &'static str) -> Kernel {
-        Kernel::new(&["linalg/householder", "team"], entry, self.dtype).argument("m", self.columns.shape()[2])
+    fn kernel(&self, entry: &'static str) -> KernelCall {
+        KernelCall::new(&["linalg/householder", "team"], entry, self.dtype).argument("m", self.columns.shape()[2])
     }
 }
 
-impl Planner<'_> {
+impl JobPlanner<'_> {
     pub fn qr(&self, job: &Qr) -> Result<()> {
         let (dtype, [_, m, n]) = (job.a.dtype(), job.a.dims());
-        let operands = Region::all([&job.a, &job.q, &job.r, &job.status])?;
+        let operands = DeviceView::all([&job.a, &job.q, &job.r, &job.status])?;
         self.in_batches(&operands, m.max(3) * n * dtype.size(), |[a, q, r, status]| {
             let columns = self.scratch(a.element, &[a.shape()[0], n, m])?;
-            let how = Staging { is_hermitian: false, scales: true };
+            let how = StagingOptions { is_hermitian: false, scales: true };
             let staged = self.stage(dtype, how, [&a.transposed(), &columns, &status])?;
             if staged.has_work {
                 let reflections = self.triangularise(dtype, columns)?;
@@ -37,12 +37,12 @@ impl Planner<'_> {
                     .read("reflectors", &reflections.reflectors);
                 self.for_elements(kernel.write("out", &r), &r)?;
             }
-            self.spoil_failures(dtype, &status, &[&q, &r])
+            self.fill_failed_with_nan(dtype, &status, &[&q, &r])
         })
     }
 
     /// `columns` is `[count, n, m]`.
-    pub(super) fn triangularise(&self, dtype: DType, columns: Region) -> Result<Reflections> {
+    pub(super) fn triangularise(&self, dtype: DType, columns: DeviceView) -> Result<Reflections> {
         let [count, n, m] = columns.dims();
         let reflections =
             Reflections { dtype, reflectors: self.scratch(columns.element, &[count, m.min(n), 3])?, columns };
@@ -55,10 +55,10 @@ impl Planner<'_> {
     }
 
     /// With `keeps_signs`, Q is the one that makes R's diagonal positive.
-    pub(super) fn form_q(&self, reflections: &Reflections, q: &Region, keeps_signs: bool) -> Result<()> {
+    pub(super) fn form_q(&self, reflections: &Reflections, q: &DeviceView, keeps_signs: bool) -> Result<()> {
         let ([count, m, n], steps) = (q.dims(), reflections.reflectors.shape()[1]);
         let team = team_for(m);
-        // Lone threads read neighbours where Q lies, but a team needs its column to be dense.
+        // With a thread to a column, accesses to a row-major Q coalesce. A team needs its column to be dense.
         let columns = if team == 1 { q.transposed() } else { self.scratch(q.element, &[count, n, m])? };
         let kernel = (reflections.kernel("form_q").write("q", &columns))
             .read("columns", &reflections.columns)
@@ -67,7 +67,7 @@ impl Planner<'_> {
             .argument("steps", steps)
             .argument("keeps_signs", keeps_signs);
         let step_cost = ACCESS_COST * q.layout.size() as u64;
-        let run = (LOOP_BUDGET / (2 * m / team + 16)).clamp(1, affordable(reflections.dtype, step_cost));
+        let run = (LOOP_BUDGET / (2 * m / team + 16)).clamp(1, items_per_dispatch(reflections.dtype, step_cost));
         for first in (0..steps).step_by(run).rev() {
             let kernel = kernel.clone().argument("first", first).argument("end", steps.min(first + run));
             self.for_teams(kernel, count * n, team)?;

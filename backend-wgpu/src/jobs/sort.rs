@@ -3,9 +3,10 @@
 use ndkeel_core::backend::job::{Fold, Sort};
 use ndkeel_core::{DType, Result};
 
-use super::Planner;
-use crate::kernel::Kernel;
-use crate::region::{Element, Region};
+use super::JobPlanner;
+use crate::element::ElementType;
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
 /// The longest row that is sorted in workgroup memory.
 const BITONIC_TILE: usize = 1024;
@@ -13,40 +14,40 @@ const DIGIT_BITS: usize = 4;
 const RADIX_THREADS: usize = 128;
 
 /// A run of rows, and the outputs that are wanted of it.
-struct Rows {
+struct SortRows {
     dtype: DType,
     descends: bool,
-    keys: Region,
-    values: Option<Region>,
-    indices: Option<Region>,
+    keys: DeviceView,
+    values: Option<DeviceView>,
+    indices: Option<DeviceView>,
 }
 
-impl Rows {
-    fn kernel(&self, file: &'static str, entry: &'static str, source: &Region) -> Kernel {
-        (Kernel::new(&[file, "sort/keys"], entry, self.dtype).read("source", source))
+impl SortRows {
+    fn kernel(&self, file: &'static str, entry: &'static str, source: &DeviceView) -> KernelCall {
+        (KernelCall::new(&[file, "sort/keys"], entry, self.dtype).read("source", source))
             .argument("len", self.keys.shape()[1])
             .argument("descends", self.descends)
             .argument("wants_indices", self.indices.is_some())
     }
 }
 
-impl Planner<'_> {
+impl JobPlanner<'_> {
     pub fn sort(&self, job: &Sort) -> Result<()> {
         let views = [&job.keys, job.values.as_ref().unwrap_or(&job.keys), job.indices.as_ref().unwrap_or(&job.keys)];
-        let [keys, values, indices] = views.map(Region::bits);
+        let [keys, values, indices] = views.map(DeviceView::bits);
         self.in_batches(&[keys?, values?, indices?], 0, |[keys, values, indices]| {
             let (values, indices) = (job.values.is_some().then_some(values), job.indices.is_some().then_some(indices));
-            let rows = Rows { dtype: job.keys.dtype(), descends: job.descending, keys, values, indices };
+            let rows = SortRows { dtype: job.keys.dtype(), descends: job.descending, keys, values, indices };
             if rows.keys.shape()[1] <= BITONIC_TILE { self.sort_short(&rows) } else { self.sort_long(&rows) }
         })
     }
 
-    /// What an output that is not wanted is bound to.
-    fn or_placeholder(&self, output: Option<&Region>, dtype: DType) -> Result<Region> {
-        output.map_or_else(|| self.scratch(Element::bits(dtype), &[1]), |output| Ok(output.clone()))
+    /// The output, or one element to bind in its place if it is not wanted.
+    fn or_placeholder(&self, output: Option<&DeviceView>, dtype: DType) -> Result<DeviceView> {
+        output.map_or_else(|| self.scratch(ElementType::bits(dtype), &[1]), |output| Ok(output.clone()))
     }
 
-    fn sort_short(&self, rows: &Rows) -> Result<()> {
+    fn sort_short(&self, rows: &SortRows) -> Result<()> {
         let [count, len] = rows.keys.dims();
         let padded = len.next_power_of_two();
         let kernel = (rows.kernel("sort/bitonic", "sort_rows", &rows.keys).constant("TILE", BITONIC_TILE))
@@ -58,12 +59,12 @@ impl Planner<'_> {
         self.gpu.launch(kernel, count.div_ceil(BITONIC_TILE / padded))
     }
 
-    fn sort_long(&self, rows: &Rows) -> Result<()> {
-        let ([count, len], like) = (rows.keys.dims(), |region: &Region| self.scratch(region.element, region.shape()));
+    fn sort_long(&self, rows: &SortRows) -> Result<()> {
+        let ([count, len], like) = (rows.keys.dims(), |view: &DeviceView| self.scratch(view.element, view.shape()));
         // These fit WebGPU's 16 KiB of workgroup memory. Larger tiles are slower, since fewer are under way at once.
         let per_thread = if rows.dtype.size() <= 4 { 11 } else { 9 };
         let tiles = len.div_ceil(RADIX_THREADS * per_thread);
-        let counts = self.scratch(Element::WORD, &[count, 1 << DIGIT_BITS, tiles])?;
+        let counts = self.scratch(ElementType::WORD, &[count, 1 << DIGIT_BITS, tiles])?;
         // The number of passes is even, so the last one writes the second of each pair.
         let values = [like(&rows.keys)?, rows.values.clone().map_or_else(|| like(&rows.keys), Ok)?];
         let last_indices = self.or_placeholder(rows.indices.as_ref(), DType::I64)?;

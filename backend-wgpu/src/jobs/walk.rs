@@ -5,10 +5,10 @@ use std::ops::Range;
 use ndkeel_core::backend::job::Expression;
 use ndkeel_core::{DType, Result};
 
-use super::affordable;
-use crate::kernel::{Formula, Kernel, halves};
-use crate::region::{Layout, Region};
+use super::items_per_dispatch;
+use crate::kernel::{Formula, KernelCall, low_and_high_words};
 use crate::tiling::MAX_ELEMENTS;
+use crate::view::{DeviceView, ViewLayout};
 
 /// Smaller jobs gain nothing from packs or unrolling, and would wait longer for them to compile.
 pub const BULK: usize = 1 << 16;
@@ -16,25 +16,25 @@ pub const BULK: usize = 1 << 16;
 #[derive(Clone)]
 pub struct Walk {
     /// Row-major positions in the job's own shape, which no cut or reordering changes.
-    pub positions: Layout,
-    /// At most eight.
-    pub operands: Vec<Region>,
+    pub positions: ViewLayout,
+    /// There are at most eight.
+    pub operands: Vec<DeviceView>,
 }
 
 impl Walk {
-    pub fn new(shape: &[usize], operands: Vec<Region>) -> Self {
-        Self { positions: Layout::dense(0, shape), operands }
+    pub fn new(shape: &[usize], operands: Vec<DeviceView>) -> Self {
+        Self { positions: ViewLayout::dense(0, shape), operands }
     }
 
     pub fn shape(&self) -> &[usize] {
         &self.positions.shape
     }
 
-    pub fn regions(&self) -> Vec<&Region> {
+    pub fn views(&self) -> Vec<&DeviceView> {
         self.operands.iter().collect()
     }
 
-    pub fn changed(&self, change: impl Fn(&mut Layout)) -> Self {
+    pub fn changed(&self, change: impl Fn(&mut ViewLayout)) -> Self {
         let mut walk = self.clone();
         change(&mut walk.positions);
         walk.operands.iter_mut().for_each(|operand| change(&mut operand.layout));
@@ -51,16 +51,19 @@ impl Walk {
         self.changed(|layout| layout.split_axis(rank - 1, width, rank))
     }
 
-    /// Tells a kernel the shape, which is in packs.
-    pub fn describe(&self, kernel: Kernel, leading: usize) -> Kernel {
+    /// Gives a kernel the shape and strides of a walk [in packs](Self::in_packs).
+    pub fn describe(&self, kernel: KernelCall, leading: usize) -> KernelCall {
         let rank = self.shape().len();
         let rows = |axis: usize| {
-            let stride = |slot: usize| self.operands.get(slot).map_or(0, |it| halves(it.layout.strides[axis])[0]);
-            let ([len, _], [low, high]) =
-                (halves(self.shape()[axis].cast_signed()), halves(self.positions.strides[axis]));
+            let stride =
+                |slot: usize| self.operands.get(slot).map_or(0, |it| low_and_high_words(it.layout.strides[axis])[0]);
+            let ([len, _], [low, high]) = (
+                low_and_high_words(self.shape()[axis].cast_signed()),
+                low_and_high_words(self.positions.strides[axis]),
+            );
             [[len, 0, low, high], [0, 1, 2, 3].map(stride), [4, 5, 6, 7].map(stride)]
         };
-        let [low, high] = halves(self.positions.offset.cast_signed());
+        let [low, high] = low_and_high_words(self.positions.offset.cast_signed());
         kernel
             .constant("LEADING", leading)
             .constant("TRAILING", rank - 1 - leading)
@@ -72,35 +75,35 @@ impl Walk {
 }
 
 /// A formula with its scalars. Its inputs are the first operands of a walk.
-pub struct Values {
+pub struct BoundFormula {
     pub formula: Formula,
     pub dtype: DType,
     scalars: Vec<[u32; 4]>,
 }
 
-impl Values {
+impl BoundFormula {
     pub fn copied(dtype: DType) -> Self {
         Self { formula: Formula::Copy, dtype, scalars: Vec::new() }
     }
 
-    /// Also returns the inputs.
-    pub fn of(expression: &Expression) -> Result<(Self, Vec<Region>)> {
+    /// The formula of an expression, and its inputs.
+    pub fn of(expression: &Expression) -> Result<(Self, Vec<DeviceView>)> {
         let Expression { program, inputs, scalars, .. } = expression;
         let formula = if program.is_copy() { Formula::Copy } else { Formula::Program((*program).clone()) };
         let values = Self { formula, dtype: program.dtype(), scalars: scalars.iter().map(Formula::words).collect() };
-        Ok((values, inputs.iter().map(Region::bits).collect::<Result<_>>()?))
+        Ok((values, inputs.iter().map(DeviceView::bits).collect::<Result<_>>()?))
     }
 
     /// How many values one dispatch may compute.
-    pub fn most_at_once(&self) -> usize {
-        /// Between an addition and a power.
+    pub fn max_per_dispatch(&self) -> usize {
+        /// A step's cost lies between that of an addition and that of a power.
         const STEP_COST: u64 = 16;
         let steps = self.formula.steps();
         let cost = STEP_COST * steps.len() as u64;
-        steps.iter().map(|step| affordable(step.dtype.real(), cost)).fold(MAX_ELEMENTS, usize::min)
+        steps.iter().map(|step| items_per_dispatch(step.dtype.real(), cost)).fold(MAX_ELEMENTS, usize::min)
     }
 
-    pub fn bind(&self, kernel: Kernel, inputs: &[Region]) -> Kernel {
+    pub fn bind(&self, kernel: KernelCall, inputs: &[DeviceView]) -> KernelCall {
         let kernel = kernel.formula(self.formula.clone()).table("scalars", self.scalars.iter().copied());
         Formula::INPUTS.iter().zip(inputs).fold(kernel, |kernel, (name, input)| kernel.packs(name, input, false))
     }

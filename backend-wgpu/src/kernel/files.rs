@@ -1,12 +1,12 @@
-//! The files of `kernels/`, by their names without the ending.
+//! The files of `kernels/`, by their names without the extension.
 
 use std::sync::OnceLock;
 
 use ndkeel_core::Result;
 
-use super::linker::{Definitions, broken};
+use super::linker::{Definitions, kernel_bug};
 
-/// What every kernel may use.
+/// The files that every kernel may use.
 pub const LIBRARY: &[&str] =
     &["prelude", "math/integer", "math/float", "math/convert", "math/exponential", "math/power", "math/trigonometric"];
 
@@ -29,7 +29,7 @@ const FILES: &[(&str, &str)] = files! {
 };
 
 fn index(name: &str) -> Result<usize> {
-    FILES.iter().position(|file| file.0 == name).ok_or_else(|| broken(format_args!("there is no file {name}")))
+    FILES.iter().position(|file| file.0 == name).ok_or_else(|| kernel_bug(format_args!("there is no file {name}")))
 }
 
 pub fn text(name: &str) -> Result<&'static str> {

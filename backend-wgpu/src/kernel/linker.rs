@@ -13,8 +13,9 @@ use std::fmt::Display;
 
 use ndkeel_core::{Error, ErrorKind, Result};
 
-pub fn broken(what: impl Display) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("internal error in a wgpu kernel: {what}"))
+/// The error for a kernel whose source cannot be put together.
+pub fn kernel_bug(what: impl Display) -> Error {
+    Error::new(ErrorKind::Internal, format!("a wgpu kernel does not link: {what}"))
 }
 
 /// Top-level definitions, by name.
@@ -73,7 +74,9 @@ fn names_in(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub struct Linker<'a> {
+    /// Searched in order.
     pub scopes: Vec<&'a Definitions>,
+    /// The meanings of `$`, `_#` and `_%`.
     pub replacements: Vec<(&'a str, &'a str)>,
 }
 
@@ -97,7 +100,8 @@ impl Linker<'_> {
         Some(self.replacements.iter().fold(text.clone(), |text, (from, to)| text.replace(from, to)))
     }
 
-    /// naga takes arrays of an alias and of its meaning for different types. Spelt out, one can name a function too.
+    /// Replaces each alias by its meaning. naga takes arrays of the two for different types, and this way an alias can
+    /// name a function too.
     fn without_aliases(&self, text: &str) -> String {
         let spelt_out = |piece: &str| {
             let name = piece.trim_end_matches(|character| !is_in_name(character));
@@ -118,7 +122,8 @@ impl Linker<'_> {
             let range = self.evaluate(first, counters)?..self.evaluate(end, counters)?;
             Some((counter, range, split_block(rest.split_once('{')?.1)?))
         };
-        let (counter, range, (body, after)) = parts().ok_or_else(|| broken(format_args!("cannot unroll {rest}")))?;
+        let (counter, range, (body, after)) =
+            parts().ok_or_else(|| kernel_bug(format_args!("cannot unroll {rest}")))?;
         let mut result = before.to_owned();
         for value in range {
             let body = self.unrolled(body, &[&[(counter, value)], counters].concat())?;
@@ -127,7 +132,7 @@ impl Linker<'_> {
         Ok(result + &self.unrolled(after, counters)?)
     }
 
-    /// A sum of literals, counters, and constants that are such sums.
+    /// Evaluates a sum of literals, counters, and constants that are such sums.
     fn evaluate(&self, sum: &str, counters: &[(&str, usize)]) -> Option<usize> {
         let term = |term: &str| {
             let counter = || counters.iter().find(|counter| counter.0 == term).map(|counter| counter.1);
@@ -138,7 +143,7 @@ impl Linker<'_> {
     }
 }
 
-/// What comes before the brace that closes a block, and what comes after.
+/// The text before the brace that closes a block, and the text after it.
 fn split_block(text: &str) -> Option<(&str, &str)> {
     let mut depth = 1;
     let end = text.find(|character| {
@@ -171,6 +176,6 @@ mod tests {
             "fn main() {\n @unroll for (var i = 0u; i < N; i++) { @unroll for (var j = i + 1u; j < N; j++) {f();}}\n}";
         let source = link(&[main, "const N = 4u;"]).unwrap();
         assert_eq!((source.matches("f();").count(), source.matches("const j = 3;").count()), (6, 3));
-        assert_eq!(link(&[main]).unwrap_err().kind(), ErrorKind::Unsupported);
+        assert_eq!(link(&[main]).unwrap_err().kind(), ErrorKind::Internal);
     }
 }

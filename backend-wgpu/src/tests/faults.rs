@@ -4,8 +4,9 @@ use ndkeel_core::{Array, Backend, DType, Device, ErrorKind, Result};
 
 use super::restricted;
 use crate::WgpuBackend;
-use crate::kernel::Kernel;
-use crate::region::{Element, Region};
+use crate::element::ElementType;
+use crate::kernel::KernelCall;
+use crate::view::DeviceView;
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
@@ -45,13 +46,14 @@ fn work_that_is_dropped_in_silence_loses_the_device() -> Result<()> {
 #[ignore = "needs a wgpu adapter"]
 fn work_that_fails_validation_leaves_the_device_usable() -> Result<()> {
     let backend = WgpuBackend::baseline(0)?;
-    let word = Region::in_storage(&backend.gpu.alloc(4)?, Element::WORD, 0, &[1]);
-    let incomplete = Kernel::new(&["patch_word"], "patch_word", DType::U32).write("word", &word).argument("bytes", 0);
+    let word = DeviceView::in_storage(&backend.gpu.alloc(4)?, ElementType::WORD, 0, &[1]);
+    let incomplete =
+        KernelCall::new(&["patch_word"], "patch_word", DType::U32).write("word", &word).argument("bytes", 0);
     let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
     let overloaded = names.iter().fold(incomplete.clone().argument("mask", 0), |kernel, name| kernel.read(name, &word));
     for (kernel, complaint) in [(incomplete, "mask"), (overloaded, "max_storage_buffers_per_shader_stage")] {
         let error = backend.gpu.launch(kernel, 1).unwrap_err();
-        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(complaint), "{error:?}");
+        assert!(error.kind() == ErrorKind::Internal && error.to_string().contains(complaint), "{error:?}");
     }
     assert_eq!(Array::<i32>::ones(&Device::new(backend), &[3])?.to_vec()?, [1; 3]);
     Ok(())
@@ -62,7 +64,7 @@ fn work_that_fails_validation_leaves_the_device_usable() -> Result<()> {
 fn an_array_past_the_largest_buffer_names_the_limit() -> Result<()> {
     let device = Device::new(WgpuBackend::baseline(0)?);
     let error = Array::<u8>::zeros(&device, &[(256 << 20) + 1]).unwrap_err();
-    assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("max_buffer_size"), "{error:?}");
+    assert!(error.kind() == ErrorKind::SizeLimit && error.to_string().contains("max_buffer_size"), "{error:?}");
     assert_eq!(Array::<u8>::ones(&device, &[5])?.sum(..)?.item()?, 5);
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::WgpuBackend;
 
 const COUNT: usize = 60_000;
 
-/// Its name, the ε by which it may differ from the CPU's, and the function.
+/// A function's name, the ε by which it may differ from the CPU's, and the function itself.
 type Function<T> = (&'static str, f64, fn(&Array<T>, &Array<T>) -> Expr<T>);
 
 fn functions<T: RealFloat>() -> Vec<Function<T>> {
@@ -32,7 +32,7 @@ fn functions<T: RealFloat>() -> Vec<Function<T>> {
     [&binary[..], &exact, &near].concat()
 }
 
-/// A third each of any bits, of the smallest exponents, and of moderate ones.
+/// Random floats: a third each of any bits, of the smallest exponents, and of moderate ones.
 fn operand<T: RealFloat>(device: &Device, seed: u64, from_bits: fn(u64) -> T) -> Result<Array<T>> {
     generate(device, &[COUNT], |position| {
         let bits = hash(seed, position);

@@ -7,7 +7,7 @@ use ndkeel_core::{Array, Complex32, Device, Element, ErrorKind, Result, fft, lin
 use super::{cpu, generate, hash, restricted};
 use crate::WgpuBackend;
 
-/// Two tiles of this still hold enough for the kernels that work in packs.
+/// A binding size at which two tiles still hold enough for the kernels that work in packs.
 const BINDING: u64 = 600_000;
 /// A matrix of f32 past that binding.
 const TALL: [usize; 2] = [20_000, 8];
@@ -32,7 +32,7 @@ fn assert_as_on_cpu<T: Element + PartialEq>(program: impl Fn(&Device) -> Result<
     assert_eq!((got.len(), got.iter().zip(&wanted).position(|(got, wanted)| got != wanted)), (wanted.len(), None));
 }
 
-/// Each member of a batch must get the bits that it gets with the whole batch in one binding.
+/// Each element of a batch must get the bits that it gets with the whole batch in one binding.
 #[track_caller]
 fn assert_as_in_one_piece<T: Element + PartialEq>(program: impl Fn(&Device) -> Result<Array<T>>) {
     let devices = [cramped().unwrap(), Device::new(WgpuBackend::baseline(0).unwrap())];
@@ -117,7 +117,7 @@ fn what_cannot_be_cut_names_the_limit_and_its_tiled_call() -> Result<()> {
     for (remedy, outcome) in calls {
         let (error, limit) = (outcome.unwrap_err(), format!("{BINDING} (max_storage_buffer_binding_size)"));
         let is_helpful = error.to_string().contains(&limit) && error.to_string().contains(remedy);
-        assert!(error.kind() == ErrorKind::OutOfMemory && is_helpful, "{error:?}");
+        assert!(error.kind() == ErrorKind::SizeLimit && is_helpful, "{error:?}");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What the conformance suite cannot reach: small limits, faults, and floats of every bit pattern.
+//! Tests of what the conformance suite cannot reach: small limits, faults, and floats of every bit pattern.
 //!
 //! They need an adapter, so a plain `cargo test` lists them as ignored. With `--ignored` they fail if there is none.
 

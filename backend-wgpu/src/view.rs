@@ -4,57 +4,27 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ndkeel_core::backend::{Block, Memory, View};
-use ndkeel_core::{DType, Error, ErrorKind, Result};
+use ndkeel_core::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
 
-use crate::driver::Storage;
+use crate::element::ElementType;
+use crate::exit_guard::ExitGuarded;
 
-pub type Dims<T = usize> = SmallVec<[T; 4]>;
+pub type PerAxis<T = usize> = SmallVec<[T; 4]>;
 
-/// How a kernel sees an element.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Element {
-    pub size: usize,
-    /// Its type in WGSL, where a byte is widened to `u32`.
-    pub name: &'static str,
-}
+/// A device allocation. wgpu keeps it alive for the work queued on it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct GpuBuffer(pub ExitGuarded<wgpu::Buffer>);
 
-impl Element {
-    pub const WORD: Self = Self::bits(DType::U32);
-
-    /// As unsigned integers, which no driver flushes or canonicalises.
-    pub const fn bits(dtype: DType) -> Self {
-        let name = match dtype {
-            DType::I64 | DType::U64 | DType::Complex32 => "vec2<u32>",
-            DType::F64 => "u64",
-            DType::Complex64 => "vec2<u64>",
-            _ => "u32",
-        };
-        Self { size: dtype.size(), name }
-    }
-
-    /// With floats as the hardware's own.
-    pub const fn number(dtype: DType) -> Self {
-        let name = match dtype {
-            DType::F32 => "f32",
-            DType::F64 => "f64",
-            DType::Complex32 => "vec2<f32>",
-            DType::Complex64 => "vec2<f64>",
-            _ => Self::bits(dtype).name,
-        };
-        Self { size: dtype.size(), name }
-    }
-}
-
-/// Positions, counted in elements.
+/// Where an array's elements lie in its buffer, counted in elements.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct ViewLayout {
     pub offset: usize,
-    pub shape: Dims,
-    pub strides: Dims<isize>,
+    pub shape: PerAxis,
+    pub strides: PerAxis<isize>,
 }
 
-impl Layout {
+impl ViewLayout {
     pub fn dense(offset: usize, shape: &[usize]) -> Self {
         let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>().cast_signed();
         Self { offset, shape: shape.into(), strides: (0..shape.len()).map(stride).collect() }
@@ -95,61 +65,65 @@ impl Layout {
     }
 }
 
+/// A strided array in a buffer.
 #[derive(Clone)]
-pub struct Region {
-    pub storage: Storage,
-    pub element: Element,
-    pub layout: Layout,
-    /// Keeps scratch from being lent again while any part of it is in use.
-    _lease: Option<Rc<Block>>,
+pub struct DeviceView {
+    pub storage: GpuBuffer,
+    pub element: ElementType,
+    pub layout: ViewLayout,
+    /// Keeps the ledger from reusing scratch while any view of it lives.
+    _block: Option<Rc<Block>>,
 }
 
-impl Region {
-    pub fn in_storage(storage: &Storage, element: Element, offset: usize, shape: &[usize]) -> Self {
-        Self { storage: storage.clone(), element, layout: Layout::dense(offset, shape), _lease: None }
+impl DeviceView {
+    pub fn in_storage(storage: &GpuBuffer, element: ElementType, offset: usize, shape: &[usize]) -> Self {
+        Self { storage: storage.clone(), element, layout: ViewLayout::dense(offset, shape), _block: None }
     }
 
-    pub fn bits(view: &View) -> Result<Self> {
-        let element = Element::bits(view.dtype());
-        let mut region = Self::in_storage(view.buffer().storage()?, element, view.byte_offset() / element.size, &[]);
-        for (axis, (&len, &stride)) in view.shape().iter().zip(view.strides()).enumerate() {
-            region.layout.insert_axis(axis, len, if len == 1 { 0 } else { stride });
+    /// A job's operand, with its elements as [bits](ElementType::bits).
+    pub fn bits(operand: &View) -> Result<Self> {
+        let element = ElementType::bits(operand.dtype());
+        let mut view =
+            Self::in_storage(operand.buffer().storage()?, element, operand.byte_offset() / element.size, &[]);
+        for (axis, (&len, &stride)) in operand.shape().iter().zip(operand.strides()).enumerate() {
+            view.layout.insert_axis(axis, len, if len == 1 { 0 } else { stride });
         }
-        Ok(region)
+        Ok(view)
     }
 
+    /// A job's operand, with its elements as [numbers](ElementType::number).
     pub fn numbers(view: &View) -> Result<Self> {
-        Ok(Self { element: Element::number(view.dtype()), ..Self::bits(view)? })
+        Ok(Self { element: ElementType::number(view.dtype()), ..Self::bits(view)? })
     }
 
-    /// [`Self::numbers`] of each.
+    /// [`Self::numbers`] for several operands.
     pub fn all<const N: usize>(views: [&View; N]) -> Result<[Self; N]> {
-        let regions = views.into_iter().map(Self::numbers).collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|index| regions[index].clone()))
+        let views = views.into_iter().map(Self::numbers).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|index| views[index].clone()))
     }
 
-    /// Dense and uninitialised.
-    pub fn scratch(memory: &Memory, element: Element, shape: &[usize]) -> Result<Self> {
+    /// A dense, uninitialised array from the ledger.
+    pub fn scratch(memory: &Memory, element: ElementType, shape: &[usize]) -> Result<Self> {
         let bytes = shape.iter().try_fold(element.size, |bytes, &len| bytes.checked_mul(len));
         let overflow = || Error::new(ErrorKind::SizeOverflow, format!("scratch of shape {shape:?} is too large"));
         let block = memory.alloc(bytes.ok_or_else(overflow)?)?;
-        let region = Self::in_storage(block.buffer().storage()?, element, block.buffer().start() / element.size, shape);
-        Ok(Self { _lease: Some(Rc::new(block)), ..region })
+        let view = Self::in_storage(block.buffer().storage()?, element, block.buffer().start() / element.size, shape);
+        Ok(Self { _block: Some(Rc::new(block)), ..view })
     }
 
     pub fn shape(&self) -> &[usize] {
         &self.layout.shape
     }
 
-    /// The lengths of the first `N` axes, with 1 for those that it lacks.
+    /// The lengths of the first `N` axes, with 1 for axes that the view lacks.
     pub fn dims<const N: usize>(&self) -> [usize; N] {
         std::array::from_fn(|axis| self.shape().get(axis).copied().unwrap_or(1))
     }
 
-    pub fn changed(&self, change: impl FnOnce(&mut Layout)) -> Self {
-        let mut region = self.clone();
-        change(&mut region.layout);
-        region
+    pub fn changed(&self, change: impl FnOnce(&mut ViewLayout)) -> Self {
+        let mut view = self.clone();
+        change(&mut view.layout);
+        view
     }
 
     pub fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
@@ -165,33 +139,34 @@ impl Region {
         self.changed(|layout| layout.swap_axes(1, 2))
     }
 
-    /// With a new axis, along which it repeats.
+    /// Broadcasts the view along a new axis.
     pub fn repeated(&self, axis: usize, len: usize) -> Self {
         self.changed(|layout| layout.insert_axis(axis, len, 0))
     }
 
-    /// For a dense region.
+    /// Gives a dense view another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Self {
-        self.changed(|layout| *layout = Layout::dense(layout.offset, shape))
+        self.changed(|layout| *layout = ViewLayout::dense(layout.offset, shape))
     }
 
     /// The first part of each element, for an `element` whose size divides this one's.
-    pub fn leading_parts(&self, element: Element) -> Self {
+    pub fn leading_parts(&self, element: ElementType) -> Self {
         let parts = self.element.size / element.size;
-        let region = self.changed(|layout| {
+        let view = self.changed(|layout| {
             layout.offset *= parts;
             layout.strides.iter_mut().for_each(|stride| *stride *= parts.cast_signed());
         });
-        Self { element, ..region }
+        Self { element, ..view }
     }
 
     /// Dense rows of reals as complex numbers, if their length and alignment allow that.
-    pub fn paired(&self, complex: Element) -> Option<Self> {
+    pub fn paired(&self, complex: ElementType) -> Option<Self> {
         let ([rows, len], offset) = (self.dims(), self.layout.offset);
-        let layout = Layout::dense(offset / 2, &[rows, len / 2]);
+        let layout = ViewLayout::dense(offset / 2, &[rows, len / 2]);
         (len.is_multiple_of(2) && offset.is_multiple_of(2)).then(|| Self { element: complex, layout, ..self.clone() })
     }
 
+    /// Whether both views start at one byte.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.storage == other.storage
             && self.layout.offset * self.element.size == other.layout.offset * other.element.size
