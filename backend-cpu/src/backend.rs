@@ -35,7 +35,9 @@ impl CpuBackend {
 
 /// Defines methods that call `function(job, inputs.., outputs..)`, for jobs whose outputs overlap no other operand.
 macro_rules! jobs {
-    ($($method:ident($job:ident) -> $answer:ty = $function:path, reads [$($input:ident)*], writes [$($output:ident)*];)*) => {$(
+    ($(
+        $method:ident($job:ident) -> $answer:ty = $function:path, reads [$($input:ident)*], writes [$($output:ident)*];
+    )*) => {$(
         fn $method(&self, job: &job::$job) -> Result<$answer> {
             // SAFETY: the table below names each operand once, and only the job's outputs as written.
             let ($($input,)* $($output,)*) = unsafe { ($(job.$input.read()?,)* $(job.$output.write()?,)*) };
@@ -97,8 +99,8 @@ unsafe impl Backend for CpuBackend {
     fn fft(&self, job: &job::Fft) -> Result<()> {
         let (input, out, plans) = (&job.input, &job.out, &self.fft_plans);
         let is_in_place = raw::start_together(input, out)?;
-        // SAFETY: the input is the very same view as `out`, and then not borrowed, or else apart from it. That of a real
-        // inverse is the backend's to overwrite.
+        // SAFETY: the input is the very same view as `out`, and then not borrowed, or else apart from it. The input
+        // of a real inverse is the backend's to overwrite.
         unsafe {
             match job.kind {
                 FftKind::Forward | FftKind::Inverse if is_in_place => fft::complex(job, plans, None, out.write()?),

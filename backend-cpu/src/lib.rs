@@ -8,7 +8,7 @@
 //! | `backend` | the table of jobs: which operands each reads and writes, and the function that runs it |
 //! | `map`, `fold`, `indexing`, `order`, `fft`, `linalg` | those functions |
 //! | `interpreter`, `walk` | the evaluation of expressions on strided arrays, a tile at a time |
-//! | `dispatch`, `parallel` | the choice of code for a dtype and a processor, and the splitting of outputs among threads |
+//! | `dispatch`, `parallel` | the code for each dtype and processor, and the splitting of outputs among threads |
 //! | `raw` | allocations, and the borrowing of their bytes |
 
 mod backend;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndkeel_core::Result;
 
 use crate::limits::BufferLimits;
-use crate::view::{DeviceView, PerAxis, ViewLayout};
+use crate::view::{AxisList, DeviceView, ViewLayout};
 
 /// The most elements of a tile.
 pub const MAX_ELEMENTS: usize = 1 << 30;
@@ -14,13 +14,13 @@ const ALIGNMENT: usize = 256;
 
 /// Equal tiles that cover a shape, but for those at its far edges.
 pub struct Tiling {
-    shape: PerAxis,
-    pub tile: PerAxis,
+    shape: AxisList,
+    pub tile: AxisList,
 }
 
 /// One tile: a range along each of the leading axes.
 #[derive(Clone)]
-pub struct TileRanges(pub PerAxis<Range<usize>>);
+pub struct TileRanges(pub AxisList<Range<usize>>);
 
 impl TileRanges {
     pub fn narrow(&self, layout: &mut ViewLayout) {

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::element::ElementType;
 use crate::exit_guard::ExitGuarded;
 
-pub type PerAxis<T = usize> = SmallVec<[T; 4]>;
+pub type AxisList<T = usize> = SmallVec<[T; 4]>;
 
 /// A device allocation. wgpu keeps it alive for the work queued on it.
 #[derive(Clone, PartialEq, Eq)]
@@ -20,8 +20,8 @@ pub struct GpuBuffer(pub ExitGuarded<wgpu::Buffer>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ViewLayout {
     pub offset: usize,
-    pub shape: PerAxis,
-    pub strides: PerAxis<isize>,
+    pub shape: AxisList,
+    pub strides: AxisList<isize>,
 }
 
 impl ViewLayout {

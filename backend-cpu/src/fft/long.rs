@@ -15,7 +15,7 @@ use rustfft::{Fft, FftDirection, FftNum};
 
 use super::columns::{self, StripLines};
 use super::cost;
-use super::plans::{FftPlan, FftPlanCache};
+use super::plans::{CachedFft, FftPlanCache};
 use crate::dispatch::vectorised;
 use crate::parallel::{self, Chunks, SplitOff};
 
@@ -34,7 +34,7 @@ pub struct LongFft<'a, T> {
     direction: FftDirection,
     rows: usize,
     columns: usize,
-    plans: [Arc<FftPlan<dyn Fft<T>>>; 2],
+    plans: [Arc<CachedFft<dyn Fft<T>>>; 2],
     /// Their order is twice the length, which is the length of a real signal.
     roots: Roots,
 }

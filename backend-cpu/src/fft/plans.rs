@@ -18,7 +18,7 @@ const MAX_PLANS: usize = 32;
 const MAX_BYTES: usize = 256 << 20;
 
 /// A transform, which counts against the budget until both the cache and its users have let go of it.
-pub struct FftPlan<F: ?Sized> {
+pub struct CachedFft<F: ?Sized> {
     pub transform: Arc<F>,
     _charge: Charge,
 }
@@ -37,15 +37,20 @@ struct Entry {
 }
 
 impl FftPlanCache {
-    pub fn complex<T: FftNum>(&self, memory: &Memory, n: usize, way: FftDirection) -> Result<Arc<FftPlan<dyn Fft<T>>>> {
+    pub fn complex<T: FftNum>(
+        &self,
+        memory: &Memory,
+        n: usize,
+        way: FftDirection,
+    ) -> Result<Arc<CachedFft<dyn Fft<T>>>> {
         self.get(memory, n, way, footprint::<T>(n), || FftPlanner::new().plan_fft(n, way))
     }
 
-    pub fn real_forward<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<FftPlan<dyn RealToComplex<T>>>> {
+    pub fn real_forward<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<CachedFft<dyn RealToComplex<T>>>> {
         self.get(memory, n, FftDirection::Forward, real_footprint::<T>(n), || RealFftPlanner::new().plan_fft_forward(n))
     }
 
-    pub fn real_inverse<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<FftPlan<dyn ComplexToReal<T>>>> {
+    pub fn real_inverse<T: FftNum>(&self, memory: &Memory, n: usize) -> Result<Arc<CachedFft<dyn ComplexToReal<T>>>> {
         self.get(memory, n, FftDirection::Inverse, real_footprint::<T>(n), || RealFftPlanner::new().plan_fft_inverse(n))
     }
 
@@ -60,7 +65,7 @@ impl FftPlanCache {
         direction: FftDirection,
         bytes: usize,
         build: impl FnOnce() -> Arc<F>,
-    ) -> Result<Arc<FftPlan<F>>> {
+    ) -> Result<Arc<CachedFft<F>>> {
         let key = (TypeId::of::<F>(), length, direction);
         let cached = self.entries.lock().iter().find(|entry| entry.key == key).map(|entry| entry.plan.clone());
         // Not under the lock: reserving may call `clear`, and planning is slow.
@@ -70,7 +75,7 @@ impl FftPlanCache {
                 let charge = memory.reserve_cached(bytes)?;
                 // rustfft aborts if it cannot allocate, and transforms a convolution's kernel in copies of its own.
                 let _claim = memory.with_room(|| Claim::memory(bytes.saturating_mul(2)))?;
-                Arc::new(FftPlan { _charge: charge, transform: build() })
+                Arc::new(CachedFft { _charge: charge, transform: build() })
             }
         };
 

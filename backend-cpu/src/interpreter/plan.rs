@@ -25,7 +25,7 @@ pub(super) struct PlannedStep<'a> {
 }
 
 pub(super) enum Action<'a> {
-    /// Reads an input. One that is `overwritten` by the job is always copied, never borrowed: `map`'s safety needs that.
+    /// Reads an input. One that is `overwritten` by the job is always copied, never borrowed, as `map`'s safety needs.
     Load { input: PlacedInput<'a>, overwritten: bool },
     /// Repeats a value. The register is filled once and for all.
     Repeat(Scalar),

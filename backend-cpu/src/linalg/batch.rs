@@ -184,7 +184,7 @@ pub fn for_each_mirrored_pair(n: usize, mut visit: impl FnMut(usize, usize)) {
     }
 }
 
-/// Drops the imaginary parts on the diagonal of a dense `n` × `n` matrix, and zeroes the upper triangle. It is column-major.
+/// Drops the imaginary parts on the diagonal of a column-major `n` × `n` matrix, and zeroes its upper triangle.
 pub fn keep_hermitian_lower<T: Field>(matrix: &mut [T], n: usize) {
     for (index, column) in matrix.chunks_exact_mut(n).enumerate() {
         column[..index].fill(T::zero());

@@ -79,7 +79,7 @@ impl<T: Field> Householder<T> {
         self.apply_blocks(q, true, par, stack);
     }
 
-    /// Multiplies `x` by Q. If `x` is the identity, each block skips the columns before its own, which it would not change.
+    /// Multiplies `x` by Q. If `x` is the identity, each block skips the columns before its own, which stay unchanged.
     fn apply_blocks(&self, mut x: MatMut<T>, is_identity: bool, par: Par, stack: &mut MemStack) {
         let size = self.m.min(self.n);
         let triangles = MatRef::from_column_major_slice(&self.triangles, self.block, size);

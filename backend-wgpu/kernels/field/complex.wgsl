@@ -23,7 +23,7 @@ fn rescaled(a: T, power: i32) -> T {
 }
 
 // Smith's method, which squares nothing. Dividing both by i first makes the divisor's real part the larger.
-// It keeps subnormals, as the real quotient does.
+// The quotient keeps subnormals, as the real one does.
 fn over(a: T, b: T) -> T {
     let is_steep = abs_f$(bits$(b.y)) > abs_f$(bits$(b.x));
     let top = select(bits_of(a), vec2(bits$(a.y), negate_f$(bits$(a.x))), is_steep);

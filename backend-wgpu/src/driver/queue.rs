@@ -16,7 +16,7 @@ use crate::kernel::{KernelCall, PreparedCall};
 const MAX_DISPATCHES: usize = 128;
 /// A batch that binds this much keeps the GPU busy for longer than it takes to submit.
 const WORTH_SUBMITTING: u64 = 64 << 20;
-/// The size of the buffer for kernel arguments. It holds many times the arguments of the largest kernel: an expression of the highest rank.
+/// The size of the buffer for kernel arguments. It holds those of even the largest kernel many times over.
 const ARGUMENT_BYTES: usize = 64 << 10;
 /// Submissions hold their buffers, dropped or not, so the host may run only this far ahead.
 const MAX_UNFINISHED: usize = 16;

@@ -26,7 +26,7 @@ struct InPlaceFactors {
     given: DeviceView,
     matrices: DeviceView,
     status: DeviceView,
-    /// The order of the rows for LU, and none for Cholesky.
+    /// The permutation of the rows for LU, and none for Cholesky.
     rows: Option<DeviceView>,
 }
 
@@ -112,7 +112,11 @@ impl JobPlanner<'_> {
     }
 
     fn substitute(&self, dtype: DType, a: &DeviceView, triangle: Triangle, x: &DeviceView) -> Result<()> {
-        let ([batch, n, sides], is_upper) = (x.dims(), triangle == Triangle::Upper);
+        let [batch, n, sides] = x.dims();
+        let is_upper = match triangle {
+            Triangle::UnitLower => false,
+            Triangle::Upper => true,
+        };
         if n > LEAF {
             let [top, bottom] = halves_of(&(0..n), LEAF);
             let [first, second] = if is_upper { [bottom, top] } else { [top, bottom] };

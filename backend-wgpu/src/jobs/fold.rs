@@ -169,8 +169,8 @@ impl JobPlanner<'_> {
         Ok(states)
     }
 
-    /// Scratch for the states, `[kept.., chunks]`. They lie in memory as the values did, unless an output's chunks would
-    /// then fall into different bindings, so that the next level would make no progress.
+    /// Scratch for the states, `[kept.., chunks]`. They lie in memory as the values did, unless an output's chunks
+    /// would then fall into different bindings, so that the next level would make no progress.
     fn states(&self, code: FoldCode, kept: &[usize], chunks: usize, along_rows: bool) -> Result<DeviceView> {
         let states = self.scratch(code.state, &[kept, &[chunks]].concat())?;
         let by_chunk = |layout: &mut ViewLayout| {
