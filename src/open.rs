@@ -5,7 +5,7 @@ use ndkeel_core::{Device, Error, ErrorKind, Result};
 
 /// Opens `"cpu"`, `"cuda"`, `"cuda:N"`, `"wgpu"`, `"wgpu:N"`, or `"auto"` for the best device present (see [`choose`]).
 ///
-/// Each call gives a device with its own budget, and but for wgpu its own queue of work; clone one to share it.
+/// Each call gives a device with its own budget and, except on wgpu, its own queue of work. Clone one to share it.
 ///
 /// # Errors
 ///

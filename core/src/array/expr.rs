@@ -84,7 +84,7 @@ impl DynExpr {
     ///
     /// # Errors
     ///
-    /// Those of [`Expr::eval`], and `DType` if a function did not take the types of its operands.
+    /// The errors of [`Expr::eval`], and `DType` if a function did not take the types of its operands.
     pub fn eval(&self) -> Result<DynArray> {
         let fused = operation(eval_call(), &[], || self.checked())?;
         operation(eval_call(), &[&fused.shape], || fused.eval().map(DynArray::wrap))

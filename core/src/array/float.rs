@@ -24,9 +24,9 @@ pub trait Float:
     /// The complex type of the same precision.
     type Complex: Float<Real = Self::Real, Complex = Self::Complex>;
 
-    /// The nearest value.
+    /// The nearest value of this type.
     fn from_f64(value: f64) -> Self;
-    /// The same value.
+    /// A real value as this type, exactly.
     fn from_real(value: Self::Real) -> Self;
     /// The gap between 1 and the next value.
     fn epsilon() -> Self::Real;
@@ -44,7 +44,7 @@ pub trait Float:
 
 /// `f32` or `f64`.
 pub trait RealFloat: Float<Real = Self> + Ordered + Into<f64> {
-    /// The same value.
+    /// The value as `f64`, exactly.
     fn to_f64(self) -> f64 {
         self.into()
     }

@@ -46,7 +46,7 @@ pub struct Array<T> {
 /// - Indices may have any integer type, and masks are `bool`.
 /// - A write may narrow its values, but not to an earlier [kind](crate::DTypeKind), such as from floats to integers.
 ///
-/// What would not compile for an `Array`, such as sorting complex numbers, is a `DType` error.
+/// A call that would not compile for an `Array`, such as sorting complex numbers, is a `DType` error.
 ///
 /// ```
 /// # use ndkeel_core::{Array, DType, Device};

@@ -1,4 +1,4 @@
-//! What may stand in an expression, and how a typed expression is built from its operands.
+//! The operands of expressions, and the building of a typed expression from them.
 
 use super::expr::{DynExpr, Expr};
 use super::handles::{Array, DynArray};
@@ -47,7 +47,7 @@ operands! {
     [&DynExpr] |expr| expr.fused.clone();
 }
 
-/// The compiler has checked the operands' types, so these do not.
+/// Builders of typed expressions. They check no element type, since the compiler has.
 impl<T: Element> Expr<T> {
     fn fuse<const N: usize>(operands: [Result<Fused>; N], formula: &dyn Fn([&Term; N]) -> Term) -> Self {
         Self::typed(DynExpr::build(operands, &|operands| Fused::apply(operands, formula)))

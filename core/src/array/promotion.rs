@@ -17,7 +17,7 @@ pub(crate) struct Domain {
     lesser: Lesser,
 }
 
-/// What becomes of operands that are all of a lesser kind than the domain's, such as integers given to `sqrt`.
+/// The fate of operands that are all of a lesser kind than the domain's, such as integers given to `sqrt`.
 #[derive(Clone, Copy, PartialEq)]
 enum Lesser {
     /// They take the first type of the domain that holds them.
@@ -134,7 +134,7 @@ pub(crate) fn assignable(values: impl DynOperand, target: DType) -> Result<Fused
     convert_scalar(&mut values, target).map(|()| values)
 }
 
-/// These promote the operands into `domain`, and apply `formula` to them.
+/// Builders of untyped expressions. Each promotes its operands into `domain`, and applies `formula` to them.
 impl DynExpr {
     fn promoted<const N: usize>(
         domain: Domain,

@@ -24,7 +24,7 @@ macro_rules! dtype_table {
 }
 pub(crate) use dtype_table;
 
-/// What sort of value a [`DType`] holds. The kinds are in NumPy's order.
+/// The sort of value that a [`DType`] holds. The kinds are in NumPy's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum DTypeKind {
     /// True or false, stored as a byte that is 1 or 0.
@@ -147,7 +147,7 @@ impl DType {
         self.row().name
     }
 
-    /// What sort of value this type holds.
+    /// The sort of value that this type holds.
     pub const fn kind(self) -> DTypeKind {
         self.row().kind
     }

@@ -88,7 +88,7 @@ struct Details {
     /// The matrix at fault, which is the subject of `message`.
     matrix: Option<FailedMatrix>,
     message: String,
-    /// What to call instead, or empty.
+    /// Names a call that needs less memory, or is empty.
     advice: String,
     shortage: Option<Shortage>,
     #[source]
@@ -243,7 +243,7 @@ impl From<std::io::Error> for Error {
     }
 }
 
-/// Reads well from `unwrap` and from a `main` that returns it.
+/// Prints the kind and the message, which reads well from `unwrap` and from a `main` that returns the error.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.kind())

@@ -1,4 +1,4 @@
-//! What every other layer speaks of: errors, element types, scalars and layouts.
+//! The vocabulary of all other layers: errors, element types, scalars and layouts.
 
 mod dtype;
 mod element;

@@ -151,7 +151,7 @@ impl Scalar {
     ///
     /// # Errors
     ///
-    /// Those of [`convert`](Self::convert).
+    /// The errors of [`convert`](Self::convert).
     pub fn to<T: Element>(self) -> Result<T> {
         Ok(T::from_raw(vec![pod_read_unaligned(self.convert(T::DTYPE)?.bytes())])[0])
     }
@@ -173,7 +173,7 @@ impl Wide {
     }
 }
 
-/// As its Rust type prints.
+/// Prints the value as its Rust type does.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         macro_rules! print {

@@ -38,7 +38,7 @@ impl Tensor {
         self.write(formula(self.term()))
     }
 
-    /// Dense and row-major; copied only if it is not that already.
+    /// The elements, dense and row-major; copied only if they lie otherwise.
     pub fn contiguous(&self) -> Result<Self> {
         if self.layout().is_contiguous() { Ok(self.clone()) } else { self.lazy().eval() }
     }
@@ -61,7 +61,7 @@ impl Tensor {
         self.reshape(&[self.size()])
     }
 
-    /// Copies if strides cannot express the new shape.
+    /// The elements under another shape; copied only if strides cannot express it.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         check_shape(shape, self.dtype())?;
         let size: usize = shape.iter().product();

@@ -23,7 +23,7 @@ impl Cost {
         Self { weight: compiled.program.weight(), scalars: compiled.scalars.len(), inputs }
     }
 
-    /// Takes a time that does not grow with the operands, unlike [`Self::measure`].
+    /// Adds up the operands' costs, in a time that does not grow with them, unlike [`Self::measure`].
     fn estimate<const N: usize>(term: &Term, operands: &[Fused; N]) -> Self {
         let mut total = Self { weight: term.weight_beyond(&operands.each_ref().map(|it| &it.term)), ..Self::default() };
         for operand in operands {

@@ -3,7 +3,7 @@
 //! | type | is |
 //! |---|---|
 //! | [`Term`] | the formula for one element, with no shape |
-//! | [`Lazy`] | a term over a shape on a device, ready to evaluate, fold or scan. Algorithms are written with these two |
+//! | [`Lazy`] | a term over a shape on a device, ready to evaluate, fold or scan |
 //! | [`Fused`] | a user's expression: a term that is checked as it grows, and cut before it outgrows a kernel |
 
 mod compile;

@@ -142,7 +142,8 @@ impl Term {
 
     /// Whether both terms are inputs, of the same view.
     pub(super) fn is_same_input(&self, other: &Self) -> bool {
-        matches!((&self.0.definition, &other.0.definition), (Definition::Input(a), Definition::Input(b)) if a.is_same_view(b))
+        let definitions = (&self.0.definition, &other.0.definition);
+        matches!(definitions, (Definition::Input(a), Definition::Input(b)) if a.is_same_view(b))
     }
 
     pub fn unary(&self, op: UnaryOp) -> Self {

@@ -33,14 +33,14 @@ macro_rules! primitives {
                 }
             }
 
-            /// The kinds of operand that it takes.
+            /// The kinds of operand that the primitive takes.
             pub const fn accepts(self) -> &'static [DTypeKind] {
                 match self {
                     $(Self::$variant => $accepts,)*
                 }
             }
 
-            /// Its share of a [`Program::weight`](super::Program::weight).
+            /// The primitive's share of a [`Program::weight`](super::Program::weight).
             pub(crate) const fn weight(self) -> usize {
                 match self {
                     $(Self::$variant => $weight,)*

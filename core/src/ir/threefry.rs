@@ -1,6 +1,6 @@
 //! The source of random bits.
 
-/// What [`BinaryOp::Threefry`](super::BinaryOp::Threefry) computes: Threefry-2×32-13, from Salmon et al., "Parallel
+/// The function of [`BinaryOp::Threefry`](super::BinaryOp::Threefry): Threefry-2×32-13, from Salmon et al., "Parallel
 /// random numbers: as easy as 1, 2, 3". Word 0 of each `u64` is its low half.
 ///
 /// Thirteen rounds are the fewest in which Random123's authors found no statistical flaw.

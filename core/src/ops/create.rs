@@ -14,10 +14,10 @@ use crate::runtime::{Device, Remedy, Tensor, check_same_device, operation};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Indexing {
-    /// As in a plot: the first along the columns' axis, 1, and the second along the rows', 0.
+    /// As in a plot: the first vector runs along axis 1, and the second along axis 0.
     #[default]
     Xy,
-    /// As in a matrix: each along the axis of its own number.
+    /// As in a matrix: vector `i` runs along axis `i`.
     Ij,
 }
 
@@ -234,7 +234,7 @@ fn arange(device: &Device, [start, stop, step]: [Scalar; 3], dtype: DType) -> Re
     values.eval(device, &[len.unwrap_or(usize::MAX)])
 }
 
-/// A count of steps in the precision of `dtype`, as long as that holds every whole number. `0.01f32` is a little less
+/// Rounds a count of steps to `dtype`, as long as that type holds every whole number. `0.01f32` is a little less
 /// than a hundredth, and in `f64` more than 100 of it would fit into 1.
 fn rounded_as(dtype: DType, steps: f64) -> f64 {
     if steps < 2.0 / dtype.limits().epsilon { Scalar::from_f64(dtype, steps).parts()[0] } else { steps }

@@ -13,12 +13,12 @@ use crate::runtime::{Remedy, Tensor, check_same_device, operation};
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Bins<'a, T: Element> {
-    /// So many of equal width, from the least element to the greatest.
+    /// This many bins of equal width, from the least element to the greatest.
     Count(usize),
-    /// So many of equal width, from `low` to `high`.
+    /// `count` bins of equal width, from `low` to `high`.
     #[expect(missing_docs, reason = "the variant says it all")]
     Between { count: usize, low: f64, high: f64 },
-    /// One between each two of these edges, which have one axis and do not decrease.
+    /// A bin between each two of these edges, which have one axis and do not decrease.
     Edges(&'a Array<T>),
 }
 
@@ -57,7 +57,7 @@ impl<T: Integer> Array<T> {
     ///
     /// # Errors
     ///
-    /// Those of `bincount`, and `Shape` unless `weights` has the array's shape.
+    /// The errors of `bincount`, and `Shape` unless `weights` has the array's shape.
     pub fn bincount_weighted<W: Element>(&self, weights: &Array<W>, min_length: usize) -> Result<Array<W::Sum>> {
         self.as_dyn().bincount_weighted(weights.as_dyn(), min_length).map(Array::typed)
     }
@@ -91,7 +91,7 @@ impl<T: RealFloat> Array<T> {
     ///
     /// # Errors
     ///
-    /// Those of `histogram`, and `Shape` unless `weights` has the array's shape.
+    /// The errors of `histogram`, and `Shape` unless `weights` has the array's shape.
     pub fn histogram_weighted<W: Element>(&self, weights: &Array<W>, bins: Bins<T>) -> Result<Histogram<T, W::Sum>> {
         let (sums, edges) = self.as_dyn().histogram_weighted(weights.as_dyn(), bins)?;
         Ok(Histogram { counts: Array::typed(sums), edges: Self::typed(edges) })
@@ -139,7 +139,7 @@ fn count_bins(bins: &Tensor) -> Result<usize> {
     Ok(greatest.as_integer().and_then(|last| usize::try_from(last + 1).ok()).unwrap_or(usize::MAX))
 }
 
-/// Both in one float type. NumPy spaces the edges in the precision of their bounds, and so does this.
+/// The values and the edges, in one float type. As in NumPy, edges are spaced in the precision of their bounds.
 fn values_and_edges<E: Element>(values: &Tensor, bins: Bins<E>) -> Result<[Tensor; 2]> {
     let domain = Domain::REAL_FLOAT.or_double();
     let dtype = domain.dtype_for(&[values.dtype()])?;

@@ -7,7 +7,7 @@ use crate::base::{Dims, Element, Result, Scalar, check_shape, fail};
 use crate::graph::{Lazy, Term};
 use crate::runtime::Tensor;
 
-/// What [`Array::pad`] puts beyond the ends of an axis. The examples pad `1 2 3` by two on each side.
+/// The elements that [`Array::pad`] puts beyond the ends of an axis. The examples pad `1 2 3` by two on each side.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Padding<T> {

@@ -125,13 +125,24 @@ impl<Generics> Owner {
     pub fn isin(&self, members: &Self) -> Result<Mask> {
         operation("isin", &[self.shape(), members.shape()], || {
             check_same_device(self.device(), members.device())?;
-            let [values, members] = Domain::ANY.promote([self.tensor(), members.tensor()])?;
-            values.is_in(&members).map(Handle::from_tensor)
+            self.tensor().is_in_promoted(members.tensor()).map(Handle::from_tensor)
         })
     }
 }
 
 impl Tensor {
+    /// [`Self::is_in`], for members of any type. Integers are compared exactly, even where no integer type holds both.
+    fn is_in_promoted(&self, members: &Self) -> Result<Self> {
+        let dtypes = [self.dtype(), members.dtype()];
+        if dtypes.iter().all(|dtype| dtype.is_integer()) && Domain::INTEGER.dtype_for(&dtypes).is_err() {
+            // A signed and an unsigned integer are equal if their bits are, and the sign bit is clear.
+            let bits = self.cast(DType::I64)?;
+            return bits.is_in(&members.cast(DType::I64)?)?.map(|is_in| is_in & bits.term().greater_equal(0.0)).eval();
+        }
+        let [values, members] = Domain::ANY.promote([self, members])?;
+        values.is_in(&members)
+    }
+
     /// Whether each element equals one of `members`.
     fn is_in(&self, members: &Self) -> Result<Self> {
         if members.size() == 0 {

@@ -4,7 +4,6 @@ use duplicate::duplicate_item;
 
 use crate::array::{Array, Domain, DynArray};
 use crate::backend::job;
-use crate::backend::job::Sort;
 use crate::base::{Axis, DType, Element, Ordered, Result, fail, join, resolve_axis};
 use crate::runtime::{Remedy, Tensor, operation};
 
@@ -37,12 +36,12 @@ pub struct TopK<T: Element> {
     []            [DynArray]  [DynArray];
 )]
 impl<Generics> Owner {
-    /// Sorted along an axis, ascending.
+    /// A copy that is sorted along an axis, ascending.
     pub fn sort(&self, axis: impl Axis) -> Result<Self> {
         self.sort_with(axis, Order::Ascending)
     }
 
-    /// Sorted along an axis, in either order.
+    /// A copy that is sorted along an axis, in either order.
     pub fn sort_with(&self, axis: impl Axis, order: Order) -> Result<Self> {
         self.derive(("sort", Remedy::Tiled), |keys| keys.sort(sort_axis(keys, axis)?, order == Order::Descending))
     }
@@ -115,13 +114,14 @@ impl Tensor {
         Ok((values.move_from_end(&[axis]), indices.move_from_end(&[axis])))
     }
 
+    /// The keys as dense rows along `axis`, and an output of their shape.
     fn rows_and_output(&self, axis: usize, dtype: DType) -> Result<(Self, Self)> {
         let keys = self.move_to_end(&[axis]).contiguous()?;
         let out = Self::uninit(self.device(), dtype, keys.shape())?;
         Ok((keys, out))
     }
 
-    /// `[rows, length]`, for a tensor that is not empty.
+    /// This tensor's shape as `[rows, length]`. It must not be empty.
     fn row_shape(&self) -> [usize; 2] {
         let length = self.shape()[self.rank() - 1];
         [self.size() / length, length]
@@ -135,7 +135,7 @@ impl Tensor {
         let keys = self.view_shaped(&shape)?;
         let values = values.map(|values| values.view_shaped(&shape)).transpose()?;
         let indices = indices.map(|indices| indices.view_shaped(&shape)).transpose()?;
-        self.device().submit(|backend, memory| backend.sort(&Sort { keys, descending, values, indices, memory }))
+        self.device().submit(|backend, memory| backend.sort(&job::Sort { keys, descending, values, indices, memory }))
     }
 
     /// The first `k` values and indices of a sort.
@@ -173,7 +173,7 @@ impl Tensor {
         Ok(done.then_some(chosen))
     }
 
-    /// All elements along one axis, in the order of [`Term::sorts_before`].
+    /// All elements along one axis, in the order of `Term::sorts_before`.
     pub fn sorted_elements(&self) -> Result<Self> {
         if self.dtype().is_complex() { Ok(self.sorted_with_origins()?.0) } else { self.flatten()?.sort(0, false) }
     }

@@ -81,7 +81,7 @@ impl Tensor {
             let distinct = repeating.fold(self.clone(), |indices, axis| indices.narrow(axis, 0, 1));
             return distinct.checked_indices(len)?.broadcast_to(self.shape());
         }
-        // So may overlapping windows, whose copy then fails at once.
+        // Overlapping windows may too. Copying them fails at once if they are that many.
         if !self.layout().has_distinct_elements() {
             return self.contiguous()?.checked_indices(len);
         }

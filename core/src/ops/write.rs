@@ -21,7 +21,7 @@ impl<T: Element> Array<T> {
     ///
     /// # Errors
     ///
-    /// Those of [`slice`](Self::slice).
+    /// The errors of [`slice`](Self::slice).
     pub fn assign_slice<V: Operand>(&mut self, items: &[SliceItem], values: V) -> Result<()>
     where
         T: Combine<V::Element, Common = T>,

@@ -28,7 +28,7 @@ impl From<(&'static str, Remedy)> for Call {
     }
 }
 
-/// What `OutOfMemory` advises. The first three name the function of `tiled` that has the call's own name.
+/// The advice that comes with `OutOfMemory`. The first three name the function of `tiled` that has the call's own name.
 #[derive(Clone, Copy)]
 pub(crate) enum Remedy {
     Tiled,

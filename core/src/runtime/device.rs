@@ -50,7 +50,7 @@ impl Device {
         }))
     }
 
-    /// What this device is.
+    /// The device's name, hardware, memory and gaps.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
     }

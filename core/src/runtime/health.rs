@@ -25,7 +25,7 @@ impl Health {
         self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
     }
 
-    /// Call this once the job is queued: a sync that began earlier says nothing about it.
+    /// Notes a job of the current call. The job must be queued already, since an earlier sync says nothing about it.
     pub fn log_job(&self) {
         let Some(name) = call::current() else { return };
         let mut log = self.log.lock();

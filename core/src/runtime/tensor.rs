@@ -23,15 +23,15 @@ struct Storage {
 }
 
 enum Held {
-    /// For an empty array.
+    /// An empty array holds no memory.
     Nothing,
     Own(Block),
-    /// Another library's, and so never written.
+    /// Another library's memory, which is never written.
     Borrowed(Buffer),
 }
 
 impl Tensor {
-    /// Dense and row-major. The caller writes every element before anything reads it.
+    /// Allocates a dense, row-major tensor. The caller writes every element before anything reads it.
     pub fn uninit(device: &Device, dtype: DType, shape: &[usize]) -> Result<Self> {
         check_shape(shape, dtype)?;
         let layout = Layout::contiguous(shape);

@@ -122,7 +122,7 @@ fn integers_compare_exactly_where_no_type_holds_both() {
     let bytes = untyped::<u8>(&dev, &[44, 255]);
     assert_holds(bytes.equal(300), &[false, false]);
     assert_holds(bytes.greater(-1), &[true, true]);
-    assert_holds(unsigned.isin(&untyped::<u8>(&dev, &[5])).unwrap(), &[false, false, false, true]);
+    assert_holds(unsigned.isin(&signed).unwrap(), &[false, false, false, true]);
 }
 
 #[test]

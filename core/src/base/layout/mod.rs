@@ -83,7 +83,7 @@ pub(crate) fn copied<T: Copy + Default>(values: &[T]) -> SmallVec<[T; 4]> {
 }
 
 impl Layout {
-    /// Dense and row-major. The shape must have passed [`check_shape`].
+    /// A dense, row-major layout. The shape must have passed [`check_shape`].
     pub fn contiguous(shape: &[usize]) -> Self {
         let mut strides = Strides::from_elem(1, shape.len());
         for axis in (1..shape.len()).rev() {
@@ -104,7 +104,7 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
-    /// From the length and stride of each axis.
+    /// A layout from the length and the stride of each axis.
     pub fn from_axes(offset: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
         let (shape, strides) = axes.into_iter().unzip();
         Self { shape, strides, offset }
@@ -115,7 +115,7 @@ impl Layout {
         moving.try_fold(1, |dense, (len, stride)| (stride == dense).then(|| dense * len.cast_signed())).is_some()
     }
 
-    /// Whether no element appears twice, as broadcasting and sliding windows make them. In doubt, false.
+    /// Whether no element appears twice, as broadcasting and sliding windows make them. May err towards false.
     pub fn has_distinct_elements(&self) -> bool {
         if self.is_contiguous() {
             return true;
@@ -132,7 +132,7 @@ impl Layout {
         self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
 
-    /// Whether there are elements, and all of them lie in `0..capacity`. Assumes nothing about the layout.
+    /// Whether there are elements, and all of them lie in `0..capacity`. The layout itself may be malformed.
     pub fn fits(&self, capacity: usize) -> bool {
         let reach = self.axes().try_fold((self.offset, self.offset), |(low, high), (len, stride)| {
             let span = len.checked_sub(1)?.checked_mul(stride.unsigned_abs())?;

@@ -201,8 +201,8 @@ impl Layout {
     }
 }
 
-/// Refuses a range that runs down, as NumPy's do with a negative step, if it would take anything there. Here it would
-/// be empty without a word.
+/// Refuses a range that was typed in NumPy's order for a negative step, unless NumPy's slice is empty too. Otherwise
+/// the slice would be silently empty.
 fn check_not_backwards(start: i128, end: Bound<i128>, step: i128, len: usize) -> Result<()> {
     let (dots, end, lowest) = match end {
         Excluded(end) => ("..", end, from_start(end, len) + 1),
