@@ -14,8 +14,6 @@ fn over_real(a: T, b: Real) -> T { return T(ratio$(a.x, b), ratio$(a.y, b)); }
 fn squared_modulus(a: T) -> Real { return a.x * a.x + a.y * a.y; }
 fn peak(a: T) -> u$ { return max(abs_f$(bits$(a.x)), abs_f$(bits$(a.y))); }
 fn roughly_over(a: T, b: T) -> T { return over(a, b); }
-fn from_single(a: vec2<u32>) -> T { return T(bitcast<Real>(f64_from_f32(a.x)), bitcast<Real>(f64_from_f32(a.y))); }
-fn to_single(a: T) -> vec2<u32> { return vec2(f32_from_f64(bits64(a.x)), f32_from_f64(bits64(a.y))); }
 fn not_a_number() -> T { return T(float$(NAN$)); }
 
 fn rescaled(a: T, power: i32) -> T {

@@ -20,7 +20,3 @@ fn rescaled(a: T, power: i32) -> T { return bitcast<T>(scale_f$(bits$(a), power)
 fn not_a_number() -> T { return float$(NAN$); }
 // The hardware's uncorrected quotient, for estimates.
 fn roughly_over(a: T, b: T) -> T { return a / b; }
-
-// For a T of double precision: from and to the bits of single precision.
-fn from_single(a: u32) -> T { return bitcast<T>(f64_from_f32(a)); }
-fn to_single(a: T) -> u32 { return f32_from_f64(bits64(a)); }

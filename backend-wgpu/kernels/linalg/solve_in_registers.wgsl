@@ -2,9 +2,12 @@
 
 const THREADS = 64u;
 
+// Without a higher precision, a system in doubt is left to the host. redo_in_double.wgsl replaces this.
+fn redo(system: u32) -> u32 { return SINGULAR; }
+
 fn solve_in_registers() {
-    let member = own_item();
-    if member >= args.items {
+    let system = own_item();
+    if system >= args.items {
         return;
     }
     var m: array<array<T, N>, N>;
@@ -14,17 +17,17 @@ fn solve_in_registers() {
     @unroll for (var i = 0u; i < N; i++) {
         origins[i] = i;
         @unroll for (var j = 0u; j < N; j++) {
-            m[i][j] = a(member, i, j);
+            m[i][j] = a(system, i, j);
             scales[i] = max(scales[i], peak(m[i][j]));
         }
         largest = max(largest, scales[i]);
     }
     var largest_given = largest;
     for (var e = 0u; e < N * args.sides; e++) {
-        largest_given = max(largest_given, peak(b(member, e % N, e / N)));
+        largest_given = max(largest_given, peak(b(system, e % N, e / N)));
     }
 
-    var verdict = select(NON_FINITE, OK, largest_given < INFINITY$);
+    var outcome = select(NON_FINITE, OK, largest_given < INFINITY$);
     @unroll for (var k = 0u; k < N; k++) {
         // Registers cannot be indexed at run time, so each larger candidate is brought up in turn.
         @unroll for (var i = k + 1u; i < N; i++) {
@@ -41,7 +44,7 @@ fn solve_in_registers() {
                 m[i][j] = select(m[i][j], upper, is_larger);
             }
         }
-        verdict = judged(verdict, m[k][k]);
+        outcome = judged(outcome, m[k][k]);
         @unroll for (var i = k + 1u; i < N; i++) {
             m[i][k] = over(m[i][k], m[k][k]);
             // With so few rows, a bound is close enough.
@@ -60,29 +63,44 @@ fn solve_in_registers() {
             scales[I] = max(scales[I], peak(m[I][N - 1u - j]));
         }
         errors[I] = amplified_error(errors[I], scales[I], largest, m[I][I]);
-        verdict = judged_by_error(verdict, errors[I]);
+        outcome = judged_by_error(outcome, errors[I]);
     }
 
+    // The hardware may flush subnormals, so a system is also in doubt if a product of its least factors could be one.
+    var least_entry = ~u$(0);
+    var least_unknown = ~u$(0);
+    @unroll for (var i = 0u; i < N; i++) {
+        @unroll for (var j = 0u; j < i; j++) {
+            least_entry = min(least_entry, min(least_size(m[i][j]), least_size(m[j][i])));
+        }
+    }
     for (var side = 0u; side < args.sides; side++) {
         var y: array<T, N>;
         @unroll for (var i = 0u; i < N; i++) {
-            y[i] = b(member, origins[i], side);
+            y[i] = b(system, origins[i], side);
+            least_unknown = min(least_unknown, least_size(y[i]));
             @unroll for (var j = 0u; j < i; j++) {
-                y[i] = gradual_plus_product(y[i], -m[i][j], y[j]);
+                y[i] = plus_product(y[i], -m[i][j], y[j]);
             }
+            least_unknown = min(least_unknown, least_size(y[i]));
         }
         @unroll for (var done = 0u; done < N; done++) {
             const I = N - 1u - done;
             @unroll for (var j = 0u; j < done; j++) {
-                y[I] = gradual_plus_product(y[I], -m[I][N - 1u - j], y[N - 1u - j]);
+                y[I] = plus_product(y[I], -m[I][N - 1u - j], y[N - 1u - j]);
             }
             y[I] = over(y[I], m[I][I]);
-            verdict = select(verdict, NON_FINITE, verdict == OK && !is_finite(y[I]));
-            set_x(member, I, side, y[I]);
+            least_unknown = min(least_unknown, least_size(y[I]));
+            outcome = select(outcome, NON_FINITE, outcome == OK && !is_finite(y[I]));
+            set_x(system, I, side, y[I]);
         }
     }
-    store_status(member, verdict);
-    for (var e = 0u; verdict != OK && e < N * args.sides; e++) {
-        set_x(member, e % N, e / N, not_a_number());
+    let may_flush = may_underflow$(vec2(field_of$(least_entry), field_of$(least_unknown)));
+    if outcome == SINGULAR || (outcome == OK && may_flush) {
+        outcome = redo(system);
+    }
+    store_status(system, outcome);
+    for (var e = 0u; outcome != OK && e < N * args.sides; e++) {
+        set_x(system, e % N, e / N, not_a_number());
     }
 }

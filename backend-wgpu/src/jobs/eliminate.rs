@@ -9,7 +9,6 @@ use ndkeel_core::{DType, Result};
 use super::JobPlanner;
 use super::matmul::Update;
 use super::staging::StagingOptions;
-use crate::element::ElementType;
 use crate::kernel::KernelCall;
 use crate::view::DeviceView;
 
@@ -17,8 +16,6 @@ use crate::view::DeviceView;
 const LEAF: usize = 32;
 /// The workgroup size of kernels whose threads each own a system.
 const SYSTEM_THREADS: usize = 64;
-/// From so many random systems on, single precision is likely to fail at one, and a second kernel pays.
-const LIKELY_DOUBTFUL: usize = 1024;
 
 /// Matrices that are being factored in place.
 struct InPlaceFactors {
@@ -146,30 +143,19 @@ impl JobPlanner<'_> {
         let operands = DeviceView::all([&job.a, &job.b, &job.x, &job.status])?;
         self.in_batches(&operands, 0, |[a, b, x, status]| {
             let count = a.shape()[0];
-            let solver = |file, entry| {
-                let kernel = KernelCall::new(&[file, "linalg/panel", "team"], entry, dtype).read("a", &a).read("b", &b);
+            let solver = |files: &[&'static str], entry| {
+                let files = [files, &["linalg/panel", "team"]].concat();
+                let kernel = KernelCall::new(&files, entry, dtype).read("a", &a).read("b", &b);
                 kernel.write("x", &x).write("status", &status).argument("sides", sides).argument("n", n)
             };
             if !fits_registers {
-                return self.for_teams(solver("linalg/solve_in_workgroup", "solve_in_workgroup"), count, LEAF);
+                return self.for_teams(solver(&["linalg/solve_in_workgroup"], "solve_in_workgroup"), count, LEAF);
             }
-            let kernel = solver("linalg/solve_in_registers", "solve_in_registers").constant("N", n);
-            self.for_items_in_groups(kernel, count, SYSTEM_THREADS)?;
-            if dtype == dtype.double() || !self.gpu.adapter.has_f64 || count < LIKELY_DOUBTFUL {
-                return Ok(());
-            }
-            let mut operands = [a, b, x];
-            operands.iter_mut().for_each(|view| view.element = ElementType::bits(dtype));
-            let [a, b, x] = operands;
-            let files = ["linalg/solve_in_double", "linalg/solve_in_registers", "linalg/panel"];
-            let kernel = (KernelCall::new(&files, "solve_in_double", dtype.double()))
-                .read("single_a", &a)
-                .read("single_b", &b)
-                .write("single_x", &x)
-                .write("status", &status)
-                .argument("sides", sides)
-                .constant("N", n);
-            self.for_items_in_groups(kernel, count, SYSTEM_THREADS)
+            let files: &[_] = match dtype != dtype.double() && self.gpu.adapter.has_f64 {
+                true => &["linalg/redo_in_double", "linalg/solve_in_registers"],
+                false => &["linalg/solve_in_registers"],
+            };
+            self.for_items_in_groups(solver(files, "solve_in_registers").constant("N", n), count, SYSTEM_THREADS)
         })
         .map(|()| Offer::Taken)
     }

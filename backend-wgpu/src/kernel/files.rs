@@ -22,7 +22,7 @@ const FILES: &[(&str, &str)] = files! {
     "fft/butterflies" "fft/pointwise" "fft/stockham"
     "field/complex" "field/float" "field/integer" "field/real"
     "fold/extended" "fold/extreme" "fold/from_states" "fold/position" "fold/product" "fold/sum" "fold/to_states"
-    "linalg/eigh" "linalg/householder" "linalg/jacobi" "linalg/panel" "linalg/solve_in_double"
+    "linalg/eigh" "linalg/householder" "linalg/jacobi" "linalg/panel" "linalg/redo_in_double"
     "linalg/solve_in_registers" "linalg/solve_in_workgroup" "linalg/staging" "linalg/svd" "linalg/triangular"
     "math/convert" "math/exponential" "math/float" "math/integer" "math/power" "math/trigonometric"
     "sort/bitonic" "sort/keys" "sort/radix"
