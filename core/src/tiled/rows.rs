@@ -81,7 +81,7 @@ in_step!(A a 0, B b 1, C c 2, D d 3);
 ///
 /// `map` gets the numbers of the rows and their values on the device, and returns as many rows for each sink. It may
 /// see a row more than once: the first by itself, to find the shapes of the results, and any again in a smaller block
-/// after it returns `OutOfMemory`.
+/// after it returns `OutOfMemory` or `SizeLimit`.
 ///
 /// # Errors
 ///
@@ -101,7 +101,8 @@ pub fn map_rows<I: Sources, O: Sinks>(
 
 /// Starts from `initial`, and replaces it by what `step` makes of it and each block of rows in turn.
 ///
-/// `step` gets the state, the numbers of the rows and their values on the device. If it returns `OutOfMemory`, it is
+/// `step` gets the state, the numbers of the rows and their values on the device. If it returns `OutOfMemory` or
+/// `SizeLimit`, it is
 /// called again with smaller blocks, perhaps from the start. That is why it only borrows the state.
 ///
 /// # Errors
