@@ -32,6 +32,8 @@ DEVICE Complex<Real> times_power_of_two(Complex<Real> z, int exponent) {
 template <class R> DEVICE Complex<R> operator/(Complex<R> z, Complex<R> w) {
     if (z.re == w.re && z.im == w.im) return {1, 0};
     if (fabs(w.re) < fabs(w.im)) z = {z.im, -z.re}, w = {w.im, -w.re};
+    // Halving both keeps the denominator below from overflowing.
+    if (isinf(w.re + w.re)) z = {z.re / 2, z.im / 2}, w = {w.re / 2, w.im / 2};
     const R ratio = w.im / w.re;
     return Complex<R>{z.re + z.im * ratio, z.im - z.re * ratio} / (w.re + w.im * ratio);
 }

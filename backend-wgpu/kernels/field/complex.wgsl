@@ -23,9 +23,13 @@ fn rescaled(a: T, power: i32) -> T {
 // Smith's method, which squares nothing. Dividing both by i first makes the divisor's real part the larger.
 // The quotient keeps subnormals, as the real one does.
 fn over(a: T, b: T) -> T {
-    let is_steep = abs_f$(bits$(b.y)) > abs_f$(bits$(b.x));
-    let top = select(bits_of(a), vec2(bits$(a.y), negate_f$(bits$(a.x))), is_steep);
-    let bottom = select(bits_of(b), vec2(bits$(b.y), negate_f$(bits$(b.x))), is_steep);
+    // Halving both keeps the denominator below from overflowing.
+    let is_huge = peak(b) >= power_of_two$(BIAS$);
+    let z = select(bits_of(a), bits_of(a * 0.5), is_huge);
+    let w = select(bits_of(b), bits_of(b * 0.5), is_huge);
+    let is_steep = abs_f$(w.y) > abs_f$(w.x);
+    let top = select(z, vec2(z.y, negate_f$(z.x)), is_steep);
+    let bottom = select(w, vec2(w.y, negate_f$(w.x)), is_steep);
     let slope = bits$(ratio$(bitcast<Real>(bottom.y), bitcast<Real>(bottom.x)));
     let turned = add_c$(top, vec2(multiply_f$(top.y, slope), multiply_f$(top.x, negate_f$(slope))));
     return over_real(from_bits(turned), bitcast<Real>(add_f$(bottom.x, multiply_f$(bottom.y, slope))));

@@ -32,6 +32,8 @@ pub fn all() -> Vec<Scenario> {
         let tier = |sizes: &[usize]| if sizes.contains(&n) { Quick } else { Full };
         cases.extend(of_size::<f32>(tier(&[2, 17, 33]), n).into_iter().chain(of_size::<f64>(tier(&[3]), n)));
         cases.extend(of_size::<Complex32>(tier(&[3]), n).into_iter().chain(of_size::<Complex64>(Full, n)));
+        cases.push(case::<Complex32>(tier(&[2, 17]), "hard/huge_pivot", n, huge_pivot::<Complex32>));
+        cases.push(case::<Complex64>(tier(&[3]), "hard/huge_pivot", n, huge_pivot::<Complex64>));
         cases.push(case::<f32>(tier(&[2, 17, 33, 300]), "hard/lost_cholesky_pivot", n, lost_cholesky_pivot::<f32>));
         cases.push(case::<Complex32>(Full, "hard/lost_cholesky_pivot", n, lost_cholesky_pivot::<Complex32>));
     }
@@ -108,6 +110,16 @@ fn misleading_pivot<T: TestFloat>(device: &Device, n: usize) -> Verdict {
         (2.0 - large).into(),
         by_precision(T::DTYPE, large * f64::EPSILON, 0.0),
     )
+}
+
+/// Both parts of the first pivot are near the largest float, so Smith's division by it would overflow and give 0.
+fn huge_pivot<T: TestFloat>(device: &Device, n: usize) -> Verdict {
+    let part = by_precision(T::DTYPE, 1.5 * 2f64.powi(127), 1.5 * 2f64.powi(1023));
+    let (mut a, mut x, mut b) = (Matrix::identity(n, n), real(n, 1, |_, _| 1.0), real(n, 1, |_, _| 1.0));
+    (a[0], x[0], b[0]) = (Complex64::new(part, part), Complex64::new(0.125, -0.125), (part / 4.0).into());
+    let (a, b) = (upload::<T>(device, &a)?, upload::<T>(device, &b)?);
+    expect_near("x", &linalg::solve(&a, &b)?, &x, 0.0)?;
+    expect_near("x by kept factors", &linalg::lu(&a)?.solve(&b)?, &x, 0.0)
 }
 
 /// Hardware that flushes subnormals would give zeros.
