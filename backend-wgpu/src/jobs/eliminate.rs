@@ -151,11 +151,12 @@ impl JobPlanner<'_> {
             if !fits_registers {
                 return self.for_teams(solver(&["linalg/solve_in_workgroup"], "solve_in_workgroup"), count, LEAF);
             }
-            let files: &[_] = match dtype != dtype.double() && self.gpu.adapter.has_f64 {
-                true => &["linalg/redo_in_double", "linalg/solve_in_registers"],
-                false => &["linalg/solve_in_registers"],
+            let kernel = if dtype != dtype.double() && self.gpu.adapter.has_f64 {
+                solver(&["linalg/redo_in_double", "linalg/solve_in_registers"], "solve_in_registers").with_f64()
+            } else {
+                solver(&["linalg/solve_in_registers"], "solve_in_registers")
             };
-            self.for_items_in_groups(solver(files, "solve_in_registers").constant("N", n), count, SYSTEM_THREADS)
+            self.for_items_in_groups(kernel.constant("N", n), count, SYSTEM_THREADS)
         })
         .map(|()| Offer::Taken)
     }

@@ -15,6 +15,8 @@ pub struct KernelKey {
     files: SmallVec<[&'static str; 4]>,
     pub entry: &'static str,
     dtype: DType,
+    /// Whether a kernel of another dtype computes in `f64` too.
+    pub(super) borrows_f64: bool,
     pub(super) constants: SmallVec<[(&'static str, usize); 6]>,
     pub(super) aliases: SmallVec<[(&'static str, &'static str); 1]>,
     pub(super) formula: Option<Formula>,
@@ -29,6 +31,7 @@ impl KernelKey {
             files: files.into(),
             entry,
             dtype,
+            borrows_f64: false,
             constants: SmallVec::new(),
             aliases: SmallVec::new(),
             formula: None,
@@ -40,7 +43,7 @@ impl KernelKey {
 
     pub fn needs_f64(&self) -> bool {
         let steps = self.formula.iter().flat_map(Formula::steps).map(|step| step.dtype);
-        steps.chain([self.dtype]).any(|dtype| dtype.real() == DType::F64)
+        self.borrows_f64 || steps.chain([self.dtype]).any(|dtype| dtype.real() == DType::F64)
     }
 
     /// The complete WGSL source.

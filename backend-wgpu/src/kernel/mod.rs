@@ -70,6 +70,12 @@ impl KernelCall {
         self
     }
 
+    /// Lets a kernel of single precision compute in `f64` too.
+    pub fn with_f64(mut self) -> Self {
+        self.key.borrows_f64 = true;
+        self
+    }
+
     /// Makes `name` stand for another name.
     pub fn alias(mut self, name: &'static str, meaning: &'static str) -> Self {
         self.key.aliases.push((name, meaning));
