@@ -40,8 +40,8 @@ pub use base::{
 pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
 pub use ops::{
-    Bins, Histogram, Indexing, Order, Padding, Side, TopK, UniqueAll, UniqueCounts, UniqueInverse, broadcast_shapes,
-    random,
+    Bins, DynBins, Histogram, Indexing, Order, Padding, Side, TopK, UniqueAll, UniqueCounts, UniqueInverse,
+    broadcast_shapes, random,
 };
 pub use runtime::Device;
 pub use {nalgebra, ndarray, num_complex};

@@ -36,7 +36,7 @@ pub struct Array<T> {
 
 /// An [`Array`] whose element type is known only at run time. Conversions between the two are free.
 ///
-/// Its methods are those of `Array`, and the types that they take and give are NumPy 2's:
+/// Its methods are those of `Array`, except that host data comes in through one. They take and give NumPy 2's types:
 ///
 /// - Arrays of different types are [promoted](DType::promote) to one.
 /// - A Rust scalar stands for a Python number, so only its kind counts: times `0.5`, an `f32` array stays `f32`, and

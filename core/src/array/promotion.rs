@@ -159,15 +159,20 @@ impl DynExpr {
         Self::build(operands, &|operands| Self::promoted(domain, operands, &|[a, b]| formula(&a, &b)))
     }
 
-    pub(crate) fn ternary(
-        domain: Domain,
-        a: impl DynOperand,
-        b: impl DynOperand,
-        c: impl DynOperand,
-        formula: fn(&Term, &Term, &Term) -> Term,
-    ) -> Self {
-        let operands = [a.into_fused(), b.into_fused(), c.into_fused()];
-        Self::build(operands, &|operands| Self::promoted(domain, operands, &|[a, b, c]| formula(&a, &b, &c)))
+    pub(crate) fn clipping(x: impl DynOperand, min: impl DynOperand, max: impl DynOperand) -> Self {
+        Self::build([x.into_fused(), min.into_fused(), max.into_fused()], &|[x, mut min, mut max]| {
+            let arrays = [&min, &max].into_iter().filter(|bound| bound.as_scalar().is_none());
+            let dtype = arrays.fold(x.term.dtype(), |dtype, bound| dtype.promote(bound.term.dtype()));
+            let is_whole = dtype.is_integer() && !min.term.dtype().is_float() && !max.term.dtype().is_float();
+            for (bound, end) in [(&mut min, dtype.limits().min), (&mut max, dtype.limits().max)] {
+                let (value, end) = (bound.as_scalar().and_then(|it| it.as_integer()), Scalar::from_f64(dtype, end));
+                let is_beyond = |(value, end): (i128, i128)| if end > 0 { value > end } else { value < end };
+                if is_whole && value.zip(end.as_integer()).is_some_and(is_beyond) {
+                    *bound = Fused::scalar(Term::scalar(end));
+                }
+            }
+            Self::promoted(Domain::ORDERED, [x, min, max], &|[x, min, max]| x.maximum(min).minimum(max))
+        })
     }
 
     /// Integers compare exactly, even where no integer type holds both: `i64` with `u64`, or `u8` with 300.

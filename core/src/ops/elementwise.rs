@@ -68,9 +68,6 @@ methods! {
         fn maximum(other: impl Operand<Element = T>) -> T = binary(|a, b| a.maximum(b));
         /// The smaller of the two, or NaN if either is.
         fn minimum(other: impl Operand<Element = T>) -> T = binary(|a, b| a.minimum(b));
-        /// `self.maximum(min).minimum(max)`
-        fn clip(min: impl Operand<Element = T>, max: impl Operand<Element = T>) -> T =
-            ternary(|x, min, max| x.maximum(min).minimum(max));
     }
 
     impl [T: Number] in Domain::ANY => {
@@ -78,8 +75,6 @@ methods! {
         fn abs() -> T::Magnitude = unary(Term::abs);
         /// The real part.
         fn real() -> T::Magnitude = unary(Term::real);
-        /// The complex conjugate.
-        fn conj() -> T = unary(Term::conj);
     }
 
     impl [T: Number] in Domain::NUMBER.strict() => {
@@ -88,6 +83,8 @@ methods! {
     }
 
     impl [T: Number] in Domain::NUMBER => {
+        /// The complex conjugate.
+        fn conj() -> T = unary(Term::conj);
         /// `self * self`
         fn square() -> T = unary(Term::square);
         /// The nearest integer, with ties to even.
@@ -193,6 +190,14 @@ impl<T: Element> Owner<T> {
 }
 
 #[duplicate_item(Owner; [Array]; [Expr])]
+impl<T: Ordered> Owner<T> {
+    /// `self.maximum(min).minimum(max)`
+    pub fn clip(&self, min: impl Operand<Element = T>, max: impl Operand<Element = T>) -> Expr<T> {
+        Expr::ternary(self, min, max, |x, min, max| x.maximum(min).minimum(max))
+    }
+}
+
+#[duplicate_item(Owner; [Array]; [Expr])]
 impl Owner<bool> {
     /// `then` where this is true, and `otherwise` elsewhere: NumPy's `where`.
     pub fn select<U: Element>(&self, then: impl Operand<Element = U>, otherwise: impl Operand<Element = U>) -> Expr<U> {
@@ -205,6 +210,11 @@ impl Owner {
     /// Converts the element type, as [`Array::cast`] does. Complex to real is a `DType` error.
     pub fn cast(&self, dtype: DType) -> DynExpr {
         DynExpr::conversion(self, dtype)
+    }
+
+    /// `self.maximum(min).minimum(max)`, except that an integer bound beyond the type's range clips nothing.
+    pub fn clip(&self, min: impl DynOperand, max: impl DynOperand) -> DynExpr {
+        DynExpr::clipping(self, min, max)
     }
 
     /// `then` where this mask is true, and `otherwise` elsewhere: NumPy's `where`.

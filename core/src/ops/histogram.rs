@@ -22,6 +22,29 @@ pub enum Bins<'a, T: Element> {
     Edges(&'a Array<T>),
 }
 
+/// The [`Bins`] of a [`DynArray`], whose edges may have any real type.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum DynBins<'a> {
+    /// As [`Bins::Count`].
+    Count(usize),
+    /// As [`Bins::Between`].
+    #[expect(missing_docs, reason = "the variant says it all")]
+    Between { count: usize, low: f64, high: f64 },
+    /// As [`Bins::Edges`].
+    Edges(&'a DynArray),
+}
+
+impl<'a, T: Element> From<Bins<'a, T>> for DynBins<'a> {
+    fn from(bins: Bins<'a, T>) -> Self {
+        match bins {
+            Bins::Count(count) => Self::Count(count),
+            Bins::Between { count, low, high } => Self::Between { count, low, high },
+            Bins::Edges(edges) => Self::Edges(edges.as_dyn()),
+        }
+    }
+}
+
 /// The result of [`Array::histogram`] and [`Array::histogram_weighted`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -82,7 +105,7 @@ impl<T: RealFloat> Array<T> {
     /// `InvalidArgument` for a count of 0, for a range that is not finite, runs backwards or has too few floats for the
     /// bins, and for edges that decrease or are NaN. `Shape` unless the edges have one axis that is not empty.
     pub fn histogram(&self, bins: Bins<T>) -> Result<Histogram<T>> {
-        let (counts, edges) = self.as_dyn().histogram(bins)?;
+        let (counts, edges) = self.as_dyn().histogram(bins.into())?;
         Ok(Histogram { counts: Array::typed(counts), edges: Self::typed(edges) })
     }
 
@@ -93,13 +116,12 @@ impl<T: RealFloat> Array<T> {
     ///
     /// The errors of `histogram`, and `Shape` unless `weights` has the array's shape.
     pub fn histogram_weighted<W: Element>(&self, weights: &Array<W>, bins: Bins<T>) -> Result<Histogram<T, W::Sum>> {
-        let (sums, edges) = self.as_dyn().histogram_weighted(weights.as_dyn(), bins)?;
+        let (sums, edges) = self.as_dyn().histogram_weighted(weights.as_dyn(), bins.into())?;
         Ok(Histogram { counts: Array::typed(sums), edges: Self::typed(edges) })
     }
 }
 
-/// The edges of a histogram are floats: `f64` for an array of integers. Where `bins` holds no array, any `E` will do,
-/// as in `histogram::<f64>(Bins::Count(10))`.
+/// Edges that a histogram spaces itself are floats: `f64` for an array of integers.
 impl DynArray {
     /// The sums of [`Array::bincount_weighted`].
     pub fn bincount_weighted(&self, weights: &Self, min_length: usize) -> Result<Self> {
@@ -110,25 +132,27 @@ impl DynArray {
     }
 
     /// The counts and the edges of [`Array::histogram`].
-    pub fn histogram<E: Element>(&self, bins: Bins<E>) -> Result<(Self, Self)> {
+    pub fn histogram(&self, bins: DynBins) -> Result<(Self, Self)> {
         operation(("histogram", Remedy::FoldRows), &[self.shape()], || {
-            let [values, edges] = values_and_edges(self.tensor(), bins)?;
-            Ok((Self::wrap(values.histogram_counts(&edges)?), Self::wrap(edges)))
+            let edges = edges_for(self.tensor(), bins)?;
+            let [values, bounds] = Domain::ORDERED.promote([self.tensor(), &edges])?;
+            Ok((Self::wrap(values.histogram_counts(&bounds)?), Self::wrap(edges.clone())))
         })
     }
 
     /// The sums and the edges of [`Array::histogram_weighted`].
-    pub fn histogram_weighted<E: Element>(&self, weights: &Self, bins: Bins<E>) -> Result<(Self, Self)> {
+    pub fn histogram_weighted(&self, weights: &Self, bins: DynBins) -> Result<(Self, Self)> {
         operation("histogram_weighted", &[self.shape()], || {
             check_weights(self.tensor(), weights.tensor())?;
-            let [values, edges] = values_and_edges(self.tensor(), bins)?;
-            Ok((Self::wrap(values.histogram_sums(&edges, weights.tensor())?), Self::wrap(edges)))
+            let edges = edges_for(self.tensor(), bins)?;
+            let [values, bounds] = Domain::ORDERED.promote([self.tensor(), &edges])?;
+            Ok((Self::wrap(values.histogram_sums(&bounds, weights.tensor())?), Self::wrap(edges.clone())))
         })
     }
 }
 
 fn count_bins(bins: &Tensor) -> Result<usize> {
-    Domain::INDEX.dtype_for(&[bins.dtype()])?;
+    Domain::BITS.dtype_for(&[bins.dtype()])?;
     if bins.rank() != 1 {
         fail!(Shape, "the array must have one axis; `flatten` it first");
     }
@@ -139,22 +163,20 @@ fn count_bins(bins: &Tensor) -> Result<usize> {
     Ok(greatest.as_integer().and_then(|last| usize::try_from(last + 1).ok()).unwrap_or(usize::MAX))
 }
 
-/// The values and the edges, in one float type. As in NumPy, edges are spaced in the precision of their bounds.
-fn values_and_edges<E: Element>(values: &Tensor, bins: Bins<E>) -> Result<[Tensor; 2]> {
-    let domain = Domain::REAL_FLOAT.or_double();
-    let dtype = domain.dtype_for(&[values.dtype()])?;
+/// As in NumPy, edges are spaced in the precision of their bounds.
+fn edges_for(values: &Tensor, bins: DynBins) -> Result<Tensor> {
+    let dtype = Domain::REAL_FLOAT.or_double().dtype_for(&[values.dtype()])?;
     let edges = match bins {
-        Bins::Edges(edges) => {
-            let [values, edges] = domain.promote([values, edges.tensor()])?;
-            return checked_edges(&values, &edges).map(|edges| [values.into_owned(), edges]);
+        DynBins::Edges(edges) => return checked_edges(values, edges.tensor()),
+        DynBins::Count(0) | DynBins::Between { count: 0, .. } => {
+            fail!(InvalidArgument, "there must be at least one bin")
         }
-        Bins::Count(0) | Bins::Between { count: 0, .. } => fail!(InvalidArgument, "there must be at least one bin"),
-        Bins::Count(count) => {
+        DynBins::Count(count) => {
             let range = extremes(values)?.map_or([0.0, 1.0], |extremes| extremes.map(|bound| bound.parts()[0]));
             let bounds = checked_range(range)?.map(|bound| Scalar::from_f64(dtype, bound));
             Tensor::linspace(values.device(), bounds, count.saturating_add(1), count)?
         }
-        Bins::Between { count, low, high } => {
+        DynBins::Between { count, low, high } => {
             let [low, high] = checked_range([low, high])?;
             let step = (high - low) / count as f64;
             let edge = |place: usize| if place == count { high } else { place as f64 * step + low };
@@ -164,7 +186,7 @@ fn values_and_edges<E: Element>(values: &Tensor, bins: Bins<E>) -> Result<[Tenso
     if !all_neighbours(&edges, |low, high| low.less(&high) & low.is_finite() & high.is_finite())? {
         fail!(InvalidArgument, "{dtype} cannot cut the range into {} bins of finite width", edges.size() - 1);
     }
-    Ok([values.cast(dtype)?, edges])
+    Ok(edges)
 }
 
 /// The least and the greatest element, if there are any.
@@ -189,6 +211,7 @@ fn checked_range([low, high]: [f64; 2]) -> Result<[f64; 2]> {
 
 fn checked_edges(values: &Tensor, edges: &Tensor) -> Result<Tensor> {
     check_same_device(values.device(), edges.device())?;
+    Domain::ORDERED.dtype_for(&[edges.dtype()])?;
     if edges.rank() != 1 || edges.size() == 0 {
         fail!(Shape, "the edges must have one axis that is not empty, but their shape is {:?}", edges.shape());
     }

@@ -24,7 +24,7 @@ mod transfer;
 mod write;
 
 pub use create::Indexing;
-pub use histogram::{Bins, Histogram};
+pub use histogram::{Bins, DynBins, Histogram};
 pub use pad::Padding;
 pub use search::Side;
 pub use sets::{UniqueAll, UniqueCounts, UniqueInverse};

@@ -2,7 +2,7 @@
 
 use ndkeel::DType::{self, Complex32, F32, F64, I32, U8, U32};
 use ndkeel::{
-    Array, Bins, Complex64, Device, DynArray, DynExpr, Element, ErrorKind, Order, Padding, Result, Scalar, Side,
+    Array, Complex64, Device, DynArray, DynBins, DynExpr, Element, ErrorKind, Order, Padding, Result, Scalar, Side,
     random, s,
 };
 
@@ -50,6 +50,7 @@ fn unary(name: &str, a: &DynArray) -> Result<DynArray> {
         "abs" => a.abs().eval(),
         "sign" => a.sign().eval(),
         "real" => a.real().eval(),
+        "conj" => a.conj().eval(),
         "imag" => a.imag().eval(),
         "square" => a.square().eval(),
         "floor" => a.floor().eval(),
@@ -105,6 +106,8 @@ fn values_are_computed_in_the_promoted_type() {
     assert_holds::<i64>(untyped::<u32>(&dev, &[u32::MAX]) - vector::<i32>(&dev, &[-1]), &[1 << 32]);
     assert_holds::<f64>(bytes.greater(10).select(1, 0.5), &[0.5, 1.0]);
     assert_holds::<u8>(bytes.clip(10, 100), &[10, 100]);
+    assert_holds::<u8>(bytes.clip(-1, 300), &[7, 200]);
+    assert_holds::<i32>(signed.clip(0, 1_i64 << 40), &[0, 100]);
 
     let (p, q) = (untyped(&dev, &[false, true, true]), untyped(&dev, &[false, false, true]));
     assert_holds(&p + &q, &[false, true, true]);
@@ -193,12 +196,17 @@ fn functions_of_whole_arrays_promote() -> Result<()> {
     assert_holds::<f64>(DynArray::concat(&[&whole, &halves], 0)?, &[1.0, 2.0, 4.0, 1.5]);
     assert_holds::<i64>(whole.searchsorted(&halves, Side::Left)?, &[1]);
     assert_holds::<f64>(whole.quantiles(&[0.25, 0.75], ..)?, &[1.5, 3.0]);
-    let (counts, edges) = whole.histogram::<f64>(Bins::Count(2))?;
+    let (counts, edges) = whole.histogram(DynBins::Count(2))?;
     assert_holds::<i64>(counts, &[2, 1]);
     assert_holds::<f64>(edges, &[1.0, 2.5, 4.0]);
+    let stamps = untyped::<i64>(&dev, &[1 << 53, (1 << 53) + 1, (1 << 53) + 2]);
+    let (counts, edges) = stamps.histogram(DynBins::Edges(&stamps))?;
+    assert_holds::<i64>(counts, &[1, 2]);
+    assert_eq!(edges.dtype(), DType::I64);
+    assert_holds::<i64>(whole.greater(1).eval()?.bincount(0)?, &[1, 2]);
     let complex = whole.cast(DType::Complex64).eval()?;
     assert_refused(complex.top_k(1, 0, Order::Ascending));
-    assert_refused(complex.histogram::<f64>(Bins::Count(2)));
+    assert_refused(complex.histogram(DynBins::Count(2)));
     assert_refused(DynArray::linspace(&dev, 0, 1, 2, I32));
     assert_refused(random::dynamic::normal(&dev, &[1], 0, U32));
     assert_holds(random::dynamic::uniform(&dev, &[3], 7, F32)?, &random::uniform::<f32>(&dev, &[3], 7)?.to_vec()?);

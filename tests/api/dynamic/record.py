@@ -17,7 +17,8 @@ NARROW = {"i1": "u1", "f2": "f4"}
 ORDERING = {"less", "maximum", "max", "argmax", "sort", "median"}
 
 BINARY = "add subtract multiply divide remainder floor_divide power bitwise_and left_shift equal less maximum arctan2"
-UNARY = "negative invert abs sign real imag square floor isnan sqrt signbit sum cumsum max argmax mean var sort median"
+UNARY = "negative invert abs sign real conj imag square floor isnan sqrt signbit"
+FOLDS = "sum cumsum max argmax mean var sort median"
 
 
 def result(name: str, function: Callable[..., Any], *operands: Any) -> str:
@@ -39,7 +40,8 @@ def main() -> None:
         for name, function in functions.items()
         for code, a in zip(CODES, arrays, strict=True)
     ]
-    lines += [[name, "-", *(result(name, getattr(np, name), a) for a in arrays)] for name in UNARY.split()]
+    unary = [*UNARY.split(), *FOLDS.split()]
+    lines += [[name, "-", *(result(name, getattr(np, name), a) for a in arrays)] for name in unary]
     text = "".join(f"{name:13}{''.join(f'{code:4}' for code in codes)}".rstrip() + "\n" for name, *codes in lines)
     Path(__file__).with_name("dtypes.txt").write_text(text)
 
