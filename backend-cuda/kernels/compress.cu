@@ -8,7 +8,7 @@
 
 static_assert(RANK == 1 && WIDTH == 1 && PER_THREAD <= 64 && PER_THREAD % DEPTH == 0);
 
-KERNEL(THREADS) compress(const Expression keep, const Operand<1> values, const i64 tiles, u64* chain_state,
+KERNEL(THREADS) compress(const Expression keep, const StridedArray<1> values, const i64 tiles, u64* chain_state,
                          T* out, const i64 capacity) {
     const Chain<fold::Sum<i64>, THREADS> chain(chain_state, tiles);
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;

@@ -18,7 +18,7 @@ struct Loaded {
 };
 
 template <class T, Access ACCESS>
-DEVICE Pack<T, WIDTH> load_input(const Operand<RANK>& input, const Position& point, int count) {
+DEVICE Pack<T, WIDTH> load_input(const StridedArray<RANK>& input, const Position& point, int count) {
     constexpr bool IS_DENSE = ACCESS == Access::Packed || ACCESS == Access::Adjacent;
     const T* first = input.locate<const T, IS_DENSE ? PACK_AXIS : -1>(point);
     return load_pack<ACCESS, WIDTH>(first, IS_DENSE ? 1 : input.strides[PACK_AXIS], count);
@@ -29,7 +29,7 @@ struct Expression {
     Divisor shape[RANK];
     i64 length;
     // C++ has no empty arrays, so both lists end in an unused entry.
-    Operand<RANK> inputs[INPUTS + 1];
+    StridedArray<RANK> inputs[INPUTS + 1];
     Scalar scalars[SCALARS + 1];
 
     // Converts `point` from packs to elements along PACK_AXIS, and returns how many elements of that pack exist.

@@ -7,7 +7,7 @@
 
 struct Indexed {
     Divisor shape[RANK];
-    Operand<RANK> base, indices, plain;
+    StridedArray<RANK> base, indices, plain;
     i64 length, stride, size;
 };
 

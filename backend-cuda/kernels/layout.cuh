@@ -26,7 +26,7 @@ template <int RANK> struct Point {
 };
 
 // A strided array. Strides count elements.
-template <int RANK> struct Operand {
+template <int RANK> struct StridedArray {
     void* data;
     i64 strides[RANK];
 

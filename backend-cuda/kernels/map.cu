@@ -4,7 +4,7 @@
 // before it stores any, and no other thread touches them, so `out` may be one of the inputs.
 #include "expression.cuh"
 
-KERNEL(THREADS) map(const Expression expression, const Operand<RANK> out, const i64 packs) {
+KERNEL(THREADS) map(const Expression expression, const StridedArray<RANK> out, const i64 packs) {
     const i64 first = i64(blockIdx.x) * THREADS * DEPTH + threadIdx.x;
     Position points[DEPTH];
     Loaded loaded[DEPTH];

@@ -21,7 +21,7 @@ struct Tiles {
 template <int LENGTH> DEVICE int along(int k) { return threadIdx.x % LENGTH + k * THREADS % LENGTH; }
 template <int LENGTH> DEVICE int line(int k) { return threadIdx.x / LENGTH + k * THREADS / LENGTH; }
 
-KERNEL(THREADS) map_tiled(const Expression expression, const Operand<RANK> out, const Tiles tiles) {
+KERNEL(THREADS) map_tiled(const Expression expression, const StridedArray<RANK> out, const Tiles tiles) {
     Position corner;
     corner.unravel<0, RANK>(tiles.shape, blockIdx.x);
     corner.at[ROW] *= ROWS;

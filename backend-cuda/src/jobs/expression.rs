@@ -5,7 +5,7 @@ use ndkeel_core::backend::job::Expression;
 use ndkeel_core::backend::{Program, Scalar, View};
 use smallvec::SmallVec;
 
-use crate::kernel::{Access, Divisor, InputOperands, LoadPlan, Operand, PerAxis, ScalarOperands, signatures};
+use crate::kernel::{Access, Divisor, InputOperands, LoadPlan, PerAxis, ScalarOperands, StridedArray, signatures};
 use crate::operand::ptr_of;
 
 /// The widest access to global memory.
@@ -15,14 +15,14 @@ const LONG_PROGRAM: usize = 48;
 /// Past this weight the same holds for fewer steps, such as a chain of sines.
 const HEAVY_PROGRAM: usize = 96;
 
-pub fn operand_of<'a>(view: &View<'a>) -> Result<Operand<'a>> {
+pub fn operand_of<'a>(view: &View<'a>) -> Result<StridedArray<'a>> {
     let stride_of = |(&len, &stride): (&usize, &isize)| if len == 1 { 0 } else { stride };
     let strides = view.shape().iter().zip(view.strides()).map(stride_of).collect();
-    Ok(Operand { data: ptr_of(view)?, dtype: view.dtype(), strides })
+    Ok(StridedArray { data: ptr_of(view)?, dtype: view.dtype(), strides })
 }
 
 /// How a kernel can access packs of `width` elements along `axis`.
-pub fn access_of(operand: &Operand, axis: usize, width: usize) -> Access {
+pub fn access_of(operand: &StridedArray, axis: usize, width: usize) -> Access {
     let keeps_alignment =
         |(other, stride): (usize, &isize)| other == axis || stride.unsigned_abs().is_multiple_of(width);
     let is_aligned = || {
@@ -42,7 +42,7 @@ pub fn access_of(operand: &Operand, axis: usize, width: usize) -> Access {
 pub struct DeviceExpression<'a> {
     pub program: &'a Program,
     pub shape: PerAxis<usize>,
-    pub inputs: SmallVec<[Operand<'a>; 3]>,
+    pub inputs: SmallVec<[StridedArray<'a>; 3]>,
     scalars: &'a [Scalar],
 }
 

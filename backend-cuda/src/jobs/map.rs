@@ -5,7 +5,7 @@ use ndkeel_core::backend::job::Map;
 
 use super::expression::{DeviceExpression, access_of, operand_of};
 use crate::CudaBackend;
-use crate::kernel::{Access, Divisor, Kernel, Operand, THREADS, signatures};
+use crate::kernel::{Access, Divisor, Kernel, StridedArray, THREADS, signatures};
 
 /// A transpose goes through tiles if both of its axes are at least this long.
 const MIN_TILED_LENGTH: usize = 3;
@@ -71,7 +71,7 @@ fn tile_for([rows, columns]: [usize; 2], elements: usize) -> [usize; 2] {
 }
 
 /// Whether an input is dense along `axis`, and scattered along the last.
-fn runs_along(input: &Operand, axis: usize) -> bool {
+fn runs_along(input: &StridedArray, axis: usize) -> bool {
     input.strides[axis].unsigned_abs() == 1 && input.strides[input.strides.len() - 1].unsigned_abs() > 1
 }
 

@@ -187,25 +187,25 @@ pass_as_struct!(Matrices<'a> as Matrices, |matrices| {
 
 /// A strided array, with a stride of 0 along each axis of length 1.
 #[derive(Clone)]
-pub struct Operand<'a> {
+pub struct StridedArray<'a> {
     pub data: DevicePtr<'a>,
     pub dtype: DType,
     pub strides: PerAxis<isize>,
 }
 
-pass_as_struct!(Operand<'a> as Operand, |operand| {
+pass_as_struct!(StridedArray<'a> as StridedArray, |operand| {
     data: DevicePtr = operand.data,
     strides: PerAxis<isize> = operand.strides,
 });
 
 /// The input arrays of an expression. C++ has no empty arrays, so an unused entry follows them.
 pub struct InputOperands<'a> {
-    pub operands: &'a [Operand<'a>],
+    pub operands: &'a [StridedArray<'a>],
     pub rank: usize,
 }
 
 impl Argument for InputOperands<'_> {
-    const TYPE: CType = CType::Array(&Operand::TYPE, |extents| extents.inputs + 1);
+    const TYPE: CType = CType::Array(&StridedArray::TYPE, |extents| extents.inputs + 1);
 
     fn push_to(&self, buffer: &mut ArgumentBuffer) {
         self.operands.iter().for_each(|operand| operand.push_to(buffer));

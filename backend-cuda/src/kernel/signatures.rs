@@ -5,7 +5,7 @@
 #![allow(non_camel_case_types, reason = "a struct of arguments has the name of its kernel function")]
 
 use super::argument::{Argument, ArgumentBuffer, ArgumentStruct, CType, Fields, argument_structs, pass_as_struct};
-use super::argument::{Divisor, InputOperands, Operand, PerAxis, ScalarOperands};
+use super::argument::{Divisor, InputOperands, PerAxis, ScalarOperands, StridedArray};
 use crate::driver::DevicePtr as Ptr;
 use crate::operand::Matrices;
 
@@ -36,7 +36,7 @@ argument_structs! {
     Expression<'a> { shape: PerAxis<Divisor>, length: usize, inputs: InputOperands<'a>, scalars: ScalarOperands<'a> }
     Tiles { shape: PerAxis<Divisor> }
     Indexed<'a> {
-        shape: PerAxis<Divisor>, base: Operand<'a>, indices: Operand<'a>, plain: Operand<'a>, length: usize,
+        shape: PerAxis<Divisor>, base: StridedArray<'a>, indices: StridedArray<'a>, plain: StridedArray<'a>, length: usize,
         stride: isize, size: usize,
     }
     Lines { inner: Divisor, count: usize, length: usize, part_length: usize, lanes: usize }
@@ -52,10 +52,10 @@ argument_structs! {
 
 templates! {
     MAP = "map.cu" {
-        map(expression: &'a Expression<'a>, out: &'a Operand<'a>, packs: usize);
+        map(expression: &'a Expression<'a>, out: &'a StridedArray<'a>, packs: usize);
     }
     MAP_TILED = "map_tiled.cu" {
-        map_tiled(expression: &'a Expression<'a>, out: &'a Operand<'a>, tiles: Tiles);
+        map_tiled(expression: &'a Expression<'a>, out: &'a StridedArray<'a>, tiles: Tiles);
     }
     INDEXING = "indexing.cu" {
         gather(job: Indexed<'a>);
@@ -84,7 +84,7 @@ templates! {
     }
     COMPRESS = "compress.cu" {
         compress(
-            keep: &'a Expression<'a>, values: Operand<'a>, tiles: usize, chain_state: Ptr<'a>, out: Ptr<'a>,
+            keep: &'a Expression<'a>, values: StridedArray<'a>, tiles: usize, chain_state: Ptr<'a>, out: Ptr<'a>,
             capacity: usize,
         );
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndkeel::{DType, DynArray, Order};
 
 use super::Check;
-use crate::data::{Fill, HostArray, OperandSpec, Seed, TestLayout, input};
+use crate::data::{Fill, OperandSpec, Seed, TestArray, TestLayout, input};
 use crate::model::{
     CaseLabel, Context, Coverage, Invocation, OpSpec, Sample, SliceArg, Tier, Verdict, expect_same_bits,
 };
@@ -40,7 +40,7 @@ impl Check for Chain {
         let (mut dice, device) = (Dice(Seed::of(&self.label.name)), &context.device);
         let shape: Vec<_> = (0..=dice.below(4)).map(|_| 1 + dice.below(7)).collect();
         let first = input(&shape).generate(self.label.dtypes[0], dice.0);
-        let mut results: Vec<(DynArray, HostArray)> = vec![(first.upload(device)?, first)];
+        let mut results: Vec<(DynArray, TestArray)> = vec![(first.upload(device)?, first)];
         let mut history = format!("{shape:?}");
         while results.len() <= STEPS {
             let (array, values) = &results[results.len() - 1];
@@ -59,7 +59,7 @@ impl Check for Chain {
             let step = || -> Verdict<_> {
                 let result =
                     (operation.typed.invoke)(&Invocation { device, operands: &operands, sample: &sample })?.remove(0);
-                let outputs = [HostArray::download(&result)?];
+                let outputs = [TestArray::download(&result)?];
                 operation.judge_alone(&sample, &inputs, &outputs)?;
                 let [values] = outputs;
                 Ok((result, values))
@@ -69,7 +69,7 @@ impl Check for Chain {
         // Views are snapshots, whatever was written later.
         results.iter().enumerate().try_for_each(|(step, (array, values))| {
             let place = format_args!("{history}\nchanged the result of step {step}");
-            expect_same_bits(&HostArray::download(array)?, values).map_err(|failure| failure.within(place))
+            expect_same_bits(&TestArray::download(array)?, values).map_err(|failure| failure.within(place))
         })
     }
 }
@@ -116,7 +116,7 @@ impl Dice {
     }
 
     /// An operation and its arguments, without the first operand. `None` if the one drawn does not suit the array.
-    fn step(&mut self, array: &HostArray) -> Option<(&'static str, Sample)> {
+    fn step(&mut self, array: &TestArray) -> Option<(&'static str, Sample)> {
         const NAMES: [&str; 22] = [
             "slice",
             "slice",

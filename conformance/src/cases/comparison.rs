@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndkeel::{Device, DynArray, Result};
 
 use super::Check;
-use crate::data::{HostArray, Seed};
+use crate::data::{Seed, TestArray};
 use crate::model::{
     CaseLabel, Context, Failure, Invocation, OpSpec, Sample, Trial, Verdict, Wanted, ensure, expect_error,
     expect_same_bits,
@@ -22,14 +22,14 @@ pub struct Comparison {
 pub struct Prepared {
     device: Device,
     views: Vec<DynArray>,
-    storage: Vec<(DynArray, HostArray)>,
+    storage: Vec<(DynArray, TestArray)>,
 }
 
 impl Prepared {
     pub fn expect_intact(&self) -> Verdict {
         self.storage.iter().enumerate().try_for_each(|(place, (array, uploaded))| {
             let changed = format_args!("the storage of operand {place} differs from what was uploaded");
-            expect_same_bits(&HostArray::download(array)?, uploaded).map_err(|failure| failure.within(changed))
+            expect_same_bits(&TestArray::download(array)?, uploaded).map_err(|failure| failure.within(changed))
         })
     }
 }
@@ -53,13 +53,13 @@ impl Comparison {
             .fold(0, usize::saturating_add)
     }
 
-    pub fn inputs(&self) -> Vec<HostArray> {
+    pub fn inputs(&self) -> Vec<TestArray> {
         let seed = Seed::of(&self.label.name);
         let operands = self.sample.operands.iter().enumerate();
         operands.map(|(place, operand)| operand.generate(self.sample.dtype, seed.at(place))).collect()
     }
 
-    pub fn prepare(&self, inputs: &[HostArray], device: &Device) -> Result<Prepared> {
+    pub fn prepare(&self, inputs: &[TestArray], device: &Device) -> Result<Prepared> {
         let uploaded =
             self.sample.operands.iter().zip(inputs).map(|(operand, values)| operand.upload_in_layout(values, device));
         let (views, storage) =
@@ -68,7 +68,7 @@ impl Comparison {
     }
 
     /// Makes the call, and downloads its results.
-    pub fn invoke(&self, prepared: &Prepared) -> Result<Vec<HostArray>> {
+    pub fn invoke(&self, prepared: &Prepared) -> Result<Vec<TestArray>> {
         let call = Invocation { device: &prepared.device, operands: &prepared.views, sample: &self.sample };
         self.operation.call(&call)
     }
@@ -87,7 +87,7 @@ impl Comparison {
         prepared.expect_intact()
     }
 
-    fn judge(&self, inputs: &[HostArray], got: &Result<Vec<HostArray>>, reference: &Result<Vec<HostArray>>) -> Verdict {
+    fn judge(&self, inputs: &[TestArray], got: &Result<Vec<TestArray>>, reference: &Result<Vec<TestArray>>) -> Verdict {
         if let Some((kind, batch_index)) = self.sample.error {
             for outcome in [got, reference] {
                 let error = expect_error(outcome.as_ref().map_err(Clone::clone), kind)?;

@@ -7,7 +7,7 @@ use ndkeel::Complex64;
 use serde::Deserialize;
 
 use super::Check;
-use crate::data::{HostArray, RecordedArray, epsilon};
+use crate::data::{RecordedArray, TestArray, epsilon};
 use crate::model::{CaseLabel, Context, Coverage, Invocation, OpSpec, Sample, Tier, Trial, Verdict, Wanted, ensure};
 
 #[derive(Deserialize)]
@@ -40,7 +40,7 @@ struct RecordedCall {
 pub struct Recorded {
     label: CaseLabel,
     operation: Arc<OpSpec>,
-    inputs: Vec<HostArray>,
+    inputs: Vec<TestArray>,
     call: RecordedCall,
 }
 
@@ -73,14 +73,14 @@ impl Check for Recorded {
 }
 
 /// A complex array with the sign bit set in each NaN.
-fn with_negative_nans(input: &HostArray) -> HostArray {
+fn with_negative_nans(input: &TestArray) -> TestArray {
     let negative = |part: f64| if part.is_nan() { part.copysign(-1.0) } else { part };
     let values =
         input.flat().iter().map(|z| z.complex()).map(|z| Complex64::new(negative(z.re), negative(z.im)).into());
-    HostArray::new(input.dtype, input.shape(), values.collect())
+    TestArray::new(input.dtype, input.shape(), values.collect())
 }
 
-fn expect_signs_of_zeros(got: &HostArray, recorded: &HostArray) -> Verdict {
+fn expect_signs_of_zeros(got: &TestArray, recorded: &TestArray) -> Verdict {
     let differ = |got: f64, wanted: f64| got == 0.0 && wanted == 0.0 && got.to_bits() != wanted.to_bits();
     for (position, (got, wanted)) in got.flat().iter().zip(recorded.flat()).enumerate() {
         let [z, w] = [got.complex(), wanted.complex()];
@@ -90,7 +90,7 @@ fn expect_signs_of_zeros(got: &HostArray, recorded: &HostArray) -> Verdict {
 }
 
 impl Recorded {
-    fn run_on(&self, context: &Context, inputs: &[HostArray]) -> Verdict {
+    fn run_on(&self, context: &Context, inputs: &[TestArray]) -> Verdict {
         let mut sample = Sample::new(self.inputs[0].dtype, Coverage::Quick, Vec::new());
         sample.axes(&self.call.axes).k(self.call.k).scalars(&self.call.scalars).widths(&self.call.widths);
         let [outputs, reference] = [&context.device, &context.reference].map(|device| {

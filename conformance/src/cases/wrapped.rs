@@ -6,7 +6,7 @@ use ndkeel::{Array, Backend, Device, ErrorKind};
 
 use super::Check;
 use super::comparison::{Comparison, Prepared};
-use crate::data::{HostArray, Seed};
+use crate::data::{Seed, TestArray};
 use crate::model::wrappers::{DeclinesFastPaths, FaultInjector, Guards, Injected, WrappedBackend};
 use crate::model::{CaseLabel, Context, Tier, Verdict, ensure, expect_error, expect_same_bits};
 
@@ -128,7 +128,7 @@ struct FaultRig<'a> {
 }
 
 impl<'a> FaultRig<'a> {
-    fn new(sample: &'a Comparison, inputs: &[HostArray], backend: &Arc<dyn Backend>) -> Verdict<Self> {
+    fn new(sample: &'a Comparison, inputs: &[TestArray], backend: &Arc<dyn Backend>) -> Verdict<Self> {
         let faults = Arc::new(FaultInjector::default());
         let device = WrappedBackend::device(backend, faults.clone());
         let prepared = sample.prepare(inputs, &device)?;
@@ -137,14 +137,14 @@ impl<'a> FaultRig<'a> {
     }
 
     /// Starts with nothing cached, so that every attempt takes the same steps.
-    fn attempt(&self) -> ndkeel::Result<Vec<HostArray>> {
+    fn attempt(&self) -> ndkeel::Result<Vec<TestArray>> {
         self.device.trim();
         let outputs = self.sample.invoke(&self.prepared)?;
         self.device.sync().map(|()| outputs)
     }
 
-    fn survives(&self, fault: Injected, step: usize, wanted: &[HostArray]) -> Verdict {
-        let expect_right = |got: Vec<HostArray>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
+    fn survives(&self, fault: Injected, step: usize, wanted: &[TestArray]) -> Verdict {
+        let expect_right = |got: Vec<TestArray>| got.iter().zip(wanted).try_for_each(|(a, b)| expect_same_bits(a, b));
         self.faults.arm(fault, step);
         let outcome = self.attempt();
         // How much scratch a backend takes may depend on its threads, so the last steps are not always reached.

@@ -38,12 +38,12 @@ stored!(Complex64 => |value| value.complex(), |z| z.into());
 
 /// An array on the host, in row-major order.
 #[derive(Clone, Debug)]
-pub struct HostArray {
+pub struct TestArray {
     pub dtype: DType,
     pub values: ArrayD<Value>,
 }
 
-impl HostArray {
+impl TestArray {
     pub fn new(dtype: DType, shape: &[usize], values: Vec<Value>) -> Self {
         Self { dtype, values: ArrayD::from_shape_vec(shape, values).expect("one value for each position") }
     }

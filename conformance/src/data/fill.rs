@@ -2,7 +2,7 @@
 
 use ndkeel::{Complex64, DType, DTypeKind};
 
-use super::{HostArray, Seed, Spectrum, Structure, Value, by_precision, epsilon, matrices, smallest_normal};
+use super::{Seed, Spectrum, Structure, TestArray, Value, by_precision, epsilon, matrices, smallest_normal};
 
 /// A rule for an operand's elements. The parts of a complex number follow it independently.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,20 +51,20 @@ pub enum Fill {
 }
 
 impl Fill {
-    pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> HostArray {
+    pub fn generate(&self, dtype: DType, shape: &[usize], seed: Seed) -> TestArray {
         if let Self::Matrices(structure, spectrum) = *self {
             return matrices::generate(dtype, shape, structure, spectrum, seed);
         }
         if let Self::Sorted(rule) = self {
             let mut values = rule.generate(dtype, shape, seed).flat().to_vec();
             values.sort_by(|a, b| a.compare(*b).unwrap_or(a.is_nan().cmp(&b.is_nan())));
-            return HostArray::new(dtype, shape, values);
+            return TestArray::new(dtype, shape, values);
         }
         let positions = 0..shape.iter().product();
         if let Self::Specials(place) = *self {
             let table = specials(dtype);
             let values = positions.map(|position| table[position / table.len().pow(place) % table.len()]);
-            return HostArray::new(dtype, shape, values.collect());
+            return TestArray::new(dtype, shape, values.collect());
         }
         let (width, imaginary) = (shape.last().copied().unwrap_or(1), seed.at(usize::MAX / 2));
         let element = |position| {
@@ -78,7 +78,7 @@ impl Fill {
                 _ => Complex64::new(part(seed).real(), part(imaginary).real()).into(),
             }
         };
-        HostArray::new(dtype, shape, positions.map(|position| element(position).cast(dtype)).collect())
+        TestArray::new(dtype, shape, positions.map(|position| element(position).cast(dtype)).collect())
     }
 
     /// The length that holds every combination of special values for this many operands.

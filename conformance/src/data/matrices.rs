@@ -3,7 +3,7 @@
 use ndkeel::nalgebra::DMatrix;
 use ndkeel::{Complex64, DType};
 
-use super::{HostArray, Seed, Value, by_precision, epsilon};
+use super::{Seed, TestArray, Value, by_precision, epsilon};
 
 /// A matrix of any float type, on the host.
 pub type Matrix = DMatrix<Complex64>;
@@ -47,7 +47,7 @@ pub enum Spectrum {
     Tiny,
 }
 
-pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: Spectrum, seed: Seed) -> HostArray {
+pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: Spectrum, seed: Seed) -> TestArray {
     let (batch, &[m, n]) = shape.split_last_chunk().expect("matrices have two axes");
     let count = if m * n == 0 { 0 } else { batch.iter().product() };
     let extreme = by_precision(dtype, 1e25, 1e200);
@@ -70,7 +70,7 @@ pub fn generate(dtype: DType, shape: &[usize], structure: Structure, spectrum: S
             Value::from((matrix[(i, j)] + noise) * scale).cast(dtype)
         }));
     }
-    HostArray::new(dtype, shape, values)
+    TestArray::new(dtype, shape, values)
 }
 
 struct MatrixRecipe {

@@ -9,7 +9,7 @@ mod recorded;
 mod seed;
 mod value;
 
-pub use array::{HostArray, Outputs, TestElement};
+pub use array::{Outputs, TestArray, TestElement};
 pub(crate) use dispatch::{class, rust_type, with_element};
 pub use fill::Fill;
 pub use matrices::{Matrix, Spectrum, Structure, frobenius_norm};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndkeel::ndarray::{ArrayD, Axis, Slice};
 use ndkeel::{DType, Device, DynArray, Result, SliceItem, s};
 
-use super::{Fill, HostArray, Seed, Value};
+use super::{Fill, Seed, TestArray, Value};
 
 /// How an operand's elements lie in its storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl OperandSpec {
         self
     }
 
-    pub fn generate(&self, sample_dtype: DType, seed: Seed) -> HostArray {
+    pub fn generate(&self, sample_dtype: DType, seed: Seed) -> TestArray {
         let dtype = self.dtype.unwrap_or(sample_dtype);
         let mut host = self.fill.generate(dtype, &self.shape, seed);
         for (positions, value) in &self.planted {
@@ -94,7 +94,7 @@ impl OperandSpec {
     }
 
     /// Uploads `values`, as made by [`Self::generate`], and views them in this layout. This runs no kernel.
-    pub fn upload_in_layout(&self, values: &HostArray, device: &Device) -> Result<DeviceOperand> {
+    pub fn upload_in_layout(&self, values: &TestArray, device: &Device) -> Result<DeviceOperand> {
         let (shape, rank) = (&self.shape[..], self.shape.len());
         let mut view = values.values.view();
         let uploader = Uploader { dtype: values.dtype, device };
@@ -135,7 +135,7 @@ impl OperandSpec {
 pub struct DeviceOperand {
     pub view: DynArray,
     /// The whole storage behind the view, and what was uploaded to it.
-    pub storage: (DynArray, HostArray),
+    pub storage: (DynArray, TestArray),
 }
 
 struct Uploader<'a> {
@@ -147,7 +147,7 @@ type HostView<'a> = ndkeel::ndarray::ArrayViewD<'a, Value>;
 
 impl Uploader<'_> {
     fn upload(&self, stored: HostView, view: impl FnOnce(&DynArray) -> Result<DynArray>) -> Result<DeviceOperand> {
-        let host = HostArray { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
+        let host = TestArray { dtype: self.dtype, values: stored.as_standard_layout().into_owned() };
         let storage = host.upload(self.device)?;
         Ok(DeviceOperand { view: view(&storage)?, storage: (storage, host) })
     }

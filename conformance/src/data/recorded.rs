@@ -3,14 +3,14 @@
 use ndkeel::{Complex64, DType};
 use serde::Deserialize;
 
-use super::{HostArray, Value};
+use super::{TestArray, Value};
 
 /// The dtype, the shape, and the elements' parts with spaces between them.
 #[derive(Deserialize)]
 pub struct RecordedArray(String, Vec<usize>, String);
 
 impl RecordedArray {
-    pub fn parse(&self) -> HostArray {
+    pub fn parse(&self) -> TestArray {
         let dtype = *DType::ALL.iter().find(|dtype| dtype.name() == self.0).expect("a known type");
         let numbers: Vec<_> = self.2.split_whitespace().collect();
         let float = |number: &str| number.parse::<f64>().expect("a float");
@@ -20,6 +20,6 @@ impl RecordedArray {
             _ => Value::Int(parts[0].parse().expect("an integer")),
         };
         let values = numbers.chunks(1 + usize::from(dtype.is_complex())).map(|parts| value(parts).cast(dtype));
-        HostArray::new(dtype, &self.1, values.collect())
+        TestArray::new(dtype, &self.1, values.collect())
     }
 }

@@ -6,7 +6,7 @@ use ndkeel::backend::Operation;
 use ndkeel::{Array, DType, Device, DynArray, Element, Result};
 
 use super::{Coverage, Sample, SamplePlan, Tier, Trial, Verdict};
-use crate::data::{HostArray, Seed};
+use crate::data::{Seed, TestArray};
 
 /// Makes a [`TypedCall`] for each type `T` of a class: `typed!(FLOATS, |call, a, b| a.matmul(b))`. The first name is
 /// the [`Invocation`], and the others are its leading operands, as `&Array<T>`.
@@ -113,12 +113,12 @@ impl OpSpec {
     }
 
     /// Makes the call, and downloads its results.
-    pub fn call(&self, call: &Invocation) -> Result<Vec<HostArray>> {
-        (self.typed.invoke)(call)?.iter().map(HostArray::download).collect()
+    pub fn call(&self, call: &Invocation) -> Result<Vec<TestArray>> {
+        (self.typed.invoke)(call)?.iter().map(TestArray::download).collect()
     }
 
     /// Judges by the model alone, without a run on the CPU.
-    pub fn judge_alone(&self, sample: &Sample, inputs: &[HostArray], outputs: &[HostArray]) -> Verdict {
+    pub fn judge_alone(&self, sample: &Sample, inputs: &[TestArray], outputs: &[TestArray]) -> Verdict {
         (self.judge)(&Trial { sample, inputs, outputs, reference: outputs })
     }
 

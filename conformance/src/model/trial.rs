@@ -4,15 +4,15 @@ use ndkeel::DType;
 use ndkeel::ndarray::{ArrayD, ArrayViewD};
 
 use super::{Sample, Verdict, Wanted, ensure, expect_elements, expect_form, unravel};
-use crate::data::{HostArray, Value};
+use crate::data::{TestArray, Value};
 
 /// A call that succeeded on both devices, for an operation's model to judge.
 pub struct Trial<'a> {
     pub sample: &'a Sample,
-    pub inputs: &'a [HostArray],
-    pub outputs: &'a [HostArray],
+    pub inputs: &'a [TestArray],
+    pub outputs: &'a [TestArray],
     /// The CPU's outputs.
-    pub reference: &'a [HostArray],
+    pub reference: &'a [TestArray],
 }
 
 impl Trial<'_> {
@@ -45,7 +45,7 @@ impl Trial<'_> {
     /// The operands' elements at an output's position, if they line up with it.
     fn inputs_at(&self, position: usize, shape: &[usize]) -> String {
         let index = unravel(position, shape);
-        let element = |input: &HostArray| Some(input.values.broadcast(shape)?[&index[..]].to_string());
+        let element = |input: &TestArray| Some(input.values.broadcast(shape)?[&index[..]].to_string());
         match self.inputs.iter().map(element).collect::<Option<Vec<_>>>() {
             Some(elements) if !elements.is_empty() => format!("; the inputs there are {}", elements.join(", ")),
             _ => String::new(),

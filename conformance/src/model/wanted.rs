@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ndkeel::DType;
 
 use super::{Failure, Verdict, ensure};
-use crate::data::{HostArray, Value, epsilon, smallest_normal};
+use crate::data::{TestArray, Value, epsilon, smallest_normal};
 
 /// How many mismatches are spelt out, besides the last.
 const SHOWN: usize = 6;
@@ -63,14 +63,14 @@ impl Wanted {
     }
 }
 
-pub fn expect_form(got: &HostArray, dtype: DType, shape: &[usize]) -> Verdict {
+pub fn expect_form(got: &TestArray, dtype: DType, shape: &[usize]) -> Verdict {
     ensure!(got.dtype == dtype && got.shape() == shape, "got {}{:?}, wanted {dtype}{shape:?}", got.dtype, got.shape());
     Ok(())
 }
 
 /// Checks every element against `wanted(position)`. `context(position)` ends the line of a mismatch.
 pub fn expect_elements(
-    got: &HostArray,
+    got: &TestArray,
     wanted: &dyn Fn(usize) -> Wanted,
     context: &dyn Fn(usize) -> String,
 ) -> Verdict {
@@ -87,7 +87,7 @@ pub fn expect_elements(
     Err(Failure::Wrong(text))
 }
 
-pub fn expect_same_bits(got: &HostArray, wanted: &HostArray) -> Verdict {
+pub fn expect_same_bits(got: &TestArray, wanted: &TestArray) -> Verdict {
     expect_form(got, wanted.dtype, wanted.shape())?;
     let wanted = wanted.flat();
     expect_elements(got, &|position| Wanted::Bits(wanted[position]), &|_| String::new())

@@ -3,7 +3,7 @@
 use ndkeel::{DType, ErrorKind::Shape};
 
 use super::shapes::{array, broadcast_values};
-use crate::data::{Fill, HostArray, OperandSpec, TestLayout, input};
+use crate::data::{Fill, OperandSpec, TestArray, TestLayout, input};
 use crate::model::Coverage::{FullOne, SpreadF32};
 use crate::model::Wanted::Bits;
 use crate::model::{OpSpec, SamplePlan, Trial, Verdict, ensure, typed, unravel};
@@ -25,7 +25,7 @@ fn mask(shape: &[usize]) -> OperandSpec {
     input(shape).dtype(DType::Bool)
 }
 
-fn nonzero_positions(host: &HostArray) -> Vec<usize> {
+fn nonzero_positions(host: &TestArray) -> Vec<usize> {
     (0..host.flat().len()).filter(|&at| !host.flat()[at].is_zero()).collect()
 }
 

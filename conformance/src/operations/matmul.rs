@@ -4,7 +4,7 @@ use ndkeel::{Complex64, ErrorKind};
 
 use super::shapes::{array, broadcast, broadcast_values};
 use super::sizes;
-use crate::data::{HostArray, TestLayout, Value, epsilon, input};
+use crate::data::{TestArray, TestLayout, Value, epsilon, input};
 use crate::model::Coverage::{FullOne, QuickOne, Spread};
 use crate::model::Wanted::{Exactly, Near};
 use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
@@ -60,7 +60,7 @@ fn judge(trial: &Trial) -> Verdict {
     let (k, columns) = (b_matrix[0], &b_matrix[1..]);
     let (batch, m, n) =
         (broadcast([a_batch, b_batch]), rows.iter().product::<usize>(), columns.iter().product::<usize>());
-    let matrices = |host: &HostArray, dims: &[&[usize]]| broadcast_values(host, &[&batch[..], &dims.concat()].concat());
+    let matrices = |host: &TestArray, dims: &[&[usize]]| broadcast_values(host, &[&batch[..], &dims.concat()].concat());
     let (a, b) = (matrices(a, &[rows, &[k]]), matrices(b, &[b_matrix]));
 
     let element = |at: usize| {

@@ -5,7 +5,7 @@ use ndkeel::{DType, ErrorKind, Order};
 
 use super::order::ranked;
 use super::shapes::array;
-use crate::data::{Fill, HostArray, OperandSpec, TestLayout, Value, epsilon, input, smallest_normal};
+use crate::data::{Fill, OperandSpec, TestArray, TestLayout, Value, epsilon, input, smallest_normal};
 use crate::model::Coverage::{Full, FullOne, Quick, QuickOne, Spread};
 use crate::model::Wanted::{Bits, Near};
 use crate::model::{OpSpec, SamplePlan, Trial, Verdict, typed};
@@ -128,7 +128,7 @@ fn plan(plan: &mut SamplePlan) {
 }
 
 /// The points in `f64`, scaled to length 1 for the cosine metric.
-fn rows(points: &HostArray, metric: Metric) -> Vec<Vec<f64>> {
+fn rows(points: &TestArray, metric: Metric) -> Vec<Vec<f64>> {
     let normalised = |row: Vec<f64>| {
         let length = if metric == Metric::Cosine { row.iter().map(|x| x * x).sum::<f64>().sqrt() } else { 1.0 };
         row.into_iter().map(|x| x / length).collect()

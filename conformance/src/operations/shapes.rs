@@ -2,7 +2,7 @@
 
 use ndkeel::ndarray::{ArrayD, ArrayViewD};
 
-use crate::data::{HostArray, Value};
+use crate::data::{TestArray, Value};
 
 /// An axis that is known to be in range, counted from the start.
 pub fn resolve(axis: isize, rank: usize) -> usize {
@@ -24,7 +24,7 @@ pub fn array<T>(shape: &[usize], values: impl IntoIterator<Item = T>) -> ArrayD<
 }
 
 /// The elements of `host`, broadcast to `shape`, in row-major order.
-pub fn broadcast_values(host: &HostArray, shape: &[usize]) -> Vec<Value> {
+pub fn broadcast_values(host: &TestArray, shape: &[usize]) -> Vec<Value> {
     host.values.broadcast(shape).expect("the sample's shapes broadcast").iter().copied().collect()
 }
 

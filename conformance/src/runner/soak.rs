@@ -10,7 +10,7 @@ use ndkeel::{Array, DType, Device, ErrorKind, Result, linalg, random};
 use rayon::prelude::*;
 
 use crate::cases::{Check, Comparison, Prepared};
-use crate::data::{HostArray, Seed, input};
+use crate::data::{Seed, TestArray, input};
 use crate::model::{Coverage, Failure, Sample, Tier, Verdict, ensure, expect_same_bits};
 use crate::operations::{self};
 
@@ -71,7 +71,7 @@ impl fmt::Display for SoakReport {
 struct SharedSample {
     case: Comparison,
     prepared: Prepared,
-    wanted: Vec<HostArray>,
+    wanted: Vec<TestArray>,
 }
 
 struct Soak<'a> {
@@ -191,7 +191,7 @@ impl Regression {
     fn new(device: &Device) -> Verdict<Self> {
         let (x, y) = (random::normal(device, &[64, 81, 9, 5], 1)?, random::normal(device, &[64, 81, 9, 1], 2)?);
         let [a, b, wanted] = Self::solve(&x, &y)?;
-        let [a, b, solutions] = [a, b, wanted.clone()].map(|array| HostArray::download(array.as_dyn()));
+        let [a, b, solutions] = [a, b, wanted.clone()].map(|array| TestArray::download(array.as_dyn()));
         let solve =
             operations::all().into_iter().find(|operation| operation.name == "solve").expect("`solve` is an operation");
         solve.judge_alone(&Sample::new(DType::F32, Coverage::Quick, vec![input(&[])]), &[a?, b?], &[solutions?])?;

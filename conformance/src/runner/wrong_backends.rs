@@ -3,15 +3,14 @@
 
 use std::sync::Arc;
 
-use ndkeel::backend::job::Upload;
 use ndkeel::backend::{Buffer, Operation};
 use ndkeel::backends::CpuBackend;
-use ndkeel::{Backend, DType, DeviceInfo, ErrorKind, Result};
+use ndkeel::{DType, DeviceInfo, ErrorKind, Result};
 use parking_lot::Mutex;
 
 use super::options::Options;
 use super::report::Report;
-use crate::model::wrappers::{AnyJob, DeclinesFastPaths, FailsJobs, Interceptor, WrappedBackend, raw};
+use crate::model::wrappers::{AnyJob, DeclinesFastPaths, FailsJobs, Inner, Interceptor, WrappedBackend, raw};
 use crate::model::{BuiltIn, Context};
 
 /// Runs the cases that match `filter` on the CPU behind an interceptor, with all that is expected of the CPU.
@@ -29,10 +28,10 @@ fn assert_caught(report: &Report, complaint: &str) {
 }
 
 /// Calls a function after each job.
-struct Tamper(fn(&dyn Backend, AnyJob) -> Result<()>);
+struct Tamper(fn(Inner, AnyJob) -> Result<()>);
 
 impl Interceptor for Tamper {
-    fn after(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn after(&self, inner: Inner, job: AnyJob) -> Result<()> {
         self.0(inner, job)
     }
 }
@@ -111,7 +110,7 @@ struct Overrun {
 }
 
 impl Interceptor for Overrun {
-    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+    fn alloc(&self, inner: Inner, bytes: usize) -> Result<Buffer> {
         let whole = inner.alloc(bytes)?;
         // SAFETY: this is the only window that is handed out. The whole is used only to write to a band.
         let usable = unsafe { whole.window(0, bytes) }?;
@@ -119,13 +118,13 @@ impl Interceptor for Overrun {
         Ok(usable)
     }
 
-    fn after(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn after(&self, inner: Inner, job: AnyJob) -> Result<()> {
         let AnyJob::Map(map) = job else { return Ok(()) };
         let (start, size) = (map.out.buffer().start(), map.out.buffer().size());
         match &*self.latest.lock() {
             Some(whole) if start > 0 && whole.size() == size + 2 * start => {
                 // SAFETY: the byte is in a band, where no array lies, of a backend that one case has to itself.
-                inner.upload(&unsafe { Upload::new(whole, start + size, &[0]) }?)
+                unsafe { raw::write(inner, whole, start + size, &[0]) }
             }
             _ => Ok(()),
         }
@@ -144,11 +143,11 @@ struct UndoesMaps {
 }
 
 impl Interceptor for UndoesMaps {
-    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+    fn alloc(&self, inner: Inner, bytes: usize) -> Result<Buffer> {
         raw::alloc_filled(inner, bytes, 0)
     }
 
-    fn before(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn before(&self, inner: Inner, job: AnyJob) -> Result<()> {
         if let AnyJob::Map(map) = job {
             // SAFETY: `alloc` has initialised the output, which only this job uses.
             *self.bytes_before.lock() = unsafe { raw::read_view(inner, &map.out) }?;
@@ -156,7 +155,7 @@ impl Interceptor for UndoesMaps {
         Ok(())
     }
 
-    fn after(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn after(&self, inner: Inner, job: AnyJob) -> Result<()> {
         match job {
             // SAFETY: this is the job's output.
             AnyJob::Map(map) if map.out.dtype() != DType::Bool => unsafe {
@@ -223,7 +222,7 @@ impl Interceptor for Declares {
         self.1(info);
     }
 
-    fn before(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn before(&self, inner: Inner, job: AnyJob) -> Result<()> {
         self.0.before(inner, job)
     }
 }

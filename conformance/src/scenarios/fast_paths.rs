@@ -10,7 +10,7 @@ use ndkeel::{Array, Backend, Device, Order, Result, linalg, random, s};
 use super::{Scenario, expect_below};
 use crate::model::BuiltIn::{self, Cpu, Cuda, Wgpu};
 use crate::model::Tier::Quick;
-use crate::model::wrappers::{AnyJob, DeclinesFastPaths, Interceptor, WrappedBackend};
+use crate::model::wrappers::{AnyJob, DeclinesFastPaths, Inner, Interceptor, WrappedBackend};
 use crate::model::{Verdict, algorithms_of, ensure};
 
 // The names of core's `algorithm` spans. Some case requires each, so that a new name cannot make a count of 0 pass.
@@ -100,7 +100,7 @@ struct JobWatch {
 }
 
 impl Interceptor for JobWatch {
-    fn after(&self, _: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn after(&self, _: Inner, job: AnyJob) -> Result<()> {
         self.has_run.fetch_or((self.picks)(job), Ordering::Relaxed);
         Ok(())
     }

@@ -8,12 +8,12 @@ use crate::base::Result;
 use crate::runtime::{Call, Tensor, operation};
 
 /// The tensors that a call computes, which its user gets as an array or a tuple of arrays.
-pub(crate) trait Outputs {
+pub(crate) trait IntoArrays {
     type Arrays;
     fn into_arrays(self) -> Self::Arrays;
 }
 
-impl Outputs for Tensor {
+impl IntoArrays for Tensor {
     type Arrays = DynArray;
     fn into_arrays(self) -> DynArray {
         DynArray::wrap(self)
@@ -21,7 +21,7 @@ impl Outputs for Tensor {
 }
 
 #[duplicate::duplicate_item(N Tuple; [2] [(DynArray, DynArray)]; [3] [(DynArray, DynArray, DynArray)])]
-impl Outputs for [Tensor; N] {
+impl IntoArrays for [Tensor; N] {
     type Arrays = Tuple;
     fn into_arrays(self) -> Self::Arrays {
         self.map(DynArray::wrap).into()
@@ -45,7 +45,7 @@ impl Domain {
     }
 
     /// [`Self::call`], for a call that gives arrays.
-    pub fn derive<const N: usize, V: Outputs>(
+    pub fn derive<const N: usize, V: IntoArrays>(
         self,
         call: impl Into<Call>,
         operands: [&DynArray; N],

@@ -8,7 +8,7 @@ mod operand;
 mod operators;
 mod promotion;
 
-pub(crate) use call::Outputs;
+pub(crate) use call::IntoArrays;
 pub use expr::{DynExpr, Expr};
 pub use float::{Float, RealFloat};
 pub(crate) use handles::Handle;

@@ -133,12 +133,15 @@ primitives! {
 impl UnaryOp {
     /// Whether an operand of type `from` can give a result of type `to`.
     pub(super) fn gives(self, from: DType, to: DType) -> bool {
-        if self == Self::Cast {
-            !to.is_complex()
-        } else if self == Self::Bitcast {
-            to.size() == from.size() && to.kind() != from.kind() && self.accepts().contains(&to.kind())
-        } else {
-            to == from.real()
+        use UnaryOp::*;
+        match self {
+            Cast => !to.is_complex(),
+            Bitcast => to.size() == from.size() && to.kind() != from.kind() && self.accepts().contains(&to.kind()),
+            Self::Real | Imag => to == from.real(),
+            Negate | Abs | Not | Round | Floor | Ceil | Trunc | Sqrt | Exp | Expm1 | Log | Log1p | Log2 | Log10 => {
+                to == from
+            }
+            Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => to == from,
         }
     }
 }

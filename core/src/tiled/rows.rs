@@ -102,8 +102,7 @@ pub fn map_rows<I: Sources, O: Sinks>(
 /// Starts from `initial`, and replaces it by what `step` makes of it and each block of rows in turn.
 ///
 /// `step` gets the state, the numbers of the rows and their values on the device. If it returns `OutOfMemory` or
-/// `SizeLimit`, it is
-/// called again with smaller blocks, perhaps from the start. That is why it only borrows the state.
+/// `SizeLimit`, it is called again with smaller blocks, perhaps from the start. That is why it only borrows the state.
 ///
 /// # Errors
 ///

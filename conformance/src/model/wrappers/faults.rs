@@ -1,10 +1,10 @@
 //! Interceptors that fail on purpose.
 
 use ndkeel::backend::{Buffer, Status};
-use ndkeel::{Backend, DType, Error, ErrorKind, Result};
+use ndkeel::{DType, Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use super::{AnyJob, Interceptor, raw};
+use super::{AnyJob, Inner, Interceptor, raw};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Injected {
@@ -56,12 +56,12 @@ impl FaultInjector {
 }
 
 impl Interceptor for FaultInjector {
-    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+    fn alloc(&self, inner: Inner, bytes: usize) -> Result<Buffer> {
         self.step(bytes)?;
         inner.alloc(bytes)
     }
 
-    fn before(&self, _: &dyn Backend, _: AnyJob) -> Result<()> {
+    fn before(&self, _: Inner, _: AnyJob) -> Result<()> {
         self.step(1)
     }
 }
@@ -70,7 +70,7 @@ impl Interceptor for FaultInjector {
 pub struct FailsJobs(pub ErrorKind, pub fn(AnyJob) -> bool);
 
 impl Interceptor for FailsJobs {
-    fn before(&self, _: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn before(&self, _: Inner, job: AnyJob) -> Result<()> {
         if self.1(job) { Err(Error::new(self.0, "refused by a wrapper")) } else { Ok(()) }
     }
 }
@@ -94,7 +94,7 @@ pub enum Overwrites {
 
 impl Interceptor for Overwrites {
     #[expect(unsafe_code, reason = "edits an output")]
-    fn after(&self, inner: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn after(&self, inner: Inner, job: AnyJob) -> Result<()> {
         let (output, first): (_, &[u8]) = match (self, job) {
             (Self::EighStatus, AnyJob::Eigh(eigh)) => (&eigh.status, &(Status::NoConvergence as u32).to_le_bytes()),
             (Self::Counts, AnyJob::Reduce(sum)) if sum.out.dtype() == DType::I64 => (&sum.out, &[0xff; 8]),

@@ -5,7 +5,7 @@ use ndkeel::backend::Buffer;
 use ndkeel::{Backend, Result};
 use parking_lot::Mutex;
 
-use super::{Interceptor, raw};
+use super::{Inner, Interceptor, raw};
 use crate::model::{Verdict, ensure};
 
 /// The bytes of a band: a multiple of any alignment that a vendor library asks for.
@@ -20,7 +20,7 @@ pub struct Guards {
 }
 
 impl Interceptor for Guards {
-    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+    fn alloc(&self, inner: Inner, bytes: usize) -> Result<Buffer> {
         let whole = raw::alloc_filled(inner, bytes + 2 * BAND, POISON)?;
         // SAFETY: this is the only window that is handed out. Of the whole, only the bands are ever read.
         let usable = unsafe { whole.window(BAND, bytes) }?;
@@ -34,7 +34,7 @@ impl Guards {
         for (number, whole) in self.allocations.lock().iter().enumerate() {
             for (side, start) in [("before", 0), ("after", whole.size() - BAND)] {
                 // SAFETY: `alloc` filled the band, and no array lies in it.
-                let band = unsafe { raw::read(inner, whole, start, BAND) }?;
+                let band = unsafe { raw::read(Inner::new(inner), whole, start, BAND) }?;
                 let touched: Vec<_> = (0..BAND).filter(|&offset| band[offset] != POISON).collect();
                 ensure!(
                     touched.is_empty(),

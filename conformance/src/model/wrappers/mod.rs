@@ -11,6 +11,7 @@ use ndkeel::{Backend, Device, DeviceInfo, Result};
 
 pub use faults::{DeclinesFastPaths, FailsJobs, FaultInjector, Injected, Overwrites};
 pub use guards::Guards;
+pub use raw::Inner;
 
 /// The hooks by which a [`WrappedBackend`] differs from the backend inside it. By default, they change nothing.
 ///
@@ -18,7 +19,7 @@ pub use guards::Guards;
 pub trait Interceptor: Send + Sync + 'static {
     fn amend_info(&self, _info: &mut DeviceInfo) {}
 
-    fn alloc(&self, inner: &dyn Backend, bytes: usize) -> Result<Buffer> {
+    fn alloc(&self, inner: Inner, bytes: usize) -> Result<Buffer> {
         inner.alloc(bytes)
     }
 
@@ -27,12 +28,12 @@ pub trait Interceptor: Send + Sync + 'static {
     }
 
     /// Runs before the inner backend gets a job. On an error, it never does.
-    fn before(&self, _inner: &dyn Backend, _job: AnyJob) -> Result<()> {
+    fn before(&self, _inner: Inner, _job: AnyJob) -> Result<()> {
         Ok(())
     }
 
     /// Runs once the inner backend has queued a job, and so not after a fast path that it declined.
-    fn after(&self, _inner: &dyn Backend, _job: AnyJob) -> Result<()> {
+    fn after(&self, _inner: Inner, _job: AnyJob) -> Result<()> {
         Ok(())
     }
 }
@@ -53,17 +54,17 @@ impl WrappedBackend {
     }
 
     fn intercept(&self, job: AnyJob, run: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.interceptor.before(&*self.inner, job)?;
+        self.interceptor.before(Inner::new(&*self.inner), job)?;
         run()?;
-        self.interceptor.after(&*self.inner, job)
+        self.interceptor.after(Inner::new(&*self.inner), job)
     }
 
     fn intercept_offer(&self, job: AnyJob, offer: impl FnOnce() -> Result<Offer>) -> Result<Offer> {
-        self.interceptor.before(&*self.inner, job)?;
+        self.interceptor.before(Inner::new(&*self.inner), job)?;
         if self.interceptor.declines_fast_paths() || offer()? == Offer::Declined {
             return Ok(Offer::Declined);
         }
-        self.interceptor.after(&*self.inner, job).map(|()| Offer::Taken)
+        self.interceptor.after(Inner::new(&*self.inner), job).map(|()| Offer::Taken)
     }
 }
 
@@ -120,7 +121,7 @@ macro_rules! forward_jobs {
             }
 
             fn alloc(&self, bytes: usize) -> Result<Buffer> {
-                self.interceptor.alloc(&*self.inner, bytes)
+                self.interceptor.alloc(Inner::new(&*self.inner), bytes)
             }
 
             fn sync(&self) -> Result<()> {

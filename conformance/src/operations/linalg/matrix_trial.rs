@@ -3,7 +3,7 @@
 use ndkeel::{Complex64, DType};
 
 use super::family::{Family, LinalgForm};
-use crate::data::{Fill, HostArray, Matrix, Spectrum, Structure, Value, epsilon, frobenius_norm};
+use crate::data::{Fill, Matrix, Spectrum, Structure, TestArray, Value, epsilon, frobenius_norm};
 use crate::model::{Failure, Trial, Verdict, ensure, expect_form};
 use crate::operations::formulas::truth;
 use crate::operations::shapes::{array, broadcast, broadcast_values};
@@ -22,7 +22,7 @@ pub struct MatrixTrial<'a> {
 impl LinalgForm {
     pub fn judge(self, trial: &Trial, judge: MatrixJudge) -> Verdict {
         let (a_batch, &[m, n]) = trial.inputs[0].shape().split_last_chunk().expect("matrices have two axes");
-        let b_shape = trial.inputs.get(1).map_or(&[0, 0][..], HostArray::shape);
+        let b_shape = trial.inputs.get(1).map_or(&[0, 0][..], TestArray::shape);
         let (b_batch, b_matrix) = b_shape.split_at(b_shape.len().saturating_sub(2));
         let (batch, sides) = (broadcast([a_batch, b_batch]), b_matrix.get(1).copied().unwrap_or(1));
         let a = broadcast_values(&trial.inputs[0], &[&batch[..], &[m, n]].concat());
@@ -87,7 +87,7 @@ fn matrix(values: &[Value], rows: usize, columns: usize) -> Matrix {
 
 impl MatrixTrial<'_> {
     /// This matrix's part of an output, which has `shape`. An output without `b`'s batch axes is broadcast along them.
-    fn part<'a>(&self, host: &'a HostArray, shape: &[usize]) -> Verdict<&'a [Value]> {
+    fn part<'a>(&self, host: &'a TestArray, shape: &[usize]) -> Verdict<&'a [Value]> {
         let leading = host.shape().strip_suffix(shape).filter(|leading| self.batch.len() >= leading.len());
         let Some(leading) = leading.filter(|leading| broadcast([leading, self.batch]) == self.batch) else {
             return Err(Failure::Wrong(format!(

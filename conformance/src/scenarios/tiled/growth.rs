@@ -5,12 +5,12 @@ use std::sync::Arc;
 use ndkeel::ndarray::ArrayD;
 use ndkeel::neighbors::Metric;
 use ndkeel::tiled::{self, Runner};
-use ndkeel::{Backend, Result, random};
+use ndkeel::{Result, random};
 use parking_lot::Mutex;
 
 use super::{KIB, Scenario};
 use crate::model::Tier::Full;
-use crate::model::wrappers::{AnyJob, Interceptor, WrappedBackend};
+use crate::model::wrappers::{AnyJob, Inner, Interceptor, WrappedBackend};
 use crate::model::{Context, Verdict, ensure};
 
 /// Tiles come in whole numbers, and blocks in halves, so at some sizes they are only half full.
@@ -61,7 +61,7 @@ pub fn all() -> Vec<Scenario> {
 struct Meter(Mutex<[usize; 2]>);
 
 impl Interceptor for Meter {
-    fn before(&self, _: &dyn Backend, job: AnyJob) -> Result<()> {
+    fn before(&self, _: Inner, job: AnyJob) -> Result<()> {
         let moved = match job {
             AnyJob::Upload(upload) => upload.source().len(),
             AnyJob::Download { bytes } => bytes,

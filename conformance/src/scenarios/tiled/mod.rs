@@ -19,7 +19,7 @@ use ndkeel::{Array, Device, Element, ErrorKind, Float, RealFloat, Result, random
 
 use super::{Scenario, expect_below};
 use crate::data::TestElement;
-use crate::model::{Context, Tier, Verdict, ensure};
+use crate::model::{BuiltIn, Context, Tier, Verdict, ensure};
 
 const KIB: u64 = 1 << 10;
 
@@ -37,8 +37,10 @@ fn case<T: Element>(
     body: impl Fn(&TightDevice) -> Verdict + Send + Sync + 'static,
 ) -> Scenario {
     let run = move |context: &Context| {
-        let reference = &context.reference;
-        context.with_own_device(|device| body(&TightDevice { device, reference, bytes: kib * KIB, workspace: 0 }))
+        let (reference, has_libraries) = (&context.reference, context.built_in != Some(BuiltIn::Cpu));
+        context.with_own_device(|device| {
+            body(&TightDevice { device, reference, has_libraries, bytes: kib * KIB, workspace: 0 })
+        })
     };
     Scenario::new(tier, format!("tiled/{name}/{}/{kib}KiB", T::DTYPE), run).needs(&[T::DTYPE])
 }
@@ -48,6 +50,8 @@ struct TightDevice<'a> {
     device: &'a Device,
     /// The CPU, which makes inputs and judges results.
     reference: &'a Device,
+    /// The CPU has no library with needs of its own, so it is held to the very budget.
+    has_libraries: bool,
     /// The memory that tiles are sized for.
     bytes: u64,
     /// The bytes that the budget has beyond that, for a library.
@@ -55,15 +59,10 @@ struct TightDevice<'a> {
 }
 
 impl TightDevice<'_> {
-    /// The CPU has no library with needs of its own, so it is held to the very budget.
-    fn has_libraries(&self) -> bool {
-        self.device.info().name != "cpu"
-    }
-
     /// Adds room for a vendor's solver. Without it, the blocks of a tall factorization would shrink until they suit
     /// the kernels for small matrices, one of which is compiled for each height, and the solver would never be reached.
     fn with_solver(&self) -> Self {
-        Self { workspace: if self.has_libraries() { 64 << 20 } else { 0 }, ..*self }
+        Self { workspace: if self.has_libraries { 64 << 20 } else { 0 }, ..*self }
     }
 
     fn run<R>(&self, call: impl FnMut(&Runner) -> Result<R>) -> Verdict<R> {
@@ -73,7 +72,7 @@ impl TightDevice<'_> {
     /// Runs a call under the budget. Where a backend's libraries need more than that for themselves, the budget goes
     /// up once, to what the error names, but the tiles stay as small.
     fn outcome<R>(&self, mut call: impl FnMut(&Runner) -> Result<R>) -> Verdict<Result<R>> {
-        let max_raises = usize::from(self.has_libraries());
+        let max_raises = usize::from(self.has_libraries);
         let was_split = Arc::new(AtomicBool::new(false));
         let witness = was_split.clone();
         let runner = Runner::new(self.device).tile_memory(self.bytes).on_progress(move |progress| {
