@@ -87,8 +87,8 @@ fn failed_fast_paths(context: &Context) -> Verdict {
                 ("top_k", a.top_k(2, 1, Order::Descending).map(drop)),
                 ("compress", a.unique_values().map(drop)),
             ];
-            // Core offers a sketch only to a device with `f64`.
-            if !device.info().unsupported_dtypes.contains(&DType::F64) {
+            // Core offers a sketch only to a device with `f64`, and searches without one that has no room.
+            if !device.info().unsupported_dtypes.contains(&DType::F64) && kind != ErrorKind::SizeLimit {
                 outcomes.push(("sketch", neighbors::Index::new(&points, neighbors::Metric::Euclidean).map(drop)));
             }
             (outcomes.into_iter())

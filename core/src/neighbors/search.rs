@@ -94,7 +94,8 @@ fn is_worth_filtering(data: &Points, candidates: usize) -> bool {
     data.count() / 4 >= candidates && data.coordinates.shape()[1] > 0
 }
 
-/// Turns `OutOfMemory`, and no other error, into `None`: a filter only saves time, so a search can do without one.
+/// Turns a lack of room into `None`: a filter only saves time, so a search can do without one. On wgpu, a temporary
+/// that is too large for a buffer is `SizeLimit`.
 fn if_memory_allows<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.is_too_large() => Ok(None),
