@@ -3,6 +3,8 @@
 //! cuFFT promises only that threads may run different plans at once. Its plans share tables and kernels, and it loads
 //! a kernel while it launches it. So making or destroying a plan, and unloading a module, happen while no transform is
 //! being queued anywhere, and none is queued or running on that card.
+//!
+//! Loading our own code shares the lock too. Under compute-sanitizer, the driver deadlocks if that meets planning.
 
 use cudarc::driver::sys;
 use ndkeel_core::Result;
@@ -34,7 +36,7 @@ pub(super) fn unregister(stream: sys::CUstream) {
     STREAMS.write().retain(|compute| compute.stream != stream);
 }
 
-/// Runs `work`, which queues a transform, under the shared lock.
+/// Runs `work`, which queues a transform or loads code, under the shared lock.
 pub fn shared<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let _shared = STREAMS.read();
     work()

@@ -9,6 +9,7 @@ use ndkeel_core::backend::in_span;
 use ndkeel_core::{Error, ErrorKind, Result};
 
 use super::context::Context;
+use super::exclusion;
 use crate::error::internal;
 use crate::library::call;
 use crate::limits;
@@ -55,7 +56,7 @@ impl Module {
         let (mut module, threads) = (null_mut(), limits::narrow(threads, "threads in a block")?);
         let shared_bytes = limits::narrow(shared_bytes, "bytes of shared memory")?;
         // SAFETY: the caller vouches for the image.
-        unsafe { call!(Driver, cuModuleLoadData(&raw mut module, image.as_ptr().cast()))? };
+        exclusion::shared(|| unsafe { call!(Driver, cuModuleLoadData(&raw mut module, image.as_ptr().cast())) })?;
         let functions = functions.iter().map(|&function| (function, OnceLock::new())).collect();
         Ok(Self { template, module, functions, threads, shared_bytes, context: context.clone() })
     }
@@ -73,13 +74,16 @@ impl Module {
             return Ok(handle);
         }
         let (mut handle, name) = (null_mut(), CString::new(name).map_err(|error| internal(error.to_string()))?);
-        // SAFETY: the module is loaded, and the call only writes `handle`.
-        unsafe { call!(Driver, cuModuleGetFunction(&raw mut handle, self.module, name.as_ptr()))? };
-        if self.shared_bytes > 0 {
+        exclusion::shared(|| {
+            // SAFETY: the module is loaded, and the call only writes `handle`.
+            unsafe { call!(Driver, cuModuleGetFunction(&raw mut handle, self.module, name.as_ptr()))? };
+            if self.shared_bytes == 0 {
+                return Ok(());
+            }
             let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe { call!(Driver, cuFuncSetAttribute(handle, attribute, self.shared_bytes.cast_signed()))? };
-        }
+            unsafe { call!(Driver, cuFuncSetAttribute(handle, attribute, self.shared_bytes.cast_signed())) }
+        })?;
         Ok(*known.get_or_init(|| handle))
     }
 
