@@ -3,7 +3,7 @@
 use ndkeel::{Complex64, Result};
 use ndkeel_cluster::Cluster;
 
-use crate::checks::{distance_from_inverse_dft, row_sums};
+use crate::checks::{dft_bin_of_rows, distance_from_inverse_dft};
 use crate::host::{generate_share, noise};
 use crate::matrix::HostMatrix;
 use crate::{Report, size, sum_over_ranks};
@@ -41,12 +41,12 @@ impl Fft {
         };
         // One column of bins, each of which depends on all of x.
         let (bin, size) = (columns * 2 / 3, (rows * columns) as f64);
-        let sums = whole(row_sums(&x, bin, 1.0).into_iter().map(|sum| sum / size).collect())?;
+        let sums = whole(dft_bin_of_rows(&x, bin, 1.0).into_iter().map(|sum| sum / size).collect())?;
         let error = distance_from_inverse_dft(&whole(spectrum.view().column(bin).to_vec())?, &sums);
         report.within("a column of bins is the defining sum, on the hosts", error, 1e-11)?;
         // The other way round, every bin counts: undoing the transform of the rows leaves that of a column.
         let column: Vec<_> = (0..rows).map(|row| (noise(row, columns / 3) / rows as f64).into()).collect();
-        let error = distance_from_inverse_dft(&whole(row_sums(&spectrum, columns / 3, -1.0))?, &column);
+        let error = distance_from_inverse_dft(&whole(dft_bin_of_rows(&spectrum, columns / 3, -1.0))?, &column);
         report.within("all bins together give back a column, on the hosts", error, 1e-11)
     }
 }

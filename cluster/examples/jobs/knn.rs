@@ -6,7 +6,7 @@ use ndkeel::{Float, Result};
 use ndkeel_cluster::Cluster;
 use rayon::prelude::*;
 
-use crate::checks::spread;
+use crate::checks::evenly_spaced;
 use crate::host::{generate_share, noise};
 use crate::matrix::HostMatrix;
 use crate::{Report, size, sum_over_ranks};
@@ -63,7 +63,7 @@ impl Knn {
         report.ensure("every query finds itself at distance 0", finds_itself)?;
 
         let mut agrees = true;
-        for query in spread(count, 8) {
+        for query in evenly_spaced(count, 8) {
             // The rank that asked tells the others its row, and what it got.
             let mut told = vec![0; 1 + k];
             if queries.rows().contains(&query) {
