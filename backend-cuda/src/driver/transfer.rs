@@ -128,7 +128,7 @@ struct Channel {
     context: Arc<Context>,
 }
 
-// SAFETY: a lane owns its stream and its buffer, and neither belongs to a thread.
+// SAFETY: a channel owns its stream and its buffer, and neither belongs to a thread.
 unsafe impl Send for Channel {}
 
 impl Channel {

@@ -36,8 +36,8 @@ argument_structs! {
     Expression<'a> { shape: PerAxis<Divisor>, length: usize, inputs: InputOperands<'a>, scalars: ScalarOperands<'a> }
     Tiles { shape: PerAxis<Divisor> }
     Indexed<'a> {
-        shape: PerAxis<Divisor>, base: StridedArray<'a>, indices: StridedArray<'a>, plain: StridedArray<'a>, length: usize,
-        stride: isize, size: usize,
+        shape: PerAxis<Divisor>, base: StridedArray<'a>, indices: StridedArray<'a>, plain: StridedArray<'a>,
+        length: usize, stride: isize, size: usize,
     }
     Lines { inner: Divisor, count: usize, length: usize, part_length: usize, lanes: usize }
     #[derive(Clone, Copy)]

@@ -9,6 +9,8 @@ use ndkeel::{Array, Device, Float, RealFloat, Result, linalg, random};
 use crate::record::Milliseconds;
 
 const MAX_RUNS: usize = 50;
+/// With fewer, one call that stalls would be the median.
+const MIN_RUNS: usize = 3;
 const TIME_LIMIT: Duration = Duration::from_millis(500);
 
 /// The device of one workload, and the maker of its inputs. These do not depend on which workloads ran before it.
@@ -84,7 +86,7 @@ impl<'a> Bench<'a> {
         let mut result = call()?;
         self.device.sync()?;
         let mut times = Vec::new();
-        while times.len() < MAX_RUNS && times.iter().sum::<Duration>() < TIME_LIMIT {
+        while times.len() < MIN_RUNS || (times.len() < MAX_RUNS && times.iter().sum::<Duration>() < TIME_LIMIT) {
             let start = Instant::now();
             // On the clock, since the peers' times include freeing a result too.
             drop(result);
