@@ -5,7 +5,6 @@ mod composed;
 mod devices;
 mod dlpack;
 mod dynamic;
-mod dynamic_algebra;
 mod empty;
 mod expressions;
 mod extremes;

@@ -1,5 +1,7 @@
 //! Arrays whose element type is known only at run time.
 
+mod algebra;
+
 use ndkeel::DType::{self, Complex32, F32, F64, I32, U8, U32};
 use ndkeel::{
     Array, Complex64, Device, DynArray, DynBins, DynExpr, Element, ErrorKind, Order, Padding, Result, Scalar, Side,

@@ -1,4 +1,4 @@
-//! Linear algebra, transforms and neighbours on `DynArray`s, against results that `dynamic_algebra.py` recorded.
+//! Linear algebra, transforms and neighbours on `DynArray`s, against results that `algebra.py` recorded.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use ndkeel::{Array, Complex64, DType, Device, DynArray, ErrorKind, Result, s};
 
 use crate::{assert_close, cpu, matrix, vector};
 
-const RECORDED: &str = include_str!("dynamic_algebra.txt");
+const RECORDED: &str = include_str!("algebra.txt");
 /// NumPy's character for each of [`DType::ALL`].
 const CODES: &[u8] = b"?BiIlLfdFD";
 

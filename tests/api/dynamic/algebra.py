@@ -1,4 +1,4 @@
-"""Prints `dynamic_algebra.txt`: the dtypes and values that NumPy and SciPy give for the cases of `dynamic_algebra.rs`.
+"""Prints `algebra.txt`: the dtypes and values that NumPy and SciPy give for the cases of `algebra.rs`.
 
 Each line is one result: its case, NumPy's character for its dtype with each dtype of operands (`-` for a `TypeError`),
 and the magnitudes of its elements.
