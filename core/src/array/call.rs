@@ -29,10 +29,7 @@ impl IntoArrays for [Tensor; N] {
 }
 
 impl Domain {
-    /// Runs a public call on `operands` in their common dtype. Only those of another dtype are copied.
-    ///
-    /// Each operand enters the domain by itself before they are promoted together, as in `numpy.linalg.solve`: under
-    /// [`or_double`](Self::or_double), `u8` with `f32` gives `f64`.
+    /// Runs a public call on `operands`, [promoted](Self::promote) to their common dtype.
     pub fn call<const N: usize, V>(
         self,
         call: impl Into<Call>,
@@ -40,7 +37,7 @@ impl Domain {
         body: impl FnOnce([&Tensor; N]) -> Result<V>,
     ) -> Result<V> {
         operation(call, &operands.map(DynArray::shape), || {
-            body(self.promote_each(operands.map(DynArray::tensor))?.each_ref().map(Cow::as_ref))
+            body(self.promote(operands.map(DynArray::tensor))?.each_ref().map(Cow::as_ref))
         })
     }
 
@@ -52,17 +49,5 @@ impl Domain {
         body: impl FnOnce([&Tensor; N]) -> Result<V>,
     ) -> Result<V::Arrays> {
         self.call(call, operands, body).map(V::into_arrays)
-    }
-
-    fn promote_each<const N: usize>(self, tensors: [&Tensor; N]) -> Result<[Cow<'_, Tensor>; N]> {
-        let (mut dtypes, mut promoted) = (tensors.map(Tensor::dtype), tensors.map(Cow::Borrowed));
-        for dtype in &mut dtypes {
-            *dtype = self.dtype_for(&[*dtype])?;
-        }
-        let common = self.dtype_for(&dtypes)?;
-        for tensor in promoted.iter_mut().filter(|tensor| tensor.dtype() != common) {
-            *tensor = Cow::Owned(tensor.cast(common)?);
-        }
-        Ok(promoted)
     }
 }

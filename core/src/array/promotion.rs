@@ -75,8 +75,15 @@ impl Domain {
     }
 
     /// The tensors in their common type. Only those of another type are copied.
+    ///
+    /// Each enters the domain by itself before they are promoted together, as in `numpy.linalg.solve`: under
+    /// [`or_double`](Self::or_double), `u8` with `f32` gives `f64`.
     pub fn promote<const N: usize>(self, tensors: [&Tensor; N]) -> Result<[Cow<'_, Tensor>; N]> {
-        let dtype = self.dtype_for(&tensors.map(Tensor::dtype))?;
+        let mut dtypes = tensors.map(Tensor::dtype);
+        for dtype in &mut dtypes {
+            *dtype = self.dtype_for(&[*dtype])?;
+        }
+        let dtype = self.dtype_for(&dtypes)?;
         let mut promoted = tensors.map(Cow::Borrowed);
         for tensor in promoted.iter_mut().filter(|tensor| tensor.dtype() != dtype) {
             *tensor = Cow::Owned(tensor.cast(dtype)?);
