@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::handles::{Array, DynArray};
 use crate::base::{DType, Element, Result, Scalar, fail};
-use crate::graph::{Fused, Term};
+use crate::graph::Fused;
 use crate::runtime::{Call, Remedy, operation};
 
 /// Building an expression may evaluate a part of it, so both go by this name.
@@ -140,7 +140,7 @@ impl From<&DynArray> for DynExpr {
 /// An operand that acts as the scalar does. It has no device, and so cannot be evaluated alone.
 impl From<Scalar> for DynExpr {
     fn from(value: Scalar) -> Self {
-        Self { fused: Ok(Fused::scalar(Term::scalar(value))) }
+        Self { fused: Ok(Fused::scalar(value)) }
     }
 }
 

@@ -40,7 +40,7 @@ operands! {
     for<T> [&Array<T>] |array| array.as_dyn().into_fused();
     for<T> [Expr<T>] |expr| expr.into_dyn().fused;
     for<T> [&Expr<T>] |expr| expr.as_dyn().fused.clone();
-    [Scalar] |value| Ok(Fused::scalar(Term::scalar(value)));
+    [Scalar] |value| Ok(Fused::scalar(value));
     [DynArray] |array| Ok(Fused::array(array.into_tensor()));
     [&DynArray] |array| Ok(Fused::array(array.tensor().clone()));
     [DynExpr] |expr| expr.fused;

@@ -126,7 +126,7 @@ fn weak_dtype(value: Scalar, beside: Option<DType>) -> DType {
 /// Converting on the host checks the range, and lets formulas see the value, as `pow` does for 2.
 fn convert_scalar(operand: &mut Fused, dtype: DType) -> Result<()> {
     if let Some(value) = operand.as_scalar().filter(|value| value.dtype() != dtype) {
-        *operand = Fused::scalar(Term::scalar(value.convert(dtype)?));
+        *operand = Fused::scalar(value.convert(dtype)?);
     }
     Ok(())
 }
@@ -175,7 +175,7 @@ impl DynExpr {
                 let (value, end) = (bound.as_scalar().and_then(|it| it.as_integer()), Scalar::from_f64(dtype, end));
                 let is_beyond = |(value, end): (i128, i128)| if end > 0 { value > end } else { value < end };
                 if is_whole && value.zip(end.as_integer()).is_some_and(is_beyond) {
-                    *bound = Fused::scalar(Term::scalar(end));
+                    *bound = Fused::scalar(end);
                 }
             }
             Self::promoted(Domain::ORDERED, [x, min, max], &|[x, min, max]| x.maximum(min).minimum(max))

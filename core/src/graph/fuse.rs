@@ -57,7 +57,8 @@ pub struct Fused {
 }
 
 impl Fused {
-    pub(crate) fn scalar(term: Term) -> Self {
+    pub(crate) fn scalar(value: Scalar) -> Self {
+        let term = Term::scalar(value);
         Self { device: None, shape: Dims::new(), term, cost: Cost { weight: 1, scalars: 1, ..Cost::default() } }
     }
 

@@ -7,12 +7,12 @@ use crate::runtime::{Device, Tensor};
 pub(super) fn widened(x: &Tensor) -> Result<Tensor> {
     let device = x.device().for_double_precision();
     let dtype = if device.supports(x.dtype().double()) { x.dtype().double() } else { x.dtype() };
-    x.to_device(device)?.map(|x| x.cast(dtype)).materialize()
+    x.to_device(device)?.cast(dtype)
 }
 
 /// Undoes [`widened`].
 pub(super) fn narrowed(wide: &Tensor, device: &Device, dtype: DType) -> Result<Tensor> {
-    wide.map(|x| x.cast(dtype)).materialize()?.to_device(device)
+    wide.cast(dtype)?.to_device(device)
 }
 
 /// The `indices` at which `mask` is true, and the others.

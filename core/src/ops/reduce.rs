@@ -184,8 +184,7 @@ impl Lazy {
     pub fn wrapping_sum(&self, axes: &[usize]) -> Result<Tensor> {
         let dtype = self.term.dtype();
         let wide = if dtype.is_float() { dtype } else { DType::U64 };
-        let sums = self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?;
-        if wide == dtype { Ok(sums) } else { sums.map(|sum| sum.cast(dtype)).eval() }
+        self.map(|x| x.cast(wide)).fold(Fold::Sum, axes)?.cast(dtype)
     }
 
     pub fn count_nonzero(&self, axes: &[usize]) -> Result<Tensor> {

@@ -132,7 +132,7 @@ pub(super) fn weigh(attempt: &Attempt, a: &HostArray, vh: &Tensor) -> Result<Ten
     let total = Tensor::filled(attempt.device(), vh.dtype().real(), &vh.shape()[..1], 0.0)?;
     let plan = |rows: Range<usize>| (rows.len(), vec![a.fetch_rows(&rows)]);
     attempt.pass("weigh rows", a.shape[0], longest, &plan, &mut |_, tiles| {
-        let weights = linalg::weigh_rows(&tiles[0].map(|x| x.cast(vh.dtype())).materialize()?, vh)?;
+        let weights = linalg::weigh_rows(&tiles[0].cast(vh.dtype())?, vh)?;
         total.modify(|total| total + weights.term()).map(|()| Vec::new())
     })?;
     Ok(total)

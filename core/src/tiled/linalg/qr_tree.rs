@@ -65,7 +65,7 @@ impl QrTree {
 
     /// The leaf that brings the sources to the type of this tree.
     pub fn converting(self) -> impl Fn(Vec<Tensor>) -> Result<Vec<Tensor>> {
-        move |tiles| tiles.iter().map(|tile| tile.map(|x| x.cast(self.dtype)).materialize()).collect()
+        move |tiles| tiles.iter().map(|tile| tile.cast(self.dtype)).collect()
     }
 
     /// Factors in one pass over the sources. If `q` will be needed, pass the `output` that it is for, which may hold
