@@ -23,7 +23,7 @@ macro_rules! headers {
 #[rustfmt::skip]
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "prelude.cuh", "signature.cuh", "layout.cuh", "ops.cuh", "expression.cuh",
-    "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh",
+    "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh", "barrier.cuh",
     "order.cuh", "radix.cuh", "select.cuh", "lists.cuh",
     "field.cuh", "team.cuh", "rotation.cuh", "one_sided.cuh", "thin/tile.cuh",
     "small/load.cuh", "small/block.cuh", "small/amplification.cuh", "small/redo.cuh", "small/jacobi.cuh",
