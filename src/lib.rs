@@ -23,7 +23,7 @@ struct Numpy;
 struct Tiled;
 
 pub use ndkeel_core::*;
-pub use open::{Choice, choose, open};
+pub use open::{Choice, choose, default_device, open, set_default_device};
 
 /// The backends that are built in, for wrapping or for [`Device::new`].
 pub mod backends {

@@ -1,5 +1,7 @@
 //! Opening a device by name.
 
+use std::sync::OnceLock;
+
 use enum_dispatch::enum_dispatch;
 use ndkeel_core::{Device, Error, ErrorKind, Result};
 
@@ -12,6 +14,32 @@ use ndkeel_core::{Device, Error, ErrorKind, Result};
 /// `Unavailable`, naming what is missing and how to get it, and `InvalidArgument` for any other name.
 pub fn open(name: &str) -> Result<Device> {
     if name == "auto" { Ok(choose().device) } else { DeviceKind::parse(name)?.open() }
+}
+
+static DEFAULT: OnceLock<Device> = OnceLock::new();
+
+/// The one device that the whole process shares: the one that was [set](set_default_device), or else [`choose`]'s.
+///
+/// ```
+/// let a = ndkeel::Array::<f32>::ones(ndkeel::default_device(), &[3])?;
+/// assert_eq!(a.device(), ndkeel::default_device());
+/// # Ok::<(), ndkeel::Error>(())
+/// ```
+pub fn default_device() -> &'static Device {
+    DEFAULT.get_or_init(|| choose().device)
+}
+
+/// Makes `device` the [default](default_device).
+///
+/// # Errors
+///
+/// `InvalidArgument` if another device is the default already, since arrays on the two would not mix.
+pub fn set_default_device(device: &Device) -> Result<()> {
+    if DEFAULT.get_or_init(|| device.clone()) != device {
+        let message = "another device is the default already; call `set_default_device` once, before `default_device`";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    Ok(())
 }
 
 /// The result of [`choose`].

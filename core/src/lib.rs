@@ -32,18 +32,19 @@ mod io;
 pub mod tiled;
 
 pub use array::{
-    Array, DynArray, DynExpr, DynOperand, Expr, Expressions, Float, Operand, RealFloat, ScalarOps, eval_together,
+    Array, ArrayLike, DynArray, DynArrayLike, DynExpr, DynOperand, Expr, Expressions, Float, Operand, RealFloat,
+    ScalarOps, eval_together,
 };
 pub use backend::{Backend, DeviceInfo, MemoryStats, Stream};
 pub use base::{
     Axes, Axis, Bits, CastTo, Combine, DType, DTypeKind, Element, Error, ErrorKind, Integer, KeepDims, Limits,
-    MAX_RANK, Number, Ordered, Result, Scalar, SliceItem, SliceRange,
+    MAX_RANK, NewShape, Number, Ordered, Result, Scalar, SliceItem, SliceRange,
 };
 pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
 pub use ops::{
-    Bins, DynBins, Histogram, Indexing, LoopState, Order, Padding, Side, TopK, UniqueAll, UniqueCounts, UniqueInverse,
-    broadcast_shapes, random,
+    Bins, DynBins, Histogram, Indexing, LoopState, Order, Padding, Side, SliceMut, TopK, UniqueAll, UniqueCounts,
+    UniqueInverse, broadcast_shapes, random,
 };
 pub use runtime::Device;
 pub use {nalgebra, ndarray, num_complex};

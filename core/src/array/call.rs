@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::handles::DynArray;
+use super::like::DynArrayLike;
 use super::promotion::Domain;
 use crate::base::Result;
 use crate::runtime::{Call, Tensor, operation};
@@ -33,9 +34,15 @@ impl Domain {
     pub fn call<const N: usize, V>(
         self,
         call: impl Into<Call>,
-        operands: [&DynArray; N],
+        operands: [&dyn DynArrayLike; N],
         body: impl FnOnce([&Tensor; N]) -> Result<V>,
     ) -> Result<V> {
+        let arrays = operands.map(DynArrayLike::evaluated);
+        if let Some(error) = arrays.iter().find_map(|array| array.as_ref().err()) {
+            return Err(error.clone());
+        }
+        let arrays = arrays.map(Result::unwrap);
+        let operands = arrays.each_ref().map(Cow::as_ref);
         operation(call, &operands.map(DynArray::shape), || {
             let tensors = operands.map(DynArray::tensor);
             body(self.promote(tensors.each_ref().map(Cow::as_ref))?.each_ref().map(Cow::as_ref))
@@ -46,7 +53,7 @@ impl Domain {
     pub fn derive<const N: usize, V: IntoArrays>(
         self,
         call: impl Into<Call>,
-        operands: [&DynArray; N],
+        operands: [&dyn DynArrayLike; N],
         body: impl FnOnce([&Tensor; N]) -> Result<V>,
     ) -> Result<V::Arrays> {
         self.call(call, operands, body).map(V::into_arrays)

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use super::handles::{Array, DynArray};
 use crate::base::{Axes, AxisSet, DType, Element, Result, Scalar, check_shape, fail};
-use crate::graph::Fused;
+use crate::graph::{Fused, Lazy};
 use crate::runtime::{Call, Remedy, operation};
 
 /// Building an expression may evaluate a part of it, so both go by this name.
@@ -48,13 +49,17 @@ pub struct DynExpr {
 
 impl DynExpr {
     /// Runs `build` on the operands, unless one of them has failed.
+    #[track_caller]
     pub(super) fn build<const N: usize>(
+        name: &'static str,
         operands: [Result<Fused>; N],
         build: &dyn Fn([Fused; N]) -> Result<Fused>,
     ) -> Self {
+        let caller = Location::caller();
         let fused = match operands.iter().find_map(|operand| operand.as_ref().err()) {
             Some(error) => Err(error.clone()),
-            None => operation(eval_call(), &[], || build(operands.map(Result::unwrap))),
+            None => operation(eval_call(), &[], || build(operands.map(Result::unwrap)))
+                .map_err(|error| error.built_by(name, caller)),
         };
         Self { fused }
     }
@@ -91,10 +96,21 @@ impl DynExpr {
         operation(eval_call(), &[&fused.shape], || fused.eval().map(DynArray::wrap))
     }
 
+    pub(crate) fn into_lazy(self) -> Result<Lazy> {
+        operation(eval_call(), &[], || self.fused?.into_lazy())
+    }
+
+    /// The result as a pending array, if it can be one.
+    pub(crate) fn postponed(&self) -> Result<DynArray> {
+        let fused = operation(eval_call(), &[], || self.checked())?;
+        operation(eval_call(), &[&fused.shape], || fused.postponed().map(DynArray::wrap))
+    }
+
     /// Adds axes of length 1, as [`Expr::expand_dims`] does.
+    #[track_caller]
     pub fn expand_dims(&self, axes: impl Axes) -> Self {
         let axes = AxisSet::of(axes);
-        Self::build([self.fused.clone()], &|[fused]| {
+        Self::build("expand_dims", [self.fused.clone()], &|[fused]| {
             let axes = axes.resolve_added(fused.shape.len())?;
             let expanded = fused.with_axes(&axes);
             check_shape(&expanded.shape, DType::U8).map(|()| expanded)
@@ -102,8 +118,9 @@ impl DynExpr {
     }
 
     /// This expression under its own element type. If that is not `T`, evaluating it gives a `DType` error.
+    #[track_caller]
     pub fn into_typed<T: Element>(self) -> Expr<T> {
-        Expr::typed(Self::build([self.fused], &|[fused]| match fused.term.dtype() {
+        Expr::typed(Self::build("into_typed", [self.fused], &|[fused]| match fused.term.dtype() {
             dtype if dtype == T::DTYPE => Ok(fused),
             dtype => fail!(DType, "the expression gives {dtype}, not {}; `cast` it first", T::DTYPE),
         }))
@@ -125,8 +142,13 @@ impl<T: Element> Expr<T> {
         self.inner.eval().map(Array::typed)
     }
 
+    pub(crate) fn postponed(&self) -> Result<Array<T>> {
+        self.inner.postponed().map(Array::typed)
+    }
+
     /// Adds axes of length 1, which become `axes` of the result, without evaluating anything. An axis that is out of
     /// range or repeated is an `Axis` error of the evaluation.
+    #[track_caller]
     pub fn expand_dims(&self, axes: impl Axes) -> Self {
         Self::typed(self.inner.expand_dims(axes))
     }

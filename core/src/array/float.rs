@@ -7,6 +7,10 @@ use crate::base::{CastTo, Combine, Complex32, Complex64, Element, Number, Ordere
 
 /// `f32`, `f64`, [`Complex32`] or [`Complex64`]. This one bound gives arithmetic on scalars, on arrays, and between
 /// the two.
+#[diagnostic::on_unimplemented(
+    message = "this needs `f32`, `f64` or a complex type, not `{Self}`",
+    note = "`.cast::<f64>()` first, or name the type, as in `Array::<f64>::zeros`"
+)]
 pub trait Float:
     Element<Sum = Self>
     + Number<Magnitude = <Self as Float>::Real>
@@ -42,17 +46,56 @@ pub trait Float:
     fn sqrt(self) -> Self;
 }
 
-/// `f32` or `f64`.
+/// Declares functions of `num_traits::Float`, or defines them by it. As a supertrait, it would make `abs`, `sqrt` and
+/// `epsilon` ambiguous.
+macro_rules! real_functions {
+    (@declare $(fn $name:ident $arguments:tt -> $out:ty;)*) => {$(
+        #[doc = concat!("As [`num_traits::Float::", stringify!($name), "`].")]
+        fn $name $arguments -> $out;
+    )*};
+    (@define $(fn $name:ident($($argument:ident: $kind:ty),*) -> $out:ty;)*) => {$(
+        fn $name($($argument: $kind),*) -> $out {
+            num_traits::Float::$name($($argument),*)
+        }
+    )*};
+    (@$action:ident $($($name:ident)+: $arguments:tt -> $out:ty;)*) => {
+        $(real_functions!(@$action $(fn $name $arguments -> $out;)+);)*
+    };
+    ($action:ident) => {
+        real_functions! { @$action
+            nan infinity neg_infinity neg_zero min_value min_positive_value max_value: () -> Self;
+            is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative: (self: Self) -> bool;
+            floor ceil round trunc fract signum recip cbrt to_degrees to_radians: (self: Self) -> Self;
+            exp exp2 exp_m1 ln log2 log10 ln_1p: (self: Self) -> Self;
+            sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh: (self: Self) -> Self;
+            powf log max min hypot atan2 copysign: (self: Self, other: Self) -> Self;
+            mul_add clamp: (self: Self, first: Self, second: Self) -> Self;
+            powi: (self: Self, exponent: i32) -> Self;
+            sin_cos: (self: Self) -> (Self, Self);
+            classify: (self: Self) -> std::num::FpCategory;
+        }
+    };
+}
+
+/// `f32` or `f64`, with the functions of `num_traits::Float`.
+#[diagnostic::on_unimplemented(
+    message = "this needs `f32` or `f64`, not `{Self}`",
+    note = "`.cast::<f64>()` first, or take the `.real()` or the `.abs()` of complex values"
+)]
 pub trait RealFloat: Float<Real = Self> + Ordered + Into<f64> {
     /// The value as `f64`, exactly.
     fn to_f64(self) -> f64 {
         self.into()
     }
+
+    real_functions!(declare);
 }
 
 macro_rules! floats {
     ($real:ty, $complex:ty) => {
-        impl RealFloat for $real {}
+        impl RealFloat for $real {
+            real_functions!(define);
+        }
 
         impl Float for $real {
             type Real = Self;

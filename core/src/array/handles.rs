@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use duplicate::duplicate_item;
 
-use crate::base::{DType, Element, Result, fail};
+use super::lost_write::LostWriteWatch;
+use crate::base::{DType, Dims, Element, Result, fail};
 use crate::runtime::{Call, Device, Snapshot, Tensor, operation};
 
 /// An n-dimensional array on a [`Device`].
@@ -61,6 +62,7 @@ pub struct Array<T> {
 #[derive(Clone)]
 pub struct DynArray {
     elements: Snapshot,
+    watch: LostWriteWatch,
 }
 
 /// Either kind of array, as the result of a method.
@@ -77,23 +79,36 @@ impl<Generics> Handle for Owner {
 
 impl DynArray {
     pub(crate) fn wrap(tensor: Tensor) -> Self {
-        Self { elements: Snapshot::new(tensor) }
+        Self { elements: Snapshot::new(tensor), watch: LostWriteWatch::default() }
+    }
+
+    pub(crate) fn watched_for_lost_writes(self) -> Self {
+        Self { watch: LostWriteWatch::of_slice(), ..self }
+    }
+
+    /// Runs a public method that changes this array.
+    pub(crate) fn write(&mut self, name: &'static str, body: impl FnOnce(&mut Tensor) -> Result<()>) -> Result<()> {
+        let shape = Dims::from(self.shape());
+        operation(name, &[&shape], || self.elements.change(body)).map(|()| self.watch.note_write())
     }
 
     pub(crate) fn snapshot(&self) -> &Snapshot {
+        self.watch.note_read();
         &self.elements
     }
 
     pub(crate) fn into_snapshot(self) -> Snapshot {
+        self.watch.note_read();
         self.elements
     }
 
     pub(crate) fn snapshot_mut(&mut self) -> &mut Snapshot {
+        self.watch.note_read();
         &mut self.elements
     }
 
     pub(crate) fn into_tensor(self) -> Tensor {
-        self.elements.into_tensor()
+        self.into_snapshot().into_tensor()
     }
 
     /// This array under its own element type, which costs nothing. To change the type, [`cast`](Self::cast) first.
@@ -126,7 +141,11 @@ impl<T: Element> Array<T> {
     }
 
     pub(crate) fn snapshot(&self) -> &Snapshot {
-        &self.inner.elements
+        self.inner.snapshot()
+    }
+
+    pub(crate) fn watched_for_lost_writes(self) -> Self {
+        Self::typed(self.inner.watched_for_lost_writes())
     }
 
     /// Not public, since assigning through it could change the element type.

@@ -6,12 +6,20 @@ use crate::base::{Element, Result, Scalar};
 use crate::graph::{Fused, Term};
 
 /// An [`Array`] or an [`Expr`], by value or by reference, or a scalar.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand of a typed expression",
+    note = "operands are arrays, expressions, and scalars of an element type: write `n as f32`, `*x` or `result?`"
+)]
 pub trait Operand: DynOperand {
     /// Its element type.
     type Element: Element;
 }
 
 /// Any [`Operand`], a [`Scalar`], or a [`DynArray`] or [`DynExpr`], by value or by reference.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand of an expression",
+    note = "operands are arrays, expressions, and scalars of an element type: write `n as i64`, `*x` or `result?`"
+)]
 pub trait DynOperand: sealed::IntoFused {}
 
 mod sealed {
@@ -49,17 +57,29 @@ operands! {
 
 /// Builders of typed expressions. They check no element type, since the compiler has.
 impl<T: Element> Expr<T> {
-    fn fuse<const N: usize>(operands: [Result<Fused>; N], formula: &dyn Fn([&Term; N]) -> Term) -> Self {
-        Self::typed(DynExpr::build(operands, &|operands| Fused::apply(operands, formula)))
+    #[track_caller]
+    fn fuse<const N: usize>(
+        name: &'static str,
+        operands: [Result<Fused>; N],
+        formula: &dyn Fn([&Term; N]) -> Term,
+    ) -> Self {
+        Self::typed(DynExpr::build(name, operands, &|operands| Fused::apply(operands, formula)))
     }
 
-    pub(crate) fn unary(operand: impl Operand, formula: fn(&Term) -> Term) -> Self {
-        Self::fuse([operand.into_fused()], &|[x]| formula(x))
+    #[track_caller]
+    pub(crate) fn unary(name: &'static str, operand: impl Operand, formula: fn(&Term) -> Term) -> Self {
+        Self::fuse(name, [operand.into_fused()], &|[x]| formula(x))
     }
 
     /// A real operand beside a complex one becomes complex first.
-    pub(crate) fn binary(left: impl Operand, right: impl Operand, formula: fn(&Term, &Term) -> Term) -> Self {
-        Self::fuse([left.into_fused(), right.into_fused()], &|[a, b]| {
+    #[track_caller]
+    pub(crate) fn binary(
+        name: &'static str,
+        left: impl Operand,
+        right: impl Operand,
+        formula: fn(&Term, &Term) -> Term,
+    ) -> Self {
+        Self::fuse(name, [left.into_fused(), right.into_fused()], &|[a, b]| {
             if a.dtype() == b.dtype() {
                 return formula(a, b);
             }
@@ -68,16 +88,24 @@ impl<T: Element> Expr<T> {
         })
     }
 
-    pub(crate) fn comparison(left: impl Operand, right: impl Operand, formula: fn(&Term, &Term) -> Term) -> Self {
-        Self::binary(left, right, formula)
+    #[track_caller]
+    pub(crate) fn comparison(
+        name: &'static str,
+        left: impl Operand,
+        right: impl Operand,
+        formula: fn(&Term, &Term) -> Term,
+    ) -> Self {
+        Self::binary(name, left, right, formula)
     }
 
+    #[track_caller]
     pub(crate) fn ternary(
+        name: &'static str,
         a: impl Operand,
         b: impl Operand,
         c: impl Operand,
         formula: fn(&Term, &Term, &Term) -> Term,
     ) -> Self {
-        Self::fuse([a.into_fused(), b.into_fused(), c.into_fused()], &|[a, b, c]| formula(a, b, c))
+        Self::fuse(name, [a.into_fused(), b.into_fused(), c.into_fused()], &|[a, b, c]| formula(a, b, c))
     }
 }

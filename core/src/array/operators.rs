@@ -11,6 +11,12 @@ use super::promotion::Domain;
 use crate::base::{Bits, Combine, Complex64, DType, Integer, Number, Ordered, Scalar, dtype_table, rust_type};
 use crate::graph::Term;
 
+#[rustfmt::skip]
+macro_rules! symbol {
+    (add) => { "+" }; (sub) => { "-" }; (mul) => { "*" }; (div) => { "/" }; (rem) => { "%" };
+    (bitand) => { "&" }; (bitor) => { "|" }; (bitxor) => { "^" }; (shl) => { "<<" }; (shr) => { ">>" };
+}
+
 /// Calls a macro for each of the four ways to pass an array of `$element`.
 macro_rules! for_each_array {
     ($element:ty, $action:ident!($($argument:tt)*)) => {
@@ -25,8 +31,9 @@ macro_rules! array_on_left {
     ($left:ty, $bound:ident, $($operator:ident $method:ident),*) => {$(
         impl<T: $bound + Combine<R::Element>, R: Operand> $operator<R> for $left {
             type Output = Expr<<T as Combine<R::Element>>::Common>;
+            #[track_caller]
             fn $method(self, right: R) -> Self::Output {
-                Expr::binary(self, right, |a, b| $operator::$method(a, b))
+                Expr::binary(symbol!($method), self, right, |a, b| $operator::$method(a, b))
             }
         }
     )*};
@@ -39,22 +46,25 @@ macro_rules! remainder_and_unary {
     ($array:ty,) => {
         impl<T: Number + Ordered, R: Operand<Element = T>> Rem<R> for $array {
             type Output = Expr<T>;
+            #[track_caller]
             fn rem(self, divisor: R) -> Expr<T> {
-                Expr::binary(self, divisor, |a, b| a % b)
+                Expr::binary("%", self, divisor, |a, b| a % b)
             }
         }
 
         impl<T: Number> Neg for $array {
             type Output = Expr<T>;
+            #[track_caller]
             fn neg(self) -> Expr<T> {
-                Expr::unary(self, |x| -x)
+                Expr::unary("-", self, |x| -x)
             }
         }
 
         impl<T: Bits> Not for $array {
             type Output = Expr<T>;
+            #[track_caller]
             fn not(self) -> Expr<T> {
-                Expr::unary(self, |x| !x.clone())
+                Expr::unary("!", self, |x| !x.clone())
             }
         }
     };
@@ -66,8 +76,9 @@ macro_rules! scalar_on_left {
     ($right:ty, $scalar:ty, $out:ty, $($operator:ident $method:ident),*) => {$(
         impl $operator<$right> for $scalar {
             type Output = Expr<$out>;
+            #[track_caller]
             fn $method(self, right: $right) -> Expr<$out> {
-                Expr::binary(self, right, |a, b| $operator::$method(a, b))
+                Expr::binary(symbol!($method), self, right, |a, b| $operator::$method(a, b))
             }
         }
     )*};
@@ -126,8 +137,9 @@ macro_rules! dyn_operators {
     (@each $operator:ident $method:ident $domain:expr, $formula:expr; $($array:ty),*) => {$(
         impl<R: DynOperand> $operator<R> for $array {
             type Output = DynExpr;
+            #[track_caller]
             fn $method(self, right: R) -> DynExpr {
-                DynExpr::binary($domain, self, right, $formula)
+                DynExpr::binary(symbol!($method), $domain, self, right, $formula)
             }
         }
         dyn_operators!(@scalars $operator $method $domain, $formula, $array; bool, i64, f64, Complex64, Scalar);
@@ -135,8 +147,9 @@ macro_rules! dyn_operators {
     (@scalars $operator:ident $method:ident $domain:expr, $formula:expr, $array:ty; $($scalar:ty),*) => {$(
         impl $operator<$array> for $scalar {
             type Output = DynExpr;
+            #[track_caller]
             fn $method(self, right: $array) -> DynExpr {
-                DynExpr::binary($domain, self, right, $formula)
+                DynExpr::binary(symbol!($method), $domain, self, right, $formula)
             }
         }
     )*};
@@ -165,15 +178,17 @@ pub(crate) fn multiply_or_both(a: &Term, b: &Term) -> Term {
 #[duplicate_item(Owner; [DynArray]; [&DynArray]; [DynExpr]; [&DynExpr])]
 impl Neg for Owner {
     type Output = DynExpr;
+    #[track_caller]
     fn neg(self) -> DynExpr {
-        DynExpr::unary(Domain::NUMBER.strict(), self, |x| -x)
+        DynExpr::unary("-", Domain::NUMBER.strict(), self, |x| -x)
     }
 }
 
 #[duplicate_item(Owner; [DynArray]; [&DynArray]; [DynExpr]; [&DynExpr])]
 impl Not for Owner {
     type Output = DynExpr;
+    #[track_caller]
     fn not(self) -> DynExpr {
-        DynExpr::unary(Domain::BITS, self, |x| !x.clone())
+        DynExpr::unary("!", Domain::BITS, self, |x| !x.clone())
     }
 }

@@ -152,21 +152,26 @@ impl DynExpr {
         Fused::apply(operands, &|terms| formula(terms.map(|term| term.cast(dtype))))
     }
 
-    pub(crate) fn unary(domain: Domain, x: impl DynOperand, formula: fn(&Term) -> Term) -> Self {
-        Self::build([x.into_fused()], &|operands| Self::promoted(domain, operands, &|[x]| formula(&x)))
+    #[track_caller]
+    pub(crate) fn unary(name: &'static str, domain: Domain, x: impl DynOperand, formula: fn(&Term) -> Term) -> Self {
+        Self::build(name, [x.into_fused()], &|operands| Self::promoted(domain, operands, &|[x]| formula(&x)))
     }
 
+    #[track_caller]
     pub(crate) fn binary(
+        name: &'static str,
         domain: Domain,
         a: impl DynOperand,
         b: impl DynOperand,
         formula: fn(&Term, &Term) -> Term,
     ) -> Self {
         let operands = [a.into_fused(), b.into_fused()];
-        Self::build(operands, &|operands| Self::promoted(domain, operands, &|[a, b]| formula(&a, &b)))
+        Self::build(name, operands, &|operands| Self::promoted(domain, operands, &|[a, b]| formula(&a, &b)))
     }
 
+    #[track_caller]
     pub(crate) fn ternary(
+        name: &'static str,
         domain: Domain,
         a: impl DynOperand,
         b: impl DynOperand,
@@ -174,11 +179,12 @@ impl DynExpr {
         formula: fn(&Term, &Term, &Term) -> Term,
     ) -> Self {
         let operands = [a.into_fused(), b.into_fused(), c.into_fused()];
-        Self::build(operands, &|operands| Self::promoted(domain, operands, &|[a, b, c]| formula(&a, &b, &c)))
+        Self::build(name, operands, &|operands| Self::promoted(domain, operands, &|[a, b, c]| formula(&a, &b, &c)))
     }
 
+    #[track_caller]
     pub(crate) fn clipping(x: impl DynOperand, min: impl DynOperand, max: impl DynOperand) -> Self {
-        Self::build([x.into_fused(), min.into_fused(), max.into_fused()], &|[x, mut min, mut max]| {
+        Self::build("clip", [x.into_fused(), min.into_fused(), max.into_fused()], &|[x, mut min, mut max]| {
             let arrays = [&min, &max].into_iter().filter(|bound| bound.as_scalar().is_none());
             let dtype = arrays.fold(x.term.dtype(), |dtype, bound| dtype.promote(bound.term.dtype()));
             let is_whole = dtype.is_integer() && !min.term.dtype().is_float() && !max.term.dtype().is_float();
@@ -194,13 +200,15 @@ impl DynExpr {
     }
 
     /// Integers compare exactly, even where no integer type holds both: `i64` with `u64`, or `u8` with 300.
+    #[track_caller]
     pub(crate) fn comparison(
+        name: &'static str,
         domain: Domain,
         a: impl DynOperand,
         b: impl DynOperand,
         formula: fn(&Term, &Term) -> Term,
     ) -> Self {
-        Self::build([a.into_fused(), b.into_fused()], &|operands| {
+        Self::build(name, [a.into_fused(), b.into_fused()], &|operands| {
             let has_integers = operands.iter().all(|operand| !operand.term.dtype().is_float());
             if !has_integers || Domain::BITS.unify(operands.clone().each_mut()).is_ok() {
                 return Self::promoted(domain, operands, &|[a, b]| formula(&a, &b));
@@ -215,16 +223,22 @@ impl DynExpr {
     }
 
     /// Only the two choices are promoted.
+    #[track_caller]
     pub(crate) fn choice(mask: impl DynOperand, then: impl DynOperand, otherwise: impl DynOperand) -> Self {
-        Self::build([mask.into_fused(), then.into_fused(), otherwise.into_fused()], &|[mask, mut a, mut b]| {
+        Self::build("select", [mask.into_fused(), then.into_fused(), otherwise.into_fused()], &|[
+            mask,
+            mut a,
+            mut b,
+        ]| {
             Domain::MASK.dtype_for(&[mask.term.dtype()])?;
             let dtype = Domain::ANY.unify([&mut a, &mut b])?;
             Fused::apply([mask, a, b], &|[mask, a, b]| mask.select(a.cast(dtype), b.cast(dtype)))
         })
     }
 
+    #[track_caller]
     pub(crate) fn conversion(x: impl DynOperand, dtype: DType) -> Self {
-        Self::build([x.into_fused()], &|[x]| {
+        Self::build("cast", [x.into_fused()], &|[x]| {
             if x.term.dtype().is_complex() && !dtype.is_complex() {
                 fail!(DType, "complex values cannot be cast to {dtype}; choose `real`, `imag` or `abs`");
             }

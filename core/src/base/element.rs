@@ -7,6 +7,10 @@ use num_complex::{Complex32, Complex64};
 
 /// A type that arrays can hold: `bool`, `u8`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, [`Complex32`] or
 /// [`Complex64`].
+#[diagnostic::on_unimplemented(
+    message = "an array cannot hold `{Self}`",
+    note = "indices and counts are `i64`: write `n as i64`"
+)]
 pub trait Element:
     sealed::Stored
     + Combine<Self, Common = Self>
@@ -27,18 +31,27 @@ pub trait Element:
 }
 
 /// Every element type but `bool`.
+#[diagnostic::on_unimplemented(
+    message = "there is no arithmetic on `{Self}`",
+    note = "count a mask with `.count_nonzero(..)`, combine masks with `&` and `|`, or `.cast::<f32>()` first"
+)]
 pub trait Number: Element {
     /// The type of absolute values: the real type for complex numbers, and otherwise itself.
     type Magnitude: Number + Ordered;
 }
 
 /// Every element type that is not complex.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no order",
+    note = "compare the `.abs()` or the `.real()` of complex values"
+)]
 pub trait Ordered: Element + PartialOrd + sealed::NotComplex {}
 
 /// `bool` and the integers.
 pub trait Bits: Ordered {}
 
 /// The integers.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer type", note = "`.cast::<i64>()` first")]
 pub trait Integer: Bits + Number<Magnitude = Self> {}
 
 /// Says that arithmetic may mix `Self` with `U`. Nothing is promoted implicitly, so `U` is the same type, except that

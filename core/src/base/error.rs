@@ -216,6 +216,12 @@ impl Error {
         self
     }
 
+    /// Names the operator or method, and the line, that built an expression. Its error comes out elsewhere.
+    pub(crate) fn built_by(mut self, name: &str, caller: &std::panic::Location) -> Self {
+        self.0.place = format!("`{name}` at {caller}: ");
+        self
+    }
+
     /// Adds a failure that came of handling this one.
     pub(crate) fn followed_by(mut self, later: Self) -> Self {
         self.0.message = format!("{}; then {later}", self.0.message);

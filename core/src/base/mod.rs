@@ -12,7 +12,7 @@ pub(crate) use element::sealed::Stored;
 pub use element::{Bits, CastTo, Combine, Element, Integer, Number, Ordered};
 pub(crate) use error::fail;
 pub use error::{Error, ErrorKind, Result};
-pub use layout::{Axes, Axis, KeepDims, MAX_RANK, SliceItem, SliceRange, check_shape};
+pub use layout::{Axes, Axis, KeepDims, MAX_RANK, NewShape, SliceItem, SliceRange, check_shape};
 pub(crate) use layout::{
     AxisMap, AxisSet, Dims, Layout, Strides, broadcast_shapes, coalesce, copied, join, resolve_axis,
 };

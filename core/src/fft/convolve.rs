@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use super::transforms::{FLOATS, complex_to_complex, complex_to_real, real_to_complex};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::{Axes, AxisSet, Dims, Result, broadcast_shapes, check_shape, fail};
 use crate::runtime::{Tensor, check_same_device};
 
@@ -38,15 +38,25 @@ pub enum ConvolveMode {
 ///
 /// `Axis` for an axis that is out of range or repeated, and `InvalidArgument` if one of `axes` is empty. `Shape` if
 /// the other axes do not broadcast, or for [`ConvolveMode::Valid`] if each operand is the longer along some axis.
-pub fn convolve<T: Float>(a: &Array<T>, b: &Array<T>, axes: impl Axes, mode: ConvolveMode) -> Result<Array<T>> {
-    dynamic::convolve(a.as_dyn(), b.as_dyn(), axes, mode).map(Array::typed)
+pub fn convolve<T: Float>(
+    a: &impl ArrayLike<T>,
+    b: &impl ArrayLike<T>,
+    axes: impl Axes,
+    mode: ConvolveMode,
+) -> Result<Array<T>> {
+    dynamic::convolve(a, b, axes, mode).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`convolve`](super::convolve).
-    pub fn convolve(a: &DynArray, b: &DynArray, axes: impl Axes, mode: ConvolveMode) -> Result<DynArray> {
+    pub fn convolve(
+        a: &impl DynArrayLike,
+        b: &impl DynArrayLike,
+        axes: impl Axes,
+        mode: ConvolveMode,
+    ) -> Result<DynArray> {
         FLOATS.derive("convolve", [a, b], |[a, b]| convolution(a, b, &AxisSet::of(axes), mode))
     }
 }

@@ -1,6 +1,6 @@
 //! The frequency of each bin, and the shifts that move the zero frequency to the middle and back.
 
-use crate::array::{Array, Domain, DynArray, RealFloat};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, RealFloat};
 use crate::base::{Axes, AxisSet, DType, Element, Result, fail};
 use crate::graph::Term;
 use crate::runtime::{Device, Tensor};
@@ -36,8 +36,8 @@ pub fn rfftfreq<T: RealFloat>(device: &Device, n: usize, spacing: f64) -> Result
 /// # Errors
 ///
 /// `Axis` for an axis that is out of range or repeated.
-pub fn fftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
-    dynamic::fftshift(x.as_dyn(), axes).map(Array::typed)
+pub fn fftshift<T: Element>(x: &impl ArrayLike<T>, axes: impl Axes) -> Result<Array<T>> {
+    dynamic::fftshift(x, axes).map(Array::typed)
 }
 
 /// The inverse of [`fftshift`], from which it differs for odd lengths.
@@ -45,8 +45,8 @@ pub fn fftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
 /// # Errors
 ///
 /// `Axis` for an axis that is out of range or repeated.
-pub fn ifftshift<T: Element>(x: &Array<T>, axes: impl Axes) -> Result<Array<T>> {
-    dynamic::ifftshift(x.as_dyn(), axes).map(Array::typed)
+pub fn ifftshift<T: Element>(x: &impl ArrayLike<T>, axes: impl Axes) -> Result<Array<T>> {
+    dynamic::ifftshift(x, axes).map(Array::typed)
 }
 
 pub mod dynamic {
@@ -63,13 +63,13 @@ pub mod dynamic {
     }
 
     /// The untyped [`fftshift`](super::fftshift).
-    pub fn fftshift(x: &DynArray, axes: impl Axes) -> Result<DynArray> {
-        x.derive("fftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n.div_ceil(2)))
+    pub fn fftshift(x: &impl DynArrayLike, axes: impl Axes) -> Result<DynArray> {
+        x.evaluated()?.derive("fftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n.div_ceil(2)))
     }
 
     /// The untyped [`ifftshift`](super::ifftshift).
-    pub fn ifftshift(x: &DynArray, axes: impl Axes) -> Result<DynArray> {
-        x.derive("ifftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n / 2))
+    pub fn ifftshift(x: &impl DynArrayLike, axes: impl Axes) -> Result<DynArray> {
+        x.evaluated()?.derive("ifftshift", |x| swap_halves(x, &AxisSet::of(axes), |n| n / 2))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use super::{complex, real};
-use crate::array::{Array, Domain, DynArray, Float, RealFloat};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Float, RealFloat};
 use crate::base::{Axes, Axis, AxisSet, Dims, Result, fail};
 use crate::runtime::Remedy::Tiled;
 use crate::runtime::Tensor;
@@ -19,8 +19,8 @@ macro_rules! transforms {
     )*) => {
         $(
             $(#[$doc])*
-            pub fn $name<T: $bound>($x: &Array<T> $(, $argument: $type)*) -> Result<Array<T::$result>> {
-                dynamic::$name($x.as_dyn() $(, $argument)*).map(Array::typed)
+            pub fn $name<T: $bound>($x: &impl ArrayLike<T> $(, $argument: $type)*) -> Result<Array<T::$result>> {
+                dynamic::$name($x $(, $argument)*).map(Array::typed)
             }
         )*
 
@@ -28,7 +28,7 @@ macro_rules! transforms {
             use super::*;
             $(
                 #[doc = concat!("The untyped [`", stringify!($name), "`](super::", stringify!($name), ").")]
-                pub fn $name($x: &DynArray $(, $argument: $type)*) -> Result<DynArray> $body
+                pub fn $name($x: &impl DynArrayLike $(, $argument: $type)*) -> Result<DynArray> $body
             )*
         }
     };

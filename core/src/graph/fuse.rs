@@ -124,6 +124,15 @@ impl Fused {
         Ok(self.term.eval(self.device()?, &self.shape)?.bounded_by(&self.term))
     }
 
+    pub(crate) fn postponed(&self) -> Result<Tensor> {
+        check_shape(&self.shape, self.term.dtype())?;
+        let has_elements = !self.shape.contains(&0);
+        match if has_elements { self.clone().into_lazy()?.postpone(None)? } else { None } {
+            Some(array) => Ok(array.bounded_by(&self.term)),
+            None => self.eval(),
+        }
+    }
+
     fn device(&self) -> Result<&Device> {
         match &self.device {
             Some(device) => Ok(device),
@@ -155,8 +164,10 @@ impl Fused {
             check_shape(&shape, DType::U8)?;
         }
         let size = shape.iter().product();
-        // An operand that finds no room stays as it is.
-        operands.iter_mut().filter(|it| it.is_worth_hoisting(size)).for_each(|it| drop(it.evaluate_early()));
+        for operand in operands.iter_mut().filter(|it| it.is_worth_hoisting(size)) {
+            // An operand that finds no room stays as it is.
+            operand.evaluate_early().or_else(|error| if error.is_too_large() { Ok(()) } else { Err(error) })?;
+        }
         loop {
             let term = formula(operands.each_ref().map(|operand| &operand.term));
             let mut cost = Cost::estimate(&term, &operands);

@@ -1,7 +1,7 @@
 //! The two forms of a public factorization or solver: one failed matrix fails the call, or only itself.
 
 use super::status::{MaybeChecked, Unchecked};
-use crate::array::{Array, Domain, DynArray, IntoArrays};
+use crate::array::{Array, Domain, DynArrayLike, IntoArrays};
 use crate::base::{DType, Result};
 use crate::runtime::{Call, Remedy, Tensor};
 
@@ -36,7 +36,7 @@ impl<V> Each<V> {
 /// Runs a public call that fails if any matrix does.
 pub(super) fn try_all<const N: usize, V: IntoArrays, R: Into<MaybeChecked<V>>>(
     call: impl Into<Call>,
-    operands: [&DynArray; N],
+    operands: [&dyn DynArrayLike; N],
     body: impl FnOnce([&Tensor; N]) -> Result<R>,
 ) -> Result<V::Arrays> {
     FLOATS.derive(call, operands, |tensors| body(tensors)?.into().checked())
@@ -45,7 +45,7 @@ pub(super) fn try_all<const N: usize, V: IntoArrays, R: Into<MaybeChecked<V>>>(
 /// Runs a public call in which matrices fail one by one.
 pub(super) fn try_each<const N: usize, V: IntoArrays, R: Into<MaybeChecked<V>>>(
     name: &'static str,
-    operands: [&DynArray; N],
+    operands: [&dyn DynArrayLike; N],
     body: impl FnOnce([&Tensor; N]) -> Result<R>,
 ) -> Result<Each<V::Arrays>> {
     FLOATS.call((name, Remedy::MapBatch), operands, |tensors| {

@@ -5,7 +5,7 @@ use super::call::{Each, try_all, try_each};
 use super::status::{MaybeChecked, Unchecked, nonzero_indices};
 use super::subset::{Subset, partition};
 use super::triangular::{Triangle, substitute};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::job::Cholesky;
 use crate::backend::{Status, in_span};
 use crate::base::Result;
@@ -17,13 +17,13 @@ use crate::runtime::{Remedy, Tensor};
 ///
 /// `NotPositiveDefinite` if a pivot is not positive, or is all rounding error in double precision. A single-precision
 /// matrix is [redone](super#accuracy) in double precision if need be.
-pub fn cholesky<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    dynamic::cholesky(a.as_dyn()).map(Array::typed)
+pub fn cholesky<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::cholesky(a).map(Array::typed)
 }
 
 /// [`cholesky`], with a status for each matrix.
-pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    dynamic::cholesky_each(a.as_dyn()).map(|each| each.map(Array::typed))
+pub fn cholesky_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Array<T>>> {
+    dynamic::cholesky_each(a).map(|each| each.map(Array::typed))
 }
 
 /// The upper triangular `U` for which `a = Uᴴ U`. The upper triangle of `a` defines it.
@@ -31,8 +31,8 @@ pub fn cholesky_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
 /// # Errors
 ///
 /// As for [`cholesky`].
-pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    dynamic::cholesky_upper(a.as_dyn()).map(Array::typed)
+pub fn cholesky_upper<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::cholesky_upper(a).map(Array::typed)
 }
 
 /// The `x` for which `L Lᴴ x = b`, where `L` is the factor from [`cholesky`]: the lower triangle of `lower`. A `b` with
@@ -50,25 +50,25 @@ pub fn cholesky_upper<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// # Errors
 ///
 /// As for [`solve_triangular`](super::solve_triangular).
-pub fn cholesky_solve<T: Float>(lower: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
-    dynamic::cholesky_solve(lower.as_dyn(), b.as_dyn()).map(Array::typed)
+pub fn cholesky_solve<T: Float>(lower: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::cholesky_solve(lower, b).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`cholesky`](super::cholesky).
-    pub fn cholesky(a: &DynArray) -> Result<DynArray> {
+    pub fn cholesky(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("cholesky", Remedy::TiledBatch), [a], |[a]| factor_reliably(a))
     }
 
     /// The untyped [`cholesky_each`](super::cholesky_each).
-    pub fn cholesky_each(a: &DynArray) -> Result<Each<DynArray>> {
+    pub fn cholesky_each(a: &impl DynArrayLike) -> Result<Each<DynArray>> {
         try_each("cholesky_each", [a], |[a]| factor_reliably(a))
     }
 
     /// The untyped [`cholesky_upper`](super::cholesky_upper).
-    pub fn cholesky_upper(a: &DynArray) -> Result<DynArray> {
+    pub fn cholesky_upper(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all("cholesky_upper", [a], |[a]| {
             a.square_size()?;
             Ok(factor_reliably(&a.transposed())?.map(|lower| lower.transposed()))
@@ -76,7 +76,7 @@ pub mod dynamic {
     }
 
     /// The untyped [`cholesky_solve`](super::cholesky_solve).
-    pub fn cholesky_solve(lower: &DynArray, b: &DynArray) -> Result<DynArray> {
+    pub fn cholesky_solve(lower: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<DynArray> {
         try_all("cholesky_solve", [lower, b], |[lower, b]| substitute(lower, b, Triangle::Lower, true))
     }
 }

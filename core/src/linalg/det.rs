@@ -6,7 +6,7 @@ use super::elimination::rescue;
 use super::pivoted::LuFactors;
 use super::rescue::NearlySingular;
 use super::status::{MaybeChecked, Unchecked};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::Status;
 use crate::backend::job::{Fold, Pivots};
 use crate::base::Result;
@@ -35,8 +35,8 @@ impl<T: Float> Slogdet<T> {
 /// # Errors
 ///
 /// [The usual ones](super#failures).
-pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    dynamic::det(a.as_dyn()).map(Array::typed)
+pub fn det<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::det(a).map(Array::typed)
 }
 
 /// The determinant's sign and logarithm, which do not overflow.
@@ -54,20 +54,20 @@ pub fn det<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// # Errors
 ///
 /// [The usual ones](super#failures).
-pub fn slogdet<T: Float>(a: &Array<T>) -> Result<Slogdet<T>> {
-    dynamic::slogdet(a.as_dyn()).map(Slogdet::typed)
+pub fn slogdet<T: Float>(a: &impl ArrayLike<T>) -> Result<Slogdet<T>> {
+    dynamic::slogdet(a).map(Slogdet::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`det`](super::det).
-    pub fn det(a: &DynArray) -> Result<DynArray> {
+    pub fn det(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("det", Remedy::TiledBatch), [a], |[a]| Ok(fold_pivots(a, [PRODUCT])?.map(|[det]| det)))
     }
 
     /// The `sign` and `logabsdet` of [`slogdet`](super::slogdet).
-    pub fn slogdet(a: &DynArray) -> Result<(DynArray, DynArray)> {
+    pub fn slogdet(a: &impl DynArrayLike) -> Result<(DynArray, DynArray)> {
         try_all(("slogdet", Remedy::MapBatch), [a], |[a]| fold_pivots(a, [SIGN, LOGARITHM]))
     }
 }

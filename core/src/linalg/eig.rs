@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::call::{Each, try_all, try_each};
 use super::status::Unchecked;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::{Status, job};
 use crate::base::Result;
 use crate::graph::Term;
@@ -42,13 +42,13 @@ impl<T: Float> Eig<T> {
 ///
 /// `NoConvergence` if the iteration fails, and `Unsupported` on a device that
 /// [declares](crate::DeviceInfo::unsupported_operations) this gap, as wgpu does.
-pub fn eig<T: Float>(a: &Array<T>) -> Result<Eig<T>> {
-    dynamic::eig(a.as_dyn()).map(Eig::typed)
+pub fn eig<T: Float>(a: &impl ArrayLike<T>) -> Result<Eig<T>> {
+    dynamic::eig(a).map(Eig::typed)
 }
 
 /// [`eig`], with a status for each matrix.
-pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
-    dynamic::eig_each(a.as_dyn()).map(|each| each.map(Eig::typed))
+pub fn eig_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Eig<T>>> {
+    dynamic::eig_each(a).map(|each| each.map(Eig::typed))
 }
 
 /// The eigenvalues of [`eig`] alone, not always in the same order.
@@ -56,25 +56,25 @@ pub fn eig_each<T: Float>(a: &Array<T>) -> Result<Each<Eig<T>>> {
 /// # Errors
 ///
 /// As for [`eig`].
-pub fn eigvals<T: Float>(a: &Array<T>) -> Result<Array<T::Complex>> {
-    dynamic::eigvals(a.as_dyn()).map(Array::typed)
+pub fn eigvals<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T::Complex>> {
+    dynamic::eigvals(a).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `values` and `vectors` of [`eig`](super::eig).
-    pub fn eig(a: &DynArray) -> Result<(DynArray, DynArray)> {
+    pub fn eig(a: &impl DynArrayLike) -> Result<(DynArray, DynArray)> {
         try_all(("eig", Remedy::MapBatch), [a], |[a]| with_vectors(a))
     }
 
     /// The `values` and `vectors` of [`eig_each`](super::eig_each).
-    pub fn eig_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+    pub fn eig_each(a: &impl DynArrayLike) -> Result<Each<(DynArray, DynArray)>> {
         try_each("eig_each", [a], |[a]| with_vectors(a))
     }
 
     /// The untyped [`eigvals`](super::eigvals).
-    pub fn eigvals(a: &DynArray) -> Result<DynArray> {
+    pub fn eigvals(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("eigvals", Remedy::MapBatch), [a], |[a]| run_job(a, None))
     }
 }

@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::call::{Each, try_all, try_each};
 use super::status::Unchecked;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::job;
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
@@ -37,35 +37,35 @@ impl<T: Float> Eigh<T> {
 /// # Errors
 ///
 /// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
-pub fn eigh<T: Float>(a: &Array<T>) -> Result<Eigh<T>> {
-    dynamic::eigh(a.as_dyn()).map(Eigh::typed)
+pub fn eigh<T: Float>(a: &impl ArrayLike<T>) -> Result<Eigh<T>> {
+    dynamic::eigh(a).map(Eigh::typed)
 }
 
 /// [`eigh`], with a status for each matrix.
-pub fn eigh_each<T: Float>(a: &Array<T>) -> Result<Each<Eigh<T>>> {
-    dynamic::eigh_each(a.as_dyn()).map(|each| each.map(Eigh::typed))
+pub fn eigh_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Eigh<T>>> {
+    dynamic::eigh_each(a).map(|each| each.map(Eigh::typed))
 }
 
 /// The eigenvalues of [`eigh`] alone.
-pub fn eigvalsh<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    dynamic::eigvalsh(a.as_dyn()).map(Array::typed)
+pub fn eigvalsh<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T::Real>> {
+    dynamic::eigvalsh(a).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `values` and `vectors` of [`eigh`](super::eigh).
-    pub fn eigh(a: &DynArray) -> Result<(DynArray, DynArray)> {
+    pub fn eigh(a: &impl DynArrayLike) -> Result<(DynArray, DynArray)> {
         try_all(("eigh", Remedy::TiledBatch), [a], |[a]| with_vectors(a))
     }
 
     /// The `values` and `vectors` of [`eigh_each`](super::eigh_each).
-    pub fn eigh_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+    pub fn eigh_each(a: &impl DynArrayLike) -> Result<Each<(DynArray, DynArray)>> {
         try_each("eigh_each", [a], |[a]| with_vectors(a))
     }
 
     /// The untyped [`eigvalsh`](super::eigvalsh).
-    pub fn eigvalsh(a: &DynArray) -> Result<DynArray> {
+    pub fn eigvalsh(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("eigvalsh", Remedy::MapBatch), [a], |[a]| run_job(a, None))
     }
 }

@@ -6,7 +6,7 @@ use super::cutoff::Cutoff;
 use super::pseudo_inverse::PseudoInverse;
 use super::rhs::{RhsGrouping, as_columns, shaped_like};
 use super::status::{Unchecked, solutions};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
 
@@ -47,8 +47,8 @@ impl<T: Float> Lstsq<T> {
 /// # Errors
 ///
 /// `Shape` if `b` has another number of rows than `a`, and `NonFinite` also if the solution overflows.
-pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
-    dynamic::lstsq(a.as_dyn(), b.as_dyn()).map(Lstsq::typed)
+pub fn lstsq<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Lstsq<T>> {
+    dynamic::lstsq(a, b).map(Lstsq::typed)
 }
 
 /// [`lstsq`], in which singular values up to `rtol` times the largest count as zero.
@@ -56,30 +56,34 @@ pub fn lstsq<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Lstsq<T>> {
 /// # Errors
 ///
 /// As for [`lstsq`], and `InvalidArgument` if `rtol` is negative or not finite.
-pub fn lstsq_with<T: Float>(a: &Array<T>, b: &Array<T>, rtol: f64) -> Result<Lstsq<T>> {
-    dynamic::lstsq_with(a.as_dyn(), b.as_dyn(), rtol).map(Lstsq::typed)
+pub fn lstsq_with<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, rtol: f64) -> Result<Lstsq<T>> {
+    dynamic::lstsq_with(a, b, rtol).map(Lstsq::typed)
 }
 
 /// [`lstsq`], with a status for each system.
-pub fn lstsq_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Lstsq<T>>> {
-    dynamic::lstsq_each(a.as_dyn(), b.as_dyn()).map(|each| each.map(Lstsq::typed))
+pub fn lstsq_each<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Each<Lstsq<T>>> {
+    dynamic::lstsq_each(a, b).map(|each| each.map(Lstsq::typed))
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `x`, `rank` and `singular_values` of [`lstsq`](super::lstsq).
-    pub fn lstsq(a: &DynArray, b: &DynArray) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn lstsq(a: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<(DynArray, DynArray, DynArray)> {
         try_all(("lstsq", Remedy::TiledTall), [a, b], |[a, b]| lstsq_cached(a, b, None, &mut None))
     }
 
     /// The `x`, `rank` and `singular_values` of [`lstsq_with`](super::lstsq_with).
-    pub fn lstsq_with(a: &DynArray, b: &DynArray, rtol: f64) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn lstsq_with(
+        a: &impl DynArrayLike,
+        b: &impl DynArrayLike,
+        rtol: f64,
+    ) -> Result<(DynArray, DynArray, DynArray)> {
         try_all(("lstsq", Remedy::TiledTall), [a, b], |[a, b]| lstsq_cached(a, b, Some(rtol), &mut None))
     }
 
     /// The `x`, `rank` and `singular_values` of [`lstsq_each`](super::lstsq_each).
-    pub fn lstsq_each(a: &DynArray, b: &DynArray) -> Result<Each<(DynArray, DynArray, DynArray)>> {
+    pub fn lstsq_each(a: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<Each<(DynArray, DynArray, DynArray)>> {
         try_each("lstsq_each", [a, b], |[a, b]| lstsq_cached(a, b, None, &mut None))
     }
 }

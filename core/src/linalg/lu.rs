@@ -11,7 +11,7 @@ use super::rescue::NearlySingular;
 use super::rhs::{as_columns, shaped_like};
 use super::status::{Unchecked, check};
 use super::triangular::Triangle;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::Result;
 
 /// The result of [`lu`]: row `i` of `lower upper` is row `rows[i]` of `a`.
@@ -48,13 +48,13 @@ pub struct DynLu {
 /// # Errors
 ///
 /// `Singular` if the matrix is singular to double precision.
-pub fn lu<T: Float>(a: &Array<T>) -> Result<Lu<T>> {
+pub fn lu<T: Float>(a: &impl ArrayLike<T>) -> Result<Lu<T>> {
     lu_with(a, NearlySingular::Refuse)
 }
 
 /// [`lu`], which may accept a matrix that is singular to double precision.
-pub fn lu_with<T: Float>(a: &Array<T>, policy: NearlySingular) -> Result<Lu<T>> {
-    dynamic::lu_with(a.as_dyn(), policy).map(|inner| Lu { inner, element: PhantomData })
+pub fn lu_with<T: Float>(a: &impl ArrayLike<T>, policy: NearlySingular) -> Result<Lu<T>> {
+    dynamic::lu_with(a, policy).map(|inner| Lu { inner, element: PhantomData })
 }
 
 pub mod dynamic {
@@ -62,12 +62,12 @@ pub mod dynamic {
     use super::*;
 
     /// The untyped [`lu`](super::lu).
-    pub fn lu(a: &DynArray) -> Result<DynLu> {
+    pub fn lu(a: &impl DynArrayLike) -> Result<DynLu> {
         lu_with(a, NearlySingular::Refuse)
     }
 
     /// The untyped [`lu_with`](super::lu_with).
-    pub fn lu_with(a: &DynArray, policy: NearlySingular) -> Result<DynLu> {
+    pub fn lu_with(a: &impl DynArrayLike, policy: NearlySingular) -> Result<DynLu> {
         FLOATS.call("lu", [a], |[a]| {
             a.square_size()?;
             let (batch, elimination) = (Batch::of(a)?, Elimination::of(a, policy)?);
@@ -85,8 +85,8 @@ impl<T: Float> Lu<T> {
     /// # Errors
     ///
     /// `Shape` if `b` does not suit `a`, and `NonFinite` for NaN or infinity in `b` or if the solution overflows.
-    pub fn solve(&self, b: &Array<T>) -> Result<Array<T>> {
-        self.inner.solve(b.as_dyn()).map(Array::typed)
+    pub fn solve(&self, b: &impl ArrayLike<T>) -> Result<Array<T>> {
+        self.inner.solve(b).map(Array::typed)
     }
 
     /// The lower triangular factor, which has ones on its diagonal.
@@ -115,7 +115,7 @@ impl<T: Float> Lu<T> {
 
 impl DynLu {
     /// [`Lu::solve`]. The factors are promoted with `b`, but stay only as accurate as their own dtype made them.
-    pub fn solve(&self, b: &DynArray) -> Result<DynArray> {
+    pub fn solve(&self, b: &impl DynArrayLike) -> Result<DynArray> {
         try_all("lu_solve", [&self.packed, b], |[packed, b]| {
             let mut elimination = Cow::Borrowed(&self.elimination);
             if b.dtype() != self.packed.dtype() {

@@ -1,7 +1,7 @@
 //! Matrix products.
 
 use super::batch::Batch;
-use crate::array::{Array, Domain, DynArray};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike};
 use crate::backend::in_span;
 use crate::backend::job::{Fold, Matmul};
 use crate::base::{DType, Layout, MAX_RANK, Number, Result, check_shape, copied, fail, join};
@@ -33,14 +33,14 @@ impl<T: Number> Array<T> {
     /// # Errors
     ///
     /// `Shape` if the inner lengths differ, the leading axes do not broadcast, or an operand has no axes.
-    pub fn matmul(&self, other: &Self) -> Result<Self> {
-        self.as_dyn().matmul(other.as_dyn()).map(Self::typed)
+    pub fn matmul(&self, other: &impl ArrayLike<T>) -> Result<Self> {
+        self.as_dyn().matmul(other).map(Self::typed)
     }
 }
 
 impl DynArray {
     /// [`Array::matmul`], in the operands' common dtype. For `bool`, a product is `&` and a sum is `|`.
-    pub fn matmul(&self, other: &Self) -> Result<Self> {
+    pub fn matmul(&self, other: &impl DynArrayLike) -> Result<Self> {
         Domain::ANY.derive(("matmul", Remedy::Tiled), [self, other], |[a, b]| a.matmul(b))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::call::FLOATS;
 use super::solve::invert;
-use crate::array::{Array, Domain, DynArray, Float};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, DynExpr, Expr, Float, on_expressions};
 use crate::backend::job::Fold;
 use crate::base::{Element, Number, Result, fail};
 use crate::runtime::Tensor;
@@ -18,6 +18,15 @@ impl<T: Float> Array<T> {
     }
 }
 
+on_expressions! {
+    impl [T: Float] Expr<T> { fn adjoint() -> Array<T>; }
+    impl [T: Number] Expr<T> { fn matmul(other: &impl ArrayLike<T>) -> Array<T>; }
+    impl [] DynExpr {
+        fn adjoint() -> DynArray;
+        fn matmul(other: &impl DynArrayLike) -> DynArray;
+    }
+}
+
 impl DynArray {
     /// [`Array::adjoint`], for any dtype.
     pub fn adjoint(&self) -> Result<Self> {
@@ -30,8 +39,8 @@ impl DynArray {
 /// # Errors
 ///
 /// `Shape` if there are fewer than two axes.
-pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
-    dynamic::diagonal(a.as_dyn(), offset).map(Array::typed)
+pub fn diagonal<T: Element>(a: &impl ArrayLike<T>, offset: isize) -> Result<Array<T>> {
+    dynamic::diagonal(a, offset).map(Array::typed)
 }
 
 /// The sum of a [`diagonal`]. Integers widen to 64 bits.
@@ -39,8 +48,8 @@ pub fn diagonal<T: Element>(a: &Array<T>, offset: isize) -> Result<Array<T>> {
 /// # Errors
 ///
 /// `Shape` if there are fewer than two axes.
-pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
-    dynamic::trace(a.as_dyn(), offset).map(Array::typed)
+pub fn trace<T: Number>(a: &impl ArrayLike<T>, offset: isize) -> Result<Array<T::Sum>> {
+    dynamic::trace(a, offset).map(Array::typed)
 }
 
 /// The product of `exponent` copies of a square matrix, by repeated squaring. 0 gives the identity, and a negative
@@ -50,28 +59,28 @@ pub fn trace<T: Number>(a: &Array<T>, offset: isize) -> Result<Array<T::Sum>> {
 ///
 /// `Shape` unless the matrix is square. For a negative exponent, those of [`inv`](super::inv), and `InvalidArgument`
 /// for a matrix of integers.
-pub fn matrix_power<T: Number>(a: &Array<T>, exponent: i64) -> Result<Array<T>> {
+pub fn matrix_power<T: Number>(a: &impl ArrayLike<T>, exponent: i64) -> Result<Array<T>> {
     // The untyped function would invert integers in `f64`, which `T` cannot hold.
-    a.derive("matrix_power", |a| power(a, exponent))
+    a.evaluated()?.derive("matrix_power", |a| power(a, exponent))
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`diagonal`](super::diagonal).
-    pub fn diagonal(a: &DynArray, offset: isize) -> Result<DynArray> {
-        a.derive("diagonal", |a| a.offset_diagonal(offset))
+    pub fn diagonal(a: &impl DynArrayLike, offset: isize) -> Result<DynArray> {
+        a.evaluated()?.derive("diagonal", |a| a.offset_diagonal(offset))
     }
 
     /// The untyped [`trace`](super::trace).
-    pub fn trace(a: &DynArray, offset: isize) -> Result<DynArray> {
-        a.derive("trace", |a| {
+    pub fn trace(a: &impl DynArrayLike, offset: isize) -> Result<DynArray> {
+        a.evaluated()?.derive("trace", |a| {
             a.offset_diagonal(offset)?.map(|x| x.cast(x.dtype().sum())).fold(Fold::Sum, &[a.rank() - 2])
         })
     }
 
     /// The untyped [`matrix_power`](super::matrix_power). A negative power of `bool` or integers is `f64`.
-    pub fn matrix_power(a: &DynArray, exponent: i64) -> Result<DynArray> {
+    pub fn matrix_power(a: &impl DynArrayLike, exponent: i64) -> Result<DynArray> {
         let domain = if exponent < 0 { FLOATS } else { Domain::ANY };
         domain.derive("matrix_power", [a], |[a]| power(a, exponent))
     }

@@ -2,7 +2,7 @@
 
 use super::call::FLOATS;
 use super::svd::singular_values;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::job::Fold;
 use crate::base::{Axes, AxisSet, Result, fail};
 use crate::graph::{Lazy, Term};
@@ -36,7 +36,7 @@ pub enum MatrixNorm {
 /// # Errors
 ///
 /// `Axis` for an axis that is out of range or repeated.
-pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::Real>> {
+pub fn vector_norm<T: Float>(a: &impl ArrayLike<T>, axes: impl Axes) -> Result<Array<T::Real>> {
     vector_norm_with(a, axes, 2.0)
 }
 
@@ -56,8 +56,8 @@ pub fn vector_norm<T: Float>(a: &Array<T>, axes: impl Axes) -> Result<Array<T::R
 ///
 /// `Axis` for an axis that is out of range or repeated, `InvalidArgument` if `ord` is NaN, and `Shape` for the smallest
 /// of no elements.
-pub fn vector_norm_with<T: Float>(a: &Array<T>, axes: impl Axes, ord: f64) -> Result<Array<T::Real>> {
-    dynamic::vector_norm_with(a.as_dyn(), axes, ord).map(Array::typed)
+pub fn vector_norm_with<T: Float>(a: &impl ArrayLike<T>, axes: impl Axes, ord: f64) -> Result<Array<T::Real>> {
+    dynamic::vector_norm_with(a, axes, ord).map(Array::typed)
 }
 
 /// The Frobenius norm of each matrix.
@@ -65,7 +65,7 @@ pub fn vector_norm_with<T: Float>(a: &Array<T>, axes: impl Axes, ord: f64) -> Re
 /// # Errors
 ///
 /// `Shape` if there are fewer than two axes.
-pub fn matrix_norm<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
+pub fn matrix_norm<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T::Real>> {
     matrix_norm_with(a, MatrixNorm::Frobenius)
 }
 
@@ -75,31 +75,31 @@ pub fn matrix_norm<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
 ///
 /// `Shape` if there are fewer than two axes, or for the smallest of no values. The norms that need singular values
 /// fail as [`svdvals`](super::svdvals) does; the others pass NaN on.
-pub fn matrix_norm_with<T: Float>(a: &Array<T>, norm: MatrixNorm) -> Result<Array<T::Real>> {
-    dynamic::matrix_norm_with(a.as_dyn(), norm).map(Array::typed)
+pub fn matrix_norm_with<T: Float>(a: &impl ArrayLike<T>, norm: MatrixNorm) -> Result<Array<T::Real>> {
+    dynamic::matrix_norm_with(a, norm).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`vector_norm`](super::vector_norm).
-    pub fn vector_norm(a: &DynArray, axes: impl Axes) -> Result<DynArray> {
+    pub fn vector_norm(a: &impl DynArrayLike, axes: impl Axes) -> Result<DynArray> {
         vector_norm_with(a, axes, 2.0)
     }
 
     /// The untyped [`vector_norm_with`](super::vector_norm_with).
-    pub fn vector_norm_with(a: &DynArray, axes: impl Axes, ord: f64) -> Result<DynArray> {
+    pub fn vector_norm_with(a: &impl DynArrayLike, axes: impl Axes, ord: f64) -> Result<DynArray> {
         let norm = |x: &Lazy, axes: &[usize]| norm_of_order(&*FLOATS.promote_lazy(x)?, axes, ord);
-        a.tensor().lazy().reduce("vector_norm", &AxisSet::of(axes), &norm).map(DynArray::wrap)
+        a.to_expr().into_lazy()?.reduce("vector_norm", &AxisSet::of(axes), &norm).map(DynArray::wrap)
     }
 
     /// The untyped [`matrix_norm`](super::matrix_norm).
-    pub fn matrix_norm(a: &DynArray) -> Result<DynArray> {
+    pub fn matrix_norm(a: &impl DynArrayLike) -> Result<DynArray> {
         matrix_norm_with(a, MatrixNorm::Frobenius)
     }
 
     /// The untyped [`matrix_norm_with`](super::matrix_norm_with).
-    pub fn matrix_norm_with(a: &DynArray, norm: MatrixNorm) -> Result<DynArray> {
+    pub fn matrix_norm_with(a: &impl DynArrayLike, norm: MatrixNorm) -> Result<DynArray> {
         FLOATS.derive("matrix_norm", [a], |[a]| norm_of_matrices(a, norm))
     }
 }

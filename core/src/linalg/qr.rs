@@ -6,7 +6,7 @@ use super::batch::Batch;
 use super::call::{Each, try_all, try_each};
 use super::status::Unchecked;
 use super::tall;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::{in_span, job};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
@@ -57,35 +57,35 @@ pub enum Factors {
 /// # Errors
 ///
 /// [The usual ones](super#failures). Any rank will do.
-pub fn qr<T: Float>(a: &Array<T>) -> Result<Qr<T>> {
+pub fn qr<T: Float>(a: &impl ArrayLike<T>) -> Result<Qr<T>> {
     qr_with(a, Factors::Reduced)
 }
 
 /// The QR factorization, reduced or full.
-pub fn qr_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Qr<T>> {
-    dynamic::qr_with(a.as_dyn(), factors).map(Qr::typed)
+pub fn qr_with<T: Float>(a: &impl ArrayLike<T>, factors: Factors) -> Result<Qr<T>> {
+    dynamic::qr_with(a, factors).map(Qr::typed)
 }
 
 /// [`qr`], with a status for each matrix.
-pub fn qr_each<T: Float>(a: &Array<T>) -> Result<Each<Qr<T>>> {
-    dynamic::qr_each(a.as_dyn()).map(|each| each.map(Qr::typed))
+pub fn qr_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Qr<T>>> {
+    dynamic::qr_each(a).map(|each| each.map(Qr::typed))
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `q` and `r` of [`qr`](super::qr).
-    pub fn qr(a: &DynArray) -> Result<(DynArray, DynArray)> {
+    pub fn qr(a: &impl DynArrayLike) -> Result<(DynArray, DynArray)> {
         qr_with(a, Factors::Reduced)
     }
 
     /// The `q` and `r` of [`qr_with`](super::qr_with).
-    pub fn qr_with(a: &DynArray, factors: Factors) -> Result<(DynArray, DynArray)> {
+    pub fn qr_with(a: &impl DynArrayLike, factors: Factors) -> Result<(DynArray, DynArray)> {
         try_all(("qr", Remedy::TiledTall), [a], |[a]| factor(a, factors))
     }
 
     /// The `q` and `r` of [`qr_each`](super::qr_each).
-    pub fn qr_each(a: &DynArray) -> Result<Each<(DynArray, DynArray)>> {
+    pub fn qr_each(a: &impl DynArrayLike) -> Result<Each<(DynArray, DynArray)>> {
         try_each("qr_each", [a], |[a]| factor(a, Factors::Reduced))
     }
 }

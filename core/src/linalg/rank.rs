@@ -6,7 +6,7 @@ use super::cutoff::Cutoff;
 use super::pseudo_inverse::PseudoInverse;
 use super::status::Unchecked;
 use super::svd;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::{Result, fail};
 use crate::graph::Term;
 use crate::runtime::{Remedy, Tensor};
@@ -17,8 +17,8 @@ use crate::runtime::{Remedy, Tensor};
 /// # Errors
 ///
 /// `Shape` for a matrix without elements.
-pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    dynamic::cond(a.as_dyn()).map(Array::typed)
+pub fn cond<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T::Real>> {
+    dynamic::cond(a).map(Array::typed)
 }
 
 /// How many singular values exceed `ε max(m, n)` times the largest, as in NumPy. For a tall matrix in single precision
@@ -27,8 +27,8 @@ pub fn cond<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
 /// # Errors
 ///
 /// As for [`svd`](fn@super::svd).
-pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
-    dynamic::matrix_rank(a.as_dyn()).map(Array::typed)
+pub fn matrix_rank<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<i64>> {
+    dynamic::matrix_rank(a).map(Array::typed)
 }
 
 /// How many singular values exceed `rtol` times the largest.
@@ -36,8 +36,8 @@ pub fn matrix_rank<T: Float>(a: &Array<T>) -> Result<Array<i64>> {
 /// # Errors
 ///
 /// `InvalidArgument` if `rtol` is negative or not finite.
-pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>> {
-    dynamic::matrix_rank_with(a.as_dyn(), rtol).map(Array::typed)
+pub fn matrix_rank_with<T: Float>(a: &impl ArrayLike<T>, rtol: f64) -> Result<Array<i64>> {
+    dynamic::matrix_rank_with(a, rtol).map(Array::typed)
 }
 
 /// The Moore–Penrose pseudo-inverse, in which the same singular values count as zero as in [`lstsq`](super::lstsq).
@@ -45,8 +45,8 @@ pub fn matrix_rank_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<i64>>
 /// # Errors
 ///
 /// `NonFinite` also if the result overflows.
-pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    dynamic::pinv(a.as_dyn()).map(Array::typed)
+pub fn pinv<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::pinv(a).map(Array::typed)
 }
 
 /// [`pinv`], in which singular values up to `rtol` times the largest count as zero.
@@ -54,35 +54,35 @@ pub fn pinv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
 /// # Errors
 ///
 /// As for [`pinv`], and `InvalidArgument` if `rtol` is negative or not finite.
-pub fn pinv_with<T: Float>(a: &Array<T>, rtol: f64) -> Result<Array<T>> {
-    dynamic::pinv_with(a.as_dyn(), rtol).map(Array::typed)
+pub fn pinv_with<T: Float>(a: &impl ArrayLike<T>, rtol: f64) -> Result<Array<T>> {
+    dynamic::pinv_with(a, rtol).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`cond`](super::cond).
-    pub fn cond(a: &DynArray) -> Result<DynArray> {
+    pub fn cond(a: &impl DynArrayLike) -> Result<DynArray> {
         FLOATS.derive(("cond", Remedy::MapBatch), [a], |[a]| condition_number(a))
     }
 
     /// The untyped [`matrix_rank`](super::matrix_rank).
-    pub fn matrix_rank(a: &DynArray) -> Result<DynArray> {
+    pub fn matrix_rank(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("matrix_rank", Remedy::MapBatch), [a], |[a]| rank(a, None))
     }
 
     /// The untyped [`matrix_rank_with`](super::matrix_rank_with).
-    pub fn matrix_rank_with(a: &DynArray, rtol: f64) -> Result<DynArray> {
+    pub fn matrix_rank_with(a: &impl DynArrayLike, rtol: f64) -> Result<DynArray> {
         try_all(("matrix_rank", Remedy::MapBatch), [a], |[a]| rank(a, Some(rtol)))
     }
 
     /// The untyped [`pinv`](super::pinv).
-    pub fn pinv(a: &DynArray) -> Result<DynArray> {
+    pub fn pinv(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("pinv", Remedy::MapBatch), [a], |[a]| pseudo_inverse(a, None))
     }
 
     /// The untyped [`pinv_with`](super::pinv_with).
-    pub fn pinv_with(a: &DynArray, rtol: f64) -> Result<DynArray> {
+    pub fn pinv_with(a: &impl DynArrayLike, rtol: f64) -> Result<DynArray> {
         try_all(("pinv", Remedy::MapBatch), [a], |[a]| pseudo_inverse(a, Some(rtol)))
     }
 }

@@ -5,7 +5,7 @@ use super::elimination::{self, Elimination};
 use super::rescue::NearlySingular;
 use super::rhs::{as_columns, shaped_like};
 use super::status::MaybeChecked;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::Result;
 use crate::runtime::{Remedy, Tensor};
 
@@ -26,7 +26,7 @@ use crate::runtime::{Remedy, Tensor};
 ///
 /// `Singular` if the matrix is singular to double precision. Short of that, [`cond`](super::cond) tells how good the
 /// answer is.
-pub fn solve<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
+pub fn solve<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Array<T>> {
     solve_with(a, b, NearlySingular::Refuse)
 }
 
@@ -43,13 +43,13 @@ pub fn solve<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// assert!((x[0] / x[1] - 1.0).abs() < 1e-14);
 /// # Ok::<(), ndkeel_core::Error>(())
 /// ```
-pub fn solve_with<T: Float>(a: &Array<T>, b: &Array<T>, policy: NearlySingular) -> Result<Array<T>> {
-    dynamic::solve_with(a.as_dyn(), b.as_dyn(), policy).map(Array::typed)
+pub fn solve_with<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, policy: NearlySingular) -> Result<Array<T>> {
+    dynamic::solve_with(a, b, policy).map(Array::typed)
 }
 
 /// [`solve`], with a status for each system.
-pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>> {
-    dynamic::solve_each(a.as_dyn(), b.as_dyn()).map(|each| each.map(Array::typed))
+pub fn solve_each<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Each<Array<T>>> {
+    dynamic::solve_each(a, b).map(|each| each.map(Array::typed))
 }
 
 /// The inverse.
@@ -57,40 +57,40 @@ pub fn solve_each<T: Float>(a: &Array<T>, b: &Array<T>) -> Result<Each<Array<T>>
 /// # Errors
 ///
 /// As for [`solve`].
-pub fn inv<T: Float>(a: &Array<T>) -> Result<Array<T>> {
-    dynamic::inv(a.as_dyn()).map(Array::typed)
+pub fn inv<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::inv(a).map(Array::typed)
 }
 
 /// [`inv`], with a status for each matrix.
-pub fn inv_each<T: Float>(a: &Array<T>) -> Result<Each<Array<T>>> {
-    dynamic::inv_each(a.as_dyn()).map(|each| each.map(Array::typed))
+pub fn inv_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Array<T>>> {
+    dynamic::inv_each(a).map(|each| each.map(Array::typed))
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`solve`](super::solve).
-    pub fn solve(a: &DynArray, b: &DynArray) -> Result<DynArray> {
+    pub fn solve(a: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<DynArray> {
         solve_with(a, b, NearlySingular::Refuse)
     }
 
     /// The untyped [`solve_with`](super::solve_with).
-    pub fn solve_with(a: &DynArray, b: &DynArray, policy: NearlySingular) -> Result<DynArray> {
+    pub fn solve_with(a: &impl DynArrayLike, b: &impl DynArrayLike, policy: NearlySingular) -> Result<DynArray> {
         try_all(("solve", Remedy::TiledBatch), [a, b], |[a, b]| solve_cached(a, b, policy, &mut None))
     }
 
     /// The untyped [`solve_each`](super::solve_each).
-    pub fn solve_each(a: &DynArray, b: &DynArray) -> Result<Each<DynArray>> {
+    pub fn solve_each(a: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<Each<DynArray>> {
         try_each("solve_each", [a, b], |[a, b]| solve_cached(a, b, NearlySingular::Refuse, &mut None))
     }
 
     /// The untyped [`inv`](super::inv).
-    pub fn inv(a: &DynArray) -> Result<DynArray> {
+    pub fn inv(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("inv", Remedy::TiledBatch), [a], |[a]| invert(a))
     }
 
     /// The untyped [`inv_each`](super::inv_each).
-    pub fn inv_each(a: &DynArray) -> Result<Each<DynArray>> {
+    pub fn inv_each(a: &impl DynArrayLike) -> Result<Each<DynArray>> {
         try_each("inv_each", [a], |[a]| invert(a))
     }
 }

@@ -5,7 +5,7 @@ use super::call::{Each, try_all, try_each};
 use super::qr::{self, Factors};
 use super::status::{Unchecked, nonzero_indices};
 use super::subset::Subset;
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::{Status, job};
 use crate::base::{DType, Result};
 use crate::graph::Term;
@@ -48,45 +48,45 @@ impl<T: Float> Svd<T> {
 /// # Errors
 ///
 /// [The usual ones](super#failures), and `NoConvergence` if the iteration fails.
-pub fn svd<T: Float>(a: &Array<T>) -> Result<Svd<T>> {
+pub fn svd<T: Float>(a: &impl ArrayLike<T>) -> Result<Svd<T>> {
     svd_with(a, Factors::Reduced)
 }
 
 /// The singular value decomposition, reduced or full.
-pub fn svd_with<T: Float>(a: &Array<T>, factors: Factors) -> Result<Svd<T>> {
-    dynamic::svd_with(a.as_dyn(), factors).map(Svd::typed)
+pub fn svd_with<T: Float>(a: &impl ArrayLike<T>, factors: Factors) -> Result<Svd<T>> {
+    dynamic::svd_with(a, factors).map(Svd::typed)
 }
 
 /// [`svd`], with a status for each matrix.
-pub fn svd_each<T: Float>(a: &Array<T>) -> Result<Each<Svd<T>>> {
-    dynamic::svd_each(a.as_dyn()).map(|each| each.map(Svd::typed))
+pub fn svd_each<T: Float>(a: &impl ArrayLike<T>) -> Result<Each<Svd<T>>> {
+    dynamic::svd_each(a).map(|each| each.map(Svd::typed))
 }
 
 /// The singular values of [`svd`] alone.
-pub fn svdvals<T: Float>(a: &Array<T>) -> Result<Array<T::Real>> {
-    dynamic::svdvals(a.as_dyn()).map(Array::typed)
+pub fn svdvals<T: Float>(a: &impl ArrayLike<T>) -> Result<Array<T::Real>> {
+    dynamic::svdvals(a).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `u`, `s` and `vh` of [`svd`](super::svd).
-    pub fn svd(a: &DynArray) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn svd(a: &impl DynArrayLike) -> Result<(DynArray, DynArray, DynArray)> {
         svd_with(a, Factors::Reduced)
     }
 
     /// The `u`, `s` and `vh` of [`svd_with`](super::svd_with).
-    pub fn svd_with(a: &DynArray, factors: Factors) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn svd_with(a: &impl DynArrayLike, factors: Factors) -> Result<(DynArray, DynArray, DynArray)> {
         try_all(("svd", Remedy::TiledTall), [a], |[a]| decompose(a, factors))
     }
 
     /// The `u`, `s` and `vh` of [`svd_each`](super::svd_each).
-    pub fn svd_each(a: &DynArray) -> Result<Each<(DynArray, DynArray, DynArray)>> {
+    pub fn svd_each(a: &impl DynArrayLike) -> Result<Each<(DynArray, DynArray, DynArray)>> {
         try_each("svd_each", [a], |[a]| decompose(a, Factors::Reduced))
     }
 
     /// The untyped [`svdvals`](super::svdvals).
-    pub fn svdvals(a: &DynArray) -> Result<DynArray> {
+    pub fn svdvals(a: &impl DynArrayLike) -> Result<DynArray> {
         try_all(("svdvals", Remedy::TiledTall), [a], |[a]| singular_values(a))
     }
 }

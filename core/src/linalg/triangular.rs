@@ -4,7 +4,7 @@ use super::batch::Batch;
 use super::call::try_all;
 use super::rhs::{as_columns, shaped_like};
 use super::status::{Unchecked, solutions};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::Status;
 use crate::backend::job::{self, TriangularSolve};
 use crate::base::{DType, Result};
@@ -30,15 +30,19 @@ pub enum Triangle {
 /// # Errors
 ///
 /// `Singular` for a zero on the diagonal, and `NonFinite` also if the solution overflows.
-pub fn solve_triangular<T: Float>(a: &Array<T>, b: &Array<T>, triangle: Triangle) -> Result<Array<T>> {
-    dynamic::solve_triangular(a.as_dyn(), b.as_dyn(), triangle).map(Array::typed)
+pub fn solve_triangular<T: Float>(
+    a: &impl ArrayLike<T>,
+    b: &impl ArrayLike<T>,
+    triangle: Triangle,
+) -> Result<Array<T>> {
+    dynamic::solve_triangular(a, b, triangle).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`solve_triangular`](super::solve_triangular).
-    pub fn solve_triangular(a: &DynArray, b: &DynArray, triangle: Triangle) -> Result<DynArray> {
+    pub fn solve_triangular(a: &impl DynArrayLike, b: &impl DynArrayLike, triangle: Triangle) -> Result<DynArray> {
         try_all("solve_triangular", [a, b], |[a, b]| substitute(a, b, triangle, false))
     }
 }

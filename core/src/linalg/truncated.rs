@@ -3,7 +3,7 @@
 use super::call::FLOATS;
 use super::qr::{self, Factors};
 use super::svd::{self, Svd};
-use crate::array::{Array, DynArray, Float};
+use crate::array::{ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::{Result, fail};
 use crate::ops::random::normal_tensor;
 use crate::runtime::{Remedy, Tensor};
@@ -61,25 +61,29 @@ impl Sketch {
 /// # Errors
 ///
 /// `InvalidArgument` if `k` exceeds the number of rows or of columns.
-pub fn svd_truncated<T: Float>(a: &Array<T>, k: usize) -> Result<Svd<T>> {
+pub fn svd_truncated<T: Float>(a: &impl ArrayLike<T>, k: usize) -> Result<Svd<T>> {
     svd_truncated_with(a, k, Sketch::default())
 }
 
 /// [`svd_truncated`], with other settings.
-pub fn svd_truncated_with<T: Float>(a: &Array<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
-    dynamic::svd_truncated_with(a.as_dyn(), k, sketch).map(Svd::typed)
+pub fn svd_truncated_with<T: Float>(a: &impl ArrayLike<T>, k: usize, sketch: Sketch) -> Result<Svd<T>> {
+    dynamic::svd_truncated_with(a, k, sketch).map(Svd::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The `u`, `s` and `vh` of [`svd_truncated`](super::svd_truncated).
-    pub fn svd_truncated(a: &DynArray, k: usize) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn svd_truncated(a: &impl DynArrayLike, k: usize) -> Result<(DynArray, DynArray, DynArray)> {
         svd_truncated_with(a, k, Sketch::default())
     }
 
     /// The `u`, `s` and `vh` of [`svd_truncated_with`](super::svd_truncated_with).
-    pub fn svd_truncated_with(a: &DynArray, k: usize, sketch: Sketch) -> Result<(DynArray, DynArray, DynArray)> {
+    pub fn svd_truncated_with(
+        a: &impl DynArrayLike,
+        k: usize,
+        sketch: Sketch,
+    ) -> Result<(DynArray, DynArray, DynArray)> {
         FLOATS.derive(("svd_truncated", Remedy::Tiled), [a], |[a]| decompose(a, k, sketch))
     }
 }

@@ -1,6 +1,6 @@
 //! Inner, outer and cross products.
 
-use crate::array::{Array, Domain, DynArray, Float, multiply_or_both};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Float, multiply_or_both};
 use crate::base::{Axis, AxisSet, Number, Result, broadcast_shapes, fail};
 use crate::graph::Lazy;
 use crate::runtime::{Tensor, check_same_device};
@@ -10,8 +10,8 @@ use crate::runtime::{Tensor, check_same_device};
 /// # Errors
 ///
 /// `Shape` if that axis has different lengths in the two.
-pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
-    dynamic::vecdot(a.as_dyn(), b.as_dyn(), axis).map(Array::typed)
+pub fn vecdot<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, axis: impl Axis) -> Result<Array<T>> {
+    dynamic::vecdot(a, b, axis).map(Array::typed)
 }
 
 /// The matrices `a[.., i] * b[.., j]`. The leading axes broadcast, and nothing is conjugated.
@@ -19,8 +19,8 @@ pub fn vecdot<T: Float>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<A
 /// # Errors
 ///
 /// `Shape` if an operand has no axes, or the leading ones do not broadcast.
-pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
-    dynamic::outer(a.as_dyn(), b.as_dyn()).map(Array::typed)
+pub fn outer<T: Number>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>) -> Result<Array<T>> {
+    dynamic::outer(a, b).map(Array::typed)
 }
 
 /// The cross product of vectors of length 3, which lie along `axis` of each operand and of the result. The other axes
@@ -29,25 +29,25 @@ pub fn outer<T: Number>(a: &Array<T>, b: &Array<T>) -> Result<Array<T>> {
 /// # Errors
 ///
 /// `Axis` if an operand lacks that axis, and `Shape` if its length is not 3 or the others do not broadcast.
-pub fn cross<T: Number>(a: &Array<T>, b: &Array<T>, axis: impl Axis) -> Result<Array<T>> {
-    dynamic::cross(a.as_dyn(), b.as_dyn(), axis).map(Array::typed)
+pub fn cross<T: Number>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, axis: impl Axis) -> Result<Array<T>> {
+    dynamic::cross(a, b, axis).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`vecdot`](super::vecdot).
-    pub fn vecdot(a: &DynArray, b: &DynArray, axis: impl Axis) -> Result<DynArray> {
+    pub fn vecdot(a: &impl DynArrayLike, b: &impl DynArrayLike, axis: impl Axis) -> Result<DynArray> {
         Domain::ANY.derive("vecdot", [a, b], |[a, b]| inner_product(a, b, &AxisSet::of(axis)))
     }
 
     /// The untyped [`outer`](super::outer).
-    pub fn outer(a: &DynArray, b: &DynArray) -> Result<DynArray> {
+    pub fn outer(a: &impl DynArrayLike, b: &impl DynArrayLike) -> Result<DynArray> {
         Domain::ANY.derive("outer", [a, b], |[a, b]| outer_product(a, b))
     }
 
     /// The untyped [`cross`](super::cross). Two arrays of `bool` are a `DType` error.
-    pub fn cross(a: &DynArray, b: &DynArray, axis: impl Axis) -> Result<DynArray> {
+    pub fn cross(a: &impl DynArrayLike, b: &impl DynArrayLike, axis: impl Axis) -> Result<DynArray> {
         Domain::ANY.derive("cross", [a, b], |[a, b]| cross_product(a, b, &AxisSet::of(axis)))
     }
 }

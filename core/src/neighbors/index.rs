@@ -8,7 +8,7 @@ use super::options::{Metric, Options};
 use super::ranking::Ranking;
 use super::search::{MIN_QUERIES, Searcher};
 use super::units::{self, Unit};
-use crate::array::{Array, Domain, DynArray, RealFloat};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, RealFloat};
 use crate::base::Result;
 use crate::runtime::{IntegerRange, Remedy, Tensor, check_same_device};
 
@@ -36,19 +36,24 @@ impl<T: RealFloat> Neighbors<T> {
 /// # Errors
 ///
 /// `Shape` unless both are matrices with equally many columns, and `InvalidArgument` if `k` exceeds the rows of `data`.
-pub fn knn<T: RealFloat>(data: &Array<T>, queries: &Array<T>, k: usize, metric: Metric) -> Result<Neighbors<T>> {
+pub fn knn<T: RealFloat>(
+    data: &impl ArrayLike<T>,
+    queries: &impl ArrayLike<T>,
+    k: usize,
+    metric: Metric,
+) -> Result<Neighbors<T>> {
     knn_with(data, queries, k, metric, Options::default())
 }
 
 /// [`knn`], with options. A row that is left out does not count towards `k`'s limit.
 pub fn knn_with<T: RealFloat>(
-    data: &Array<T>,
-    queries: &Array<T>,
+    data: &impl ArrayLike<T>,
+    queries: &impl ArrayLike<T>,
     k: usize,
     metric: Metric,
     options: Options,
 ) -> Result<Neighbors<T>> {
-    dynamic::knn_with(data.as_dyn(), queries.as_dyn(), k, metric, options).map(Neighbors::typed)
+    dynamic::knn_with(data, queries, k, metric, options).map(Neighbors::typed)
 }
 
 pub mod dynamic {
@@ -56,14 +61,19 @@ pub mod dynamic {
     use super::*;
 
     /// The `distances` and `indices` of [`knn`](super::knn).
-    pub fn knn(data: &DynArray, queries: &DynArray, k: usize, metric: Metric) -> Result<(DynArray, DynArray)> {
+    pub fn knn(
+        data: &impl DynArrayLike,
+        queries: &impl DynArrayLike,
+        k: usize,
+        metric: Metric,
+    ) -> Result<(DynArray, DynArray)> {
         knn_with(data, queries, k, metric, Options::default())
     }
 
     /// The `distances` and `indices` of [`knn_with`](super::knn_with).
     pub fn knn_with(
-        data: &DynArray,
-        queries: &DynArray,
+        data: &impl DynArrayLike,
+        queries: &impl DynArrayLike,
         k: usize,
         metric: Metric,
         options: Options,
@@ -111,8 +121,8 @@ impl<T: RealFloat> Index<T> {
     /// # Errors
     ///
     /// `Shape` unless `data` is a matrix.
-    pub fn new(data: &Array<T>, metric: Metric) -> Result<Self> {
-        Ok(Self { inner: DynIndex::new(data.as_dyn(), metric)?, element: PhantomData })
+    pub fn new(data: &impl ArrayLike<T>, metric: Metric) -> Result<Self> {
+        Ok(Self { inner: DynIndex::new(data, metric)?, element: PhantomData })
     }
 
     /// For each row of `queries`, the `k` nearest rows of the data.
@@ -120,19 +130,19 @@ impl<T: RealFloat> Index<T> {
     /// # Errors
     ///
     /// As for [`knn`].
-    pub fn search(&self, queries: &Array<T>, k: usize) -> Result<Neighbors<T>> {
+    pub fn search(&self, queries: &impl ArrayLike<T>, k: usize) -> Result<Neighbors<T>> {
         self.search_with(queries, k, Options::default())
     }
 
     /// [`search`](Self::search), with options.
-    pub fn search_with(&self, queries: &Array<T>, k: usize, options: Options) -> Result<Neighbors<T>> {
-        self.inner.search_with(queries.as_dyn(), k, options).map(Neighbors::typed)
+    pub fn search_with(&self, queries: &impl ArrayLike<T>, k: usize, options: Options) -> Result<Neighbors<T>> {
+        self.inner.search_with(queries, k, options).map(Neighbors::typed)
     }
 }
 
 impl DynIndex {
     /// [`Index::new`]
-    pub fn new(data: &DynArray, metric: Metric) -> Result<Self> {
+    pub fn new(data: &impl DynArrayLike, metric: Metric) -> Result<Self> {
         REALS.call("Index::new", [data], |[data]| {
             Options::default().rows_to_rank(data.shape(), data.shape(), 0)?;
             Self::build(data, metric, true)
@@ -141,12 +151,12 @@ impl DynIndex {
 
     /// The `distances` and `indices` of [`Index::search`]. Queries of a wider dtype than the data's make each search
     /// promote and prepare the data anew, so `cast` them first if that precision is not needed.
-    pub fn search(&self, queries: &DynArray, k: usize) -> Result<(DynArray, DynArray)> {
+    pub fn search(&self, queries: &impl DynArrayLike, k: usize) -> Result<(DynArray, DynArray)> {
         self.search_with(queries, k, Options::default())
     }
 
     /// [`search`](Self::search), with options.
-    pub fn search_with(&self, queries: &DynArray, k: usize, options: Options) -> Result<(DynArray, DynArray)> {
+    pub fn search_with(&self, queries: &impl DynArrayLike, k: usize, options: Options) -> Result<(DynArray, DynArray)> {
         REALS.derive("Index::search", [&self.data, queries], |[data, queries]| {
             if data.dtype() == self.data.dtype() {
                 self.find(queries, k, options)

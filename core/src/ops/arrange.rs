@@ -2,7 +2,7 @@
 
 use duplicate::duplicate_item;
 
-use crate::array::{Array, DynArray};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike};
 use crate::backend::job::Fold;
 use crate::base::{Axis, DType, Dims, Element, Layout, Result, Scalar, check_shape, fail, resolve_axis};
 use crate::graph::{Lazy, Table, Term};
@@ -11,8 +11,8 @@ use crate::runtime::{Tensor, check_same_device, operation};
 /// Rearranged copies. Those that take an axis return `Axis` for one out of range.
 #[duplicate_item(
     Generics      Owner       Counts;
-    [T: Element]  [Array<T>]  [Array<i64>];
-    []            [DynArray]  [DynArray];
+    [T: Element]  [Array<T>]  [impl ArrayLike<i64>];
+    []            [DynArray]  [impl DynArrayLike];
 )]
 impl<Generics> Owner {
     /// Moves the elements `shift` places along an axis. Those that leave one end come back at the other.
@@ -31,6 +31,7 @@ impl<Generics> Owner {
     ///
     /// `Shape` unless `counts` broadcasts to the axis's length, and `InvalidArgument` if one is negative.
     pub fn repeat_by(&self, counts: &Counts, axis: impl Axis) -> Result<Self> {
+        let counts = counts.evaluated()?;
         operation("repeat_by", &[self.shape(), counts.shape()], || {
             check_same_device(self.device(), counts.device())?;
             self.tensor().repeat_by(&counts.tensor().as_indices()?, resolve_axis(axis, self.ndim())?).map(Self::wrap)

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use duplicate::duplicate_item;
 use num_traits::ToPrimitive;
 
-use crate::array::{Array, Domain, DynArray, Float};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Float, all_evaluated};
 use crate::base::{DType, Element, Number, Ordered, Result, Scalar, check_shape, dtype_table, fail, join};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Device, IntegerRange, Remedy, Tensor, check_same_device, operation};
@@ -42,6 +42,38 @@ impl<T: Element> Array<T> {
             let tensor = Tensor::uninit(device, T::DTYPE, shape)?;
             tensor.upload(0, T::as_bytes(values))?;
             Ok(with_range_of(tensor, T::as_bytes(values)))
+        })
+    }
+
+    /// [`from_slice`](Self::from_slice), for values that the host has no more use for.
+    pub fn from_vec(device: &Device, values: Vec<T>, shape: &[usize]) -> Result<Self> {
+        operation(("from_vec", Remedy::AnyTiled), &[shape], || Self::from_slice(device, &values, shape))
+    }
+
+    /// Calls `element` on the host with each index, in row-major order. The host holds at most 64 MiB at a time.
+    ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let hilbert = Array::from_fn(&dev, [2, 2], |[i, j]| 1.0 / (i + j + 1) as f64)?;
+    /// assert_eq!(hilbert.to_vec()?, [1.0, 0.5, 0.5, 1.0 / 3.0]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    pub fn from_fn<const N: usize>(
+        device: &Device,
+        shape: impl Borrow<[usize; N]>,
+        mut element: impl FnMut([usize; N]) -> T,
+    ) -> Result<Self> {
+        let shape = shape.borrow();
+        Self::create(("from_fn", Remedy::AnyTiled), shape, || {
+            let tensor = Tensor::uninit(device, T::DTYPE, shape)?;
+            let indices = std::iter::successors(Some([0; N]), |&(mut index)| {
+                let axis = (0..N).rfind(|&axis| index[axis] + 1 < shape[axis])?;
+                index[axis] += 1;
+                index[axis + 1..].fill(0);
+                Some(index)
+            });
+            tensor.upload_from(indices.map(&mut element)).map(|()| tensor)
         })
     }
 
@@ -164,9 +196,9 @@ impl DynArray {
 }
 
 #[duplicate_item(
-    Generics      Owner       Value;
-    [T: Element]  [Array<T>]  [T];
-    []            [DynArray]  [impl Into<Scalar>];
+    Generics      Owner       Value                Vector;
+    [T: Element]  [Array<T>]  [T]                  [impl ArrayLike<T>];
+    []            [DynArray]  [impl Into<Scalar>]  [impl DynArrayLike];
 )]
 impl<Generics> Owner {
     /// Zeros of this array's shape and type, on its device.
@@ -189,9 +221,9 @@ impl<Generics> Owner {
     /// # Errors
     ///
     /// `Shape` unless each vector has one axis.
-    pub fn meshgrid(vectors: &[impl Borrow<Self>], indexing: Indexing) -> Result<Vec<Self>> {
+    pub fn meshgrid(vectors: &[Vector], indexing: Indexing) -> Result<Vec<Self>> {
         operation("meshgrid", &[], || {
-            let vectors: Vec<_> = vectors.iter().map(|vector| vector.borrow().tensor().into_owned()).collect();
+            let vectors: Vec<_> = all_evaluated(vectors)?.iter().map(|vector| vector.tensor().into_owned()).collect();
             if let Some(odd) = vectors.iter().find(|vector| vector.rank() != 1) {
                 fail!(Shape, "each vector must have one axis, but one has shape {:?}", odd.shape());
             }

@@ -22,8 +22,9 @@ macro_rules! methods {
     )*) => {
         impl<$($generics)*> $owner {$(
             $(#[$doc])*
+            #[track_caller]
             pub fn $name<$($($parameters)*)?>(&self, $($argument: $kind),*) -> Expr<$out> where $($($bounds)*)? {
-                Expr::$build(self, $($argument,)* $formula)
+                Expr::$build(stringify!($name), self, $($argument,)* $formula)
             }
         )*}
     };
@@ -34,8 +35,9 @@ macro_rules! methods {
     )*) => {
         impl $owner {$(
             $(#[$doc])*
+            #[track_caller]
             pub fn $name(&self, $($argument: impl DynOperand),*) -> DynExpr {
-                DynExpr::$build($domain, self, $($argument,)* $formula)
+                DynExpr::$build(stringify!($name), $domain, self, $($argument,)* $formula)
             }
         )*}
     };
@@ -181,48 +183,55 @@ methods! {
 impl<T: Element> Owner<T> {
     /// Converts the element type. Floats become integers by truncation, saturating, with NaN as 0; integers wrap;
     /// anything but zero is `true`. Complex to real does not compile.
+    #[track_caller]
     pub fn cast<U: Element>(&self) -> Expr<U>
     where
         T: CastTo<U>,
     {
-        Expr::unary(self, |x| x.cast(U::DTYPE))
+        Expr::unary("cast", self, |x| x.cast(U::DTYPE))
     }
 }
 
 #[duplicate_item(Owner; [Array]; [Expr])]
 impl<T: Ordered> Owner<T> {
     /// `self.maximum(min).minimum(max)`
+    #[track_caller]
     pub fn clip(&self, min: impl Operand<Element = T>, max: impl Operand<Element = T>) -> Expr<T> {
-        Expr::ternary(self, min, max, |x, min, max| x.maximum(min).minimum(max))
+        Expr::ternary("clip", self, min, max, |x, min, max| x.maximum(min).minimum(max))
     }
 }
 
 #[duplicate_item(Owner; [Array]; [Expr])]
 impl Owner<bool> {
     /// `then` where this is true, and `otherwise` elsewhere: NumPy's `where`.
+    #[track_caller]
     pub fn select<U: Element>(&self, then: impl Operand<Element = U>, otherwise: impl Operand<Element = U>) -> Expr<U> {
-        Expr::ternary(self, then, otherwise, |mask, a, b| mask.select(a, b))
+        Expr::ternary("select", self, then, otherwise, |mask, a, b| mask.select(a, b))
     }
 }
 
 #[duplicate_item(Owner; [DynArray]; [DynExpr])]
 impl Owner {
     /// Converts the element type, as [`Array::cast`] does. Complex to real is a `DType` error.
+    #[track_caller]
     pub fn cast(&self, dtype: DType) -> DynExpr {
         DynExpr::conversion(self, dtype)
     }
 
     /// `self.maximum(min).minimum(max)`, except that an integer bound beyond the type's range clips nothing.
+    #[track_caller]
     pub fn clip(&self, min: impl DynOperand, max: impl DynOperand) -> DynExpr {
         DynExpr::clipping(self, min, max)
     }
 
     /// `self * factor + addend` of real floats, rounded once.
+    #[track_caller]
     pub fn mul_add(&self, factor: impl DynOperand, addend: impl DynOperand) -> DynExpr {
-        DynExpr::ternary(Domain::REAL_FLOAT, self, factor, addend, Term::fma)
+        DynExpr::ternary("mul_add", Domain::REAL_FLOAT, self, factor, addend, Term::fma)
     }
 
     /// `then` where this mask is true, and `otherwise` elsewhere: NumPy's `where`.
+    #[track_caller]
     pub fn select(&self, then: impl DynOperand, otherwise: impl DynOperand) -> DynExpr {
         DynExpr::choice(self, then, otherwise)
     }
@@ -240,7 +249,8 @@ impl<T: RealFloat> Owner<T> {
     /// assert_eq!((&x * &x - 16785408.0).eval()?.item()?, 0.0);
     /// # Ok::<(), ndkeel_core::Error>(())
     /// ```
+    #[track_caller]
     pub fn mul_add(&self, factor: impl Operand<Element = T>, addend: impl Operand<Element = T>) -> Expr<T> {
-        Expr::ternary(self, factor, addend, Term::fma)
+        Expr::ternary("mul_add", self, factor, addend, Term::fma)
     }
 }

@@ -4,7 +4,7 @@ use duplicate::duplicate_item;
 
 use super::groups::Groups;
 use super::search::Side;
-use crate::array::{Array, Domain, DynArray, RealFloat};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, RealFloat};
 use crate::backend::job::Fold;
 use crate::base::{DType, Element, Integer, Result, Scalar, fail};
 use crate::graph::Term;
@@ -85,8 +85,12 @@ impl<T: Integer> Array<T> {
     /// # Errors
     ///
     /// The errors of `bincount`, and `Shape` unless `weights` has the array's shape.
-    pub fn bincount_weighted<W: Element>(&self, weights: &Array<W>, min_length: usize) -> Result<Array<W::Sum>> {
-        self.as_dyn().bincount_weighted(weights.as_dyn(), min_length).map(Array::typed)
+    pub fn bincount_weighted<W: Element>(
+        &self,
+        weights: &impl ArrayLike<W>,
+        min_length: usize,
+    ) -> Result<Array<W::Sum>> {
+        self.as_dyn().bincount_weighted(weights, min_length).map(Array::typed)
     }
 }
 
@@ -119,8 +123,12 @@ impl<T: RealFloat> Array<T> {
     /// # Errors
     ///
     /// The errors of `histogram`, and `Shape` unless `weights` has the array's shape.
-    pub fn histogram_weighted<W: Element>(&self, weights: &Array<W>, bins: Bins<T>) -> Result<Histogram<T, W::Sum>> {
-        let (sums, edges) = self.as_dyn().histogram_weighted(weights.as_dyn(), bins.into())?;
+    pub fn histogram_weighted<W: Element>(
+        &self,
+        weights: &impl ArrayLike<W>,
+        bins: Bins<T>,
+    ) -> Result<Histogram<T, W::Sum>> {
+        let (sums, edges) = self.as_dyn().histogram_weighted(weights, bins.into())?;
         Ok(Histogram { counts: Array::typed(sums), edges: Self::typed(edges) })
     }
 }
@@ -128,7 +136,8 @@ impl<T: RealFloat> Array<T> {
 /// Edges that a histogram spaces itself are floats: `f64` for an array of integers.
 impl DynArray {
     /// The sums of [`Array::bincount_weighted`].
-    pub fn bincount_weighted(&self, weights: &Self, min_length: usize) -> Result<Self> {
+    pub fn bincount_weighted(&self, weights: &impl DynArrayLike, min_length: usize) -> Result<Self> {
+        let weights = weights.evaluated()?;
         self.derive("bincount_weighted", |bins| {
             check_weights(bins, &weights.tensor())?;
             weigh(&Groups::new(&bins.lazy(), count_bins(bins, min_length)?), &weights.tensor())
@@ -145,7 +154,8 @@ impl DynArray {
     }
 
     /// The sums and the edges of [`Array::histogram_weighted`].
-    pub fn histogram_weighted(&self, weights: &Self, bins: DynBins) -> Result<(Self, Self)> {
+    pub fn histogram_weighted(&self, weights: &impl DynArrayLike, bins: DynBins) -> Result<(Self, Self)> {
+        let weights = weights.evaluated()?;
         operation("histogram_weighted", &[self.shape()], || {
             check_weights(&self.tensor(), &weights.tensor())?;
             let (tensor, edges) = (self.tensor(), edges_for(&self.tensor(), bins)?);

@@ -1,18 +1,20 @@
 //! Joining arrays.
 
-use std::borrow::Borrow;
-
 use duplicate::duplicate_item;
 
-use crate::array::{Array, Domain, DynArray};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, all_evaluated};
 use crate::base::{Axis, Element, Result, fail, resolve_axis};
 use crate::runtime::{Tensor, check_same_device, operation};
 
 /// Joining. Both copy, and return `InvalidArgument` for no arrays and `Shape` for shapes that do not line up.
-#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+#[duplicate_item(
+    Generics      Owner       Part;
+    [T: Element]  [Array<T>]  [impl ArrayLike<T>];
+    []            [DynArray]  [impl DynArrayLike];
+)]
 impl<Generics> Owner {
     /// Joins arrays along an axis that they have.
-    pub fn concat(arrays: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+    pub fn concat(arrays: &[Part], axis: impl Axis) -> Result<Self> {
         operation("concat", &[], || {
             let parts = Self::parts(arrays)?;
             Tensor::concat(&parts, resolve_axis(axis, parts[0].rank())?).map(Self::wrap)
@@ -20,7 +22,7 @@ impl<Generics> Owner {
     }
 
     /// Joins arrays of one shape along a new axis.
-    pub fn stack(arrays: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+    pub fn stack(arrays: &[Part], axis: impl Axis) -> Result<Self> {
         operation("stack", &[], || {
             let parts = Self::parts(arrays)?;
             let axis = resolve_axis(axis, parts[0].rank() + 1)?;
@@ -32,13 +34,14 @@ impl<Generics> Owner {
         })
     }
 
-    fn parts(arrays: &[impl Borrow<Self>]) -> Result<Vec<Tensor>> {
+    fn parts(arrays: &[Part]) -> Result<Vec<Tensor>> {
         if arrays.is_empty() {
             fail!(InvalidArgument, "there must be at least one array to join");
         }
-        let dtypes: Vec<_> = arrays.iter().map(|array| array.borrow().dtype()).collect();
+        let arrays = all_evaluated(arrays)?;
+        let dtypes: Vec<_> = arrays.iter().map(|array| array.dtype()).collect();
         let dtype = Domain::ANY.dtype_for(&dtypes)?;
-        arrays.iter().map(|array| array.borrow().tensor().cast(dtype)).collect()
+        arrays.iter().map(|array| array.tensor().cast(dtype)).collect()
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::groups::Groups;
 use super::search::Side;
-use crate::array::{Array, Domain, DynArray, DynOperand, Operand, assignable};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, DynOperand, Operand, assignable};
 use crate::base::{
     Axis, Combine, DType, DTypeKind, Dims, Element, Layout, Number, Ordered, Result, check_shape, fail, resolve_axis,
 };
@@ -18,11 +18,11 @@ impl<T: Element> Array<T> {
     /// # Errors
     ///
     /// `Index` for an index out of range, which is checked as in [`take`](Self::take).
-    pub fn put<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    pub fn put<V: Operand>(&mut self, indices: &impl ArrayLike<i64>, axis: impl Axis, values: V) -> Result<()>
     where
         T: Combine<V::Element, Common = T>,
     {
-        self.as_dyn_mut().put(indices.as_dyn(), axis, values)
+        self.as_dyn_mut().put(indices, axis, values)
     }
 
     /// Like [`put`](Self::put), but adds the values, all of them where an index repeats: NumPy's `add.at`. The sums
@@ -40,11 +40,11 @@ impl<T: Element> Array<T> {
     /// # Errors
     ///
     /// `Index` for an index out of range, which is checked as in [`take`](Self::take).
-    pub fn scatter_add<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    pub fn scatter_add<V: Operand>(&mut self, indices: &impl ArrayLike<i64>, axis: impl Axis, values: V) -> Result<()>
     where
         T: Number + Combine<V::Element, Common = T>,
     {
-        self.as_dyn_mut().scatter_add(indices.as_dyn(), axis, values)
+        self.as_dyn_mut().scatter_add(indices, axis, values)
     }
 
     /// Like [`put`](Self::put), but keeps the greatest of each element and all the values for it: NumPy's `maximum.at`.
@@ -63,11 +63,11 @@ impl<T: Element> Array<T> {
     /// # Errors
     ///
     /// `Index` for an index out of range.
-    pub fn scatter_max<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    pub fn scatter_max<V: Operand>(&mut self, indices: &impl ArrayLike<i64>, axis: impl Axis, values: V) -> Result<()>
     where
         T: Ordered + Combine<V::Element, Common = T>,
     {
-        self.as_dyn_mut().scatter_max(indices.as_dyn(), axis, values)
+        self.as_dyn_mut().scatter_max(indices, axis, values)
     }
 
     /// Like [`scatter_max`](Self::scatter_max), but keeps the least: NumPy's `minimum.at`.
@@ -75,43 +75,44 @@ impl<T: Element> Array<T> {
     /// # Errors
     ///
     /// `Index` for an index out of range.
-    pub fn scatter_min<V: Operand>(&mut self, indices: &Array<i64>, axis: impl Axis, values: V) -> Result<()>
+    pub fn scatter_min<V: Operand>(&mut self, indices: &impl ArrayLike<i64>, axis: impl Axis, values: V) -> Result<()>
     where
         T: Ordered + Combine<V::Element, Common = T>,
     {
-        self.as_dyn_mut().scatter_min(indices.as_dyn(), axis, values)
+        self.as_dyn_mut().scatter_min(indices, axis, values)
     }
 }
 
 impl DynArray {
     /// The reverse of [`take`](Self::take), as [`Array::put`] is.
-    pub fn put(&mut self, indices: &Self, axis: impl Axis, values: impl DynOperand) -> Result<()> {
+    pub fn put(&mut self, indices: &impl DynArrayLike, axis: impl Axis, values: impl DynOperand) -> Result<()> {
         self.write_at(("put", Domain::ANY), indices, axis, values, put)
     }
 
     /// Like [`put`](Self::put), but adds the values, as [`Array::scatter_add`] does.
-    pub fn scatter_add(&mut self, indices: &Self, axis: impl Axis, values: impl DynOperand) -> Result<()> {
+    pub fn scatter_add(&mut self, indices: &impl DynArrayLike, axis: impl Axis, values: impl DynOperand) -> Result<()> {
         self.write_at(("scatter_add", Domain::NUMBER), indices, axis, values, add)
     }
 
     /// Like [`put`](Self::put), but keeps the greatest, as [`Array::scatter_max`] does.
-    pub fn scatter_max(&mut self, indices: &Self, axis: impl Axis, values: impl DynOperand) -> Result<()> {
+    pub fn scatter_max(&mut self, indices: &impl DynArrayLike, axis: impl Axis, values: impl DynOperand) -> Result<()> {
         self.write_at(("scatter_max", Domain::ORDERED), indices, axis, values, keep_extremes::<true>)
     }
 
     /// Like [`put`](Self::put), but keeps the least, as [`Array::scatter_min`] does.
-    pub fn scatter_min(&mut self, indices: &Self, axis: impl Axis, values: impl DynOperand) -> Result<()> {
+    pub fn scatter_min(&mut self, indices: &impl DynArrayLike, axis: impl Axis, values: impl DynOperand) -> Result<()> {
         self.write_at(("scatter_min", Domain::ORDERED), indices, axis, values, keep_extremes::<false>)
     }
 
     fn write_at(
         &mut self,
         (name, domain): (&'static str, Domain),
-        indices: &Self,
+        indices: &dyn DynArrayLike,
         axis: impl Axis,
         values: impl DynOperand,
         write: Write,
     ) -> Result<()> {
+        let indices = indices.evaluated()?;
         self.write(name, |target| {
             let values = assignable(values, domain.strict().dtype_for(&[target.dtype()])?)?;
             check_and_write(target, &indices.tensor(), resolve_axis(axis, target.rank())?, values, write)

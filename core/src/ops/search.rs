@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use duplicate::duplicate_item;
 
-use crate::array::{Array, Domain, DynArray, Handle};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Handle};
 use crate::base::{DType, Ordered, Result, Scalar, fail};
 use crate::graph::{Table, Term};
 use crate::runtime::{IntegerRange, Tensor, check_same_device, operation};
@@ -24,9 +24,9 @@ pub enum Side {
 }
 
 #[duplicate_item(
-    Generics      Owner       Indices;
-    [T: Ordered]  [Array<T>]  [Array<i64>];
-    []            [DynArray]  [DynArray];
+    Generics      Owner       Indices       Values;
+    [T: Ordered]  [Array<T>]  [Array<i64>]  [impl ArrayLike<T>];
+    []            [DynArray]  [DynArray]    [impl DynArrayLike];
 )]
 impl<Generics> Owner {
     /// Where each of `values` would go in this array, which is [sorted](Self::sort), to keep it so.
@@ -43,7 +43,8 @@ impl<Generics> Owner {
     /// # Errors
     ///
     /// `Shape` unless this array has one axis. That it is sorted is not checked.
-    pub fn searchsorted(&self, values: &Self, side: Side) -> Result<Indices> {
+    pub fn searchsorted(&self, values: &Values, side: Side) -> Result<Indices> {
+        let values = values.evaluated()?;
         operation("searchsorted", &[self.shape(), values.shape()], || {
             check_same_device(self.device(), values.device())?;
             if self.ndim() != 1 {

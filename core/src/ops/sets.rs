@@ -8,7 +8,7 @@ use duplicate::duplicate_item;
 use super::groups::Groups;
 use super::hash_table::{HashTable, scrambled};
 use super::search::Side;
-use crate::array::{Array, Domain, DynArray, Handle};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Handle};
 use crate::backend::in_span;
 use crate::backend::job::Fold;
 use crate::base::{DType, Element, Result};
@@ -149,9 +149,9 @@ impl DynArray {
 }
 
 #[duplicate_item(
-    Generics      Owner       Mask;
-    [T: Element]  [Array<T>]  [Array<bool>];
-    []            [DynArray]  [DynArray];
+    Generics      Owner       Mask           Members;
+    [T: Element]  [Array<T>]  [Array<bool>]  [impl ArrayLike<T>];
+    []            [DynArray]  [DynArray]     [impl DynArrayLike];
 )]
 impl<Generics> Owner {
     /// Whether each element equals one of `members`, which may have any shape. NaN equals nothing.
@@ -159,7 +159,8 @@ impl<Generics> Owner {
     /// # Errors
     ///
     /// `DeviceMismatch` if they are on another device.
-    pub fn isin(&self, members: &Self) -> Result<Mask> {
+    pub fn isin(&self, members: &Members) -> Result<Mask> {
+        let members = members.evaluated()?;
         operation("isin", &[self.shape(), members.shape()], || {
             check_same_device(self.device(), members.device())?;
             self.tensor().is_in_promoted(&members.tensor()).map(Handle::from_tensor)

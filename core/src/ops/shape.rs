@@ -1,14 +1,13 @@
 //! Views: slicing, reshaping and moving axes.
 
-use std::borrow::Borrow;
-
 use duplicate::duplicate_item;
 
-use crate::array::{Array, DynArray};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, all_evaluated};
 use crate::backend::host::Claim;
 use crate::base;
 use crate::base::{
-    Axes, Axis, AxisSet, DType, Dims, Element, Error, Layout, Result, SliceItem, check_shape, fail, join, resolve_axis,
+    Axes, Axis, AxisSet, DType, Dims, Element, Error, Layout, NewShape, Result, SliceItem, check_shape, fail, join,
+    resolve_axis,
 };
 use crate::runtime::{Snapshot, Tensor, operation};
 
@@ -26,7 +25,11 @@ pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
 
 /// Views. These share storage and cost no device work, unless they say otherwise. An axis out of range is an
 /// `Axis` error.
-#[duplicate_item(Generics Owner; [T: Element] [Array<T>]; [] [DynArray])]
+#[duplicate_item(
+    Generics      Owner       Part;
+    [T: Element]  [Array<T>]  [impl ArrayLike<T>];
+    []            [DynArray]  [impl DynArrayLike];
+)]
 impl<Generics> Owner {
     fn rearranged(&self, name: &'static str, layout: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         self.derive(name, |tensor| {
@@ -36,22 +39,32 @@ impl<Generics> Owner {
         })
     }
 
-    /// The part that [`s!`](crate::s) describes.
+    /// The part that [`s!`](crate::s) describes. It is a value of its own: to change the part within this array, use
+    /// [`slice_mut`](Self::slice_mut).
     ///
     /// # Errors
     ///
     /// `Index` for an index out of range or too many items, and `InvalidArgument` for a step of 0.
     pub fn slice(&self, items: &[SliceItem]) -> Result<Self> {
-        self.rearranged("slice", |layout| layout.slice(items))
+        self.rearranged("slice", |layout| layout.slice(items)).map(Self::watched_for_lost_writes)
     }
 
     /// The same elements, in row-major order, under another shape. Copies if strides cannot express it.
     ///
+    /// ```
+    /// # use ndkeel_core::{Array, Device};
+    /// # let dev = Device::new(ndkeel_cpu::CpuBackend::new());
+    /// let a = Array::<f32>::zeros(&dev, &[2, 3, 4])?;
+    /// assert_eq!(a.reshape(&[6, 4])?.shape(), [6, 4]);
+    /// assert_eq!(a.reshape((a.shape()[0], -1))?.shape(), [2, 12]);
+    /// # Ok::<(), ndkeel_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
-    /// `Shape` if the number of elements differs.
-    pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        self.derive("reshape", |tensor| tensor.reshape(shape))
+    /// `Shape` if the number of elements differs, or if no single length can stand for a `-1`.
+    pub fn reshape(&self, shape: impl NewShape) -> Result<Self> {
+        self.derive("reshape", |tensor| tensor.reshape(&shape.holding(tensor.size())?))
     }
 
     /// All elements along one axis, in row-major order. Copies if strides cannot express it.
@@ -115,11 +128,12 @@ impl<Generics> Owner {
     /// # Errors
     ///
     /// `Shape` if they do not broadcast.
-    pub fn broadcast_arrays(arrays: &[impl Borrow<Self>]) -> Result<Vec<Self>> {
-        let shapes: Vec<_> = arrays.iter().map(|array| array.borrow().shape()).collect();
+    pub fn broadcast_arrays(arrays: &[Part]) -> Result<Vec<Self>> {
+        let arrays = all_evaluated(arrays)?;
+        let shapes: Vec<_> = arrays.iter().map(|array| array.shape()).collect();
         operation("broadcast_arrays", &shapes, || {
             let shape = broadcast_shapes(&shapes)?;
-            arrays.iter().map(|array| array.borrow().broadcast_to(&shape)).collect()
+            arrays.iter().map(|array| array.derive("broadcast_to", |tensor| tensor.broadcast_to(&shape))).collect()
         })
     }
 

@@ -2,7 +2,7 @@
 
 use duplicate::duplicate_item;
 
-use crate::array::{Array, DynArray};
+use crate::array::{Array, ArrayLike, DynArray, DynArrayLike};
 use crate::backend::View;
 use crate::backend::job::{Gather, Indexed, Scatter};
 use crate::base::{Axis, Dims, Element, Layout, Result, broadcast_shapes, coalesce, fail, resolve_axis};
@@ -13,8 +13,8 @@ use crate::runtime::{Tensor, check_same_device, operation};
 /// the device.
 #[duplicate_item(
     Generics      Owner       Indices;
-    [T: Element]  [Array<T>]  [Array<i64>];
-    []            [DynArray]  [DynArray];
+    [T: Element]  [Array<T>]  [impl ArrayLike<i64>];
+    []            [DynArray]  [impl DynArrayLike];
 )]
 impl<Generics> Owner {
     /// The slices at `indices` along `axis`. The axes of `indices` take its place.
@@ -43,10 +43,11 @@ impl<Generics> Owner {
     fn gather(
         &self,
         name: &'static str,
-        indices: &Indices,
+        indices: &dyn DynArrayLike,
         axis: impl Axis,
         gather: fn(&Tensor, &Tensor, usize) -> Result<Tensor>,
     ) -> Result<Self> {
+        let indices = indices.evaluated()?;
         operation(name, &[self.shape(), indices.shape()], || {
             check_same_device(self.device(), indices.device())?;
             let axis = resolve_axis(axis, self.ndim())?;

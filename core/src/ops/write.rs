@@ -1,9 +1,9 @@
 //! Overwriting slices and whole arrays. Elements that anything else can see are never written.
 
 use crate::array::{Array, DynArray, DynOperand, Operand, assignable};
-use crate::base::{AxisMap, Combine, Dims, Element, Layout, Result, SliceItem};
+use crate::base::{AxisMap, Combine, Element, Layout, Result, SliceItem};
 use crate::graph::{Compiled, Fused, Fusion};
-use crate::runtime::{Tensor, operation};
+use crate::runtime::Tensor;
 
 /// From this size on, it pays to copy only the faces around a box that is about to be written.
 const FACES_FROM_BYTES: usize = 8 << 20;
@@ -56,12 +56,6 @@ impl DynArray {
         self.write("update", |tensor| {
             overwrite(tensor, &|whole| Ok(whole.clone()), assignable(values, tensor.dtype())?)
         })
-    }
-
-    /// Runs a public method that changes this array.
-    pub(super) fn write(&mut self, name: &'static str, body: impl FnOnce(&mut Tensor) -> Result<()>) -> Result<()> {
-        let shape = Dims::from(self.shape());
-        operation(name, &[&shape], || self.snapshot_mut().change(body))
     }
 }
 

@@ -8,10 +8,18 @@ use super::Dims;
 use crate::base::error::{Result, fail};
 
 /// One axis, as `i32`, `isize` or `usize`. Negative axes count from the end.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one axis",
+    note = "an axis is an `i32`, `isize` or `usize`; for all the elements, `.flatten()?` first"
+)]
 pub trait Axis: Copy + sealed::Axis {}
 
 /// Some axes: one [`Axis`], an array, slice or vector of them, or `..` for all. For a reduction, wrap any of these
 /// in [`KeepDims`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not name axes",
+    note = "write `1`, `[0, 2]`, `..` for all, or `KeepDims(1)`"
+)]
 pub trait Axes: sealed::Axes {}
 
 /// Makes a reduction leave its axes in place with length 1, so that the result broadcasts against the input:

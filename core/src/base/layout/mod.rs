@@ -3,6 +3,7 @@
 mod axes;
 mod axis_map;
 mod coalesce;
+mod new_shape;
 mod overlap;
 mod packed;
 mod slice;
@@ -11,6 +12,7 @@ pub use axes::{Axes, Axis, KeepDims};
 pub(crate) use axes::{AxisSet, resolve_axis};
 pub(crate) use axis_map::AxisMap;
 pub(crate) use coalesce::coalesce;
+pub use new_shape::NewShape;
 pub use slice::{SliceItem, SliceRange};
 
 use smallvec::SmallVec;

@@ -42,6 +42,10 @@ impl<T: Element, S: Data<Elem = T>, D: Dimension> sealed::UploadArray<T> for Arr
     }
 }
 
+crate::array::on_expressions! {
+    impl [T: Element] crate::array::Expr<T> { fn to_ndarray() -> ArrayD<T>; }
+}
+
 impl<T: Element> Array<T> {
     /// Copies an ndarray array to the device.
     pub fn from_ndarray(device: &Device, host: &(impl NdarrayArray<T> + ?Sized)) -> Result<Self> {

@@ -11,8 +11,8 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::archive::EXTENSION;
 use super::on_file;
-use super::savable::Savable;
 use super::write::{Destination, stream};
+use crate::array::ArrayLike;
 use crate::base::{Result, fail};
 use crate::runtime::Tensor;
 
@@ -38,7 +38,7 @@ const MAX_NAME_BYTES: usize = u16::MAX as usize - EXTENSION.len();
 #[derive(Clone, Default)]
 #[must_use = "nothing is written until `save`"]
 pub struct ArchiveBuilder {
-    arrays: Vec<(String, Tensor)>,
+    arrays: Vec<(String, Result<Tensor>)>,
     compressed: bool,
 }
 
@@ -48,9 +48,9 @@ impl ArchiveBuilder {
         Self::default()
     }
 
-    /// Adds a snapshot of an [`Array`](crate::Array) or a [`DynArray`](crate::DynArray), which shares its storage.
-    pub fn array<T>(mut self, name: impl Into<String>, array: &impl Savable<T>) -> Self {
-        self.arrays.push((name.into(), array.untyped().tensor().into_owned()));
+    /// Adds a snapshot of an array, which shares its storage, or of an expression.
+    pub fn array<T>(mut self, name: impl Into<String>, array: &impl ArrayLike<T>) -> Self {
+        self.arrays.push((name.into(), array.evaluated().map(|array| array.tensor().into_owned())));
         self
     }
 
@@ -96,6 +96,7 @@ impl ArchiveBuilder {
         // Every member gets 64-bit sizes, as in NumPy's files.
         let options = SimpleFileOptions::default().compression_method(method).large_file(true);
         for (name, tensor) in &self.arrays {
+            let tensor = tensor.as_ref().map_err(|error| error.clone().in_member(name))?;
             zip.start_file(format!("{name}{EXTENSION}"), options).map_err(io::Error::from)?;
             stream(&mut zip, tensor).map_err(|error| error.in_member(name))?;
         }

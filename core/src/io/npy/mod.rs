@@ -16,21 +16,19 @@ mod convert;
 mod encoding;
 mod header;
 mod read;
-mod savable;
 mod source_sink;
 mod write;
 
 use std::fs::File;
 use std::path::Path;
 
-use crate::array::{Array, DynArray};
+use crate::array::{Array, ArrayLike, DynArray};
 use crate::base::{Element, Result};
 use crate::runtime::{Call, Device, Remedy, operation};
 pub use archive::Archive;
 pub use builder::ArchiveBuilder;
 pub use header::Header;
 use read::LoadAs;
-pub use savable::Savable;
 pub use source_sink::{Reader, Writer};
 
 /// Reads an array whose elements are stored as `T`.
@@ -104,8 +102,8 @@ pub fn read_header(path: impl AsRef<Path>) -> Result<Header> {
 /// # Errors
 ///
 /// `Io` if the file cannot be written, and `OutOfMemory` if there is no room for a dense copy of a view.
-pub fn save<T>(path: impl AsRef<Path>, array: &impl Savable<T>) -> Result<()> {
-    on_file("npy::save", path.as_ref(), |path| write::write(path, &array.untyped().tensor()))
+pub fn save<T>(path: impl AsRef<Path>, array: &impl ArrayLike<T>) -> Result<()> {
+    on_file("npy::save", path.as_ref(), |path| write::write(path, &array.evaluated()?.tensor()))
 }
 
 fn load_file(call: &'static str, device: &Device, path: &Path, load_as: LoadAs) -> Result<DynArray> {

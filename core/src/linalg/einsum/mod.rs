@@ -4,11 +4,9 @@ mod factor;
 mod order;
 mod subscripts;
 
-use std::borrow::Borrow;
-
 use self::factor::Factor;
 use self::subscripts::Subscripts;
-use crate::array::{Array, Domain, DynArray};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, all_evaluated};
 use crate::base::{Axes, AxisSet, Dims, Number, Result, check_shape, fail};
 use crate::runtime::{Tensor, check_same_device, operation};
 
@@ -36,9 +34,8 @@ use crate::runtime::{Tensor, check_same_device, operation};
 ///
 /// `InvalidArgument` for over 64 operands, or subscripts that are malformed or for another number. `Shape` if they do
 /// not suit an operand's axes, or if the lengths of one letter disagree.
-pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -> Result<Array<T>> {
-    let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().as_dyn()).collect();
-    dynamic::einsum(subscripts, &operands).map(Array::typed)
+pub fn einsum<T: Number>(subscripts: &str, operands: &[impl ArrayLike<T>]) -> Result<Array<T>> {
+    dynamic::einsum(subscripts, operands).map(Array::typed)
 }
 
 /// The sum of products over `a_axes` of `a` and `b_axes` of `b`, which pair up in order. The result has the other axes
@@ -47,16 +44,22 @@ pub fn einsum<T: Number>(subscripts: &str, operands: &[impl Borrow<Array<T>>]) -
 /// # Errors
 ///
 /// `Axis` for an axis that is out of range or repeated, and `Shape` if paired axes differ in number or in length.
-pub fn tensordot<T: Number>(a: &Array<T>, b: &Array<T>, a_axes: impl Axes, b_axes: impl Axes) -> Result<Array<T>> {
-    dynamic::tensordot(a.as_dyn(), b.as_dyn(), a_axes, b_axes).map(Array::typed)
+pub fn tensordot<T: Number>(
+    a: &impl ArrayLike<T>,
+    b: &impl ArrayLike<T>,
+    a_axes: impl Axes,
+    b_axes: impl Axes,
+) -> Result<Array<T>> {
+    dynamic::tensordot(a, b, a_axes, b_axes).map(Array::typed)
 }
 
 pub mod dynamic {
     use super::*;
 
     /// The untyped [`einsum`](super::einsum).
-    pub fn einsum(subscripts: &str, operands: &[impl Borrow<DynArray>]) -> Result<DynArray> {
-        let operands: Vec<_> = operands.iter().map(|operand| operand.borrow().tensor()).collect();
+    pub fn einsum(subscripts: &str, operands: &[impl DynArrayLike]) -> Result<DynArray> {
+        let arrays = all_evaluated(operands)?;
+        let operands: Vec<_> = arrays.iter().map(|array| array.tensor()).collect();
         let shapes: Vec<_> = operands.iter().map(|operand| operand.shape()).collect();
         operation("einsum", &shapes, || {
             evaluate(&Subscripts::parse(subscripts, &shapes)?, &operands.iter().map(AsRef::as_ref).collect::<Vec<_>>())
@@ -65,7 +68,12 @@ pub mod dynamic {
     }
 
     /// The untyped [`tensordot`](super::tensordot).
-    pub fn tensordot(a: &DynArray, b: &DynArray, a_axes: impl Axes, b_axes: impl Axes) -> Result<DynArray> {
+    pub fn tensordot(
+        a: &impl DynArrayLike,
+        b: &impl DynArrayLike,
+        a_axes: impl Axes,
+        b_axes: impl Axes,
+    ) -> Result<DynArray> {
         let axes = [AxisSet::of(a_axes), AxisSet::of(b_axes)];
         Domain::ANY.derive("tensordot", [a, b], |[a, b]| contract(a, b, &axes))
     }
