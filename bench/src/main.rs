@@ -2,6 +2,7 @@
 
 mod programs;
 mod record;
+mod sweep;
 mod workloads;
 
 use std::process::ExitCode;
@@ -19,12 +20,15 @@ enum Benchmark {
     Workloads(workloads::WorkloadArguments),
     /// Time the whole programs of bench/programs.py, and record their answers.
     Programs(programs::ProgramArguments),
+    /// Answer the requests of bench/sweep.py, which starts this.
+    Sweep(sweep::SweepArguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Benchmark::parse() {
         Benchmark::Workloads(arguments) => workloads::run(&arguments),
         Benchmark::Programs(arguments) => programs::run(&arguments),
+        Benchmark::Sweep(arguments) => sweep::run(&arguments),
     };
     outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

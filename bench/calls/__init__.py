@@ -1,0 +1,1 @@
+"""The parts of sweep.py: what is drawn, the table of operations, the peers' worker, and the report."""
