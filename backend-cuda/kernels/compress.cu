@@ -1,4 +1,5 @@
 // Stream compaction: copies the values at which the expression `keep` is true, in order, up to `capacity` of them.
+// Without values, it writes the positions, as `i64`.
 //
 // A block owns one tile, and each warp a segment of that, which it takes 32 elements at a time. A thread keeps only one
 // bit for each of its elements, so tiles are large, and many fit a multiprocessor while they wait for the chained scan
@@ -7,6 +8,11 @@
 #include "chain.cuh"
 
 static_assert(RANK == 1 && WIDTH == 1 && PER_THREAD <= 64 && PER_THREAD % DEPTH == 0);
+
+DEVICE T value_at(const StridedArray<1>& values, i64 position) {
+    if (is_same<T, i64> && !values.data) return from_real<T>(position);
+    return *values.locate<const T>(Point<1>{position});
+}
 
 KERNEL(THREADS) compress(const Expression keep, const StridedArray<1> values, const i64 tiles, u64* chain_state,
                          T* out, const i64 capacity) {
@@ -35,7 +41,7 @@ KERNEL(THREADS) compress(const Expression keep, const StridedArray<1> values, co
     _Pragma("unroll 1") for (int start = 0; start < PER_THREAD; start += DEPTH, kept >>= DEPTH) {
         T selected[DEPTH];
         UNROLLED for (int k = 0; k < DEPTH; ++k)
-            if (u32(kept) >> k & 1) selected[k] = *values.locate<const T>(Point<1>{first + 32 * (start + k)});
+            if (u32(kept) >> k & 1) selected[k] = value_at(values, first + 32 * (start + k));
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
             const u32 votes = __ballot_sync(WHOLE_WARP, u32(kept) >> k & 1);
             const int place = next + __popc(votes & ((1u << lane) - 1));

@@ -1,4 +1,4 @@
-// The folds (sum, product, extremes and their positions), and how a block's threads merge their totals.
+// The folds (sum, product, norm, extremes and their positions), and how a block's threads merge their totals.
 //
 // A fold has an Item, with an identity and a cheap `join` for short runs and trees, and a Total for long sequences.
 // `append` is a cheaper `join` of two Items whose order is known; at most 75 of them may pass between two `join`s. Only
@@ -56,6 +56,50 @@ template <class T> struct Sum : ValueFold<Sum<T>, T> {
     using Total = Conditional<is_float<T>, CompensatedTotal<T>, PlainTotal<Sum, T>>;
     DEVICE static T identity() { return from_real<T>(0); }
     DEVICE static T join(T a, T b) { return op_add(a, b); }
+};
+
+// Squares at three scales: of the values as they are, magnified and reduced.
+template <class R> struct Squares {
+    R plain, magnified, reduced;
+
+    DEVICE Squares operator+(Squares b) const { return {plain + b.plain, magnified + b.magnified, reduced + b.reduced}; }
+    DEVICE Squares operator-(Squares b) const { return {plain - b.plain, magnified - b.magnified, reduced - b.reduced}; }
+};
+
+template <class R> DEVICE Squares<R> finite_or_zero(Squares<R> error) {
+    return {finite_or_zero(error.plain), finite_or_zero(error.magnified), finite_or_zero(error.reduced)};
+}
+
+// The Euclidean norm in one pass. If the plain sum has overflowed, or is so small that underflow may have cost it
+// digits, one of the other two has done neither.
+template <class T> struct Norm {
+    using Out = RealOf<T>;
+    using Item = Squares<Out>;
+    using Total = CompensatedTotal<Item>;
+    enum { BIAS = FloatFormat<Out>::BIAS, UP = BIAS * 3 / 4, DOWN = BIAS / 2 + 2, LEAST_PLAIN = -BIAS * 5 / 8 };
+
+    DEVICE static Out power(int exponent) {
+        return bit_cast<Out>(typename FloatFormat<Out>::Bits(exponent + BIAS) << FloatFormat<Out>::FRACTION_BITS);
+    }
+
+    DEVICE static Item squares(Out x) {
+        const Out magnified = x * power(UP), reduced = x * power(-DOWN);
+        return {x * x, magnified * magnified, reduced * reduced};
+    }
+
+    DEVICE static Item item(T value, i64) {
+        if constexpr (is_complex<T>) return squares(value.re) + squares(value.im);
+        else return squares(value);
+    }
+
+    DEVICE static Item identity() { return {}; }
+    DEVICE static Item join(Item a, Item b) { return a + b; }
+    DEVICE static Item append(Item a, Item later) { return a + later; }
+
+    DEVICE static Out out(Item sums) {
+        if (sums.plain < power(LEAST_PLAIN)) return sqrt(sums.magnified) * power(-UP);
+        return isinf(sums.plain) ? sqrt(sums.reduced) * power(DOWN) : sqrt(sums.plain);
+    }
 };
 
 template <class T> struct IntegerProduct : ValueFold<IntegerProduct<T>, T> {

@@ -60,9 +60,22 @@ enum class Access {
     Tiled,      // adjacent along another axis: goes through shared memory
 };
 
+// A pack of narrow elements. Both branches give whole words, or else each element would take a register at once.
+template <int WIDTH, class T> DEVICE Pack<T, WIDTH> load_as_words(const T* first, int count) {
+    constexpr int BYTES = WIDTH * sizeof(T);
+    Pack<u32, BYTES / 4> words = {};
+    if (count == WIDTH) words = *reinterpret_cast<const Pack<u32, BYTES / 4>*>(first);
+    else UNROLLED for (int i = 0; i < BYTES - 1; ++i)
+        if (i < count * int(sizeof(T))) words.at[i / 4] |= u32(reinterpret_cast<const u8*>(first)[i]) << i % 4 * 8;
+    UNROLLED for (u32& word : words.at) asm("" : "+r"(word));
+    return bit_cast<Pack<T, WIDTH>>(words);
+}
+
 // Loads `count` elements. `count` is at most WIDTH, and may be negative. The rest of the pack is zero, or for a
 // broadcast the same again, so that the compiler sees which steps are common to the whole pack.
 template <Access ACCESS, int WIDTH, class T> DEVICE Pack<T, WIDTH> load_pack(const T* first, i64 stride, int count) {
+    if constexpr (ACCESS == Access::Packed && sizeof(T) < sizeof(u32) && WIDTH * sizeof(T) >= sizeof(u32))
+        return load_as_words<WIDTH>(first, count);
     if (ACCESS == Access::Packed && count == WIDTH) return *reinterpret_cast<const Pack<T, WIDTH>*>(first);
     Pack<T, WIDTH> pack = {};
     UNROLLED for (int i = 0; i < WIDTH; ++i) {

@@ -190,7 +190,7 @@ unsafe impl Backend for CudaBackend {
     }
 
     fn reduce(&self, job: &job::Reduce) -> Result<()> {
-        self.enter(|| self.run_reduce(job))
+        self.enter(|| self.run_reduce(job, Some(job.fold)))
     }
 
     fn scan(&self, job: &job::Scan) -> Result<()> {
@@ -260,6 +260,14 @@ unsafe impl Backend for CudaBackend {
 
     fn top_k(&self, job: &job::TopK) -> Result<Offer> {
         self.enter(|| self.run_top_k(job))
+    }
+
+    fn concat(&self, job: &job::Concat) -> Result<Offer> {
+        self.enter(|| self.run_concat(job))
+    }
+
+    fn norm(&self, job: &job::Norm) -> Result<Offer> {
+        self.enter(|| self.run_reduce(&job.0, None)).map(|()| Offer::Taken)
     }
 
     fn compress(&self, job: &job::Compress) -> Result<Offer> {

@@ -101,6 +101,13 @@ impl<'a> DeviceExpression<'a> {
         if self.arithmetic > HEAVY_PROGRAM || self.has_tables() { 1 } else { PACK_BYTES / self.widest_bytes() }
     }
 
+    /// The same for a sum, whose terms are never stored, and so may be wider than a pack of the inputs.
+    pub fn summed_width(&self) -> usize {
+        let term_bytes = self.program.dtype().size().div_ceil(4);
+        let widest = self.inputs.iter().fold(term_bytes, |most, input| most.max(input.dtype.size()));
+        if self.arithmetic > HEAVY_PROGRAM || self.has_tables() { 1 } else { PACK_BYTES / widest }
+    }
+
     /// A plan with at most this `depth`.
     pub fn load_plan(&self, pack_axis: usize, width: usize, mut depth: usize) -> LoadPlan {
         let pack_bytes = width * self.inputs.iter().map(|input| input.dtype.size()).sum::<usize>();

@@ -12,7 +12,7 @@ use crate::kernel::{Access, Divisor, INDEXING_DEPTH, Kernel, Launcher, PerAxis, 
 const PACK: DType = DType::Complex64;
 
 /// Elements are only moved, so all dtypes of one size share the kernel of the unsigned integer, if there is one.
-fn moved_as(dtype: DType) -> DType {
+pub(super) fn moved_as(dtype: DType) -> DType {
     let has_its_size = |other: &DType| other.kind() == DTypeKind::Unsigned && other.size() == dtype.size();
     DType::ALL.iter().copied().find(has_its_size).unwrap_or(dtype)
 }

@@ -3,6 +3,7 @@
 //! The `SAFETY` comments here rest on the contract of a job: its views lie inside their buffers, have the shapes and
 //! dtypes that the job documents, and its outputs are dense and ours to write.
 
+mod concat;
 mod eig;
 mod expression;
 mod fft;

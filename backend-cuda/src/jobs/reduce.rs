@@ -39,8 +39,8 @@ pub(super) struct LineSplit {
 impl LineSplit {
     /// Room for the parts' totals of so many `outputs`, if there are several parts.
     pub fn totals(&self, outputs: usize, fold: Fold, dtype: DType, memory: &Memory) -> Result<Option<TempBuffer>> {
-        /// The largest total of any fold but a product: a `Complex64` sum and its error.
-        const TOTAL_BYTES: usize = 32;
+        /// The largest total of any fold but a product: the three sums of an `f64` norm, and their errors.
+        const TOTAL_BYTES: usize = 48;
         let bytes = outputs * self.parts * item_bytes(fold, dtype).max(TOTAL_BYTES);
         (self.parts > 1).then(|| TempBuffer::new(memory, bytes)).transpose()
     }
@@ -67,12 +67,16 @@ impl CudaBackend {
         };
         let (blocks, round) = (lines.div_ceil(THREADS / lanes), lanes * depth);
         // Two waves of blocks, so that none is left running alone for long; each with enough work to be worth a pass.
-        let parts = (2 * self.resident_threads / THREADS / blocks).min(steps / (8 * round)).max(1);
+        let ample = (2 * self.resident_threads / THREADS / blocks).min(steps / (8 * round));
+        // While multiprocessors stand idle, a block's rounds cost their latency, and a few of those outlast a launch.
+        let spread = if steps >= 4 * round { (self.multiprocessors / blocks).min(steps / round) } else { 1 };
+        let parts = ample.max(spread).max(1);
         let part_steps = steps.div_ceil(parts).next_multiple_of(round);
         LineSplit { lanes, blocks, parts: steps.div_ceil(part_steps), part_steps }
     }
 
-    pub(crate) fn run_reduce(&self, job: &Reduce) -> Result<()> {
+    /// Without a `fold`, it takes the Euclidean norm.
+    pub(crate) fn run_reduce(&self, job: &Reduce, fold: Option<Fold>) -> Result<()> {
         let (values, kept) = (DeviceExpression::of(&job.values)?, job.kept);
         let last = values.shape.len() - 1;
         let spread = |axis: usize| values.inputs.iter().map(|input| input.strides[axis].unsigned_abs()).max();
@@ -84,11 +88,12 @@ impl CudaBackend {
             && (2..=MIN_COLUMNS).contains(&columns)
             && values.shape[last] >= MIN_SPANNED_STEPS
             && values.inputs.iter().any(is_interleaved);
+        let full_width = if job.fold == Fold::Sum { values.summed_width() } else { values.full_width() };
         let (pack_axis, width) = match by_columns {
-            true => (kept - 1, values.full_width().min(4)),
+            true => (kept - 1, full_width.min(4)),
             false if pack_spans_axis => (kept - 1, columns),
             false if spread(last) > Some(1) => (last, 1),
-            false => (last, values.full_width()),
+            false => (last, full_width),
         };
         let mut plan = values.load_plan(pack_axis, width, 4);
         let packs = values.packs(&plan);
@@ -103,9 +108,8 @@ impl CudaBackend {
         let (outputs, out, expression) = (job.out.size(), ptr_of(&job.out)?, &values.argument(&plan));
         let is_fixed = |input: &StridedArray| input.strides[kept..].iter().all(|&stride| stride == 0);
         let fixed_inputs = values.inputs.iter().rev().fold(0, |bits, input| bits << 1 | usize::from(is_fixed(input)));
-        let kernel = self
-            .kernels
-            .get(&Kernel::Reduce { plan, fold: job.fold, kept, pack_spans_axis, fixed_inputs }, job.memory)?;
+        let kernel =
+            self.kernels.get(&Kernel::Reduce { plan, fold, kept, pack_spans_axis, fixed_inputs }, job.memory)?;
         let totals = split.totals(outputs, job.fold, job.out.dtype(), job.memory)?;
         let (parts, LineSplit { lanes, part_steps, .. }) = (TempBuffer::ptr_or_null(&totals), split);
         let arguments = signatures::reduce { expression, slots, steps, part_steps, lanes, out, parts };

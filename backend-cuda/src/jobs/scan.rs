@@ -7,7 +7,8 @@ use ndkeel_core::backend::job::{Compress, Scan};
 use super::expression::{DeviceExpression, PACK_BYTES, operand_of};
 use super::reduce::item_bytes;
 use crate::CudaBackend;
-use crate::kernel::{COMPRESS_DEPTH, Divisor, Kernel, LoadPlan, THREADS, signatures};
+use crate::driver::DevicePtr;
+use crate::kernel::{COMPRESS_DEPTH, Divisor, Kernel, LoadPlan, StridedArray, THREADS, signatures};
 use crate::operand::{TempBuffer, ptr_of};
 
 /// The bytes that a thread holds in the scan of long rows, where each tile waits for the earlier ones.
@@ -95,10 +96,12 @@ impl CudaBackend {
     pub(crate) fn run_compress(&self, job: &Compress) -> Result<()> {
         let mask = DeviceExpression::of(&job.keep)?;
         let plan = plan_holding(UNCHAINED_BYTES, &mask, 1);
-        let (tiles, keep) = (job.values.size().div_ceil(THREADS * COMPRESS_DEPTH), &mask.argument(&plan));
+        let (tiles, keep) = (mask.shape[0].div_ceil(THREADS * COMPRESS_DEPTH), &mask.argument(&plan));
         let kernel = self.kernels.get(&Kernel::Compress(plan, job.out.dtype()), job.memory)?;
         let chain = self.chain_state(1, tiles, size_of::<i64>(), job.memory)?;
-        let (values, out, capacity) = (operand_of(&job.values)?, ptr_of(&job.out)?, job.out.size());
+        let positions = StridedArray { data: DevicePtr::NULL, dtype: job.out.dtype(), strides: [1][..].into() };
+        let (values, out, capacity) =
+            (job.values.as_ref().map_or(Ok(positions), operand_of)?, ptr_of(&job.out)?, job.out.size());
         let arguments = signatures::compress { keep, values, tiles, chain_state: chain.ptr(), out, capacity };
         // SAFETY: the mask and the values have one length, and the kernel writes no more than `capacity` elements.
         unsafe { kernel.launch([tiles, 1], arguments) }

@@ -220,6 +220,19 @@ pub struct Table<'a> {
 
 pass_as_struct!(Table<'a> as Table, |table| { data: DevicePtr = table.data, length: usize = table.length });
 
+/// One of the matrices that are joined side by side.
+pub struct Part<'a> {
+    pub data: DevicePtr<'a>,
+    pub row_stride: isize,
+    pub first_column: usize,
+}
+
+pass_as_struct!(Part<'a> as Part, |part| {
+    data: DevicePtr = part.data,
+    row_stride: isize = part.row_stride,
+    first_column: usize = part.first_column,
+});
+
 /// An expression's operands of one kind. C++ has no empty arrays, so an unused entry of `padding` fields follows them.
 pub struct Operands<'a, T> {
     pub list: &'a [T],
@@ -238,7 +251,7 @@ macro_rules! pass_as_list {
         }
     )*};
 }
-pass_as_list!(StridedArray<'_>: inputs, Coordinate: coordinates, Table<'_>: tables);
+pass_as_list!(StridedArray<'_>: inputs, Coordinate: coordinates, Table<'_>: tables, Part<'_>: inputs);
 
 /// An array for each result of an expression.
 pub struct ResultArrays<'a>(pub SmallVec<[DevicePtr<'a>; 2]>);

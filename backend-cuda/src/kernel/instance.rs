@@ -12,7 +12,7 @@ use super::radix::RadixPass;
 use super::small::SmallKernel;
 use super::thin::{DeepProduct, TallProduct};
 
-/// The elements that a thread moves in a gather or a scatter.
+/// The elements that a thread moves in a gather, a scatter or a join.
 pub const INDEXING_DEPTH: usize = 4;
 /// The elements that a thread looks at in a compression.
 pub const COMPRESS_DEPTH: usize = 64;
@@ -43,7 +43,8 @@ pub enum Kernel {
     },
     Reduce {
         plan: LoadPlan,
-        fold: Fold,
+        /// `None` for the Euclidean norm.
+        fold: Option<Fold>,
         kept: usize,
         /// Whether one pack is all of the last kept axis.
         pack_spans_axis: bool,
@@ -63,6 +64,11 @@ pub enum Kernel {
         dtype: DType,
         rank: usize,
         is_narrow: bool,
+    },
+    /// For up to `capacity` parts, a power of two.
+    Concat {
+        dtype: DType,
+        capacity: usize,
     },
     /// `depth` is the keys that a thread holds.
     WarpSort {
@@ -188,6 +194,9 @@ impl Kernel {
     pub(super) fn extents(&self) -> Extents {
         if let Self::Indexing { rank, .. } = *self {
             return Extents { rank, ..Extents::default() };
+        }
+        if let Self::Concat { capacity, .. } = *self {
+            return Extents { inputs: capacity, ..Extents::default() };
         }
         self.load_plan().map(LoadPlan::extents).unwrap_or_default()
     }

@@ -16,7 +16,7 @@ mod source;
 mod tests;
 mod thin;
 
-pub use argument::{Coordinate, Divisor, Operands, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table};
+pub use argument::{Coordinate, Divisor, Operands, Part, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table};
 pub use cache::{Instance, KernelCache, Launcher};
 pub use hopper::HopperFilter;
 pub use instance::{Access, Kernel, LoadPlan};

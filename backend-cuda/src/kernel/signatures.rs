@@ -5,7 +5,9 @@
 #![allow(non_camel_case_types, reason = "a struct of arguments has the name of its kernel function")]
 
 use super::argument::{Argument, ArgumentBuffer, ArgumentStruct, CType, Fields, argument_structs, pass_as_struct};
-use super::argument::{Coordinate, Divisor, Operands, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table};
+use super::argument::{
+    Coordinate, Divisor, Operands, Part, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table,
+};
 use crate::driver::DevicePtr as Ptr;
 use crate::operand::Matrices;
 
@@ -43,6 +45,7 @@ argument_structs! {
         shape: PerAxis<Divisor>, base: StridedArray<'a>, indices: StridedArray<'a>, plain: StridedArray<'a>,
         length: usize, stride: isize, size: usize,
     }
+    Parts<'a> { list: Operands<'a, Part<'a>> }
     Lines { inner: Divisor, count: usize, length: usize, part_length: usize, lanes: usize }
     #[derive(Clone, Copy)]
     Tiling { down: Divisor, across: Divisor, rows: usize, columns: usize }
@@ -69,6 +72,9 @@ templates! {
     INDEXING = "indexing.cu" {
         gather(job: Indexed<'a>);
         scatter(job: Indexed<'a>);
+    }
+    CONCAT = "concat.cu" {
+        concat(parts: Parts<'a>, count: usize, columns: Divisor, size: usize, out: Ptr<'a>, row_stride: isize);
     }
     TALLY = "tally.cu" {
         tally(expression: &'a Expression<'a>, size: usize, span: usize, out: Ptr<'a>, bins: usize);

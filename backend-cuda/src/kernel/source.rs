@@ -84,13 +84,14 @@ impl Kernel {
                 // A product needs all the registers that it can get. Left alone, the compiler gives a thread that folds
                 // a whole axis so many that too few warps remain to hide its latencies.
                 let blocks = match fold {
-                    Fold::Product => 1,
+                    Some(Fold::Product) => 1,
+                    None => plan.min_blocks().min(2),
                     _ if pack_spans_axis && plan.is_modest() => 3,
                     _ => plan.min_blocks(),
                 };
                 (
                     REDUCE,
-                    define_fold(fold),
+                    fold.map_or_else(|| "#define FOLD Norm\n".into(), define_fold),
                     &[
                         ("KEPT", kept),
                         ("MIN_BLOCKS", blocks),
@@ -109,6 +110,9 @@ impl Kernel {
                 define_dtype(dtype) + printer::define_index(is_narrow),
                 &[("RANK", rank), ("DEPTH", INDEXING_DEPTH)],
             ),
+            Self::Concat { dtype, capacity } => {
+                (CONCAT, define_dtype(dtype), &[("PARTS", capacity), ("DEPTH", INDEXING_DEPTH)])
+            }
             Self::WarpSort { dtype, depth } => (SORT_WARP, define_dtype(dtype), &[("DEPTH", depth)]),
             Self::BlockSort { dtype, depth } => (SORT_BLOCK, define_dtype(dtype), &[("DEPTH", depth)]),
             Self::RadixSort(pass @ RadixPass { dtype, position, with_indices }) => (

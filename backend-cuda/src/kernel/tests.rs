@@ -163,11 +163,15 @@ fn expression_kernels() -> Vec<Kernel> {
         // Rows and columns take turns, so each type meets both.
         for (turn, &fold) in sums.iter().chain(extremes).enumerate() {
             let plan = load_plan(program, 2, turn % 2, width.min(4), [Packed, Strided]);
-            kernels.push(Kernel::Reduce { plan, fold, kept: 1, pack_spans_axis: false, fixed_inputs: 0 });
+            kernels.push(Kernel::Reduce { plan, fold: Some(fold), kept: 1, pack_spans_axis: false, fixed_inputs: 0 });
         }
         if let Some(&fold) = sums.first() {
             let plan = load_plan(program, 2, 0, 3, [Access::Adjacent, Broadcast]);
-            kernels.push(Kernel::Reduce { plan, fold, kept: 1, pack_spans_axis: true, fixed_inputs: 1 });
+            kernels.push(Kernel::Reduce { plan, fold: Some(fold), kept: 1, pack_spans_axis: true, fixed_inputs: 1 });
+        }
+        if dtype.is_float() {
+            let plan = load_plan(program, 2, dtype.is_complex().into(), width.min(4), [Packed; 2]);
+            kernels.push(Kernel::Reduce { plan, fold: None, kept: 1, pack_spans_axis: false, fixed_inputs: 0 });
         }
         for &fold in sums {
             let rows = load_plan(program, 1, 0, width, [Packed; 2]);
@@ -179,7 +183,9 @@ fn expression_kernels() -> Vec<Kernel> {
         }
     }
     let keep = load_plan(&selections()[0], 1, 0, 1, [Strided; 2]);
-    kernels.extend([DType::U8, DType::Complex64].map(|dtype| Kernel::Compress(keep.clone(), dtype)));
+    kernels.extend([DType::U8, DType::I64, DType::Complex64].map(|dtype| Kernel::Compress(keep.clone(), dtype)));
+    kernels
+        .extend([(DType::U8, 8), (DType::Complex64, 128)].map(|(dtype, capacity)| Kernel::Concat { dtype, capacity }));
     for (turn, program) in fused_programs().iter().enumerate() {
         let plan = load_plan(program, 2, 1, 4, [Packed, Broadcast]);
         kernels.push(if program.folds_rows() {

@@ -31,6 +31,8 @@ pub fn all() -> Vec<Scenario> {
     let pivoted: JobFilter = |job| matches!(job, AnyJob::Pivots(_));
     let selected: JobFilter = |job| matches!(job, AnyJob::TopK(_));
     let compressed: JobFilter = |job| matches!(job, AnyJob::Compress(_));
+    let joined: JobFilter = |job| matches!(job, AnyJob::Concat(_));
+    let normed: JobFilter = |job| matches!(job, AnyJob::Norm(_));
     let reduced: JobFilter = |job| matches!(job, AnyJob::Reduce(_));
     // Core asks for a shortlist only once the backend has taken the sketches of the data and of the queries.
     let shortlisted: JobFilter = |job| matches!(job, AnyJob::Shortlist(_));
@@ -44,6 +46,15 @@ pub fn all() -> Vec<Scenario> {
         of_backend("top_k/one_long_row", |it| top_k(it, [1, 100_000]), selected, &[Cpu, Cuda], &[]),
         of_backend("compress/take_masked", take_positive, compressed, &[Cuda], &[]),
         of_backend("compress/unique_values", |it| normal(it, &[5000])?.unique_values(), compressed, &[Cuda], &[]),
+        of_backend(
+            "compress/nonzero",
+            |it| normal(it, &[50, 99])?.nonzero()?[1].cast().eval(),
+            compressed,
+            &[Cuda],
+            &[],
+        ),
+        of_backend("concat", |it| Array::stack(&normal(it, &[300, 5, 3])?.unstack(0)?, 1), joined, &[Cuda], &[]),
+        of_backend("norm", |it| linalg::vector_norm(&normal(it, &[50, 99])?, 0), normed, &[Cuda], &[]),
         of_backend("shortlist", |it| knn(it, 8), shortlisted, &[Cuda], &[FILTER]),
         of_backend("prefers_reduction/column", |it| product(it, &[1024, 1024], &[1024]), reduced, &[Cuda, Wgpu], &[]),
         of_backend("prefers_reduction/row", |it| product(it, &[1024], &[1024, 1024]), reduced, &[Cuda, Wgpu], &[]),

@@ -12,6 +12,7 @@ mod memory;
 mod overflow;
 mod programs;
 mod sharing;
+mod single_passes;
 mod thin_products;
 mod threads;
 mod tiled;
@@ -66,6 +67,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         bins::all,
         fast_paths::all,
         fusion::all,
+        single_passes::all,
         writes::all,
         long_loops::all,
         thin_products::all,

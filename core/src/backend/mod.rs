@@ -149,6 +149,14 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn top_k(&self, _job: &job::TopK) -> Result<Offer> {
         Ok(Offer::Declined)
     }
+    /// Fast path for joining arrays. If declined, each goes through `map`.
+    fn concat(&self, _job: &job::Concat) -> Result<Offer> {
+        Ok(Offer::Declined)
+    }
+    /// Fast path for norms. If declined, they go through `reduce` twice.
+    fn norm(&self, _job: &job::Norm) -> Result<Offer> {
+        Ok(Offer::Declined)
+    }
     /// Fast path for selection by a mask. If declined, it goes through `scan` and `scatter`.
     fn compress(&self, _job: &job::Compress) -> Result<Offer> {
         Ok(Offer::Declined)

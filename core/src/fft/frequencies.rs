@@ -94,5 +94,5 @@ fn swap_halves(x: &Tensor, axes: &AxisSet, first_half: fn(usize) -> usize) -> Re
     axes.resolve(x.rank())?
         .into_iter()
         .filter(|&axis| x.shape()[axis] > 1)
-        .try_fold(x.clone(), |x, axis| x.roll(-first_half(x.shape()[axis]).cast_signed(), axis))
+        .try_fold(x.clone(), |x, axis| x.pending_roll(-first_half(x.shape()[axis]).cast_signed(), axis))
 }

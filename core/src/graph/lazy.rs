@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::compile::{Compiled, Fusion, Layouts};
 use super::term::Term;
-use crate::backend::job::{Compress, Fold, Reduce, Scan};
+use crate::backend::View;
+use crate::backend::job::{Compress, Expression, Fold, Norm, Reduce, Scan};
 use crate::base::{DType, Dims, Layout, Result, check_shape, coalesce, fail};
 use crate::runtime::{Device, Tensor};
 
@@ -86,11 +87,40 @@ impl Lazy {
         if kept.contains(&0) {
             return Tensor::uninit(&self.device, dtype, &kept);
         }
+        self.reduce_by(fold, dtype, axes, &mut |values, kept, out| {
+            self.device.submit_light(|backend, memory| backend.reduce(&Reduce { fold, values, kept, out, memory }))
+        })?
+        .contiguous()
+    }
+
+    /// The Euclidean norm of these floats, if there are any and the backend has a fast path.
+    pub fn offer_norm(&self, axes: &[usize]) -> Result<Option<Tensor>> {
+        if self.shape.contains(&0) {
+            return Ok(None);
+        }
+        let (fold, mut is_taken) = (Fold::Sum, false);
+        let norm = self.reduce_by(fold, self.term.dtype().real(), axes, &mut |values, kept, out| {
+            is_taken = self.device.offer_light("one-pass norm", |backend, memory| {
+                backend.norm(&Norm(Reduce { fold, values, kept, out, memory }))
+            })?;
+            Ok(())
+        })?;
+        is_taken.then(|| norm.contiguous()).transpose()
+    }
+
+    /// Orders and merges the axes of a reduction, for `submit` to run. The result may be transposed.
+    fn reduce_by(
+        &self,
+        fold: Fold,
+        dtype: DType,
+        axes: &[usize],
+        submit: &mut dyn FnMut(Expression, usize, View) -> Result<()>,
+    ) -> Result<Tensor> {
         let (compiled, mut layouts) = self.compile_to_fold(fold)?;
-        let mut order = Layout::order_ending_in(self.shape.len(), axes);
-        let (kept_axes, folded) = order.split_at_mut(kept.len());
+        let (mut order, kept) = (Layout::order_ending_in(self.shape.len(), axes), self.shape.len() - axes.len());
+        let (kept_axes, folded) = order.split_at_mut(kept);
         folded.sort_unstable();
-        if !finds_position {
+        if !matches!(fold, Fold::ArgMax | Fold::ArgMin) {
             // Any order gives the same result, so take that of memory.
             sort_as_in_memory(folded, &layouts);
         }
@@ -98,15 +128,14 @@ impl Lazy {
             sort_as_in_memory(kept_axes, &layouts);
         }
         layouts.iter_mut().for_each(|layout| *layout = layout.permute(&order));
-        let out = Tensor::uninit(&self.device, dtype, &layouts[0].shape[..kept.len()])?;
-        coalesce(&mut layouts, kept.len()..order.len());
-        let merged = coalesce(&mut layouts, 0..kept.len());
+        let out = Tensor::uninit(&self.device, dtype, &layouts[0].shape[..kept])?;
+        coalesce(&mut layouts, kept..order.len());
+        let merged = coalesce(&mut layouts, 0..kept);
         compiled.bind(&layouts, |values| {
             let out = out.view_shaped(&values.shape[..merged])?;
-            self.device
-                .submit_light(|backend, memory| backend.reduce(&Reduce { fold, values, kept: merged, out, memory }))
+            submit(values, merged, out)
         })?;
-        out.unpermute(&order[..kept.len()]).contiguous()
+        Ok(out.unpermute(&order[..kept]))
     }
 
     /// Accumulates along `axis`. If the inputs are transposed, so is the result.
@@ -136,10 +165,10 @@ impl Lazy {
     }
 
     /// Offers the backend a [`Compress`] job with these `bool`s as its mask, and says whether it was taken.
-    pub fn offer_compress(&self, values: &Tensor, out: &Tensor) -> Result<bool> {
+    pub fn offer_compress(&self, values: Option<&Tensor>, out: &Tensor) -> Result<bool> {
         let (compiled, layouts) = self.compile_over(Fusion::Elementwise)?;
         compiled.bind(&layouts, |keep| {
-            let (values, out) = (values.view()?, out.view()?);
+            let (values, out) = (values.map(Tensor::view).transpose()?, out.view()?);
             self.device.offer("one-pass compression", |backend, memory| {
                 backend.compress(&Compress { keep, values, out, memory })
             })

@@ -25,7 +25,7 @@ impl Lazy {
         finish.map_or(Ok(()), |finish| folded.modify(finish)).map(|()| folded)
     }
 
-    fn fold_as_formula(&self, fold: Fold, axes: &[usize]) -> Option<Self> {
+    pub fn fold_as_formula(&self, fold: Fold, axes: &[usize]) -> Option<Self> {
         let (count, longest_row) = (self.count_along(axes), self.device.info().program_limits.row_length);
         let is_short = (2..=longest_row.max(Program::MAX_OPERANDS)).contains(&count);
         if !is_short || self.shape.iter().product::<usize>() < MIN_ELEMENTS {

@@ -95,7 +95,8 @@ impl Tensor {
         Self::concat(&[self.narrow(axis, len - wrapped, wrapped), self.narrow(axis, 0, len - wrapped)], axis)
     }
 
-    fn pending_roll(&self, shift: isize, axis: usize) -> Result<Self> {
+    /// [`Self::roll`], for a public call.
+    pub fn pending_roll(&self, shift: isize, axis: usize) -> Result<Self> {
         let len = self.shape()[axis].cast_signed();
         let wrapped = shift.rem_euclid(len.max(1));
         if wrapped == 0 {

@@ -87,7 +87,7 @@ fn evaluated(mask: impl DynOperand) -> Result<Tensor> {
 impl Lazy {
     /// Fills the dense `out` with the `values` at which these `bool`s are true. All have one axis.
     pub fn compress(&self, values: &Tensor, out: &Tensor) -> Result<()> {
-        if out.size() == 0 || self.offer_compress(values, out)? {
+        if out.size() == 0 || self.offer_compress(Some(values), out)? {
             return Ok(());
         }
         let places = self.map(|flag| flag.cast(DType::I64)).scan(Fold::Sum, 0)?;
@@ -100,14 +100,22 @@ impl Tensor {
     /// The row-major positions at which these `bool`s are true. Waits for the device.
     pub fn true_positions(&self) -> Result<Self> {
         let (flat, part_len) = (self.flatten()?, self.size().div_ceil(MOST_PARTS).max(SHORTEST_PART));
-        let of_part = |first: usize| {
-            let len = part_len.min(flat.size() - first);
-            Self::positions(self.device(), len, first)?.compressed(&flat.narrow(0, first, len))
-        };
-        if flat.size() <= part_len {
-            return of_part(0);
+        let out = Self::uninit(self.device(), DType::I64, &[flat.lazy().count_true()?])?;
+        if out.size() == 0 || flat.lazy().offer_compress(None, &out)? {
+            return Ok(out);
         }
-        Self::concat(&(0..flat.size()).step_by(part_len).map(of_part).collect::<Result<Vec<_>>>()?, 0)
+        let mut found = 0;
+        for first in (0..flat.size()).step_by(part_len) {
+            let len = part_len.min(flat.size() - first);
+            let keep = flat.narrow(0, first, len).lazy();
+            let count = if first + len == flat.size() { out.size() - found } else { keep.count_true()? };
+            if count > out.size() - found {
+                fail!(Internal, "the parts of a mask have more true elements than the whole");
+            }
+            keep.compress(&Self::positions(self.device(), len, first)?, &out.narrow(0, found, count))?;
+            found += count;
+        }
+        Ok(out)
     }
 
     /// The elements at which a mask of the same size is true, in row-major order. Waits for the device.
@@ -127,12 +135,17 @@ impl Tensor {
         if self.rank() == 1 {
             return Ok(vec![positions.within(IntegerRange::below(self.size()))]);
         }
-        let coordinates = |axis: usize| {
-            let stride = self.shape()[axis + 1..].iter().product();
-            let places = positions.map(|position| position / Term::count(stride) % Term::count(self.shape()[axis]));
-            Ok(places.eval()?.within(IntegerRange::below(self.shape()[axis])))
-        };
-        (0..self.rank()).map(coordinates).collect()
+        let (mut rest, mut coordinates) = (positions.term().cast(DType::U64), vec![]);
+        for &len in self.shape()[1..].iter().rev() {
+            let len = Term::count(len).cast(DType::U64);
+            let quotient = &rest / &len;
+            coordinates.push((rest - &quotient * len).cast(DType::I64));
+            rest = quotient;
+        }
+        coordinates.push(rest.cast(DType::I64));
+        let terms: Vec<_> = coordinates.iter().rev().collect();
+        let coordinates = Term::eval_together(&terms, self.device(), positions.shape())?.into_iter().zip(self.shape());
+        Ok(coordinates.map(|(along, &len)| along.within(IntegerRange::below(len))).collect())
     }
 
     /// The shape of the slice that each element of `mask` chooses.

@@ -55,8 +55,8 @@ impl<Generics> Owner {
                     let value: Scalar = Into::into(value);
                     let value = Term::scalar(value.convert(tensor.dtype())?);
                     let (all_widths, filler) = (widths.clone(), value.clone());
-                    let compute = move |tensor: &Tensor| tensor.pad_with_value(&all_widths, filler.clone());
-                    return tensor.rearrange_later(&shape, |table| load_or(table, &widths, &shape, value), compute);
+                    let by_parts = move |tensor: &Tensor| tensor.pad_with_value(&all_widths, filler.clone());
+                    return tensor.pad_later(&shape, |table| load_or(table, &widths, &shape, value.clone()), by_parts);
                 }
                 _ if shape[..] == *tensor.shape() => return Ok(tensor.clone()),
                 Padding::Edge => Extension::Edge,
@@ -65,8 +65,8 @@ impl<Generics> Owner {
                 Padding::Wrap => Extension::Wrap,
             };
             let all_widths = widths.clone();
-            let compute = move |tensor: &Tensor| tensor.pad_by_extension(&all_widths, extension);
-            tensor.rearrange_later(&shape, |table| extension.load(table, &widths, &shape), compute)
+            let by_parts = move |tensor: &Tensor| tensor.pad_by_extension(&all_widths, extension);
+            tensor.pad_later(&shape, |table| extension.load(table, &widths, &shape), by_parts)
         })
     }
 }
@@ -133,6 +133,24 @@ impl Extension {
 }
 
 impl Tensor {
+    /// A pending array. Where its loads lie side by side, the formula takes one pass, and so is quickest even alone.
+    fn pad_later(
+        &self,
+        shape: &[usize],
+        formula: impl Fn(&Table) -> Term,
+        by_parts: impl Fn(&Self) -> Result<Self> + Clone + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let size = shape.iter().product();
+        if self.layout().strides.last() == Some(&1)
+            && size >= self.device().info().program_limits.fused_from
+            && let Some(table) = Table::of(self, size)?
+            && let Some(pending) = Lazy::new(self.device(), shape, formula(&table)).postpone(None)?
+        {
+            return Ok(pending);
+        }
+        self.rearrange_later(shape, formula, by_parts)
+    }
+
     fn padded_shape(&self, widths: &[(usize, usize)]) -> Result<Dims> {
         let padded =
             |(&len, &(before, after)): (&usize, &(usize, usize))| len.saturating_add(before).saturating_add(after);

@@ -11,6 +11,9 @@ use crate::base::{
 use crate::graph::{Fused, Lazy, Term};
 use crate::runtime::{Tensor, check_same_device};
 
+/// Shorter slices are quicker to gather than to scatter.
+const SHORTEST_MOVED_SLICE: usize = 8;
+
 /// Writing by indices. These broadcast and fail as [`assign_slice`](Self::assign_slice) does.
 impl<T: Element> Array<T> {
     /// The reverse of [`take`](Self::take), for one axis of indices. Where an index repeats, the last one wins.
@@ -142,6 +145,18 @@ fn check_and_write(target: &mut Tensor, indices: &Tensor, axis: usize, values: F
 
 fn put(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     let ends = Groups::new(&staging.slots.lazy(), staging.shape[staging.axis]).ends()?;
+    let (count, slots) = (staging.slots.size(), staging.shape[staging.axis]);
+    if count <= slots && target.size() / target.shape()[staging.axis] >= SHORTEST_MOVED_SLICE {
+        // The last slice for each index goes straight to its place, and the others nowhere.
+        let is_last = ends.take(&staging.slots, 0)?.term().cast(DType::I64).equal(Term::position() + 1.0);
+        let places = staging.indices.map(|index| is_last.select(index, -1.0)).eval()?;
+        let slices = values.materialize()?;
+        let slices = if slices.shares_storage_with(target) { values.eval()? } else { slices };
+        drop(values);
+        slices.force()?;
+        target.make_writable()?;
+        return target.scatter_slices(&places, staging.axis, &slices);
+    }
     let lasts = ends.map(|end| end.maximum(1.0).cast(DType::I64) - 1.0).eval()?;
     let latest = values.take(&lasts, staging.axis)?;
     drop((values, lasts));
@@ -172,6 +187,7 @@ fn keep_extremes<const GREATEST: bool>(target: &mut Tensor, staging: &Staging, v
 struct Staging {
     shape: Dims,
     axis: usize,
+    indices: Tensor,
     /// For each index, the number of its slice.
     slots: Tensor,
     /// Unless the slices are the target's: where in the target each belongs, or −1 if no index has it.
@@ -191,14 +207,14 @@ impl Staging {
         let len = shape[axis];
         let spare = count.saturating_mul(SORT_COST).saturating_add(LAUNCH_COST) / (target.size() / len);
         if len <= count.saturating_mul(2).saturating_add(spare) {
-            return Ok(Self { shape, axis, slots: indices, places: None });
+            return Ok(Self { shape, axis, slots: indices.clone(), indices, places: None });
         }
         // An index has the slot at which it first stands among the sorted ones.
-        let keys = if u32::try_from(len).is_ok() { indices.cast(DType::U32)? } else { indices };
+        let keys = if u32::try_from(len).is_ok() { indices.cast(DType::U32)? } else { indices.clone() };
         let sorted = keys.sort(0, false)?;
         let places = sorted.run_starts()?.map(|first| first.select(sorted.term().cast(DType::I64), -1.0)).eval()?;
         shape[axis] = count;
-        Ok(Self { shape, axis, slots: sorted.searchsorted(&keys, Side::Left)?, places: Some(places) })
+        Ok(Self { shape, axis, indices, slots: sorted.searchsorted(&keys, Side::Left)?, places: Some(places) })
     }
 
     /// Groups values of this shape by their row-major position in the table.

@@ -153,18 +153,47 @@ impl Lazy {
         self.fold_then(Fold::Sum, axes, Some(&|sum| finish(sum.map_parts(|part| part / &count))))
     }
 
-    /// Takes the mean first, since the formula with one sum cancels where the mean is large.
+    /// Takes the mean, or that of a sample, first, since the formula with one sum cancels where the mean is large.
     fn variance(&self, axes: &[usize], correction: f64, finish: fn(Term) -> Term) -> Result<Tensor> {
         if !correction.is_finite() {
             fail!(InvalidArgument, "the correction must be finite, but is {correction}");
         }
-        let mean = self.restore_axes(&self.corrected_mean(axes, 0.0, |mean| mean)?, axes)?;
-        self.map(|x| (x - mean.term()).abs_squared()).corrected_mean(axes, correction, finish)
+        let (count, sample) = (self.count_along(axes) as f64, self.sample_along(axes));
+        let mean = self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, |mean| mean)?, axes)?;
+        let deviations = self.map(|x| x - mean.term());
+        if sample.is_none() {
+            return deviations.map(Term::abs_squared).corrected_mean(axes, correction, finish);
+        }
+        // Two sums in one pass, as the parts of a complex one. The first corrects for the sample's error.
+        let sums = deviations.map(|x| x.with_imag(x.square())).fold(Fold::Sum, axes)?;
+        let (sum, squares) = (sums.term().real(), sums.term().imag());
+        let [count, divisor] = [count, (count - correction).max(0.0)].map(|it| Term::parameter(sum.dtype(), it));
+        let corrected = (&squares - &sum * (&sum / count)).maximum(0.0);
+        let has_overflowed = squares.is_inf() & sum.is_finite();
+        finish(has_overflowed.select(&squares, corrected) / divisor).eval(&self.device, sums.shape())
+    }
+
+    /// The first eighth of each lane, if these are real values that would otherwise be read from memory twice. However
+    /// they are ordered, their mean squared distance from the sample's mean is at most eight variances.
+    fn sample_along(&self, axes: &[usize]) -> Option<Self> {
+        const SHARE: usize = 8;
+        const FEWEST: usize = 1 << 20;
+        let axis = axes.iter().copied().filter(|&axis| self.shape[axis] >= SHARE).min()?;
+        let is_large = self.shape.iter().product::<usize>() >= FEWEST && !self.term.dtype().is_complex();
+        (is_large && self.fold_as_formula(Fold::Sum, axes).is_none()).then(|| {
+            let mut shape = self.shape.clone();
+            shape[axis] = shape[axis].div_ceil(SHARE);
+            let term = self.term.viewed(&self.shape, &|it| it.narrow(axis, 0, shape[axis].min(it.shape[axis])));
+            Self::new(&self.device, &shape, term)
+        })
     }
 
     pub fn norm(&self, axes: &[usize]) -> Result<Tensor> {
         if self.count_along(axes) == 0 {
             return self.map(|x| x.real()).fold(Fold::Sum, axes);
+        }
+        if let Some(norm) = self.offer_norm(axes)? {
+            return Ok(norm);
         }
         let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;
         // A power of two near the largest element, so that scaling is exact. For zero, infinity and NaN it is 1.

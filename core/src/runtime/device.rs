@@ -175,7 +175,15 @@ impl Device {
         path: &'static str,
         job: impl FnOnce(&dyn Backend, &Memory) -> Result<Offer>,
     ) -> Result<bool> {
-        self.settle_unserved()?;
+        self.settle_unserved().and_then(|()| self.offer_light(path, job))
+    }
+
+    /// Offers a job that takes next to no scratch.
+    pub(crate) fn offer_light(
+        &self,
+        path: &'static str,
+        job: impl FnOnce(&dyn Backend, &Memory) -> Result<Offer>,
+    ) -> Result<bool> {
         match in_span(path, || self.guarded(|| job(&*self.0.backend, &self.0.memory)))? {
             Offer::Taken => self.note_queued().map(|()| true),
             Offer::Declined => Ok(false),

@@ -67,6 +67,24 @@ pub struct Reduce<'a> {
     pub memory: &'a Memory,
 }
 
+/// The Euclidean norm of the floats that a [`Fold::Sum`] would add. `out` is real. No square may overflow or underflow,
+/// and their sum is as accurate and as repeatable as any other.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Norm<'a>(pub Reduce<'a>);
+
+/// Copies matrices side by side. The rows of each, and of `out`, are dense but may lie any distance apart.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Concat<'a> {
+    /// At least two, each `[rows, its own columns]`.
+    pub parts: &'a [View<'a>],
+    /// `[rows, all their columns]`
+    pub out: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
+
 /// An inclusive running sum or product. The same job always gives the same bits.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -143,8 +161,8 @@ pub struct Tally<'a> {
 pub struct Compress<'a> {
     /// `bool`, with one axis.
     pub keep: Expression<'a>,
-    /// Of the same shape.
-    pub values: View<'a>,
+    /// Of the same shape. `None` stands for the positions, as `i64`.
+    pub values: Option<View<'a>>,
     /// With one axis, as long as the count of true values in `keep`.
     pub out: View<'a>,
     /// Where scratch comes from.

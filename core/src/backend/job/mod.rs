@@ -17,7 +17,7 @@ mod scratch;
 mod transfer;
 
 pub use crate::ir::Fold;
-pub use array::{Compress, Coordinate, Expression, Gather, Indexed, Map, Reduce, Scan, Scatter, Tally};
+pub use array::{Compress, Concat, Coordinate, Expression, Gather, Indexed, Map, Norm, Reduce, Scan, Scatter, Tally};
 pub use fft::{Fft, FftKind};
 pub use linalg::{Cholesky, Eig, Eigh, Lu, Matmul, Pivots, Qr, Solve, Svd, Triangle, TriangularSolve};
 pub use neighbors::{Shortlist, Sketch};
