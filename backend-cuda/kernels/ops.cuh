@@ -4,12 +4,18 @@
 #include "prelude.cuh"
 
 template <class To, class From> DEVICE To op_cast(From x) {
-    if constexpr (is_real_float<From> && !is_float<To> && !is_same<To, bool>) {
-        if (x >= From(highest<To>())) return highest<To>();
-        if (x <= From(lowest<To>())) return lowest<To>();
-        if (x != x) return 0;
+    if constexpr (is_half<From>) {
+        return x.widened();
+    } else if constexpr (is_half<To>) {
+        return To::nearest(x);
+    } else {
+        if constexpr (is_real_float<From> && !is_float<To> && !is_same<To, bool>) {
+            if (x >= From(highest<To>())) return highest<To>();
+            if (x <= From(lowest<To>())) return lowest<To>();
+            if (x != x) return 0;
+        }
+        return To(x);
     }
-    return To(x);
 }
 
 template <class To, class From> DEVICE To op_bitcast(From x) { return bit_cast<To>(x); }

@@ -15,6 +15,9 @@ template <class V> DEVICE Key key_of(V value, bool descending) {
         // Adding +0 turns −0 into +0.
         const auto bits = bit_cast<typename FloatFormat<V>::SignedBits>(fma(value, V(descending ? -1 : 1), V(0)));
         return value != value ? LAST_KEY : bits ^ (bits >> (KEY_BITS - 1) | SIGN);
+    } else if constexpr (is_half<V>) {
+        const Key size = value.bits & (SIGN - 1);
+        return size > V::INFINITY_BITS ? LAST_KEY : (value.bits >= SIGN) == descending ? SIGN + size : SIGN - size;
     } else {
         // The mask drops the sign extension of an integer that is narrower than a Key.
         return (is_signed_integer<V> ? (Key(value) & LAST_KEY) ^ SIGN : Key(value)) ^ (descending ? LAST_KEY : 0);
@@ -24,6 +27,7 @@ template <class V> DEVICE Key key_of(V value, bool descending) {
 // A value that sorts last, and so stays behind a row that it pads.
 template <class V = T> DEVICE V padding(bool descending) {
     if constexpr (is_real_float<V>) return not_a_number<V>();
+    else if constexpr (is_half<V>) return {V::INFINITY_BITS + 1};
     else return descending ? lowest<V>() : highest<V>();
 }
 

@@ -8,13 +8,53 @@
 #define KERNEL_MIN_BLOCKS(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
 #define UNROLLED _Pragma("unroll")
 
+using i8 = signed char;
 using u8 = unsigned char;
+using i16 = short;
+using u16 = unsigned short;
 using i32 = int;
 using u32 = unsigned int;
 using i64 = long long;
 using u64 = unsigned long long;
 using f32 = float;
 using f64 = double;
+
+// The halves have no arithmetic. `widened` gives an f32 exactly, and `nearest` rounds one, with ties to even.
+struct f16 {
+    u16 bits;
+    enum { INFINITY_BITS = 0x7c00 };
+
+    DEVICE f32 widened() const {
+        f32 value;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+        return value;
+    }
+
+    DEVICE static f16 nearest(f32 value) {
+        u16 bits;
+        asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+        return {bits};
+    }
+};
+
+struct bf16 {
+    u16 bits;
+    enum { INFINITY_BITS = 0x7f80 };
+
+    DEVICE f32 widened() const { return __uint_as_float(u32(bits) << 16); }
+
+    DEVICE static bf16 nearest(f32 value) {
+#if __CUDA_ARCH__ >= 800
+        // The conversion of a pair runs on a faster unit than that of one value.
+        u32 pair;
+        asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(value));
+        return {u16(pair)};
+#else
+        const u32 word = __float_as_uint(value);
+        return {u16(value != value ? 0x7fff : (word + 0x7fff + (word >> 16 & 1)) >> 16)};
+#endif
+    }
+};
 
 // From Hopper on, a kernel may start before the previous one has ended. So the host begins every kernel with this wait
 // for the previous one's results, and gives it a last parameter that lets the next one start at once.
@@ -41,18 +81,23 @@ template <bool CONDITION, class A, class B> using Conditional = typename Choose<
 
 // The table of dtypes. It has no default row, so a kernel for a dtype that is missing here fails to compile.
 // Neither table has static data members, because NVRTC would give each one a place in the module's global memory.
-enum class DTypeKind { Bool, Unsigned, Signed, RealFloat, ComplexFloat };
+enum class DTypeKind { Bool, Unsigned, Signed, Half, RealFloat, ComplexFloat };
 template <DTypeKind KIND, class Part> struct DTypeRow {
     using Real = Part;
     DEVICE static constexpr DTypeKind kind() { return KIND; }
 };
 template <class T> struct DType;
 template <> struct DType<bool> : DTypeRow<DTypeKind::Bool, bool> {};
+template <> struct DType<i8> : DTypeRow<DTypeKind::Signed, i8> {};
 template <> struct DType<u8> : DTypeRow<DTypeKind::Unsigned, u8> {};
+template <> struct DType<i16> : DTypeRow<DTypeKind::Signed, i16> {};
+template <> struct DType<u16> : DTypeRow<DTypeKind::Unsigned, u16> {};
 template <> struct DType<i32> : DTypeRow<DTypeKind::Signed, i32> {};
 template <> struct DType<u32> : DTypeRow<DTypeKind::Unsigned, u32> {};
 template <> struct DType<i64> : DTypeRow<DTypeKind::Signed, i64> {};
 template <> struct DType<u64> : DTypeRow<DTypeKind::Unsigned, u64> {};
+template <> struct DType<f16> : DTypeRow<DTypeKind::Half, f16> {};
+template <> struct DType<bf16> : DTypeRow<DTypeKind::Half, bf16> {};
 template <> struct DType<f32> : DTypeRow<DTypeKind::RealFloat, f32> {};
 template <> struct DType<f64> : DTypeRow<DTypeKind::RealFloat, f64> {};
 template <> struct DType<Complex32> : DTypeRow<DTypeKind::ComplexFloat, f32> {};
@@ -76,6 +121,7 @@ template <> struct FloatFormat<f64> {
 };
 
 template <class T> constexpr bool is_signed_integer = DType<T>::kind() == DTypeKind::Signed;
+template <class T> constexpr bool is_half = DType<T>::kind() == DTypeKind::Half;
 template <class T> constexpr bool is_real_float = DType<T>::kind() == DTypeKind::RealFloat;
 template <class T> constexpr bool is_complex = DType<T>::kind() == DTypeKind::ComplexFloat;
 template <class T> constexpr bool is_float = is_real_float<T> || is_complex<T>;

@@ -44,16 +44,21 @@ impl WgslDType {
         use WgslBits::*;
         #[rustfmt::skip]
         let (bits, number, suffix, signless_suffix, mask, cost) = match dtype {
-            DType::Bool      => (Word,     "u32",       "u32", "u32", None,       1),
-            DType::U8        => (Word,     "u32",       "u32", "u32", Some(0xff), 1),
-            DType::I32       => (Word,     "u32",       "i32", "u32", None,       1),
-            DType::U32       => (Word,     "u32",       "u32", "u32", None,       1),
-            DType::I64       => (WordPair, "vec2<u32>", "i64", "u64", None,       8),
-            DType::U64       => (WordPair, "vec2<u32>", "u64", "u64", None,       8),
-            DType::F32       => (Word,     "f32",       "f32", "f32", None,       1),
-            DType::F64       => (Long,     "f64",       "f64", "f64", None,       8),
-            DType::Complex32 => (WordPair, "vec2<f32>", "c32", "c32", None,       4),
-            DType::Complex64 => (LongPair, "vec2<f64>", "c64", "c64", None,       32),
+            DType::Bool      => (Word,     "u32",       "u32",  "u32",  None,         1),
+            DType::I8        => (Word,     "u32",       "i8",   "u32",  Some(0xff),   1),
+            DType::U8        => (Word,     "u32",       "u32",  "u32",  Some(0xff),   1),
+            DType::I16       => (Word,     "u32",       "i16",  "u32",  Some(0xffff), 1),
+            DType::U16       => (Word,     "u32",       "u32",  "u32",  Some(0xffff), 1),
+            DType::I32       => (Word,     "u32",       "i32",  "u32",  None,         1),
+            DType::U32       => (Word,     "u32",       "u32",  "u32",  None,         1),
+            DType::I64       => (WordPair, "vec2<u32>", "i64",  "u64",  None,         8),
+            DType::U64       => (WordPair, "vec2<u32>", "u64",  "u64",  None,         8),
+            DType::F16       => (Word,     "u32",       "f16",  "f16",  None,         1),
+            DType::BF16      => (Word,     "u32",       "bf16", "bf16", None,         1),
+            DType::F32       => (Word,     "f32",       "f32",  "f32",  None,         1),
+            DType::F64       => (Long,     "f64",       "f64",  "f64",  None,         8),
+            DType::Complex32 => (WordPair, "vec2<f32>", "c32",  "c32",  None,         4),
+            DType::Complex64 => (LongPair, "vec2<f64>", "c64",  "c64",  None,         32),
         };
         Self { bits, number, suffix, signless_suffix, mask, cost }
     }
@@ -64,7 +69,7 @@ impl WgslDType {
 pub struct ElementType {
     /// In bytes of memory.
     pub size: usize,
-    /// The WGSL type that is loaded and stored. A byte is widened to `u32`.
+    /// The WGSL type that is loaded and stored. The bits of a narrower element are padded with zeros to a `u32`.
     pub name: &'static str,
 }
 

@@ -31,6 +31,7 @@ mod io;
 
 pub mod tiled;
 
+pub use array::Inexact;
 pub use array::{
     Array, ArrayLike, DynArray, DynArrayLike, DynExpr, DynOperand, Expr, Expressions, Float, Operand, RealFloat,
     ScalarOps, eval_together,
@@ -40,6 +41,7 @@ pub use base::{
     Axes, Axis, Bits, CastTo, Combine, DType, DTypeKind, Element, Error, ErrorKind, Integer, KeepDims, Limits,
     MAX_RANK, NewShape, Number, Ordered, Result, Scalar, SliceItem, SliceRange,
 };
+pub use half::{bf16, f16};
 pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
 pub use ops::{
@@ -47,4 +49,4 @@ pub use ops::{
     UniqueInverse, broadcast_shapes, random,
 };
 pub use runtime::Device;
-pub use {nalgebra, ndarray, num_complex};
+pub use {half, nalgebra, ndarray, num_complex};

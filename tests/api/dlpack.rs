@@ -93,7 +93,7 @@ fn a_tensor_that_cannot_be_used_is_refused_and_deleted() {
     let faults: [(Change, ErrorKind); 15] = [
         (|it| it.version = [2, 0], Unsupported),
         (|it| it.dtype = [0, 32, 1, 0], DType),
-        (|it| it.dtype = [2, 16, 1, 0], DType),
+        (|it| it.dtype = [2, 8, 1, 0], DType),
         (|it| it.dtype = [2, 32, 4, 0], DType),
         (|it| it.device = [2, 0], DeviceMismatch),
         (|it| it.rank = -1, InvalidArgument),
@@ -182,6 +182,8 @@ fn types_have_their_standard_codes() -> Result<()> {
     }
     let codes = [code::<bool>()?, code::<u8>()?, code::<i64>()?, code::<f64>()?, code::<Complex32>()?];
     assert_eq!(codes, [[6, 8, 1, 0], [1, 8, 1, 0], [0, 64, 1, 0], [2, 64, 1, 0], [5, 64, 1, 0]]);
+    let codes = [code::<i8>()?, code::<u16>()?, code::<ndkeel::f16>()?, code::<ndkeel::bf16>()?];
+    assert_eq!(codes, [[0, 8, 1, 0], [1, 16, 1, 0], [2, 16, 1, 0], [4, 16, 1, 0]]);
     Ok(())
 }
 
@@ -219,7 +221,7 @@ fn an_untyped_array_of_each_dtype_goes_both_ways_without_a_copy() -> Result<()> 
 #[test]
 fn an_untyped_import_refuses_a_dtype_that_ndkeel_lacks() {
     let values = numbers();
-    let error = DynArray::from_dlpack(&cpu(), foreign(&values, |it| it.dtype = [0, 16, 1, 0]), None).unwrap_err();
+    let error = DynArray::from_dlpack(&cpu(), foreign(&values, |it| it.dtype = [0, 128, 1, 0]), None).unwrap_err();
     assert_eq!((error.kind(), Arc::strong_count(&values)), (ErrorKind::DType, 1));
 }
 

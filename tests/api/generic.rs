@@ -70,3 +70,17 @@ macro_rules! on_every_float {
     };
 }
 on_every_float!(conjugate_gradients_converge, real_operands_mix_in, results_have_the_linked_types);
+
+fn standardised<T: ndkeel::Inexact<Magnitude = T> + ndkeel::Ordered>(x: &Array<T>) -> Result<Vec<T>> {
+    ((x - x.mean(..)?) / x.var(..)?.sqrt()).copysign(T::one() - x).eval()?.to_vec()
+}
+
+#[test]
+fn the_bound_inexact_takes_halves_too() -> Result<()> {
+    use ndkeel::{bf16, f16};
+    let (dev, values, expected) = (cpu(), [0.5, 4.5], [1.0, -1.0]);
+    assert_eq!(standardised(&vector(&dev, &values))?, expected);
+    assert_eq!(standardised(&vector(&dev, &values.map(f16::from_f32)))?, expected.map(f16::from_f32));
+    assert_eq!(standardised(&vector(&dev, &values.map(bf16::from_f32)))?, expected.map(bf16::from_f32));
+    Ok(())
+}

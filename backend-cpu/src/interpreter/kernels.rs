@@ -3,7 +3,8 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ndkeel_core::backend::job::Fold;
 use ndkeel_core::backend::{BinaryOp, Instruction, Step, UnaryOp};
-use ndkeel_core::{DType, Error, ErrorKind, Result};
+use ndkeel_core::half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+use ndkeel_core::{DType, Error, ErrorKind, Result, bf16, f16};
 use num_complex::Complex;
 use num_traits::{AsPrimitive, WrappingAdd, Zero};
 
@@ -130,6 +131,7 @@ fn no_kernel(step: impl std::fmt::Debug) -> Error {
 fn unary(op: UnaryOp, from: DType, to: DType) -> Result<StepKernel> {
     use UnaryOp::*;
     Ok(match op {
+        Cast if from.is_storage_only() || to.is_storage_only() => storage_cast(from, to)?,
         Cast if to == DType::Bool => with_type!(from, T in ordered => kernel!(|a: T| u8::from(!a.is_zero()))),
         Cast => with_type!(from, T in ordered => with_type!(to, R in ordered => {
             kernel!(|a: T| AsPrimitive::<R>::as_(a))
@@ -171,6 +173,30 @@ fn unary(op: UnaryOp, from: DType, to: DType) -> Result<StepKernel> {
             kernel!(scalar |a: T| if a < 1.0 { T::NAN } else { libm::Libm::<T>::acosh(a) })
         }),
         Atanh => with_type!(from, T in reals => kernel!(scalar |a: T| libm::Libm::<T>::atanh(a))),
+    })
+}
+
+/// The casts between a dtype that is only stored and the one that it is computed in.
+#[expect(clippy::cast_possible_truncation, reason = "integers wrap")]
+fn storage_cast(from: DType, to: DType) -> Result<StepKernel> {
+    use DType::{BF16, F16, I8, I16, U16};
+    Ok(match (from, to) {
+        (I8, _) => kernel!(|a: i8| i32::from(a)),
+        (I16, _) => kernel!(|a: i16| i32::from(a)),
+        (U16, _) => kernel!(|a: u16| u32::from(a)),
+        (F16, _) => |out, [a, ..]| {
+            let out = cast_slice_mut(out);
+            cast_slice::<_, u16>(a)[..out.len()].reinterpret_cast::<f16>().convert_to_f32_slice(out);
+        },
+        (BF16, _) => kernel!(|a: u16| bf16::from_bits(a).to_f32()),
+        (_, I8) => kernel!(|a: u32| a as u8),
+        (_, I16 | U16) => kernel!(|a: u32| a as u16),
+        (_, F16) => |out, [a, ..]| {
+            let out = cast_slice_mut::<_, u16>(out).reinterpret_cast_mut::<f16>();
+            out.convert_from_f32_slice(&cast_slice(a)[..out.len()]);
+        },
+        (_, BF16) => kernel!(|a: f32| bf16::from_f32(a).to_bits()),
+        other => return Err(no_kernel(other)),
     })
 }
 

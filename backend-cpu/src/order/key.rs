@@ -1,6 +1,7 @@
 //! Maps elements to unsigned integer keys that sort in the same order.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
+use ndkeel_core::{bf16, f16};
 
 use super::radix::RadixItem;
 
@@ -13,6 +14,8 @@ pub trait SortKey: RadixItem + Ord {
 }
 
 impl SortKey for u8 {}
+
+impl SortKey for u16 {}
 
 impl SortKey for u32 {
     #[cfg(target_arch = "x86_64")]
@@ -60,7 +63,7 @@ macro_rules! sortable_integer {
         }
     )+};
 }
-sortable_integer!(u8: u8, i32: u32, u32: u32, i64: u64, u64: u64);
+sortable_integer!(i8: u8, u8: u8, i16: u16, u16: u16, i32: u32, u32: u32, i64: u64, u64: u64);
 
 macro_rules! sortable_float {
     ($($type:ty: $key:ty),+) => {$(
@@ -88,3 +91,38 @@ macro_rules! sortable_float {
     )+};
 }
 sortable_float!(f32: u32, f64: u64);
+
+/// The bits of a float of 16 bits, in whose format infinity has the bits `INFINITY`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct HalfBits<const INFINITY: u16>(u16);
+
+pub type F16Bits = HalfBits<{ f16::INFINITY.to_bits() }>;
+pub type Bf16Bits = HalfBits<{ bf16::INFINITY.to_bits() }>;
+
+// SAFETY: it is a `u16`.
+#[expect(unsafe_code, reason = "deriving it would take a procedural macro")]
+unsafe impl<const INFINITY: u16> Zeroable for HalfBits<INFINITY> {}
+// SAFETY: it is a `u16`.
+#[expect(unsafe_code, reason = "deriving it would take a procedural macro")]
+unsafe impl<const INFINITY: u16> Pod for HalfBits<INFINITY> {}
+
+const HALF_SIGN: u16 = 1 << 15;
+
+impl<const INFINITY: u16> Sortable for HalfBits<INFINITY> {
+    type Key = u16;
+
+    const AMBIGUOUS: &[Self] = &[Self(0), Self(!HALF_SIGN)];
+
+    #[inline(always)]
+    fn key(self, descending: bool) -> u16 {
+        let size = self.0 & !HALF_SIGN;
+        let key = if (self.0 >= HALF_SIGN) == descending { HALF_SIGN + size } else { HALF_SIGN - size };
+        if size > INFINITY { u16::MAX } else { key }
+    }
+
+    #[inline(always)]
+    fn from_key(key: u16, descending: bool) -> Self {
+        Self(key.abs_diff(HALF_SIGN) | if (key >= HALF_SIGN) == descending { HALF_SIGN } else { 0 })
+    }
+}

@@ -7,5 +7,6 @@ mod radix;
 mod sort;
 mod top_k;
 
+pub use key::{Bf16Bits, F16Bits};
 pub use sort::sort;
 pub use top_k::top_k;

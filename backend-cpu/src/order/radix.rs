@@ -32,7 +32,7 @@ macro_rules! items {
         }
     )+};
 }
-items!(u8, u32, u64);
+items!(u8, u16, u32, u64);
 
 impl<K: RadixItem> RadixItem for [K; 2]
 where

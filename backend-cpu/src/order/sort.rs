@@ -22,7 +22,7 @@ const GROUP: usize = 128;
 pub fn sort(job: &job::Sort, keys: Input, values: Option<DenseOutput>, indices: Option<DenseOutput>) -> Result<()> {
     parallel::prepare_for(job.keys.size());
     let outputs = (values.unwrap_or_default(), indices.unwrap_or_default());
-    with_type!(job.keys.dtype(), T in ordered => sort_as::<T>(job, keys.elements(), outputs))
+    with_type!(job.keys.dtype(), T in sortable => sort_as::<T>(job, keys.elements(), outputs))
 }
 
 fn sort_as<T: Sortable>(job: &job::Sort, input: &[T], outputs: (DenseOutput, DenseOutput)) -> Result<()> {

@@ -25,7 +25,7 @@ type Candidate = u128;
 
 pub fn top_k(job: &job::TopK, keys: Input, indices: DenseOutput) -> Result<Offer> {
     parallel::prepare_for(job.keys.size());
-    with_type!(job.keys.dtype(), T in ordered => top_k_as::<T>(job, keys.elements(), indices)).map(|()| Offer::Taken)
+    with_type!(job.keys.dtype(), T in sortable => top_k_as::<T>(job, keys.elements(), indices)).map(|()| Offer::Taken)
 }
 
 fn top_k_as<T: Sortable>(job: &job::TopK, keys: &[T], indices: DenseOutput) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The operands that a job writes.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, cast_slice_mut};
 use ndkeel_core::backend::View;
@@ -191,7 +191,7 @@ macro_rules! atomic_elements {
         }
     )+};
 }
-atomic_elements!(u8: AtomicU8, u32: AtomicU32, u64: AtomicU64);
+atomic_elements!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
 
 impl AtomicElement for [u64; 2] {
     #[inline(always)]

@@ -101,6 +101,7 @@ fn every_primitive() -> Vec<Program> {
     }
     all! {
         ordered: bool, u8, i32, u32, i64, u64, f32, f64;
+        ordered: i8, i16, u16, ndkeel_core::f16, ndkeel_core::bf16;
         integer: u8, i32, u32, i64, u64;
         real: f32, f64;
         float: f32, f64, Complex32, Complex64;
@@ -115,7 +116,7 @@ fn selections() -> Vec<Program> {
     macro_rules! all {
         ($($element:ty),*) => { [$(selection::<$element>()),*].concat() };
     }
-    all!(bool, u8, i32, u32, i64, u64, f32, f64, Complex32, Complex64)
+    all!(bool, u8, i32, u32, i64, u64, ndkeel_core::f16, f32, f64, Complex32, Complex64)
 }
 
 /// Programs that load from tables, fold rows or have several results, for each type.
@@ -158,6 +159,9 @@ fn expression_kernels() -> Vec<Kernel> {
         kernels.extend((dtype.size() != 4).then(|| Kernel::Map(load_plan(program, 2, 0, 3, [Broadcast, Strided]))));
         let tile = [4096 / dtype.size().max(4), 4];
         kernels.push(Kernel::MapTiled(load_plan(program, 3, 2, 1, [Tiled; 2]), tile));
+        if dtype.is_storage_only() {
+            continue;
+        }
         let sums: &[_] = if dtype.sum() == dtype { &[Fold::Sum, Fold::Product] } else { &[] };
         let extremes: &[_] = if dtype.is_complex() { &[] } else { &[Fold::Max, Fold::Min, Fold::ArgMax, Fold::ArgMin] };
         // Rows and columns take turns, so each type meets both.
@@ -226,7 +230,7 @@ fn other_kernels() -> Vec<Kernel> {
     }
     for &dtype in DType::ALL {
         kernels.extend([1, MAX_RANK].map(|rank| Kernel::Indexing { dtype, rank, is_narrow: rank == 1 }));
-        if dtype != DType::Bool {
+        if dtype != DType::Bool && !dtype.is_storage_only() {
             kernels.push(Kernel::Matmul(dtype));
             let sizes = [[1; 3], [9, 3, 16], [SmallKernel::LIMIT; 3]];
             kernels.extend(
@@ -244,7 +248,7 @@ fn other_kernels() -> Vec<Kernel> {
                 kernels.push(Kernel::RadixSort(RadixPass { dtype, position, with_indices }));
             }
         }
-        if !dtype.is_float() {
+        if !dtype.is_float() || dtype.is_half() {
             continue;
         }
         kernels.extend([Kernel::Staging(dtype), Kernel::MediumQr(dtype), Kernel::MediumSvd(dtype)]);

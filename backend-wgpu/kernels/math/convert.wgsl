@@ -65,3 +65,34 @@ fn u32_from_f$(a: u$) -> u32 { return saturate_unsigned$(a, Wide(~0u, 0u)).x; }
 fn u64_from_f$(a: u$) -> Wide { return saturate_unsigned$(a, Wide(~0u)); }
 fn i32_from_f$(a: u$) -> u32 { return saturate_signed$(a, Wide(0x7fffffffu, 0u)).x; }
 fn i64_from_f$(a: u$) -> Wide { return saturate_signed$(a, Wide(~0u, 0x7fffffffu)); }
+
+// The dtypes that are only stored, to and from those in which they are computed. WGSL's own conversions of halves may
+// round either way and flush subnormals.
+
+fn i32_from_i8(a: u32) -> u32 { return (a ^ 0x80u) - 0x80u; }
+fn i32_from_i16(a: u32) -> u32 { return (a ^ 0x8000u) - 0x8000u; }
+fn f32_from_bf16(a: u32) -> u32 { return a << 16u; }
+fn bf16_from_f32(a: u32) -> u32 { return select(shift_to_nearest(a, 16u), 0x7fc0u, is_nan_f32(a)); }
+
+// The difference between the biases of `f32` and `f16`.
+const REBIAS16 = 112u;
+
+fn f32_from_f16(a: u32) -> u32 {
+    let size = a & 0x7fffu;
+    let normal = (size << 13u) + (select(REBIAS16, 2u * REBIAS16, size >= 0x7c00u) << FRACTION32);
+    return select(normal, bits32(f32(size) * 0x1p-24f), size < 0x400u) | ((a & 0x8000u) << 16u);
+}
+
+fn f16_from_f32(a: u32) -> u32 {
+    let size = abs_f32(a);
+    let exponent = size >> FRACTION32;
+    let normal = shift_to_nearest(size - (REBIAS16 << FRACTION32), 13u);
+    let subnormal = shift_to_nearest((size & (HIDDEN32 - 1u)) | HIDDEN32, clamp(REBIAS16 + 14u - exponent, 14u, 25u));
+    let rounded = select(subnormal, min(normal, 0x7c00u), exponent > REBIAS16);
+    return select(rounded, 0x7e00u, is_nan_f32(a)) | ((a >> 16u) & 0x8000u);
+}
+
+// `a / 2^count`, with ties to even.
+fn shift_to_nearest(a: u32, count: u32) -> u32 {
+    return (a + (1u << (count - 1u)) - 1u + ((a >> count) & 1u)) >> count;
+}

@@ -18,7 +18,8 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files! {
     "indexing" "map" "map_rows" "matmul" "prelude" "reduce" "scan" "tally" "team" "walk" "write_bytes"
-    "access/atomic_bytes" "access/byte_quads" "access/bytes" "access/common" "access/counters" "access/word_quads"
+    "access/atomic_narrow" "access/byte_quads" "access/common" "access/counters" "access/narrow" "access/short_quads"
+    "access/word_quads"
     "fft/butterflies" "fft/pointwise" "fft/stockham"
     "field/complex" "field/float" "field/integer" "field/real"
     "fold/extended" "fold/extreme" "fold/from_states" "fold/position" "fold/product" "fold/row" "fold/sum"

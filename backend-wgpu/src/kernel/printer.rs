@@ -252,7 +252,7 @@ fn cast(a: &str, from: DType, to: DType) -> String {
         a.into()
     } else if to == DType::Bool {
         format!("u32(!equal_{}({a}, {}()))", source.signless_suffix, source.bits.name())
-    } else if from.is_float() || to.is_float() {
+    } else if from.is_float() || to.is_float() || matches!(from, DType::I8 | DType::I16) {
         format!("{}_from_{}({a})", to.name(), source.suffix)
     } else if source.bits == target.bits {
         a.into()

@@ -1,21 +1,21 @@
 //! Programs whose inputs have sixteen-bit elements.
 
-use ndkeel::{Array, Device, Expr, KeepDims, Padding, Result};
+use ndkeel::{Array, Device, Expr, KeepDims, Padding, Result, f16};
 
 use super::calls::Calls;
-use super::support::{Timed, decode_f16, from_fn, hash, join_bytes, ndtr, uniform};
+use super::support::{Timed, from_fn, hash, ndtr, uniform};
 
 /// A Gaussian blur of a stack of images, and then a rotation and zoom with bilinear sampling.
 pub fn image_u16(device: &Device, full: bool) -> Result<Timed> {
     let (b, n) = if full { (32, 2048) } else { (4, 512) };
-    let raw = from_fn(device, &[b, n, n, 2], |i| (hash(i / 2, 24) >> (16 + 8 * (i % 2))) as u8)?;
+    let raw = from_fn(device, &[b, n, n], |i| (hash(i, 24) >> 16) as u16)?;
     let taps = from_fn(device, &[17], |i| (-(i as f64 - 8.0).powi(2) / 8.0).exp() as f32)?;
     let taps = (&taps / taps.sum(..)?).eval()?;
     let (mid, cos, sin) = ((n - 1) as f64 / 2.0, 0.7 * 0.3f64.cos(), 0.7 * 0.3f64.sin());
     let ys = from_fn(device, &[n, n], |i| (mid + cos * ((i / n) as f64 - mid) - sin * ((i % n) as f64 - mid)) as f32)?;
     let xs = from_fn(device, &[n, n], |i| (mid + sin * ((i / n) as f64 - mid) + cos * ((i % n) as f64 - mid)) as f32)?;
     Ok(Box::new(move || {
-        let image = join_bytes(&raw)?.cast::<f32>().eval()?.pad(&[(0, 0), (8, 8), (8, 8)], Padding::Reflect)?;
+        let image = raw.cast::<f32>().eval()?.pad(&[(0, 0), (8, 8), (8, 8)], Padding::Reflect)?;
         let image = (image.sliding_window_view(17, 1)? * &taps).sum(-1)?;
         let image = (image.sliding_window_view(17, 2)? * &taps).sum(-1)?.reshape(&[b, n * n])?;
         let (fy, fx) = (&ys - ys.floor(), &xs - xs.floor());
@@ -23,7 +23,7 @@ pub fn image_u16(device: &Device, full: bool) -> Result<Timed> {
         let at = |shift: usize| image.take(&(&corner + shift as i64).eval()?, 1);
         let upper = at(0)? * (1.0 - &fx) + at(1)? * &fx;
         let lower = at(n)? * (1.0 - &fx) + at(n + 1)? * &fx;
-        let out = (upper * (1.0 - &fy) + lower * &fy).round().clip(0.0, 65535.0).cast::<i32>().eval()?;
+        let out = (upper * (1.0 - &fy) + lower * &fy).round().cast::<u16>().eval()?;
         Ok(((out.cast::<f32>() - 32768.0) / 1000.0).square().mean(..)?.item()? as f64)
     }))
 }
@@ -31,15 +31,14 @@ pub fn image_u16(device: &Device, full: bool) -> Result<Timed> {
 /// One transformer block with causal attention, in `f32`.
 pub fn attention(device: &Device, full: bool) -> Result<Timed> {
     let (b, t, d, heads) = if full { (8, 2048, 1024, 16) } else { (2, 512, 256, 4) };
-    // The bits of half-precision numbers, of either sign, from 1/8 to 2.
-    let bits = |i| (hash(i, 27) & 0x8FFF) + 0x3000;
-    let embeddings = from_fn(device, &[b, t, d, 2], |i| (bits(i / 2) >> (8 * (i % 2))) as u8)?;
+    // Of either sign, from 1/8 to 2.
+    let embeddings = from_fn(device, &[b, t, d], |i| f16::from_bits((hash(i, 27) as u16 & 0x8FFF) + 0x3000))?;
     let weight =
         |r: usize, c, seed| from_fn(device, &[r, c], |i| ((uniform(i, seed) - 0.5) * 4.0 / (r as f64).sqrt()) as f32);
     let (wqkv, wo, w1, w2) = (weight(d, 3 * d, 28)?, weight(d, d, 29)?, weight(d, 4 * d, 30)?, weight(4 * d, d, 31)?);
     Ok(Box::new(move || {
         let norm = |x: &Array<f32>| ((x - x.mean(KeepDims(-1))?) / (x.var(KeepDims(-1))? + 1e-5).sqrt()).eval();
-        let x = decode_f16(&embeddings)?;
+        let x = embeddings.cast::<f32>().eval()?;
         let qkv = norm(&x)?
             .matmul(&wqkv)?
             .reshape(&[b, t, 3, heads, d / heads])?

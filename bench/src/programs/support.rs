@@ -1,6 +1,6 @@
 //! The programs' inputs, which `programs.py` makes bit for bit, and the functions that ndkeel lacks.
 
-use ndkeel::{Array, Device, Expr, RealFloat, Result, s};
+use ndkeel::{Array, Device, Expr, RealFloat, Result};
 
 use super::calls::Calls;
 
@@ -54,18 +54,4 @@ pub fn ndtr<T: RealFloat>(x: Expr<T>, calls: Calls) -> Expr<T> {
     };
     let tail = (a.square() * c(-0.5)).exp() * horner(&P) / horner(&Q);
     x.greater(c(0.0)).select(c(1.0) - &tail, &tail)
-}
-
-/// Sixteen-bit values from little-endian pairs of bytes along the last axis, since there is no `u16`.
-pub fn join_bytes(pairs: &Array<u8>) -> Result<Expr<i32>> {
-    Ok(pairs.slice(s![..., 0])?.cast::<i32>() + pairs.slice(s![..., 1])?.cast::<i32>() * 256)
-}
-
-/// Finite half-precision numbers from pairs of bytes, since there is no `f16`.
-pub fn decode_f16(pairs: &Array<u8>) -> Result<Array<f32>> {
-    let bits = join_bytes(pairs)?;
-    let (exponent, fraction) = ((&bits >> 10) & 31, &bits & 1023);
-    let whole = exponent.equal(0).select(&fraction * 2, &fraction + 1024).cast::<f32>();
-    let size = whole * (1i32 << exponent).cast::<f32>() * 2f32.powi(-25);
-    bits.greater_equal(32768).select(-&size, &size).eval()
 }

@@ -29,7 +29,8 @@ macro_rules! stored {
     )*};
 }
 stored!(bool => |value| !value.is_zero(), |truth| truth.into());
-stored!(u8, i32, u32, i64, u64 => |value| value.int() as Self, |n| Value::Int(n.into()));
+stored!(i8, u8, i16, u16, i32, u32, i64, u64 => |value| value.int() as Self, |n| Value::Int(n.into()));
+stored!(ndkeel::f16, ndkeel::bf16 => |value| Self::from_f64(value.real()), |x| Value::Real(x.into()));
 stored!(f32 => |value| value.real() as Self, |x| Value::Real(x.into()));
 stored!(f64 => |value| value.real(), |x| x.into());
 stored!(Complex32 => |value| Self::new(value.real() as f32, value.complex().im as f32),
@@ -57,14 +58,14 @@ impl TestArray {
     }
 
     pub fn upload(&self, device: &Device) -> Result<DynArray> {
-        with_element!(ALL, self.dtype, {
+        with_element!(STORED, self.dtype, {
             let values: Vec<T> = self.flat().iter().map(|&value| T::from_value(value)).collect();
             Array::from_slice(device, &values, self.shape()).map(Array::into_dyn)
         })
     }
 
     pub fn download(array: &DynArray) -> Result<Self> {
-        let values = with_element!(ALL, array.dtype(), {
+        let values = with_element!(STORED, array.dtype(), {
             array.clone().into_typed::<T>()?.to_vec()?.into_iter().map(T::to_value).collect()
         });
         Ok(Self::new(array.dtype(), array.shape(), values))

@@ -95,6 +95,7 @@ impl Fill {
             Self::Whole(low, high) => Value::Int(i128::from(low) + i128::from(hash.0 % (high.abs_diff(low) + 1))),
             Self::Wide if is_float => (hash.centred() * (hash.at(0).centred() * 16.0).exp2()).into(),
             Self::Wide => Value::Int((hash.0.cast_signed() >> hash.at(0).below(64)).into()),
+            Self::Bits if dtype == DType::F16 => ndkeel::f16::from_bits((hash.0 >> 48) as u16).to_f64().into(),
             Self::Bits if is_float => {
                 by_precision(dtype, f32::from_bits((hash.0 >> 32) as u32).into(), f64::from_bits(hash.0)).into()
             }
@@ -131,7 +132,7 @@ impl Fill {
 
 fn specials(dtype: DType) -> Vec<Value> {
     let (tiny, eps) = (smallest_normal(dtype), epsilon(dtype));
-    let largest = by_precision(dtype, f32::MAX.into(), f64::MAX);
+    let largest = super::value::largest(dtype);
     let signed = |magnitudes: &[f64]| magnitudes.iter().flat_map(|&x| [x, -x]).collect::<Vec<_>>();
     let values: Vec<Value> = match dtype.kind() {
         DTypeKind::Complex => {

@@ -12,24 +12,48 @@ pub enum Value {
     Complex(Complex64),
 }
 
-/// Chooses by the precision of a float dtype. Models hold `bool` and integers exactly, so those count as double.
+/// Chooses by the precision in which a float dtype is computed. Models hold `bool` and integers exactly, so those count
+/// as double.
 ///
 /// The suite keeps its own constants, so that a wrong row in ndkeel's table of dtypes cannot widen a tolerance.
 pub fn by_precision<T>(dtype: DType, single: T, double: T) -> T {
+    use DType::*;
     match dtype {
-        DType::F32 | DType::Complex32 => single,
-        DType::F64 | DType::Complex64 => double,
-        DType::Bool | DType::U8 | DType::I32 | DType::U32 | DType::I64 | DType::U64 => double,
+        F16 | BF16 | F32 | Complex32 => single,
+        F64 | Complex64 | Bool | I8 | U8 | I16 | U16 | I32 | U32 | I64 | U64 => double,
+    }
+}
+
+/// The bits of a float's fraction, and its greatest exponent.
+fn format_of(dtype: DType) -> (u64, u64) {
+    match dtype {
+        DType::F16 => (10, 15),
+        DType::BF16 => (7, 127),
+        other => by_precision(other, (23, 127), (52, 1023)),
     }
 }
 
 /// The gap between 1 and the next float.
 pub fn epsilon(dtype: DType) -> f64 {
-    by_precision(dtype, f32::EPSILON.into(), f64::EPSILON)
+    f64::from_bits((1023 - format_of(dtype).0) << 52)
 }
 
 pub fn smallest_normal(dtype: DType) -> f64 {
-    by_precision(dtype, f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
+    f64::from_bits((1024 - format_of(dtype).1) << 52)
+}
+
+pub fn largest(dtype: DType) -> f64 {
+    f64::from_bits((1023 + format_of(dtype).1) << 52) * (2.0 - epsilon(dtype))
+}
+
+/// The half nearest to `x`, with ties to even. A NaN keeps what fits of its payload.
+fn nearest_half(x: f64, dtype: DType) -> f64 {
+    if !x.is_finite() {
+        return f64::from_bits(x.to_bits() & (u64::MAX << (52 - format_of(dtype).0)));
+    }
+    let step = f64::from_bits(x.to_bits() & f64::INFINITY.to_bits()).max(smallest_normal(dtype)) * epsilon(dtype);
+    let rounded = (x / step).round_ties_even() * step;
+    if rounded.abs() > largest(dtype) { f64::INFINITY.copysign(x) } else { rounded }
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "these are the conversions that `cast` promises")]
@@ -70,11 +94,15 @@ impl Value {
         }
         match dtype {
             DType::Bool => (!self.is_zero()).into(),
+            DType::I8 => Self::Int(convert!(i8).into()),
             DType::U8 => Self::Int(convert!(u8).into()),
+            DType::I16 => Self::Int(convert!(i16).into()),
+            DType::U16 => Self::Int(convert!(u16).into()),
             DType::I32 => Self::Int(convert!(i32).into()),
             DType::U32 => Self::Int(convert!(u32).into()),
             DType::I64 => Self::Int(convert!(i64).into()),
             DType::U64 => Self::Int(convert!(u64).into()),
+            DType::F16 | DType::BF16 => Self::Real(nearest_half(self.real(), dtype)),
             DType::F32 => Self::Real(convert!(f32).into()),
             DType::F64 => Self::Real(convert!(f64)),
             DType::Complex32 => Self::Complex(Complex64::new(convert!(f32).into(), (self.complex().im as f32).into())),

@@ -122,15 +122,20 @@ impl OpSpec {
         (self.judge)(&Trial { sample, inputs, outputs, reference: outputs })
     }
 
+    /// The samples that the plan lists for one dtype.
+    pub fn listed(&self, dtype: DType) -> Vec<Sample> {
+        let mut plan = SamplePlan::new(dtype);
+        (self.plan)(&mut plan);
+        plan.into_samples()
+    }
+
     /// Each sample once, with the smallest tier that runs it.
     pub fn samples(&self) -> Vec<(Tier, Sample)> {
         let dtypes = self.typed.dtypes;
         let mut samples = Vec::new();
         for &dtype in dtypes {
-            let mut plan = SamplePlan::new(dtype);
-            (self.plan)(&mut plan);
             let mut seen = HashSet::new();
-            for sample in plan.into_samples() {
+            for sample in self.listed(dtype) {
                 let description = sample.to_string();
                 let is_chosen_dtype = match sample.coverage {
                     Coverage::SpreadF32 => dtype == if dtypes.contains(&DType::F32) { DType::F32 } else { DType::I32 },

@@ -8,7 +8,7 @@ use ndkeel::{Array, CastTo, Complex64, DType, DynArray, ErrorKind, Expr, Result}
 use super::formulas::{self as f, each_part, function, library, rounded, swap_parts, truth};
 use super::shapes::{array, broadcast, broadcast_values};
 use super::{complex_specials, sizes};
-use crate::data::{Fill, OperandSpec, TestElement, TestLayout, Value, input, with_element};
+use crate::data::{Fill, OperandSpec, TestElement, TestLayout, Value, class, input, with_element};
 use crate::model::Coverage::{FullOne, Quick, QuickOne, Spread};
 use crate::model::Wanted::{self, Bits, Exactly};
 use crate::model::{Invocation, OpSpec, SamplePlan, Trial, TypedCall, Verdict, typed};
@@ -16,6 +16,7 @@ use crate::model::{Invocation, OpSpec, SamplePlan, Trial, TypedCall, Verdict, ty
 type ElementModel = fn(DType, &[Value]) -> Wanted;
 type ResultType = fn(DType) -> DType;
 
+const CAST: &[DType] = class!(ALL, list);
 const SAME: ResultType = |dtype| dtype;
 const REAL: ResultType = DType::real;
 const BOOL: ResultType = |_| DType::Bool;
@@ -169,7 +170,7 @@ fn compound() -> Vec<OpSpec> {
         OpSpec::new("select", select, plan_select, |t| {
             judge(t, t.dtype(), &|_, x| Bits(x[usize::from(x[2].is_zero())]))
         }),
-        OpSpec::new("cast", TypedCall { dtypes: DType::ALL, invoke: cast }, plan_cast, |trial| {
+        OpSpec::new("cast", TypedCall { dtypes: CAST, invoke: cast }, plan_cast, |trial| {
             judge(trial, trial.sample.target.expect("a cast has a target"), &|_, x| Exactly(x[0]))
         }),
         OpSpec::new("complex_with_real", mixed, plan_mixed, |trial| {
@@ -298,7 +299,7 @@ fn plan_chain(plan: &mut SamplePlan) {
 
 fn plan_cast(plan: &mut SamplePlan) {
     let dtype = plan.dtype;
-    for &target in DType::ALL.iter().filter(|target| target.is_complex() || !dtype.is_complex()) {
+    for &target in CAST.iter().filter(|target| target.is_complex() || !dtype.is_complex()) {
         plan.add(Quick, [input(&[Fill::specials_len(dtype, 1) * 9]).fill(Fill::Specials(0))]).target(target);
         plan.add(Spread, [input(&[1031]).fill(Fill::Wide)]).target(target);
         plan.add(FullOne, [input(&[35, 37]).layout(TestLayout::Transposed)]).target(target);

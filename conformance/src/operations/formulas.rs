@@ -30,9 +30,9 @@ pub fn complex_result(dtype: DType, value: Complex64, amplification: f64) -> Wan
     Wanted::within_epsilons(value, COMPLEX_EPSILONS * amplification, dtype)
 }
 
-/// Rounds a step of a formula to the precision of `dtype`.
+/// Rounds a step of a formula to the precision in which `dtype` is computed.
 fn rounding_to(dtype: DType) -> impl Fn(f64) -> f64 {
-    move |x| Real(x).cast(dtype.real()).real()
+    move |x| Real(x).cast(by_precision(dtype, DType::F32, DType::F64)).real()
 }
 
 pub fn add(dtype: DType, x: &[Value]) -> Wanted {

@@ -25,6 +25,7 @@ mod scans;
 mod sets;
 mod shapes;
 mod sizes;
+mod storage_only;
 mod transfers;
 mod views;
 
@@ -53,5 +54,7 @@ pub fn all() -> Vec<Arc<OpSpec>> {
         fft::specs,
         neighbors::specs,
     ];
-    groups.into_iter().flat_map(|specs| specs()).map(Arc::new).collect()
+    let mut all: Vec<_> = groups.into_iter().flat_map(|specs| specs()).map(Arc::new).collect();
+    all.extend(storage_only::specs(&all).into_iter().map(Arc::new));
+    all
 }

@@ -13,6 +13,7 @@ mod overflow;
 mod programs;
 mod sharing;
 mod single_passes;
+mod storage_only;
 mod thin_products;
 mod threads;
 mod tiled;
@@ -62,6 +63,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
     let groups = [
         values::all,
         overflow::all,
+        storage_only::all,
         conditioning::all,
         errors::all,
         bins::all,

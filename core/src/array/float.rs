@@ -1,9 +1,20 @@
-//! The traits for code that is generic over floats. Both are sealed.
+//! The traits for code that is generic over floats. All are sealed.
 
 use std::ops::Neg;
 
 use super::operators::ScalarOps;
 use crate::base::{CastTo, Combine, Complex32, Complex64, Element, Number, Ordered};
+
+/// Any [`Float`], [`f16`](half::f16) or [`bf16`](half::bf16). It has the elementwise functions of floats and the
+/// moments, but no factorizations or transforms.
+#[diagnostic::on_unimplemented(
+    message = "this needs a floating-point type, not `{Self}`",
+    note = "`.cast::<f64>()` first, or name the type, as in `Array::<f64>::zeros`"
+)]
+pub trait Inexact: Element<Sum = Self> + Number + ScalarOps<Self> + num_traits::NumAssign + Neg<Output = Self> {}
+
+#[duplicate::duplicate_item(Type; [half::f16]; [half::bf16]; [f32]; [f64]; [Complex32]; [Complex64])]
+impl Inexact for Type {}
 
 /// `f32`, `f64`, [`Complex32`] or [`Complex64`]. This one bound gives arithmetic on scalars, on arrays, and between
 /// the two.
@@ -12,15 +23,12 @@ use crate::base::{CastTo, Combine, Complex32, Complex64, Element, Number, Ordere
     note = "`.cast::<f64>()` first, or name the type, as in `Array::<f64>::zeros`"
 )]
 pub trait Float:
-    Element<Sum = Self>
+    Inexact
     + Number<Magnitude = <Self as Float>::Real>
     + Combine<<Self as Float>::Real, Common = Self>
     + CastTo<<Self as Float>::Complex>
     + CastTo<Complex32>
     + CastTo<Complex64>
-    + ScalarOps<Self>
-    + num_traits::NumAssign
-    + Neg<Output = Self>
     + std::iter::Sum
 {
     /// The real type of the same precision.

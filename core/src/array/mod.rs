@@ -13,7 +13,7 @@ mod together;
 
 pub(crate) use call::IntoArrays;
 pub use expr::{DynExpr, Expr};
-pub use float::{Float, RealFloat};
+pub use float::{Float, Inexact, RealFloat};
 pub(crate) use handles::Handle;
 pub use handles::{Array, DynArray};
 pub use like::{ArrayLike, DynArrayLike};

@@ -97,6 +97,9 @@ macro_rules! scalars_on_left {
         for_each_array!($element, scalar_on_left!($element, $element, Add add, Sub sub, Mul mul, Div div, Rem rem));
         for_each_array!($element, scalar_on_left!($element, $element, Shl shl, Shr shr));
     };
+    (@Half $element:ty, $part:ty) => {
+        scalars_on_left!(@Real $element, $part);
+    };
     (@Real $element:ty, $part:ty) => {
         for_each_array!($element, scalar_on_left!($element, $element, Add add, Sub sub, Mul mul, Div div, Rem rem));
         impl ScalarOps<$element> for $element {}
@@ -158,7 +161,7 @@ dyn_operators! {
     Add add Domain::ANY, add_or_either;
     Sub sub Domain::NUMBER.strict(), |a, b| a - b;
     Mul mul Domain::ANY, multiply_or_both;
-    Div div Domain::FLOAT.or_double(), |a, b| a / b;
+    Div div Domain::INEXACT.or_double(), |a, b| a / b;
     Rem rem Domain::ORDERED_NUMBER, |a, b| a % b;
     BitAnd bitand Domain::BITS, |a, b| a & b;
     BitOr bitor Domain::BITS, |a, b| a | b;

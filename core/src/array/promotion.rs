@@ -15,6 +15,8 @@ pub(crate) struct Domain {
     kinds: &'static [DTypeKind],
     description: &'static str,
     lesser: Lesser,
+    /// Whether `f16` and `bf16` belong to it, or else count as a lesser kind than `f32`.
+    has_halves: bool,
 }
 
 /// The fate of operands that are all of a lesser kind than the domain's, such as integers given to `sqrt`.
@@ -33,13 +35,15 @@ impl Domain {
     pub const ORDERED_NUMBER: Self = Self::of(&[Unsigned, Signed, Real], "real numbers");
     pub const BITS: Self = Self::of(&[Bool, Unsigned, Signed], "bool, or integers that fit one integer type");
     pub const INTEGER: Self = Self::of(&[Unsigned, Signed], "integers that fit one integer type");
-    pub const FLOAT: Self = Self::of(&[Real, Complex], "floats");
-    pub const REAL_FLOAT: Self = Self::of(&[Real], "real numbers");
+    pub const INEXACT: Self = Self::of(&[Real, Complex], "floats");
+    pub const REAL_INEXACT: Self = Self::of(&[Real], "real numbers");
+    pub const FLOAT: Self = Self { has_halves: false, ..Self::of(&[Real, Complex], "floats of 32 bits or more") };
+    pub const REAL_FLOAT: Self = Self { has_halves: false, ..Self::of(&[Real], "real floats of 32 bits or more") };
     pub const MASK: Self = Self::of(&[Bool], "a mask of bool");
     pub const INDEX: Self = Self::of(&[Unsigned, Signed], "integers as indices or counts").strict();
 
     const fn of(kinds: &'static [DTypeKind], description: &'static str) -> Self {
-        Self { kinds, description, lesser: Lesser::Widened }
+        Self { kinds, description, lesser: Lesser::Widened, has_halves: true }
     }
 
     /// Takes `bool` and integers in `f64`, however narrow they are.
@@ -54,7 +58,7 @@ impl Domain {
 
     /// The type in which to compute on operands of these types.
     pub fn dtype_for(self, operands: &[DType]) -> Result<DType> {
-        let accepts = |dtype: &DType| self.kinds.contains(&dtype.kind());
+        let accepts = |dtype: &DType| self.kinds.contains(&dtype.kind()) && (self.has_halves || !dtype.is_half());
         if let [first, others @ ..] = operands
             && accepts(first)
             && others.iter().all(|other| other == first)
@@ -243,6 +247,17 @@ impl DynExpr {
                 fail!(DType, "complex values cannot be cast to {dtype}; choose `real`, `imag` or `abs`");
             }
             Fused::apply([x], &|[x]| x.cast(dtype))
+        })
+    }
+
+    pub(crate) fn with_bits_of(x: impl DynOperand, dtype: DType) -> Self {
+        Self::build("bitcast", [x.into_fused()], &|[x]| {
+            let from = x.term.dtype();
+            [from, dtype].iter().try_for_each(|&it| Domain::ORDERED_NUMBER.strict().dtype_for(&[it]).map(drop))?;
+            if from.size() != dtype.size() {
+                fail!(DType, "{from} and {dtype} differ in size; `reinterpret` regroups the bytes of an array");
+            }
+            Fused::apply([x], &|[x]| x.with_bits_as(dtype))
         })
     }
 }

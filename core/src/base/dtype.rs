@@ -4,17 +4,23 @@ use std::fmt;
 
 /// Calls the macro `$then` with every row of the table.
 ///
-/// The order matters: [`DType::promote`] gives the first row that holds both of its operands.
+/// The order matters: [`DType::promote`] gives the first row that holds both of its operands. A `Half` is of the kind
+/// `Real`, but no primitive type of Rust's.
 macro_rules! dtype_table {
     ($then:ident) => {
         $then! {
         //  variant    Rust type                kind      sums in    one part  .npy   DLPack code
             Bool       [bool]                   Bool      I64        Bool      "b1"   6;
+            I8         [i8]                     Signed    I64        I8        "i1"   0;
             U8         [u8]                     Unsigned  U64        U8        "u1"   1;
+            I16        [i16]                    Signed    I64        I16       "i2"   0;
+            U16        [u16]                    Unsigned  U64        U16       "u2"   1;
             I32        [i32]                    Signed    I64        I32       "i4"   0;
             U32        [u32]                    Unsigned  U64        U32       "u4"   1;
             I64        [i64]                    Signed    I64        I64       "i8"   0;
             U64        [u64]                    Unsigned  U64        U64       "u8"   1;
+            F16        [half::f16]              Half      F16        F16       "f2"   2;
+            BF16       [half::bf16]             Half      BF16       BF16      ""     4;
             F32        [f32]                    Real      F32        F32       "f4"   2;
             F64        [f64]                    Real      F64        F64       "f8"   2;
             Complex32  [num_complex::Complex32] Complex   Complex32  F32       "c8"   5;
@@ -66,6 +72,15 @@ struct Row {
     limits: Limits,
 }
 
+macro_rules! kind {
+    (Half) => {
+        DTypeKind::Real
+    };
+    ($kind:ident) => {
+        DTypeKind::$kind
+    };
+}
+
 macro_rules! limits {
     (Bool $part:ty) => {
         Limits { min: 0.0, max: 1.0, epsilon: 1.0, min_positive: 1.0, digits: 1 }
@@ -80,6 +95,15 @@ macro_rules! limits {
             epsilon: 1.0,
             min_positive: 1.0,
             digits: <$part>::MAX.count_ones(),
+        }
+    };
+    (Half $part:ty) => {
+        Limits {
+            min: <$part>::MIN.to_f64_const(),
+            max: <$part>::MAX.to_f64_const(),
+            epsilon: <$part>::EPSILON.to_f64_const(),
+            min_positive: <$part>::MIN_POSITIVE.to_f64_const(),
+            digits: <$part>::MANTISSA_DIGITS,
         }
     };
     (Real $part:ty) => {
@@ -125,7 +149,7 @@ macro_rules! define_dtypes {
 
         const ROWS: &[Row] = &[$(Row {
             name: rust_name!($($rust)*),
-            kind: DTypeKind::$kind,
+            kind: kind!($kind),
             size: size_of::<rust_type::$variant>(),
             sum: DType::$sum,
             part: DType::$part,
@@ -177,6 +201,28 @@ impl DType {
         matches!(self.kind(), DTypeKind::Complex)
     }
 
+    /// Whether this is `F16` or `BF16`.
+    pub const fn is_half(self) -> bool {
+        self.is_float() && self.is_storage_only()
+    }
+
+    /// The type in which arithmetic on this one is done, before each result is converted back: 32 bits wide for `I8`,
+    /// `I16`, `U16` and the halves. Other types are their own.
+    pub const fn computed(self) -> Self {
+        match (self.kind(), self.size()) {
+            (DTypeKind::Signed, 1 | 2) => Self::I32,
+            (DTypeKind::Unsigned, 2) => Self::U32,
+            (DTypeKind::Real, 2) => Self::F32,
+            _ => self,
+        }
+    }
+
+    /// Whether this type is [computed](Self::computed) in a wider one. A backend only moves, converts and sorts such
+    /// elements.
+    pub const fn is_storage_only(self) -> bool {
+        self.computed().size() != self.size()
+    }
+
     /// The type of sums and products: 64 bits wide for `Bool` and integers, and this type for floats.
     pub const fn sum(self) -> Self {
         self.row().sum
@@ -187,7 +233,7 @@ impl DType {
         self.row().part
     }
 
-    /// The complex type of the same precision; `Complex64` for types that are not floats.
+    /// The least complex type that holds this float; `Complex64` for types that are not floats.
     pub const fn complex(self) -> Self {
         if self.is_float() && self.can_cast(Self::Complex32) { Self::Complex32 } else { Self::Complex64 }
     }
@@ -222,9 +268,9 @@ impl DType {
         Self::ALL[place]
     }
 
-    /// The type's code in a `.npy` header, without the byte order.
-    pub(crate) const fn npy_code(self) -> &'static str {
-        self.row().npy_code
+    /// The type's code in a `.npy` header, without the byte order, if NumPy has the type.
+    pub(crate) fn npy_code(self) -> Option<&'static str> {
+        Some(self.row().npy_code).filter(|code| !code.is_empty())
     }
 
     /// DLPack's `DLDataTypeCode`.
@@ -261,20 +307,32 @@ mod tests {
 
     /// `np.promote_types`, by `.npy` code, with rows and columns in the order of [`DType::ALL`].
     const NUMPY: &str = "
-        b1  u1  i4  u4  i8  u8  f4  f8  c8  c16
-        u1  u1  i4  u4  i8  u8  f4  f8  c8  c16
-        i4  i4  i4  i8  i8  f8  f8  f8  c16 c16
-        u4  u4  i8  u4  i8  u8  f8  f8  c16 c16
-        i8  i8  i8  i8  i8  f8  f8  f8  c16 c16
-        u8  u8  f8  u8  f8  u8  f8  f8  c16 c16
-        f4  f4  f8  f8  f8  f8  f4  f8  c8  c16
-        f8  f8  f8  f8  f8  f8  f8  f8  c16 c16
-        c8  c8  c16 c16 c16 c16 c8  c16 c8  c16
-        c16 c16 c16 c16 c16 c16 c16 c16 c16 c16";
+        b1  i1  u1  i2  u2  i4  u4  i8  u8  f2  f4  f8  c8  c16
+        i1  i1  i2  i2  i4  i4  i8  i8  f8  f2  f4  f8  c8  c16
+        u1  i2  u1  i2  u2  i4  u4  i8  u8  f2  f4  f8  c8  c16
+        i2  i2  i2  i2  i4  i4  i8  i8  f8  f4  f4  f8  c8  c16
+        u2  i4  u2  i4  u2  i4  u4  i8  u8  f4  f4  f8  c8  c16
+        i4  i4  i4  i4  i4  i4  i8  i8  f8  f8  f8  f8  c16 c16
+        u4  i8  u4  i8  u4  i8  u4  i8  u8  f8  f8  f8  c16 c16
+        i8  i8  i8  i8  i8  i8  i8  i8  f8  f8  f8  f8  c16 c16
+        u8  f8  u8  f8  u8  f8  u8  f8  u8  f8  f8  f8  c16 c16
+        f2  f2  f2  f4  f4  f8  f8  f8  f8  f2  f4  f8  c8  c16
+        f4  f4  f4  f4  f4  f8  f8  f8  f8  f4  f4  f8  c8  c16
+        f8  f8  f8  f8  f8  f8  f8  f8  f8  f8  f8  f8  c16 c16
+        c8  c8  c8  c8  c8  c16 c16 c16 c16 c8  c8  c16 c8  c16
+        c16 c16 c16 c16 c16 c16 c16 c16 c16 c16 c16 c16 c16 c16";
 
     #[test]
     fn promotion_is_numpys() {
-        let ours = DType::ALL.iter().flat_map(|a| DType::ALL.iter().map(|&b| a.promote(b).npy_code()));
+        let numpys = || DType::ALL.iter().filter(|dtype| dtype.npy_code().is_some());
+        let ours = numpys().flat_map(|a| numpys().flat_map(|&b| a.promote(b).npy_code()));
         assert_eq!(ours.collect::<Vec<_>>(), NUMPY.split_whitespace().collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn bf16_promotes_to_the_least_float_that_holds_both() {
+        use DType::*;
+        let found = [Bool, I8, U8, I16, I32, F16, BF16, F32, Complex32].map(|other| BF16.promote(other));
+        assert_eq!(found, [BF16, BF16, BF16, F32, F64, F32, BF16, F32, Complex32]);
     }
 }

@@ -3,10 +3,11 @@
 use std::fmt::{Debug, Display};
 
 use super::dtype::{DType, dtype_table, rust_type};
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use num_complex::{Complex32, Complex64};
 
-/// A type that arrays can hold: `bool`, `u8`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, [`Complex32`] or
-/// [`Complex64`].
+/// A type that arrays can hold: `bool`, an integer of 8 to 64 bits, [`f16`](half::f16), [`bf16`](half::bf16), `f32`,
+/// `f64`, [`Complex32`] or [`Complex64`].
 #[diagnostic::on_unimplemented(
     message = "an array cannot hold `{Self}`",
     note = "indices and counts are `i64`: write `n as i64`"
@@ -139,6 +140,30 @@ macro_rules! elements {
         elements!(@Real $element, $part);
         impl Bits for $element {}
         impl Integer for $element {}
+    };
+    (@Half $element:ty, $part:ty) => {
+        elements!(@ordered $element);
+        impl Number for $element {
+            type Magnitude = Self;
+        }
+        impl sealed::Stored for $element {
+            type Raw = u16;
+            fn as_bytes(values: &[Self]) -> &[u8] {
+                u16::as_bytes(HalfFloatSliceExt::reinterpret_cast(values))
+            }
+            fn as_bytes_mut(values: &mut [Self]) -> Option<&mut [u8]> {
+                u16::as_bytes_mut(HalfFloatSliceExt::reinterpret_cast_mut(values))
+            }
+            fn from_bytes(bytes: &[u8]) -> Option<&[Self]> {
+                u16::from_bytes(bytes).map(HalfBitsSliceExt::reinterpret_cast)
+            }
+            fn to_overwrite(bytes: &mut [u8]) -> Option<&mut [Self]> {
+                u16::to_overwrite(bytes).map(HalfBitsSliceExt::reinterpret_cast_mut)
+            }
+            fn from_raw(raw: Vec<u16>) -> Vec<Self> {
+                raw.into_iter().map(Self::from_bits).collect()
+            }
+        }
     };
     (@Real $element:ty, $part:ty) => {
         elements!(@ordered $element);

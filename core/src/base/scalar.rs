@@ -61,6 +61,9 @@ impl Scalar {
             (Bool $element:ty, $part:ty) => {
                 value.parts() != [0.0; 2]
             };
+            (Half $element:ty, $part:ty) => {
+                <$element>::from_f32(value.rounded_to_odd())
+            };
             (Complex $element:ty, $part:ty) => {
                 <$element>::new(narrow!(Real $part, $part), value.parts()[1].as_())
             };
@@ -83,6 +86,9 @@ impl Scalar {
         macro_rules! widen {
             (Bool $element:ty, $part:ty) => {
                 Wide::Integer(self.bytes[0].into())
+            };
+            (Half $element:ty, $part:ty) => {
+                Wide::Float([<$element>::from_bits(pod_read_unaligned(self.bytes())).to_f64(), 0.0])
             };
             (Real $element:ty, $part:ty) => {
                 Wide::Float([pod_read_unaligned::<$element>(self.bytes()).as_(), 0.0])
@@ -162,6 +168,25 @@ impl Wide {
         match self {
             Self::Integer(value) => [value as f64, 0.0],
             Self::Float(parts) => parts,
+        }
+    }
+
+    /// The real part as `f32`, truncated, and with its last bit set unless it is exact. Rounding that to a half gives
+    /// what rounding the value itself would, which the nearest `f32` does not where it is a tie.
+    fn rounded_to_odd(self) -> f32 {
+        let (nearest, order): (f32, _) = match self {
+            Self::Integer(value) => {
+                let nearest = value as f32;
+                (nearest, AsPrimitive::<u128>::as_(nearest.abs()).partial_cmp(&value.unsigned_abs()))
+            }
+            Self::Float([real, _]) => {
+                let nearest: f32 = real.as_();
+                (nearest, f64::from(nearest).abs().partial_cmp(&real.abs()))
+            }
+        };
+        match order.filter(|order| order.is_ne()) {
+            Some(order) => f32::from_bits((nearest.to_bits() - u32::from(order.is_gt())) | 1),
+            None => nearest,
         }
     }
 

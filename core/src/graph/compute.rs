@@ -49,6 +49,14 @@ impl Tensor {
         if dtype == self.dtype() { Ok(self.clone()) } else { self.map(|x| x.cast(dtype)).eval() }
     }
 
+    /// The elements in their [computed](DType::computed) dtype. Those that the view repeats are converted once.
+    pub fn widened(&self) -> Result<Self> {
+        if !self.dtype().is_storage_only() {
+            return Ok(self.clone());
+        }
+        self.without_repeats()?.cast(self.dtype().computed())?.broadcast_to(self.shape())
+    }
+
     /// Moves to storage of its own, unless it can be written where it is.
     pub fn make_writable(&mut self) -> Result<()> {
         if !self.clear_for_writing(self.layout(), 0)? {

@@ -73,6 +73,9 @@ impl Lazy {
     pub fn fold(&self, fold: Fold, axes: &[usize]) -> Result<Tensor> {
         let finds_position = matches!(fold, Fold::ArgMax | Fold::ArgMin);
         let dtype = if finds_position { DType::I64 } else { self.term.dtype() };
+        if self.term.dtype().is_storage_only() {
+            return self.map(Term::widened).fold(fold, axes)?.cast(dtype);
+        }
         let kept: Dims =
             (0..self.shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| self.shape[axis]).collect();
         if self.count_along(axes) == 0 {
@@ -140,6 +143,9 @@ impl Lazy {
 
     /// Accumulates along `axis`. If the inputs are transposed, so is the result.
     pub fn scan(&self, fold: Fold, axis: usize) -> Result<Tensor> {
+        if self.term.dtype().is_storage_only() {
+            return self.map(Term::widened).scan(fold, axis)?.cast(self.term.dtype());
+        }
         if self.shape.contains(&0) {
             return Tensor::uninit(&self.device, self.term.dtype(), &self.shape);
         }

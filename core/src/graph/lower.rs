@@ -87,7 +87,7 @@ impl Term {
         const SAFE: std::ops::Range<f64> = 1e-30..1e30;
         let is_power_of_two = |value: &f64| SAFE.contains(&value.abs()) && value.to_bits() << 12 == 0;
         match divisor.known_parts().map(|[value, _]| value).filter(is_power_of_two) {
-            Some(value) => self.binary(BinaryOp::Multiply, Self::parameter(self.dtype(), 1.0 / value)),
+            Some(value) => (self.widened() * Self::parameter(self.dtype().computed(), 1.0 / value)).cast(self.dtype()),
             None => self.binary(BinaryOp::Divide, divisor),
         }
     }
@@ -212,7 +212,7 @@ impl Term {
     }
 
     /// The bits of a real float, as an unsigned integer.
-    fn bits(&self) -> Self {
+    pub(super) fn bits(&self) -> Self {
         self.bitcast(self.dtype().bits())
     }
 
@@ -230,7 +230,7 @@ impl Term {
 
     pub fn log_add_exp(&self, other: &Self) -> Self {
         // Equal infinities have no difference.
-        self.maximum(other) + self.equal(other).select(self.like(LN_2), (-(self - other).abs()).exp().log1p())
+        self.rounded_once(other, |a, b| a.maximum(b) + a.equal(b).select(a.like(LN_2), (-(a - b).abs()).exp().log1p()))
     }
 
     /// `op` is one of the four roundings, which leave integers as they are.
@@ -259,15 +259,18 @@ impl Term {
         if !self.dtype().is_float() {
             return self.binary(BinaryOp::Remainder, divisor);
         }
-        let (remainder, steps_down) = self.truncated_remainder(divisor);
-        steps_down.select(&remainder + divisor, remainder.copysign(divisor))
+        self.rounded_once(divisor, |dividend, divisor| {
+            let (remainder, steps_down) = dividend.truncated_remainder(divisor);
+            steps_down.select(&remainder + divisor, remainder.copysign(divisor))
+        })
     }
 
     pub fn floor_divide(&self, divisor: &Self) -> Self {
+        if self.dtype().is_float() { self.rounded_once(divisor, Self::floor_divide_floats) } else { self / divisor }
+    }
+
+    fn floor_divide_floats(&self, divisor: &Self) -> Self {
         let plain = self / divisor;
-        if !self.dtype().is_float() {
-            return plain;
-        }
         // Flooring the rounded quotient would disagree with `%`: 1 / 0.1 rounds up to 10.
         let (remainder, steps_down) = self.truncated_remainder(divisor);
         let whole = (self - remainder) / divisor - steps_down.cast(self.dtype());

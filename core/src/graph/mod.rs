@@ -22,6 +22,7 @@ mod range;
 mod readback;
 mod rewrite;
 mod short_folds;
+mod storage_only;
 mod term;
 
 pub(crate) use compile::{Compiled, Fusion};

@@ -13,8 +13,14 @@ const MIN_ELEMENTS: usize = 1 << 15;
 const MAX_ADJACENT: usize = 4;
 
 impl Lazy {
-    /// `finish` of a fold over `axes`, for a public call: postponed where the fold is short.
+    /// `finish` of a fold over `axes`, for a public call: postponed where the fold is short. `finish` gets the
+    /// fold in the [computed](crate::DType::computed) dtype.
     pub fn fold_then(&self, fold: Fold, axes: &[usize], finish: Option<&dyn Fn(Term) -> Term>) -> Result<Tensor> {
+        let dtype = self.term.dtype();
+        if dtype.is_storage_only() {
+            let narrow = |folded| finish.into_iter().fold(folded, |folded, finish| finish(folded)).cast(dtype);
+            return self.map(Term::widened).fold_then(fold, axes, Some(&narrow));
+        }
         if let Some(mut values) = self.fold_as_formula(fold, axes) {
             values.term = finish.into_iter().fold(values.term, |folded, finish| finish(folded));
             if let Some(pending) = values.postpone(None)? {
@@ -22,7 +28,11 @@ impl Lazy {
             }
         }
         let folded = self.fold(fold, axes)?;
-        finish.map_or(Ok(()), |finish| folded.modify(finish)).map(|()| folded)
+        match finish.map(|finish| folded.map(finish)) {
+            Some(finished) if finished.term.dtype() != dtype => finished.eval(),
+            Some(finished) => folded.write(finished.term).map(|()| folded),
+            None => Ok(folded),
+        }
     }
 
     pub fn fold_as_formula(&self, fold: Fold, axes: &[usize]) -> Option<Self> {

@@ -114,6 +114,9 @@ impl Term {
 
     /// `self * factor + addend` of real floats, rounded once.
     pub fn fma(&self, factor: &Self, addend: &Self) -> Self {
+        if self.dtype().is_storage_only() {
+            return self.widened().fma(&factor.widened(), &addend.widened()).cast(self.dtype());
+        }
         Self::new(self.dtype(), Definition::Fma(self.clone(), factor.clone(), addend.clone()))
     }
 
@@ -193,12 +196,18 @@ impl Term {
     }
 
     pub fn unary(&self, op: UnaryOp) -> Self {
+        if self.dtype().is_storage_only() {
+            return self.widened_unary(op);
+        }
         Self::new(self.dtype(), Definition::Unary(op, self.clone()))
     }
 
     pub fn binary(&self, op: BinaryOp, other: impl IntoTerm) -> Self {
         let other = other.into_term(self.dtype());
         debug_assert_eq!(self.dtype(), other.dtype(), "{op:?}");
+        if self.dtype().is_storage_only() {
+            return self.widened_binary(op, &other);
+        }
         Self::new(op.result(self.dtype()), Definition::Binary(op, self.clone(), other))
     }
 
@@ -219,6 +228,10 @@ impl Term {
             self.real().cast(dtype.real()).with_imag(imag.cast(dtype.real()))
         } else if self.dtype().is_complex() {
             self.real().cast(dtype)
+        } else if self.dtype().is_storage_only() {
+            self.widened().cast(dtype)
+        } else if dtype.is_storage_only() {
+            self.narrowed(dtype)
         } else {
             Self::new(dtype, Definition::Unary(UnaryOp::Cast, self.clone()))
         }
@@ -226,6 +239,12 @@ impl Term {
 
     pub fn bitcast(&self, dtype: DType) -> Self {
         Self::new(dtype, Definition::Unary(UnaryOp::Bitcast, self.clone()))
+    }
+
+    /// The real number of `dtype`, which has this one's size, that has its bits.
+    pub fn with_bits_as(&self, dtype: DType) -> Self {
+        let bits = if self.dtype().is_float() { self.bitcast(dtype.bits()) } else { self.cast(dtype.bits()) };
+        if dtype.is_float() { bits.bitcast(dtype) } else { bits.cast(dtype) }
     }
 
     /// The complex number with this real part.

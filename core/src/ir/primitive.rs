@@ -55,6 +55,7 @@ primitives! {
     /// A function of one value. Those without a description follow C's function of that name.
     enum UnaryOp {
         /// Converts to the step's type as Rust's `as` does, so floats saturate and NaN gives 0. To `bool`: `x != 0`.
+        /// To a half: the nearest, with ties to even.
         Cast     "cast"     ORDERED           1;
         /// Reads the bits of a real float as the unsigned integer of the same size, or the reverse.
         Bitcast  "bitcast"  UNSIGNED_OR_REAL  1;
@@ -135,8 +136,10 @@ impl UnaryOp {
     pub(super) fn gives(self, from: DType, to: DType) -> bool {
         use UnaryOp::*;
         match self {
+            Cast if from.is_storage_only() || to.is_storage_only() => from.computed() == to.computed(),
             Cast => !to.is_complex(),
             Bitcast => to.size() == from.size() && to.kind() != from.kind() && self.accepts().contains(&to.kind()),
+            _ if from.is_storage_only() => false,
             Self::Real | Imag => to == from.real(),
             Negate | Abs | Not | Round | Floor | Ceil | Trunc | Sqrt | Exp | Expm1 | Log | Log1p | Log2 | Log10 => {
                 to == from

@@ -14,6 +14,10 @@ use crate::base::{DType, Scalar};
 /// `Scalar`, `Constant`, `Select` or [`BinaryOp::Complex`], and only goes to `Select`, [`UnaryOp::Real`],
 /// [`UnaryOp::Imag`] or a result.
 ///
+/// So is arithmetic on the dtypes that are [only stored](DType::is_storage_only). Such a value is moved as a complex one
+/// is, and otherwise meets only [`UnaryOp::Bitcast`], and [`UnaryOp::Cast`] to and from its
+/// [computed](DType::computed) dtype.
+///
 /// Every step rounds on its own: a backend must not fuse a multiplication into an addition, flush subnormals or
 /// reassociate. That makes basic arithmetic, and the random numbers built on it, the same bits on every device.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +113,9 @@ impl Program {
 /// Whether `step` reads only `earlier` steps, of types that its primitive accepts, and has the type that this gives.
 fn is_well_typed(earlier: &[Step], step: Step) -> bool {
     let dtype = |index: usize| earlier.get(index).map(|step| step.dtype);
+    let is_computed = |index: usize| dtype(index).is_some_and(|dtype| !dtype.is_storage_only());
     match step.instruction {
+        Instruction::Binary(_, a, _) | Instruction::Fma(a, ..) | Instruction::Fold(_, a) if !is_computed(a) => false,
         Instruction::Input(_) | Instruction::Scalar(_) => true,
         Instruction::Constant(value) => value.dtype() == step.dtype,
         Instruction::Coordinate(_) => step.dtype == DType::I64,

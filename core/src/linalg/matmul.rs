@@ -19,7 +19,8 @@ const SHORTEST_PART: usize = 128;
 
 impl<T: Number> Array<T> {
     /// The matrix product over the last two axes, with the leading axes broadcast. An operand with one axis counts as
-    /// a row on the left and as a column on the right, and that axis is left out of the result.
+    /// a row on the left and as a column on the right, and that axis is left out of the result. Halves are multiplied
+    /// and added in `f32`, and rounded at the end.
     ///
     /// ```
     /// # use ndkeel_core::{Array, Device};
@@ -50,6 +51,9 @@ impl Tensor {
         if self.dtype() == DType::Bool {
             // No backend multiplies `bool`s. A count in `f32` may round, but unlike one in `u8` it cannot wrap to 0.
             return self.cast(DType::F32)?.matmul(&other.cast(DType::F32)?)?.cast(DType::Bool);
+        }
+        if self.dtype().is_storage_only() {
+            return self.widened()?.matmul(&other.widened()?)?.cast(self.dtype());
         }
         if other.rank() == 1 {
             let column = self.matmul(&other.insert_axis(1))?;

@@ -58,7 +58,8 @@ fn inner_product(a: &Tensor, b: &Tensor, axis: &AxisSet) -> Result<Tensor> {
         fail!(Shape, "the vectors have lengths {a_len} and {b_len}");
     }
     let shape = broadcast_shapes(a.shape(), b.shape())?;
-    Lazy::new(a.device(), &shape, multiply_or_both(&a.term().conj(), &b.term())).wrapping_sum(&[shape.len() - 1])
+    let products = multiply_or_both(&a.term().widened().conj(), &b.term().widened());
+    Lazy::new(a.device(), &shape, products).wrapping_sum(&[shape.len() - 1])?.cast(a.dtype())
 }
 
 fn outer_product(a: &Tensor, b: &Tensor) -> Result<Tensor> {

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use duplicate::duplicate_item;
 use num_traits::ToPrimitive;
 
-use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Float, all_evaluated};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Inexact, all_evaluated};
 use crate::base::{DType, Element, Number, Ordered, Result, Scalar, check_shape, dtype_table, fail, join};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Device, IntegerRange, Remedy, Tensor, check_same_device, operation};
@@ -103,8 +103,8 @@ impl<T: Element> Array<T> {
     }
 }
 
-/// Evenly spaced values, computed in their own precision.
-impl<T: Float> Array<T> {
+/// Evenly spaced values, computed in their own precision, or for halves in `f32`.
+impl<T: Inexact> Array<T> {
     /// `len` values from `start` to `stop`, both included.
     ///
     /// # Errors
@@ -180,7 +180,7 @@ impl DynArray {
 
     fn spaced(device: &Device, [start, stop]: [Scalar; 2], len: usize, steps: usize, dtype: DType) -> Result<Self> {
         Self::create("linspace", &[len], || {
-            Domain::FLOAT.strict().dtype_for(&[dtype])?;
+            Domain::INEXACT.strict().dtype_for(&[dtype])?;
             let ends = [start.convert(dtype)?, stop.convert(dtype)?];
             if ends.iter().flat_map(Scalar::parts).any(|part| !part.is_finite()) {
                 fail!(InvalidArgument, "the ends must be finite, but are {} and {}", ends[0], ends[1]);
@@ -294,9 +294,10 @@ fn arange(device: &Device, [start, stop, step]: [Scalar; 3], dtype: DType) -> Re
         let least = usize::from(from != to && (from < to) == (by > 0.0));
         rounded_as(dtype, steps).ceil().max(0.0).to_usize().map(|len| len.max(least))
     };
-    let ([start, step], position) = ([start, step].map(Term::scalar), Term::position().cast(dtype));
+    let [start, step] = [start, step].map(|value| Term::scalar(value).widened());
+    let position = Term::position().cast(dtype.computed());
     let values = if is_wide { (position * 0.5 * step + start * 0.5) * 2.0 } else { position * step + start };
-    Ok(range.into_iter().fold(values.eval(device, &[len.unwrap_or(usize::MAX)])?, Tensor::spanning))
+    Ok(range.into_iter().fold(values.cast(dtype).eval(device, &[len.unwrap_or(usize::MAX)])?, Tensor::spanning))
 }
 
 /// Rounds a count of steps to `dtype`, as long as that type holds every whole number. `0.01f32` is a little less
@@ -324,7 +325,8 @@ impl Tensor {
     /// The first `len` of the points that cut the way from `start` to `stop`, both finite, into `steps`. Real ones are
     /// rounded as NumPy's are.
     pub fn linspace(device: &Device, [start, stop]: [Scalar; 2], len: usize, steps: usize) -> Result<Self> {
-        let (start, stop, real) = (Term::scalar(start), Term::scalar(stop), start.dtype().real());
+        let (dtype, real) = (start.dtype(), start.dtype().computed().real());
+        let [start, stop] = [start, stop].map(|end| Term::scalar(end).widened());
         let (position, divisor) = (Term::position().cast(real), Term::parameter(real, steps.max(1) as f64));
         let is_last = Term::position().equal(Term::count(steps.max(1)));
         let part = |start: Term, stop: Term| {
@@ -338,6 +340,6 @@ impl Tensor {
         let values = part(start.real(), stop.real());
         let values =
             if start.dtype().is_complex() { values.with_imag(part(start.imag(), stop.imag())) } else { values };
-        Lazy::new(device, &[len], values).eval()
+        Lazy::new(device, &[len], values.cast(dtype)).eval()
     }
 }

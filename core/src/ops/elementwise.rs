@@ -2,7 +2,7 @@
 
 use duplicate::duplicate_item;
 
-use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Float, Operand, RealFloat};
+use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Inexact, Operand, RealFloat};
 use crate::base::{CastTo, Combine, DType, Element, Number, Ordered};
 use crate::graph::Term;
 use crate::ir::UnaryOp;
@@ -111,12 +111,12 @@ methods! {
         fn floor_divide(divisor: impl Operand<Element = T>) -> T = binary(Term::floor_divide);
     }
 
-    impl [T: Float] in Domain::ANY => {
+    impl [T: Inexact] in Domain::ANY => {
         /// The imaginary part, which is 0 for real types.
-        fn imag() -> T::Real = unary(Term::imag);
+        fn imag() -> T::Magnitude = unary(Term::imag);
     }
 
-    impl [T: Float] in Domain::FLOAT => {
+    impl [T: Inexact] in Domain::INEXACT => {
         /// `1 / self`
         fn reciprocal() -> T = unary(Term::reciprocal);
         /// The principal square root.
@@ -158,12 +158,15 @@ methods! {
         /// The inverse hyperbolic tangent. Its branch cuts lie on the real axis, beyond ±1.
         fn atanh() -> T = unary(Term::atanh);
         /// The angle from the positive real axis, from −π to π.
-        fn angle() -> T::Real = unary(|z| z.imag().atan2(z.real()));
+        fn angle() -> T::Magnitude = unary(|z| z.imag().atan2(z.real()));
     }
 
     impl [T: RealFloat] in Domain::REAL_FLOAT => {
         /// The complex number with this real part. Unlike arithmetic with `i`, it keeps infinities and signed zeros.
         fn with_imag(imag: impl Operand<Element = T>) -> T::Complex = binary(|real, imag| real.with_imag(imag));
+    }
+
+    impl [T: Inexact + Ordered] in Domain::REAL_INEXACT => {
         /// Whether the sign is negative, for zeros and NaNs too.
         fn signbit() -> bool = unary(Term::sign_bit);
         /// The next float in the direction of `target`.

@@ -64,7 +64,7 @@ impl Groups {
             DTypeKind::Bool | DTypeKind::Unsigned | DTypeKind::Signed => {
                 self.tally(Fold::Sum, values.cast(if dtype.size() < 4 { DType::U32 } else { dtype }))?.cast(dtype)
             }
-            DTypeKind::Real => self.real_sums(values, empty),
+            DTypeKind::Real => self.real_sums(&values.widened(), empty)?.cast(dtype),
             DTypeKind::Complex => {
                 let (real, imag) = (self.real_sums(&values.real(), empty)?, self.real_sums(&values.imag(), empty)?);
                 real.map(|real| real.with_imag(imag.term())).eval()
@@ -93,6 +93,10 @@ impl Groups {
     /// The greatest of each bin's real `values`, or else the least. NaN wins, and +0 is greater than −0. An empty bin
     /// gives the value that loses to every other.
     pub fn extremes(&self, values: &Term, greatest: bool) -> Result<Tensor> {
+        if values.dtype().is_storage_only() {
+            let (dtype, wide) = (values.dtype(), self.extremes(&values.widened(), greatest)?);
+            return wide.map(|x| if dtype.is_float() { x } else { x.clamped_to(dtype) }.cast(dtype)).eval();
+        }
         let (dtype, values) = (values.dtype(), self.light(values)?);
         let word = if dtype.size() <= 4 { DType::U32 } else { DType::U64 };
         let top_bit = (1_u64 << (8 * word.size() - 1)) as f64;

@@ -4,6 +4,7 @@
 //! and so compiles once. Where a method reads the same on `Array<T>` and on `DynArray`, `duplicate_item` defines both.
 
 mod arrange;
+mod bits;
 mod create;
 mod defer;
 mod elementwise;

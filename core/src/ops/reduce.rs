@@ -2,13 +2,13 @@
 
 use duplicate::duplicate_item;
 
-use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Float, Handle};
+use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Handle, Inexact};
 use crate::backend::job::Fold;
 use crate::base::{Axes, AxisSet, DType, Element, Ordered, Result, fail};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Call, IntegerRange, Remedy, Tensor, operation};
 
-const MOMENTS: Domain = Domain::FLOAT.or_double();
+const MOMENTS: Domain = Domain::INEXACT.or_double();
 
 type Reduction<'a> = &'a dyn Fn(&Lazy, &[usize]) -> Result<Tensor>;
 
@@ -22,7 +22,8 @@ type Reduction<'a> = &'a dyn Fn(&Lazy, &[usize]) -> Result<Tensor>;
     []            [DynExpr]   [DynArray]       [DynArray]     [DynArray];
 )]
 impl<Generics> Owner {
-    /// The sum. Integers widen to 64 bits; floats have at least pairwise accuracy along every axis.
+    /// The sum. Integers widen to 64 bits; floats have at least pairwise accuracy along every axis. Halves are added
+    /// in `f32`, and rounded at the end.
     pub fn sum(&self, axes: impl Axes) -> Result<Sums> {
         reduce("sum", Domain::ANY, self, axes, &|x, axes| {
             x.map(|x| x.cast(x.dtype().sum())).fold_then(Fold::Sum, axes, None)
@@ -81,18 +82,18 @@ impl<Generics> Owner {
     }
 }
 
-/// Moments. Each is NaN over an axis of length 0.
+/// Moments. Each is NaN over an axis of length 0. Those of halves are computed in `f32`, and rounded at the end.
 #[duplicate_item(
-    Generics    Owner       Values      Reals;
-    [T: Float]  [Array<T>]  [Array<T>]  [Array<T::Real>];
-    [T: Float]  [Expr<T>]   [Array<T>]  [Array<T::Real>];
-    []          [DynArray]  [DynArray]  [DynArray];
-    []          [DynExpr]   [DynArray]  [DynArray];
+    Generics      Owner       Values      Reals;
+    [T: Inexact]  [Array<T>]  [Array<T>]  [Array<T::Magnitude>];
+    [T: Inexact]  [Expr<T>]   [Array<T>]  [Array<T::Magnitude>];
+    []            [DynArray]  [DynArray]  [DynArray];
+    []            [DynExpr]   [DynArray]  [DynArray];
 )]
 impl<Generics> Owner {
     /// The mean.
     pub fn mean(&self, axes: impl Axes) -> Result<Values> {
-        reduce("mean", MOMENTS, self, axes, &|x, axes| x.corrected_mean(axes, 0.0, |mean| mean))
+        reduce("mean", MOMENTS, self, axes, &|x, axes| x.corrected_mean(axes, 0.0, &|mean| mean))
     }
 
     /// The mean squared distance from the mean.
@@ -107,7 +108,7 @@ impl<Generics> Owner {
     ///
     /// `InvalidArgument` if `correction` is not finite.
     pub fn var_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
-        reduce("var", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, |variance| variance))
+        reduce("var", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, &|variance| variance))
     }
 
     /// The square root of [`var`](Self::var).
@@ -121,7 +122,7 @@ impl<Generics> Owner {
     ///
     /// `InvalidArgument` if `correction` is not finite.
     pub fn std_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
-        reduce("std", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, |variance| variance.sqrt()))
+        reduce("std", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, &|variance| variance.sqrt()))
     }
 }
 
@@ -148,18 +149,23 @@ impl Lazy {
     }
 
     /// `finish` of the sum over the count less `correction`.
-    fn corrected_mean(&self, axes: &[usize], correction: f64, finish: fn(Term) -> Term) -> Result<Tensor> {
-        let count = Term::parameter(self.term.dtype().real(), (self.count_along(axes) as f64 - correction).max(0.0));
+    fn corrected_mean(&self, axes: &[usize], correction: f64, finish: &dyn Fn(Term) -> Term) -> Result<Tensor> {
+        let count = (self.count_along(axes) as f64 - correction).max(0.0);
+        let count = Term::parameter(self.term.dtype().computed().real(), count);
         self.fold_then(Fold::Sum, axes, Some(&|sum| finish(sum.map_parts(|part| part / &count))))
     }
 
     /// Takes the mean, or that of a sample, first, since the formula with one sum cancels where the mean is large.
-    fn variance(&self, axes: &[usize], correction: f64, finish: fn(Term) -> Term) -> Result<Tensor> {
+    fn variance(&self, axes: &[usize], correction: f64, finish: &dyn Fn(Term) -> Term) -> Result<Tensor> {
         if !correction.is_finite() {
             fail!(InvalidArgument, "the correction must be finite, but is {correction}");
         }
+        let dtype = self.term.dtype();
+        if dtype.is_storage_only() {
+            return self.map(Term::widened).variance(axes, correction, &|variance| finish(variance).cast(dtype));
+        }
         let (count, sample) = (self.count_along(axes) as f64, self.sample_along(axes));
-        let mean = self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, |mean| mean)?, axes)?;
+        let mean = self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, &|mean| mean)?, axes)?;
         let deviations = self.map(|x| x - mean.term());
         if sample.is_none() {
             return deviations.map(Term::abs_squared).corrected_mean(axes, correction, finish);

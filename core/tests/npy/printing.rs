@@ -1,6 +1,6 @@
 //! Arrays as text. What `Display` is expected to give is what NumPy 2.4 prints for the same arrays.
 
-use ndkeel_core::{Array, Complex64, Element, Result, s};
+use ndkeel_core::{Array, Complex64, Element, Result, bf16, f16, s};
 
 use crate::cpu;
 
@@ -168,4 +168,17 @@ fn an_error_of_the_device_takes_the_place_of_the_elements() -> Result<()> {
     let debug = format!("{a:?}");
     assert!(debug.starts_with("Array(<OutOfMemory: ") && debug.ends_with("dtype=i64, device=cpu)"), "{debug}");
     Ok(())
+}
+
+#[test]
+fn halves_have_only_the_digits_that_identify_them() {
+    let halves = |values: &[f32]| text(&Vec::from_iter(values.iter().copied().map(f16::from_f32)), &[values.len()]);
+    assert_eq!(halves(&[0.1, -2.5, f32::INFINITY]), "[ 0.1 -2.5  inf]");
+    assert_eq!(halves(&[999.0, 2.0]), "[999.   2.]");
+    assert_eq!(halves(&[1000.0, 2.0]), "[1.e+03 2.e+00]");
+    assert_eq!(halves(&[0.1, 100.1]), "[9.998e-02 1.001e+02]");
+    assert_eq!(halves(&[6e-8]), "[6.e-08]");
+    assert_eq!(halves(&[0.015625, 7.777]), "[0.01563 7.777  ]");
+    assert_eq!([0.1, 65504.0].map(|x| text(&[f16::from_f32(x)], &[])), ["0.1", "6.55e+04"]);
+    assert_eq!(text(&[0.1, 7.777].map(bf16::from_f32), &[2]), "[0.1  7.78]");
 }

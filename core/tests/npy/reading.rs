@@ -79,6 +79,8 @@ fn load_as_rounds_as_cast_does() {
     assert_eq!(converted::<f32>(">f8", 4, &doubles), [0.1, f32::NEG_INFINITY, 0.0, f32::MAX]);
     assert_eq!(converted::<Complex32>(">f8", 1, &doubles), [Complex32::new(0.1, 0.0)]);
     assert_eq!(converted::<Complex32>(">c16", 1, &doubles), [Complex32::new(0.1, f32::NEG_INFINITY)]);
+    let past_a_tie = 1.0 + 0.5f64.powi(11) + f64::EPSILON;
+    assert_eq!(converted::<ndkeel_core::f16>("<f8", 1, &past_a_tie.to_le_bytes())[0].to_bits(), 0x3c01);
     assert_eq!(converted::<bool>("|u1", 2, &[0, 9]), [false, true]);
     assert_eq!(converted::<Complex64>("|u1", 1, &[9]), [Complex64::new(9.0, 0.0)]);
     let parts = [1f32, 2.0].map(f32::to_le_bytes).concat();
@@ -131,6 +133,8 @@ fn a_value_that_does_not_fit_is_named() {
     assert_refused::<i64>("<u8", &(1u64 << 63).to_le_bytes(), "9223372036854775808");
     assert_refused::<u64>("<i8", &(-1i64).to_le_bytes(), "-1");
     assert_refused::<u64>("|i1", &[0xff], "-1");
+    assert_refused::<ndkeel_core::f16>("<f8", &65520f64.to_le_bytes(), "65520.0");
+    assert_refused::<i8>("<f2", &0x5800u16.to_le_bytes(), "128.0");
     assert_refused::<u8>("<u2", &256u16.to_le_bytes(), "256");
     assert_refused::<u8>("<f2", &0x7c00u16.to_le_bytes(), "inf");
     assert_refused::<u32>("<f4", &(-1f32).to_le_bytes(), "-1.0");

@@ -11,8 +11,8 @@ fn every_run_is_what_load_gives_in_either_order() {
     let data: Vec<_> = (-12..12).flat_map(i16::to_be_bytes).collect();
     for fortran_order in ["False", "True"] {
         let file = file_of(&npy_bytes(1, &dictionary(">i2", "(4, 3, 2)").replace("False", fortran_order), &data));
-        let whole = npy::load_as::<i32>(&cpu(), &file).unwrap().to_vec().unwrap();
-        let reader = Reader::<i32>::open(&file).unwrap();
+        let whole = npy::load::<i16>(&cpu(), &file).unwrap().to_vec().unwrap();
+        let reader = Reader::<i16>::open(&file).unwrap();
         for (first, end) in (0..=24).flat_map(|first| (first..=24).map(move |end| (first, end))) {
             let mut run = vec![0; end - first];
             reader.read_at(first, &mut run).unwrap();

@@ -9,10 +9,11 @@ use tempfile::{NamedTempFile, tempdir};
 
 use crate::{cpu, dictionary, file_of, npy_bytes, npy_file};
 
-/// `[[0, 3], [1, 4], [2, 5]]` as a view, in each dtype.
+/// `[[0, 3], [1, 4], [2, 5]]` as a view, in each dtype that NumPy has.
 fn of_every_dtype() -> Result<Vec<DynArray>> {
     let numbers = Array::arange(&cpu(), 0, 6, 1)?.reshape(&[2, 3])?.into_dyn();
-    DType::ALL.iter().map(|&dtype| numbers.cast(dtype).eval()?.matrix_transpose()).collect()
+    let numpys = DType::ALL.iter().filter(|&&dtype| dtype != DType::BF16);
+    numpys.map(|&dtype| numbers.cast(dtype).eval()?.matrix_transpose()).collect()
 }
 
 #[test]
@@ -22,7 +23,6 @@ fn every_dtype_comes_back_as_itself() -> Result<()> {
         npy::save(&file, &array)?;
         let header = npy::read_header(&file)?;
         assert_eq!((header.dtype(), header.shape()), (array.dtype(), &[3, 2][..]));
-        assert_eq!((header.stored_type(), header.is_widened()), (array.dtype().name(), false));
         assert_eq!(format!("{:?}", npy::load_any(&cpu(), &file)?), format!("{array:?}"));
     }
     Ok(())
@@ -48,19 +48,34 @@ fn an_archive_holds_typed_and_untyped_arrays() -> Result<()> {
 }
 
 #[test]
-fn narrow_types_widen_and_the_header_says_so() -> Result<()> {
+fn narrow_types_load_as_they_are_stored() -> Result<()> {
     let cases: [(_, &[u8], _, _); 4] = [
-        ("|i1", &[0x80], "i8 [1], widened to i32", "[-128]"),
-        (">i2", &[0x80, 0x01], "i16 [1], widened to i32", "[-32767]"),
-        ("<u2", &[0xff, 0xff], "u16 [1], widened to u32", "[65535]"),
-        ("<f2", &[0xff, 0xfb], "f16 [1], widened to f32", "[-65504.]"),
+        ("|i1", &[0x80], "i8 [1]", "[-128]"),
+        (">i2", &[0x80, 0x01], "i16 [1]", "[-32767]"),
+        ("<u2", &[0xff, 0xff], "u16 [1]", "[65535]"),
+        ("<f2", &[0xff, 0xfb], "f16 [1]", "[-6.55e+04]"),
     ];
     for (descriptor, data, report, values) in cases {
         let file = npy_file(descriptor, "(1,)", data);
         let (header, array) = (npy::read_header(&file)?, npy::load_any(&cpu(), &file)?);
-        assert_eq!((header.to_string(), header.is_widened()), (report.into(), true));
+        assert_eq!(header.to_string(), report);
         assert_eq!((array.dtype(), array.to_string()), (header.dtype(), values.into()));
     }
+    Ok(())
+}
+
+#[test]
+fn bf16_is_refused_with_advice_and_leaves_no_file() -> Result<()> {
+    let (array, folder) = (DynArray::ones(&cpu(), &[2], DType::BF16)?, tempdir()?);
+    let errors = [
+        npy::save(folder.path().join("a.npy"), &array).unwrap_err(),
+        ArchiveBuilder::new().array("a", &array).save(folder.path().join("a.npz")).unwrap_err(),
+        npy::load_any(&cpu(), npy_file("<V2", "(1,)", &[0; 2])).unwrap_err(),
+    ];
+    for error in errors {
+        assert!(error.kind() == ErrorKind::DType && error.to_string().contains("`bitcast`"), "{error}");
+    }
+    assert_eq!(fs::read_dir(&folder)?.count(), 0);
     Ok(())
 }
 

@@ -26,6 +26,10 @@ fn round_trip<T: Element>(descriptor: &str, values: [T; 2]) {
 fn every_type_comes_back_under_numpys_name_for_it() {
     round_trip("|b1", [true, false]);
     round_trip("|u1", [u8::MAX, 1]);
+    round_trip("|i1", [i8::MIN, 1]);
+    round_trip("<i2", [i16::MIN, 1]);
+    round_trip("<u2", [u16::MAX, 1]);
+    round_trip("<f2", [ndkeel_core::f16::MIN, ndkeel_core::f16::MIN_POSITIVE_SUBNORMAL]);
     round_trip("<i4", [i32::MIN, 1]);
     round_trip("<u4", [u32::MAX, 1]);
     round_trip("<i8", [i64::MIN, 1]);

@@ -11,7 +11,11 @@ use ndkeel::{Array, Complex64, DType, Device, DynArray, ErrorKind, Result, s};
 use crate::{assert_close, cpu, matrix, vector};
 
 const RECORDED: &str = include_str!("algebra.txt");
-/// NumPy's character for each of [`DType::ALL`].
+const DTYPES: &[DType] = {
+    use DType::*;
+    &[Bool, U8, I32, U32, I64, U64, F32, F64, Complex32, Complex64]
+};
+/// NumPy's character for each of [`DTYPES`].
 const CODES: &[u8] = b"?BiIlLfdFD";
 
 /// A call under the name of its record. Those of one operand ignore the second.
@@ -123,7 +127,7 @@ impl Record {
     fn parse(line: &'static str) -> Self {
         let mut fields = line.split(' ');
         let (name, codes) = (fields.next().unwrap(), fields.next().unwrap());
-        let dtypes = codes.bytes().map(|code| Some(DType::ALL[CODES.iter().position(|&known| known == code)?]));
+        let dtypes = codes.bytes().map(|code| Some(DTYPES[CODES.iter().position(|&known| known == code)?]));
         Self { name, dtypes: dtypes.collect(), magnitudes: fields.map(|field| field.parse().unwrap()).collect() }
     }
 
@@ -141,8 +145,9 @@ impl Record {
 #[test]
 fn every_function_gives_numpys_dtypes_and_values_for_all_operands() -> Result<()> {
     let (dev, records) = (cpu(), RECORDED.lines().map(Record::parse).collect::<Vec<_>>());
-    let operands = DType::ALL.iter().map(|&dtype| operand(&dev, dtype)).collect::<Result<Vec<_>>>()?;
-    assert_eq!(CODES.len(), operands.len(), "a new dtype needs recording");
+    let operands = DTYPES.iter().map(|&dtype| operand(&dev, dtype)).collect::<Result<Vec<_>>>()?;
+    let computed = DType::ALL.iter().filter(|dtype| !dtype.is_storage_only());
+    assert!(computed.eq(DTYPES), "a new dtype needs recording");
     assert_eq!(BTreeSet::from_iter(records.iter().map(|it| it.name)), CASES.iter().map(|case| case.0).collect());
     for (name, call) in CASES {
         let records: Vec<_> = records.iter().filter(|record| record.name == *name).collect();
@@ -161,6 +166,22 @@ fn every_function_gives_numpys_dtypes_and_values_for_all_operands() -> Result<()
             let tolerance = if dtypes.iter().any(|dtype| dtype.real() == DType::F32) { 4e-6 } else { 1e-12 };
             for (record, result) in records.iter().zip(&results).filter(|_| !dtypes.contains(&DType::Bool)) {
                 assert!(record.has_magnitudes_of(result, tolerance)?, "{name} of {dtypes:?} is {result}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn dtypes_that_are_only_stored_give_what_their_wider_ones_do() -> Result<()> {
+    let dev = cpu();
+    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_storage_only()) {
+        let (narrow, wide) = (operand(&dev, dtype)?, operand(&dev, dtype.computed())?);
+        for (name, call) in CASES {
+            for (found, expected) in call(&narrow, &narrow)?.iter().zip(call(&wide, &wide)?) {
+                assert!([dtype, expected.dtype()].contains(&found.dtype()), "{name} of {dtype} is {found:?}");
+                let expected = expected.cast(found.dtype()).eval()?;
+                assert_eq!(as_complex(found)?.to_vec()?, as_complex(&expected)?.to_vec()?, "{name} of {dtype}");
             }
         }
     }
@@ -220,7 +241,7 @@ fn neighbours_have_the_dtype_of_a_solution_unless_that_is_complex() -> Result<()
     let dev = cpu();
     let (points, query) = (matrix::<u8, 2>(&dev, &[[1, 1], [0, 0], [0, 1]]), matrix::<u8, 2>(&dev, &[[0, 1]]));
     let solve = RECORDED.lines().map(Record::parse).find(|record| record.name == "solve").unwrap();
-    let pairs = DType::ALL.iter().flat_map(|&a| DType::ALL.iter().map(move |&b| (a, b)));
+    let pairs = DTYPES.iter().flat_map(|&a| DTYPES.iter().map(move |&b| (a, b)));
     for ((a, b), dtype) in pairs.zip(solve.dtypes.into_iter().flatten()) {
         let (data, query) = (points.as_dyn().cast(a).eval()?, query.as_dyn().cast(b).eval()?);
         let indexed = DynIndex::new(&data, Metric::Euclidean).and_then(|index| index.search(&query, 2));

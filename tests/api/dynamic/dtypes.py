@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-CODES = ["b1", "u1", "i4", "u4", "i8", "u8", "f4", "f8", "c8", "c16"]
+CODES = ["b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
 SCALARS = [True, 3, 3.0, 3j]
-# ndkeel has no such types, and takes the next that holds the operands.
-NARROW = {"i1": "u1", "f2": "f4"}
 # NumPy orders complex numbers, but the Array API and ndkeel do not.
 ORDERING = {"less", "maximum", "max", "argmax", "sort", "median"}
 
@@ -28,7 +26,8 @@ def result(name: str, function: Callable[..., Any], *operands: Any) -> str:
         code: str = np.asarray(function(*operands)).dtype.str[1:]
     except TypeError:
         return "-"
-    return NARROW.get(code, code)
+    # ndkeel takes the quantiles of halves in single precision.
+    return "f4" if (name, code) == ("median", "f2") else code
 
 
 def main() -> None:

@@ -73,13 +73,13 @@ fn unary(name: &str, a: &DynArray) -> Result<DynArray> {
 
 #[test]
 fn result_types_are_numpys() -> Result<()> {
-    const CODES: [&str; 10] = ["b1", "u1", "i4", "u4", "i8", "u8", "f4", "f8", "c8", "c16"];
-    let dev = cpu();
-    let arrays: Vec<_> = DType::ALL.iter().map(|&dtype| DynArray::ones(&dev, &[2], dtype)).collect::<Result<_>>()?;
+    const CODES: [&str; 14] = ["b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"];
+    let (dev, dtypes) = (cpu(), Vec::from_iter(DType::ALL.iter().copied().filter(|&dtype| dtype != DType::BF16)));
+    let arrays: Vec<_> = dtypes.iter().map(|&dtype| DynArray::ones(&dev, &[2], dtype)).collect::<Result<_>>()?;
     let scalars: [Scalar; 4] = [true.into(), 3.into(), 3.0.into(), Complex64::new(0.0, 3.0).into()];
     let operands: Vec<_> = arrays.iter().map(DynExpr::from).chain(scalars.map(DynExpr::from)).collect();
     let code = |outcome: Result<DynArray>| match outcome {
-        Ok(array) => CODES[array.dtype() as usize],
+        Ok(array) => CODES[dtypes.iter().position(|&dtype| dtype == array.dtype()).unwrap()],
         Err(error) if error.kind() == ErrorKind::DType => "-",
         Err(error) => panic!("{error:?}"),
     };

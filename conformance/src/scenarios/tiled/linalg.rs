@@ -2,7 +2,7 @@
 
 use ndkeel::linalg::{self, Sketch};
 use ndkeel::ndarray::{ArrayD, Axis, IxDyn};
-use ndkeel::{Array, Complex32, Complex64, ErrorKind, Float, Result, tiled};
+use ndkeel::{Array, Complex32, Complex64, ErrorKind, Float, Result, f16, tiled};
 
 use super::{HostLayout, Scenario, TightDevice, case, expect_close, expect_same};
 use crate::model::Tier::{Full, Quick};
@@ -16,6 +16,7 @@ pub fn all() -> Vec<Scenario> {
         case::<f32>(Quick, "qr/tall", 16, |it| qr(it, &it.normal::<f32>(&[200, 4], 1)?)),
         case::<f32>(Quick, "solve/batch", 16, |it| solve::<f32>(it, &[90, 3, 3], &[90, 3, 1])),
         case::<i32>(Full, "matmul/wrapping", 16, integer_matmul),
+        case::<f16>(Full, "matmul/rounded_once", 16, half_matmul),
         case::<f64>(Full, "svd/rank_deficient", 24, |it| svd(it, &rank_deficient(it)?)),
         case::<f64>(Full, "qr/rank_deficient", 24, |it| qr(it, &rank_deficient(it)?)),
         case::<f64>(Full, "lstsq/rank_deficient", 24, |it| lstsq(it, &rank_deficient(it)?, &[900])),
@@ -70,6 +71,15 @@ fn integer_matmul(it: &TightDevice) -> Verdict {
     let mut out = HostLayout::Dense.blank(&[40, 30]);
     it.run(|runner| tiled::matmul(runner, &a, &b, &mut out))?;
     expect_same(&out, &it.resident(&a)?.matmul(&it.resident(&b)?)?.to_ndarray()?)
+}
+
+/// The sums are exact in `f32`, and too long for `f16`. So rounding between blocks would show.
+fn half_matmul(it: &TightDevice) -> Verdict {
+    let whole = |shape| random_bits(it, shape).map(|bits| bits.mapv(|x| f16::from_f64((x & 31).into())));
+    let (a, b) = (whole(&[30, 400])?, whole(&[400, 20])?.mapv(|x| x / f16::from_f32(4.0)));
+    let mut out = HostLayout::Dense.blank(&[30, 20]);
+    it.run(|runner| tiled::matmul(runner, &a, &b, &mut out))?;
+    expect_same(&out, &it.on_reference(&a)?.matmul(&it.on_reference(&b)?)?.to_ndarray()?)
 }
 
 fn random_bits(it: &TightDevice, shape: &[usize]) -> Result<ArrayD<i32>> {

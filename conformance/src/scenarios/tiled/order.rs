@@ -30,6 +30,8 @@ pub fn all() -> Vec<Scenario> {
         order::<f32>(Full, "long_middle", &[2, 400, 3], 1, KeyPattern::Tied),
         order::<bool>(Full, "long", &[1500], 0, KeyPattern::Tied),
         order::<u8>(Full, "long", &[1500], 0, KeyPattern::Spread),
+        order::<i16>(Full, "long", &[1500], 0, KeyPattern::Spread),
+        order::<ndkeel::f16>(Full, "long", &[1500], 0, KeyPattern::Tied),
         order::<i32>(Full, "long", &[1500], 0, KeyPattern::Spread),
         order::<u32>(Full, "long", &[1500], 0, KeyPattern::Tied),
         order::<i64>(Full, "long", &[1500], 0, KeyPattern::Tied),

@@ -1,4 +1,4 @@
-//! Maps, folds and indexing.
+//! Maps, folds and indexing. No fold gets values of a dtype that is [only stored](crate::DType::is_storage_only).
 
 use crate::backend::{Memory, View};
 use crate::base::Scalar;

@@ -3,7 +3,8 @@
 use crate::backend::{Memory, View};
 use crate::base::DType;
 
-/// `out = a b`, for any dtype but `bool`. Integers wrap; floats keep their full precision.
+/// `out = a b`, for any dtype but `bool` and those that are [only stored](DType::is_storage_only). Integers wrap;
+/// floats keep their full precision.
 ///
 /// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
 /// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero

@@ -18,6 +18,9 @@ pub fn aligned(elements: &Tensor, precision: usize) -> Result<Vec<String>> {
         (Signed $part:ty) => {
             integers::<$part>(&elements.to_vec()?)
         };
+        (Half $part:ty) => {
+            cells!(Real $part)
+        };
         (Real $part:ty) => {
             reals::<$part>(&elements.to_vec()?, precision, "")
         };
@@ -36,6 +39,9 @@ pub fn aligned(elements: &Tensor, precision: usize) -> Result<Vec<String>> {
 /// The text of an array without axes, with all its digits.
 pub fn scalar(element: &Tensor) -> Result<String> {
     macro_rules! text {
+        (Half $part:ty) => {
+            text!(Real $part)
+        };
         (Real $part:ty) => {
             floats::scalar::<$part>(element.item()?, ".0")
         };

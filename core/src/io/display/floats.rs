@@ -3,8 +3,10 @@
 use std::fmt::{Display, LowerExp};
 use std::str::FromStr;
 
+use half::{bf16, f16};
+
 /// A real dtype, with NumPy's thresholds for scientific notation. They are compared in the type itself.
-pub trait PrintableFloat: num_traits::Float + Display + LowerExp + FromStr {
+pub trait PrintableFloat: num_traits::Float + Into<f64> + Display + LowerExp + FromStr {
     /// A smaller magnitude calls for scientific notation.
     const SCIENTIFIC_BELOW: Self;
     /// In an array, a magnitude this large calls for scientific notation.
@@ -13,6 +15,29 @@ pub trait PrintableFloat: num_traits::Float + Display + LowerExp + FromStr {
     const SCALAR_SCIENTIFIC_FROM: Self;
     /// A wider ratio between two magnitudes of an array calls for scientific notation.
     const MAX_RATIO: Self;
+
+    /// A value that Rust prints with the fewest digits that identify this one.
+    fn shortest(self) -> impl Display + LowerExp {
+        self
+    }
+}
+
+#[duplicate::duplicate_item(Half LARGE; [f16] [1e3]; [bf16] [1e2])]
+impl PrintableFloat for Half {
+    const SCIENTIFIC_BELOW: Self = Self::from_f32_const(1e-4);
+    const SCIENTIFIC_FROM: Self = Self::from_f32_const(LARGE);
+    const SCALAR_SCIENTIFIC_FROM: Self = Self::SCIENTIFIC_FROM;
+    const MAX_RATIO: Self = Self::from_f32_const(1e3);
+
+    /// Halves print as `f32` does, with too many digits.
+    fn shortest(self) -> impl Display + LowerExp {
+        let exact = self.to_f64();
+        // At a power of two the gap above is the wider, so digits from there may do where the nearest do not.
+        let above = exact * (1.0 + Self::EPSILON.to_f64() / 8.0);
+        let texts = (0..5).flat_map(|places: usize| [exact, above].map(|value| format!("{value:.places$e}")));
+        let mut matching = texts.filter(|text| text.parse().is_ok_and(|read: Self| read == self));
+        matching.find_map(|text| text.parse().ok()).unwrap_or(exact)
+    }
 }
 
 impl PrintableFloat for f32 {
@@ -46,7 +71,8 @@ impl Digits {
     }
 
     fn shortest<T: PrintableFloat>(value: T, scientific: bool, plus: &str) -> Self {
-        let digits = Self::parse(&if scientific { format!("{value:e}") } else { format!("{value}") }, plus);
+        let shortest = value.shortest();
+        let digits = Self::parse(&if scientific { format!("{shortest:e}") } else { format!("{shortest}") }, plus);
         // Of two that are equally near, Rust's shortest form takes the larger, and NumPy's the even one.
         let even = Self::rounded(value, scientific, digits.fraction.len(), plus);
         let Self { whole, fraction, exponent } = &even;
@@ -54,6 +80,7 @@ impl Digits {
     }
 
     fn rounded(value: impl PrintableFloat, scientific: bool, places: usize, plus: &str) -> Self {
+        let value: f64 = value.into();
         Self::parse(&if scientific { format!("{value:.places$e}") } else { format!("{value:.places$}") }, plus)
     }
 

@@ -1,11 +1,9 @@
 //! Conversions that `load_as` does on the host, and the values that it refuses.
 
-use std::fmt::Debug;
-
 use bytemuck::Pod;
 use num_traits::AsPrimitive;
 
-use crate::base::{DType, DTypeKind, dtype_table, rust_type};
+use crate::base::{DType, DTypeKind, Scalar, dtype_table, rust_type};
 
 /// A value that the wanted dtype cannot hold.
 pub(super) struct OutOfRange {
@@ -46,10 +44,15 @@ fn search(
     integer_fits: impl Fn(i128) -> bool,
     float_fits: impl Fn(f64) -> bool,
 ) -> Option<OutOfRange> {
-    fn each<T: Pod + Debug>(elements: &[u8], stored: DType, fits: impl Fn(T) -> bool) -> Option<OutOfRange> {
+    fn each<T: Pod>(
+        elements: &[u8],
+        stored: DType,
+        fits: impl Fn(T) -> bool,
+        text: fn(T) -> String,
+    ) -> Option<OutOfRange> {
         let parts = elements.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned);
         let (position, value) = parts.enumerate().find(|&(_, value)| !fits(value))?;
-        Some(OutOfRange { position: position * size_of::<T>() / stored.size(), value: format!("{value:?}") })
+        Some(OutOfRange { position: position * size_of::<T>() / stored.size(), value: text(value) })
     }
     macro_rules! search {
         (Bool $part:ty) => {
@@ -59,10 +62,14 @@ fn search(
             search!(Signed $part)
         };
         (Signed $part:ty) => {
-            each::<$part>(elements, stored, |value| integer_fits(value.as_()))
+            each::<$part>(elements, stored, |value| integer_fits(value.as_()), |value| value.to_string())
         };
+        (Half $part:ty) => {{
+            let text = |bits| format!("{:?}", <$part>::from_bits(bits));
+            each::<u16>(elements, stored, |bits| float_fits(<$part>::from_bits(bits).into()), text)
+        }};
         (Real $part:ty) => {
-            each::<$part>(elements, stored, |value| float_fits(value.as_()))
+            each::<$part>(elements, stored, |value| float_fits(value.as_()), |value| format!("{value:?}"))
         };
         (Complex $part:ty) => {
             search!(Real $part)
@@ -89,6 +96,9 @@ pub(super) fn narrow(doubles: &mut [u8], dtype: DType) -> &mut [u8] {
     macro_rules! cast {
         (Bool $part:ty) => {
             each(doubles, |value| u8::from(value != 0.0))
+        };
+        (Half $part:ty) => {
+            each::<u16>(doubles, |value| bytemuck::pod_read_unaligned(Scalar::from_f64(dtype, value).bytes()))
         };
         ($number:ident $part:ty) => {
             each::<$part>(doubles, f64::as_)

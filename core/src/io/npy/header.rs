@@ -20,7 +20,7 @@ const MAX_DICTIONARY_BYTES: usize = 2048;
 /// The dtype and shape of a stored array, from [`read_header`](super::read_header) or
 /// [`Archive::read_header`](super::Archive::read_header).
 ///
-/// It prints like `f32 [2, 3]`, or like `i16 [2, 3], widened to i32`.
+/// It prints like `f32 [2, 3]`.
 #[derive(Clone)]
 pub struct Header {
     pub(super) encoding: Encoding,
@@ -31,21 +31,9 @@ pub struct Header {
 }
 
 impl Header {
-    /// The dtype that [`load_any`](super::load_any) gives and that a [`Reader`](super::Reader) takes. It is the stored
-    /// one, unless the file [is widened](Self::is_widened).
+    /// The type of the elements.
     pub fn dtype(&self) -> DType {
-        self.encoding.decoded
-    }
-
-    /// The Rust name of the type in the file, such as `f32` or `i16`.
-    pub fn stored_type(&self) -> &'static str {
-        self.encoding.name()
-    }
-
-    /// Whether the file holds a type that ndkeel lacks, and widens exactly: `i8` and `i16` to `i32`, `u16` to `u32`,
-    /// and `f16` to `f32`. Such a file takes more memory than disk, and [`load`](super::load) refuses it.
-    pub fn is_widened(&self) -> bool {
-        self.encoding.is_widened()
+        self.encoding.dtype
     }
 
     /// The length of each axis.
@@ -61,8 +49,7 @@ impl Header {
 
 impl fmt::Display for Header {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.stored_type(), self.shape)?;
-        if self.is_widened() { write!(f, ", widened to {}", self.dtype()) } else { Ok(()) }
+        write!(f, "{} {:?}", self.dtype(), self.shape)
     }
 }
 
@@ -133,8 +120,8 @@ impl Header {
 
     fn check_length(&self, length: u64) -> Result<()> {
         let Self { encoding, shape, data_offset, .. } = self;
-        let needed = shape.iter().fold(encoding.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
-        let (present, stored) = (length.saturating_sub(*data_offset), encoding.name());
+        let needed = shape.iter().fold(encoding.dtype.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
+        let (present, stored) = (length.saturating_sub(*data_offset), encoding.dtype);
         if needed > present {
             fail!(Format, "it is truncated: {present} bytes of data are too few for shape {shape:?} of {stored}");
         }
@@ -144,7 +131,7 @@ impl Header {
 
 /// The header of a little-endian array in C order.
 pub(super) fn format(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
-    let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype));
+    let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype)?);
     let dictionary = Dictionary { type_descriptor, layout: Layout::Standard, shape: shape.to_vec() };
     dictionary.to_bytes().or_else(|error| fail!(Internal, "{error}"))
 }

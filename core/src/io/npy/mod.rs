@@ -52,8 +52,8 @@ pub fn load<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array
     load_file("npy::load", device, path.as_ref(), LoadAs::Exactly(T::DTYPE)).map(Array::typed)
 }
 
-/// Reads an array of any numeric type, and converts it. That includes `float16`, `int8`, `int16` and `uint16`, but
-/// not `longdouble`, whose meaning depends on the machine that wrote it.
+/// Reads an array of any numeric type, and converts it. That excludes `longdouble`, whose meaning depends on the
+/// machine that wrote it.
 ///
 /// Values round as in [`Array::cast`]: to the nearest float, or towards zero to an integer. Unlike in `cast`, no value
 /// wraps around, saturates or overflows.
@@ -66,7 +66,7 @@ pub fn load_as<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Ar
     load_file("npy::load_as", device, path.as_ref(), LoadAs::Converted(T::DTYPE)).map(Array::typed)
 }
 
-/// Reads an array of whichever dtype the file holds. A type that ndkeel lacks is [widened](Header::is_widened).
+/// Reads an array of whichever dtype the file holds.
 ///
 /// ```
 /// # use ndkeel_core::{Array, DType, Device, npy};
@@ -101,7 +101,8 @@ pub fn read_header(path: impl AsRef<Path>) -> Result<Header> {
 ///
 /// # Errors
 ///
-/// `Io` if the file cannot be written, and `OutOfMemory` if there is no room for a dense copy of a view.
+/// `Io` if the file cannot be written, `DType` for `bf16`, which NumPy lacks, and `OutOfMemory` if there is no room for
+/// a dense copy of a view.
 pub fn save<T>(path: impl AsRef<Path>, array: &impl ArrayLike<T>) -> Result<()> {
     on_file("npy::save", path.as_ref(), |path| write::write(path, &array.evaluated()?.tensor()))
 }

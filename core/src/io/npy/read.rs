@@ -5,7 +5,6 @@ use std::io::Read;
 use std::path::Path;
 
 use super::convert::{OutOfRange, first_out_of_range, narrow};
-use super::encoding::Encoding;
 use super::header::{Header, fill};
 use crate::array::DynArray;
 use crate::base::{DType, Dims, Result, fail};
@@ -17,7 +16,7 @@ const CHUNK_BYTES: usize = 16 << 20;
 /// The dtype that a load gives.
 #[derive(Clone, Copy)]
 pub(super) enum LoadAs {
-    /// The file's own dtype, or the one that it widens to.
+    /// The file's own dtype.
     Any,
     /// This dtype, which must be the file's.
     Exactly(DType),
@@ -33,7 +32,7 @@ pub(super) fn read(device: &Device, path: &Path, load_as: LoadAs) -> Result<DynA
 
 /// Reads the elements that follow `header`.
 pub(super) fn read_array(file: &mut impl Read, header: &Header, device: &Device, load_as: LoadAs) -> Result<DynArray> {
-    let dtype = result_dtype(header.encoding, load_as)?;
+    let dtype = result_dtype(header.dtype(), load_as)?;
 
     // Fortran order is C order with the axes reversed.
     let mut axes: Dims = (0..header.shape.len()).collect();
@@ -46,20 +45,17 @@ pub(super) fn read_array(file: &mut impl Read, header: &Header, device: &Device,
     Ok(DynArray::wrap(tensor.permute(&axes)))
 }
 
-fn result_dtype(encoding: Encoding, load_as: LoadAs) -> Result<DType> {
-    let stored = encoding.name();
+fn result_dtype(stored: DType, load_as: LoadAs) -> Result<DType> {
     match load_as {
-        LoadAs::Any => Ok(encoding.decoded),
-        LoadAs::Exactly(wanted) | LoadAs::Converted(wanted)
-            if encoding.decoded.is_complex() && !wanted.is_complex() =>
-        {
+        LoadAs::Any => Ok(stored),
+        LoadAs::Exactly(wanted) | LoadAs::Converted(wanted) if stored.is_complex() && !wanted.is_complex() => {
             fail!(
                 DType,
                 "it holds {stored}, which not even `load_as` converts to {wanted}; \
                  load it as complex, then take `.real()` or `.abs()`"
             )
         }
-        LoadAs::Exactly(wanted) if encoding.decoded != wanted || encoding.is_widened() => {
+        LoadAs::Exactly(wanted) if stored != wanted => {
             fail!(DType, "it holds {stored}, not {wanted}; `load_as::<{wanted}>` converts")
         }
         LoadAs::Exactly(wanted) | LoadAs::Converted(wanted) => Ok(wanted),
@@ -68,24 +64,24 @@ fn result_dtype(encoding: Encoding, load_as: LoadAs) -> Result<DType> {
 
 /// Fills `out`, which is dense and has one axis.
 fn read_elements(file: &mut impl Read, header: &Header, out: &Tensor) -> Result<()> {
-    let (encoding, decoded) = (header.encoding, header.encoding.decoded);
+    let stored = header.dtype();
     // Doubles are narrowed on the host, since NumPy saves them by default and some devices cannot compute with them.
-    let is_narrowed = decoded.real() == DType::F64 && out.dtype().real() != DType::F64;
-    let narrowed = if decoded.is_complex() { out.dtype() } else { out.dtype().real() };
-    let uploaded = if is_narrowed { narrowed } else { decoded };
-    let chunk_len = (CHUNK_BYTES / decoded.size()).min(out.size()).max(1);
-    let mut chunk = out.host_zeros(chunk_len * decoded.size())?;
+    let is_narrowed = stored.real() == DType::F64 && out.dtype().real() != DType::F64;
+    let narrowed = if stored.is_complex() { out.dtype() } else { out.dtype().real() };
+    let uploaded = if is_narrowed { narrowed } else { stored };
+    let chunk_len = (CHUNK_BYTES / stored.size()).min(out.size()).max(1);
+    let mut chunk = out.host_zeros(chunk_len * stored.size())?;
     for first in (0..out.size()).step_by(chunk_len) {
         let len = chunk_len.min(out.size() - first);
-        let bytes = &mut chunk[..len * decoded.size()];
-        fill(file, &mut bytes[..len * encoding.size()], "data")?;
-        encoding.decode(bytes);
-        if let Some(OutOfRange { position, value }) = first_out_of_range(bytes, decoded, out.dtype()) {
+        let bytes = &mut chunk[..len * stored.size()];
+        fill(file, bytes, "data")?;
+        header.encoding.decode(bytes);
+        if let Some(OutOfRange { position, value }) = first_out_of_range(bytes, stored, out.dtype()) {
             let (index, wanted) = (header.index_of(first + position), out.dtype());
             fail!(
                 DType,
                 "the value {value} at index {index:?} does not fit {wanted}; \
-                 load it as {decoded}, and then `clip` or `cast` it"
+                 load it as {stored}, and then `clip` or `cast` it"
             );
         }
         let bytes = if is_narrowed { narrow(bytes, uploaded) } else { bytes };

@@ -26,7 +26,7 @@ pub struct Reader<T> {
 }
 
 impl<T: Element> Reader<T> {
-    /// Opens a file and reads its header. The file may hold `T`, or a type that [widens](Header::is_widened) to `T`.
+    /// Opens a file and reads its header. The file must hold `T`.
     ///
     /// # Errors
     ///
@@ -35,9 +35,9 @@ impl<T: Element> Reader<T> {
         on_file("npy::Reader::open", path.as_ref(), |path| {
             let mut file = File::open(path)?;
             let header = Header::of_file(&mut file)?;
-            let (stored, decoded) = (header.encoding.name(), header.encoding.decoded);
-            if decoded != T::DTYPE {
-                fail!(DType, "it holds {stored}, not {}; open it as {decoded}, and `cast` in `map_rows`", T::DTYPE);
+            let stored = header.dtype();
+            if stored != T::DTYPE {
+                fail!(DType, "it holds {stored}, not {}; open it as {stored}, and `cast` in `map_rows`", T::DTYPE);
             }
             Ok(Self { file, header, path: path.into(), element: PhantomData })
         })
@@ -46,11 +46,8 @@ impl<T: Element> Reader<T> {
     /// Fills `out` with the elements that follow one another in the file, from its `first` on.
     fn decode(&self, first: usize, out: &mut [T]) -> Result<()> {
         let encoding = self.header.encoding;
-        let mut file = Cursor::new_pos(&self.file, self.header.data_offset + (first * encoding.size()) as u64);
-        let mut decode_into = |bytes: &mut [u8]| {
-            let count = bytes.len() / size_of::<T>();
-            fill(&mut file, &mut bytes[..count * encoding.size()], "data").map(|()| encoding.decode(bytes))
-        };
+        let mut file = Cursor::new_pos(&self.file, self.header.data_offset + (first * size_of::<T>()) as u64);
+        let mut decode_into = |bytes: &mut [u8]| fill(&mut file, bytes, "data").map(|()| encoding.decode(bytes));
         out.chunks_mut(CHUNK_LEN).try_for_each(|out| fill_as_bytes(out, &mut decode_into))
     }
 

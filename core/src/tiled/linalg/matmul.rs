@@ -34,8 +34,8 @@ fn call(runner: &Runner, a: &HostArray, b: &HostArray, out: &mut dyn AnySink) ->
     let product: Dims = [(!is_row).then_some(m), (!is_column).then_some(n)].into_iter().flatten().collect();
     let least_room = cost(a.dtype, [SMALLEST_BLOCK; 3]);
     let resident = ResidentPath {
-        temporaries: 1.0,
-        peak: &|_| bytes(a.dtype, &[m, n]),
+        temporaries: 1.0 + widened_bytes(a.dtype, [1; 3]) / bytes(a.dtype, &[2]),
+        peak: &|_| bytes(a.dtype, &[m, n]) + widened_bytes(a.dtype, [m, k, n]),
         compute: &|it, _| Ok(vec![it[0].matmul(&it[1])?]),
     };
     let blocked = BlockedPath {
@@ -48,7 +48,14 @@ fn call(runner: &Runner, a: &HostArray, b: &HostArray, out: &mut dyn AnySink) ->
 }
 
 fn cost(dtype: DType, [m, k, n]: [usize; 3]) -> f64 {
-    footprint(bytes(dtype, &[m, k]) + bytes(dtype, &[k, n]), bytes(dtype, &[m, n]), bytes(dtype, &[m, n]))
+    let temporaries = bytes(dtype.computed(), &[m, n]) + widened_bytes(dtype, [m, k, n]);
+    footprint(bytes(dtype, &[m, k]) + bytes(dtype, &[k, n]), temporaries, bytes(dtype, &[m, n]))
+}
+
+/// The copies of both factors and the product that a dtype needs if it is computed in a wider one.
+fn widened_bytes(dtype: DType, [m, k, n]: [usize; 3]) -> f64 {
+    let copies = [[m, k], [k, n], [m, n]].map(|shape| bytes(dtype.computed(), &shape));
+    if dtype.is_storage_only() { copies.iter().sum() } else { 0.0 }
 }
 
 fn in_blocks(attempt: &Attempt, a: &HostArray, b: &HostArray, out: &HostArray) -> Result<()> {
@@ -77,7 +84,7 @@ fn in_blocks(attempt: &Attempt, a: &HostArray, b: &HostArray, out: &HostArray) -
     };
     let mut partial: Option<Tensor> = None;
     attempt.pass_fixed("matmul", count, fetch, |tile, blocks| {
-        let sum = blocks[0].matmul(whole_b.as_ref().unwrap_or_else(|| &blocks[1]))?;
+        let sum = blocks[0].widened()?.matmul(&whole_b.as_ref().unwrap_or_else(|| &blocks[1]).widened()?)?;
         if let Some(earlier) = partial.take() {
             sum.modify(|term| earlier.term() + term)?;
         }
@@ -86,7 +93,7 @@ fn in_blocks(attempt: &Attempt, a: &HostArray, b: &HostArray, out: &HostArray) -
             partial = Some(sum);
             return Ok(Vec::new());
         }
-        Ok(vec![out.writeback(part(out, &i, &j), &sum)?])
+        Ok(vec![out.writeback(part(out, &i, &j), &sum.cast(a.dtype)?)?])
     })
 }
 
