@@ -10,7 +10,8 @@
 static_assert(RANK == 1 && WIDTH == 1 && PER_THREAD <= 64 && PER_THREAD % DEPTH == 0);
 
 DEVICE T value_at(const StridedArray<1>& values, i64 position) {
-    if (is_same<T, i64> && !values.data) return from_real<T>(position);
+    if constexpr (is_same<T, i64>)
+        if (!values.data) return position;
     return *values.locate<const T>(Point<1>{position});
 }
 

@@ -31,10 +31,9 @@ mod io;
 
 pub mod tiled;
 
-pub use array::Inexact;
 pub use array::{
-    Array, ArrayLike, DynArray, DynArrayLike, DynExpr, DynOperand, Expr, Expressions, Float, Operand, RealFloat,
-    ScalarOps, eval_together,
+    Array, ArrayLike, DynArray, DynArrayLike, DynExpr, DynOperand, Expr, Expressions, Float, Inexact, Operand,
+    RealFloat, ScalarOps, eval_together,
 };
 pub use backend::{Backend, DeviceInfo, MemoryStats, Stream};
 pub use base::{
@@ -44,6 +43,7 @@ pub use base::{
 pub use half::{bf16, f16};
 pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
+pub use ops::IndexItem;
 pub use ops::{
     Bins, DynBins, Histogram, Indexing, LoopState, Order, Padding, Side, SliceMut, TopK, UniqueAll, UniqueCounts,
     UniqueInverse, broadcast_shapes, random,

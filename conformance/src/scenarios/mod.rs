@@ -6,6 +6,7 @@ mod errors;
 mod expect;
 mod fast_paths;
 mod fusion;
+mod indexing;
 mod large_matrices;
 mod long_loops;
 mod memory;
@@ -71,6 +72,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         fusion::all,
         single_passes::all,
         writes::all,
+        indexing::all,
         long_loops::all,
         thin_products::all,
         memory::all,

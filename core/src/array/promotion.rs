@@ -250,6 +250,7 @@ impl DynExpr {
         })
     }
 
+    #[track_caller]
     pub(crate) fn with_bits_of(x: impl DynOperand, dtype: DType) -> Self {
         Self::build("bitcast", [x.into_fused()], &|[x]| {
             let from = x.term.dtype();

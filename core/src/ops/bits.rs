@@ -18,6 +18,7 @@ impl<T: Number + Ordered> Owner<T> {
     /// assert_eq!(bits.bitcast::<f16>().cast::<f32>().eval()?.to_vec()?, [1.0, -2.5]);
     /// # Ok::<(), ndkeel_core::Error>(())
     /// ```
+    #[track_caller]
     pub fn bitcast<U: Number + Ordered>(&self) -> Expr<U> {
         self.as_dyn().bitcast(U::DTYPE).into_typed()
     }
@@ -27,6 +28,7 @@ impl<T: Number + Ordered> Owner<T> {
 impl Owner {
     /// The elements of `dtype` that have the same bits. Unless both types are real numbers of one size, evaluating them
     /// is a `DType` error.
+    #[track_caller]
     pub fn bitcast(&self, dtype: DType) -> DynExpr {
         DynExpr::with_bits_of(self, dtype)
     }

@@ -124,9 +124,15 @@ impl DynArray {
 }
 
 /// Changes a target by a slice of values for each index. It drops the values first, since they may read the target.
-type Write = fn(&mut Tensor, &Staging, Lazy) -> Result<()>;
+pub(super) type Write = fn(&mut Tensor, &Staging, Lazy) -> Result<()>;
 
-fn check_and_write(target: &mut Tensor, indices: &Tensor, axis: usize, values: Fused, write: Write) -> Result<()> {
+pub(super) fn check_and_write(
+    target: &mut Tensor,
+    indices: &Tensor,
+    axis: usize,
+    values: Fused,
+    write: Write,
+) -> Result<()> {
     check_same_device(target.device(), indices.device())?;
     let &[count] = indices.shape() else {
         fail!(Shape, "the indices must have one axis, but their shape is {:?}", indices.shape());
@@ -143,7 +149,7 @@ fn check_and_write(target: &mut Tensor, indices: &Tensor, axis: usize, values: F
     write(target, &Staging::new(target, indices, axis)?, values)
 }
 
-fn put(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
+pub(super) fn put(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     let ends = Groups::new(&staging.slots.lazy(), staging.shape[staging.axis]).ends()?;
     let (count, slots) = (staging.slots.size(), staging.shape[staging.axis]);
     if count <= slots && target.size() / target.shape()[staging.axis] >= SHORTEST_MOVED_SLICE {
@@ -164,7 +170,7 @@ fn put(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     staging.merge_into(target, &latest, |old, latest| is_written.select(latest, old))
 }
 
-fn add(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
+pub(super) fn add(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     let sums = staging.groups(&values.shape).sums(&values.term, -0.0)?;
     drop(values);
     // Adding −0 changes no number. Leaving it out keeps the bits of a NaN too.
@@ -177,14 +183,14 @@ fn add(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     })
 }
 
-fn keep_extremes<const GREATEST: bool>(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
+pub(super) fn keep_extremes<const GREATEST: bool>(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
     let extremes = staging.groups(&values.shape).extremes(&values.term, GREATEST)?;
     drop(values);
     staging.merge_into(target, &extremes, |old, new| if GREATEST { old.maximum(new) } else { old.minimum(new) })
 }
 
 /// The slices in which values are combined: those of the target, or one for each index if those are far fewer.
-struct Staging {
+pub(super) struct Staging {
     shape: Dims,
     axis: usize,
     indices: Tensor,

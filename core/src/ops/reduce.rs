@@ -165,7 +165,8 @@ impl Lazy {
             return self.map(Term::widened).variance(axes, correction, &|variance| finish(variance).cast(dtype));
         }
         let (count, sample) = (self.count_along(axes) as f64, self.sample_along(axes));
-        let mean = self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, &|mean| mean)?, axes)?;
+        let mean =
+            self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, &|mean| mean)?, axes)?;
         let deviations = self.map(|x| x - mean.term());
         if sample.is_none() {
             return deviations.map(Term::abs_squared).corrected_mean(axes, correction, finish);

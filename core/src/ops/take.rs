@@ -68,7 +68,7 @@ impl Tensor {
         element
     }
 
-    fn pending_take(&self, indices: &Self, axis: usize) -> Result<Self> {
+    pub(super) fn pending_take(&self, indices: &Self, axis: usize) -> Result<Self> {
         let shape = [&self.shape()[..axis], indices.shape(), &self.shape()[axis + 1..]].concat();
         let spread = (axis + 1..self.rank()).fold(indices.clone(), |spread, _| spread.insert_axis(spread.rank()));
         let formula = |table: &Table| {

@@ -59,7 +59,7 @@ impl DynArray {
     }
 }
 
-fn assign_slice(tensor: &mut Tensor, items: &[SliceItem], values: Fused) -> Result<()> {
+pub(super) fn assign_slice(tensor: &mut Tensor, items: &[SliceItem], values: Fused) -> Result<()> {
     // As in NumPy, the values may have more axes, if the extra ones have length 1.
     let rank = values.shape.len();
     let part_of = |whole: &Layout| {

@@ -93,7 +93,7 @@ impl Tensor {
         Self { hold: Hold::Whole(Arc::new(storage)), dtype, layout }
     }
 
-    /// These elements under a storage of their own, which its holder may write in place. This tensor must be dense and
+    /// These elements under a storage of their own, which its holder may write in place. This tensor must be
     /// writable, and must not be used until it is so again.
     pub fn lend(&self) -> Self {
         Self::holding(self.device(), self.dtype, Held::Lent(self.clone()), self.layout.clone())

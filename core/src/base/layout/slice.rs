@@ -29,29 +29,29 @@ use crate::base::error::{Result, fail};
 /// ```
 #[macro_export]
 macro_rules! s {
-    (@ [$($done:expr,)*]) => { &[$($done),*] as &[$crate::SliceItem] };
-    (@ [$($done:expr,)*] ... $(, $($rest:tt)*)?) => {
-        $crate::s!(@ [$($done,)* $crate::SliceItem::ELLIPSIS,] $($($rest)*)?)
+    (@ $kind:ident [$($done:expr,)*]) => { [$($done),*] };
+    (@ $kind:ident [$($done:expr,)*] ... $(, $($rest:tt)*)?) => {
+        $crate::s!(@ $kind [$($done,)* $crate::$kind::ELLIPSIS,] $($($rest)*)?)
     };
-    (@ [$($done:expr,)*] NewAxis $(, $($rest:tt)*)?) => {
-        $crate::s!(@ [$($done,)* $crate::SliceItem::NEW_AXIS,] $($($rest)*)?)
+    (@ $kind:ident [$($done:expr,)*] NewAxis $(, $($rest:tt)*)?) => {
+        $crate::s!(@ $kind [$($done,)* $crate::$kind::NEW_AXIS,] $($($rest)*)?)
     };
-    (@ [$($done:expr,)*] $range:expr; $step:expr $(, $($rest:tt)*)?) => {
-        $crate::s!(@ [$($done,)* {
+    (@ $kind:ident [$($done:expr,)*] $range:expr; $step:expr $(, $($rest:tt)*)?) => {
+        $crate::s!(@ $kind [$($done,)* {
             #[allow(clippy::reversed_empty_ranges)]
             let range = $range;
-            $crate::SliceItem::stepped(range, $step)
+            $crate::$kind::stepped(range, $step)
         },] $($($rest)*)?)
     };
-    (@ [$($done:expr,)*] $item:expr $(, $($rest:tt)*)?) => {
-        $crate::s!(@ [$($done,)* {
+    (@ $kind:ident [$($done:expr,)*] $item:expr $(, $($rest:tt)*)?) => {
+        $crate::s!(@ $kind [$($done,)* {
             #[allow(clippy::reversed_empty_ranges)]
             let item = $item;
-            $crate::SliceItem::from(item)
+            $crate::$kind::from(item)
         },] $($($rest)*)?)
     };
     (@ $($malformed:tt)*) => { compile_error!("expected an index, a range, `range;step`, `...` or `NewAxis`") };
-    ($($items:tt)*) => { $crate::s!(@ [] $($items)*) };
+    ($($items:tt)*) => { &$crate::s!(@ SliceItem [] $($items)*) as &[$crate::SliceItem] };
 }
 
 /// One item of a slice. [`s!`](crate::s) builds these; build them yourself when the rank is only known at run time.
@@ -76,6 +76,10 @@ impl SliceItem {
     pub fn stepped(range: impl SliceRange, step: impl Axis) -> Self {
         let (start, end) = range.bounds();
         Self(Item::Range { start, end, step: step.signed() })
+    }
+
+    pub(crate) fn is_index(self) -> bool {
+        matches!(self.0, Item::Index(_))
     }
 }
 
