@@ -193,4 +193,18 @@ SMALL_CALLS = {
     "hundred_sums": Op(1, d.tiny, "[a.sum() for _ in range(100)]"),
     "hundred_sorts": Op(1, d.tiny, "[xp.argsort(a) for _ in range(100)]"),
 }
+HALVES = ("float16", "float16", "bfloat16")
+NARROW = (*HALVES, "int8", "int16")
+NARROW_TYPES = {
+    "+:narrow": Op(3, several(2, NARROW), "a + b"),
+    "exp:halves": Op(2, one(HALVES), "xp.exp(a)"),
+    "cast:narrow": Op(2, one(NARROW), "lib.cast(a, 'float32')"),
+    "transpose:narrow": Op(2, one(NARROW, ranks=MATRICES), "xp.moveaxis(a, 0, -1).flatten()"),
+    "sum:narrow": Op(4, over(one(NARROW)), "a.sum(axes)"),
+    "amax:narrow": Op(2, over(one(NARROW)), "xp.amax(a, axes)"),
+    "sort:narrow": Op(3, along(one(NARROW, most=24)), "xp.sort(a, axis)", "a.sort(axis)"),
+    "softmax:halves": Op(2, along(one(HALVES)), None, "a.softmax(axis)"),
+    "matmul:halves": Op(4, d.product(HALVES, 38), "a @ b"),
+}
 OPERATIONS = ELEMENTWISE | CREATION | ARRANGING | INDEXING | FOLDS | ORDER | TRANSFORMS | LINEAR_ALGEBRA | SMALL_CALLS
+OPERATIONS |= NARROW_TYPES

@@ -8,6 +8,10 @@ use crate::runtime::Tensor;
 
 /// Below this many elements, the extra launches of [`mirrored`] cost more than it saves.
 const MIRROR_FROM: usize = 1 << 14;
+/// From this many elements, awkward lengths are transformed quicker with the halved axis in a job of its own.
+const APART_FROM: usize = 1 << 20;
+/// Its divisors are the lengths, up to any that is likely, with no prime factor above 7.
+const SMOOTH: u128 = 2_u128.pow(40) * 3_u128.pow(20) * 5_u128.pow(12) * 7_u128.pow(8);
 
 /// Transforms real `x` along the axis `halved`, of which it keeps `n / 2 + 1` bins, and along the `others`.
 pub(super) fn forward(x: &Tensor, halved: usize, others: &[usize], scale: f64) -> Result<Tensor> {
@@ -15,7 +19,10 @@ pub(super) fn forward(x: &Tensor, halved: usize, others: &[usize], scale: f64) -
         return transform(x.clone(), others, false, scale);
     }
     let others = axes_with_work(x, others);
-    let (later, alongside) = others.split_at(others.len().saturating_sub(JOB_AXES - 1));
+    let is_plain = x.shape()[halved].is_multiple_of(2)
+        && others.iter().chain([&halved]).all(|&axis| SMOOTH.is_multiple_of(x.shape()[axis] as u128));
+    let most_alongside = if is_plain || x.size() < APART_FROM { JOB_AXES - 1 } else { 0 };
+    let (later, alongside) = others.split_at(others.len().saturating_sub(most_alongside));
     let group = join(alongside, &[halved]);
     let half = {
         let input = x.move_to_end(&group).contiguous()?;

@@ -208,8 +208,12 @@ fn edges_for(values: &Tensor, bins: DynBins) -> Result<Tensor> {
 
 /// The least and the greatest element, if there are any.
 fn extremes(values: &Tensor) -> Result<Option<[Scalar; 2]>> {
-    let extreme = |fold| values.lazy().fold_all(fold)?.to_scalar();
-    if values.size() == 0 { Ok(None) } else { Ok(Some([extreme(Fold::Min)?, extreme(Fold::Max)?])) }
+    if values.size() == 0 {
+        return Ok(None);
+    }
+    // Both are queued before the first wait.
+    let (least, greatest) = (values.lazy().fold_all(Fold::Min)?, values.lazy().fold_all(Fold::Max)?);
+    Ok(Some([least.to_scalar()?, greatest.to_scalar()?]))
 }
 
 fn check_weights(values: &Tensor, weights: &Tensor) -> Result<()> {

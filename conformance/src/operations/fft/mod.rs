@@ -120,7 +120,7 @@ fn plan_views(plan: &mut FftSamples) {
 }
 
 fn plan_several(plan: &mut FftSamples) {
-    let transforms: [(_, &[usize], &[isize]); 10] = [
+    let transforms: [(_, &[usize], &[isize]); 11] = [
         (Quick, &[6, 10], &[0, 1]),
         (Spread, &[2, 7, 9], &[2, 1]),
         (Spread, &[4, 5, 6], &[0, 1, 2]),
@@ -130,6 +130,7 @@ fn plan_several(plan: &mut FftSamples) {
         (Spread, &[130, 127], &[0, 1]),
         (FullOne, &[24, 25, 28], &[2, 0, 1]),
         (FullOne, &[11, 12, 13, 10], &[0, 1, 2, 3]),
+        (FullOne, &[66, 128, 125], &[1, 2]),
         (FullOne, &[65_537, 2, 2], &[1, 2]),
     ];
     for (coverage, shape, axes) in transforms {
