@@ -17,9 +17,9 @@ fn main() -> Result<()> {
 }
 
 fn cluster_and_check(dev: &Device, points_per_cluster: usize) -> Result<()> {
-    let truth = (SPREAD * random::normal::<f32>(dev, &[CLUSTERS, FEATURES], 1)?).eval()?;
+    let truth = SPREAD * random::normal::<f32>(dev, &[CLUSTERS, FEATURES], 1)?;
     let noise = random::normal::<f32>(dev, &[points_per_cluster, CLUSTERS, FEATURES], 2)?;
-    let points = (noise + &truth).eval()?.reshape(&[points_per_cluster * CLUSTERS, FEATURES])?;
+    let points = (noise + &truth).reshape((-1, FEATURES))?;
 
     let (centres, steps) = lloyd(&points, kmeans_plus_plus(&points, CLUSTERS, 3)?)?;
 
@@ -37,14 +37,14 @@ fn kmeans_plus_plus(points: &Array<f32>, count: usize, seed: u64) -> Result<Arra
     let mut centres = Vec::new();
     for draw in random::uniform::<f32>(points.device(), &[count, 1], seed)?.unstack(0)? {
         let totals = weights.cumulative_sum(0)?;
-        let chosen = totals.searchsorted(&(draw * totals.max(..)?).eval()?, Side::Right)?;
+        let chosen = totals.searchsorted(&(draw * totals.max(..)?), Side::Right)?;
         let centre = points.take(&chosen, 0)?;
         // One kernel: the differences are never stored.
         let squares = (points - &centre).square().sum(1)?;
         weights = if centres.is_empty() { squares } else { weights.minimum(squares).eval()? };
         centres.push(centre);
     }
-    Array::concat(&centres.iter().collect::<Vec<_>>(), 0)
+    Array::concat(&centres, 0)
 }
 
 /// Moves each centre to the mean of its points until none moves. Returns the centres and the number of steps.

@@ -8,6 +8,7 @@ mod dynamic;
 mod empty;
 mod expressions;
 mod extremes;
+mod formulas;
 mod generic;
 mod mathematics;
 mod postponed;

@@ -46,3 +46,20 @@ impl Drop for LostWriteWatch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_write_to_a_slice_counts_until_it_is_read() {
+        let (mut slice, mut whole) = (LostWriteWatch::of_slice(), LostWriteWatch::default());
+        slice.note_write();
+        whole.note_write();
+        assert!(*slice.has_unread_write.get_mut() && !*whole.has_unread_write.get_mut());
+        slice.note_read();
+        assert!(!*slice.has_unread_write.get_mut());
+        slice.note_write();
+        assert!(!*slice.has_unread_write.get_mut());
+    }
+}

@@ -9,8 +9,8 @@ use num_complex::{Complex32, Complex64};
 /// A type that arrays can hold: `bool`, an integer of 8 to 64 bits, [`f16`](half::f16), [`bf16`](half::bf16), `f32`,
 /// `f64`, [`Complex32`] or [`Complex64`].
 #[diagnostic::on_unimplemented(
-    message = "an array cannot hold `{Self}`",
-    note = "indices and counts are `i64`: write `n as i64`"
+    message = "`{Self}` is not an element type",
+    note = "for a `usize`, write `n as i64` or `n as f32`; for a `Result`, add `?`; for a reference to a scalar, `*x`"
 )]
 pub trait Element:
     sealed::Stored

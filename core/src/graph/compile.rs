@@ -1,5 +1,8 @@
 //! From a graph of terms to one flat program with its arguments.
 
+use std::borrow::Cow;
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -42,10 +45,12 @@ pub(crate) struct Arguments {
 impl Compiled {
     /// Flattens terms of this `shape` as they are, whatever a device's limits.
     pub fn of(terms: &[&Term], shape: &[usize]) -> Self {
-        let steps = Vec::with_capacity(16);
-        let mut flat = Flattener { shape, steps, arguments: Arguments::default(), visited: FxHashMap::default() };
+        let (steps, visited) = (Vec::with_capacity(24), SPARE_MAP.try_with(Cell::take).unwrap_or_default());
+        let mut flat = Flattener { shape, steps, arguments: Arguments::default(), visited, of_inputs: SmallVec::new() };
         let mut results = SmallVec::new();
         terms.iter().for_each(|term| results.push(flat.visit(term)));
+        flat.visited.clear();
+        let _ = SPARE_MAP.try_with(|spare| spare.set(flat.visited));
         Self { program: Program::new(flat.steps, results), arguments: flat.arguments }
     }
 
@@ -89,12 +94,19 @@ impl Arguments {
     }
 }
 
+thread_local! {
+    /// Growing a new map took a fifth of the time to flatten a large term.
+    static SPARE_MAP: Cell<FxHashMap<*const Node, usize>> = Cell::default();
+}
+
 struct Flattener<'a> {
     shape: &'a [usize],
     steps: Vec<Step>,
     arguments: Arguments,
     /// The steps of the nodes that may be reached again.
     visited: FxHashMap<*const Node, usize>,
+    /// The step of each input.
+    of_inputs: SmallVec<[usize; 8]>,
 }
 
 impl Flattener<'_> {
@@ -105,14 +117,7 @@ impl Flattener<'_> {
             return index;
         }
         let instruction = match &term.0.definition {
-            Definition::Input(array) => {
-                let (tensor, inputs) = (array.tensor(), &mut self.arguments.inputs);
-                let known = inputs.iter().position(|input| input.is_same_view(&tensor));
-                Instruction::Input(known.unwrap_or_else(|| {
-                    inputs.push(tensor.into_owned());
-                    inputs.len() - 1
-                }))
-            }
+            Definition::Input(array) => return self.input(array.tensor()),
             // Equal scalars are not merged: the program must not depend on their values.
             Definition::Scalar(value) => {
                 self.arguments.scalars.push(*value);
@@ -137,8 +142,21 @@ impl Flattener<'_> {
             }
         };
         let index = self.index_of(Step { dtype: term.dtype(), instruction });
-        self.visited.extend(address.map(|address| (address, index)));
+        if let Some(address) = address {
+            self.visited.insert(address, index);
+        }
         index
+    }
+
+    fn input(&mut self, tensor: Cow<Tensor>) -> usize {
+        let inputs = &mut self.arguments.inputs;
+        let place = inputs.iter().position(|input| input.is_same_view(&tensor)).unwrap_or_else(|| {
+            self.of_inputs.push(self.steps.len());
+            self.steps.push(Step { dtype: tensor.dtype(), instruction: Instruction::Input(inputs.len()) });
+            inputs.push(tensor.into_owned());
+            inputs.len() - 1
+        });
+        self.of_inputs[place]
     }
 
     fn coordinate(&mut self, layout: &Layout) -> Instruction {
@@ -149,6 +167,7 @@ impl Flattener<'_> {
     fn index_of(&mut self, step: Step) -> usize {
         let first = match step.instruction {
             Instruction::Scalar(_) => self.steps.len(),
+            Instruction::Binary(_, a, b) => a.max(b) + 1,
             instruction => instruction.operands().max().map_or(0, |last| last + 1),
         };
         (first..self.steps.len()).find(|&index| self.steps[index] == step).unwrap_or_else(|| {

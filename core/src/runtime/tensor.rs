@@ -153,8 +153,9 @@ impl Tensor {
         Arc::ptr_eq(self.storage(), other.storage())
     }
 
+    #[inline]
     pub fn is_same_view(&self, other: &Self) -> bool {
-        self.shares_storage_with(other) && self.layout == other.layout
+        self.shares_storage_with(other) && self.layout.offset == other.layout.offset && self.layout == other.layout
     }
 
     /// Whether one was derived from the other, or both from a third, with no user's slice in between.

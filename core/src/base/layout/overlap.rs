@@ -35,7 +35,8 @@ impl Layout {
         // Modulo a stride, the axes that step by its multiples vanish, and the others cover an arc.
         let arc = |layout: &Self, period: usize| -> usize {
             let steps = layout.long_axes().map(|(len, stride)| (len, stride.unsigned_abs()));
-            steps.filter(|(_, step)| !step.is_multiple_of(period)).map(|(len, step)| (len - 1) * step).sum()
+            let vanishes = |step: usize| step == period || (step > period && step.is_multiple_of(period));
+            steps.filter(|&(_, step)| !vanishes(step)).map(|(len, step)| (len - 1) * step).sum()
         };
         let separates = |period: usize| {
             let gap = (others.start % period + period - own.start % period) % period;

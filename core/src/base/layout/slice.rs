@@ -208,7 +208,8 @@ impl Layout {
         // A step past the end picks one element, and must not overflow the stride.
         let distance = usize::try_from(step.abs()).unwrap_or(usize::MAX);
         let stride = if distance < count { stride * distance.cast_signed() } else { stride };
-        self.push_axis((count.div_ceil(distance), if step < 0 { -stride } else { stride }));
+        let taken = if distance == 1 { count } else { count.div_ceil(distance) };
+        self.push_axis((taken, if step < 0 { -stride } else { stride }));
         Ok(())
     }
 }
