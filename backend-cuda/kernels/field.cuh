@@ -28,6 +28,12 @@ DEVICE Complex<Real> times_power_of_two(Complex<Real> z, int exponent) {
     return {times_power_of_two(z.re, exponent), times_power_of_two(z.im, exponent)};
 }
 
+// `x` in another precision. A real number takes the real part.
+template <class To, class From> DEVICE To converted(From x) {
+    if constexpr (is_complex<To>) return {RealOf<To>(real(x)), RealOf<To>(imag(x))};
+    else return real(x);
+}
+
 // Smith's algorithm. z / z is exactly 1, so that equal rows cancel exactly.
 template <class R> DEVICE Complex<R> operator/(Complex<R> z, Complex<R> w) {
     if (z.re == w.re && z.im == w.im) return {1, 0};
@@ -38,7 +44,7 @@ template <class R> DEVICE Complex<R> operator/(Complex<R> z, Complex<R> w) {
     return Complex<R>{z.re + z.im * ratio, z.im - z.re * ratio} / (w.re + w.im * ratio);
 }
 
-DEVICE bool is_finite(T x) { return isfinite(real(x)) && isfinite(imag(x)); }
+template <class V> DEVICE bool is_finite(V x) { return isfinite(real(x)) && isfinite(imag(x)); }
 
 // The larger magnitude of the two parts: within √2 of the modulus, and cheaper.
 template <class V> DEVICE RealOf<V> larger_part(V x) {

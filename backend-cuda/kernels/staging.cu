@@ -4,7 +4,7 @@
 // overwrites: scaled if asked, and with the identity in place of a matrix that is not finite, which could hang the
 // routine. `write_status` turns those findings and the routine's `info` codes into statuses, and `write_result` copies
 // a result out, or NaN for a matrix that failed. The probe kernels and `rank_values` make up for two faults of
-// cuSOLVER's eigenvalue routines, on which its polar SVD rests too.
+// cuSOLVER's eigenvalue routines.
 #include "team.cuh"
 
 constexpr int LINES = THREADS / TILE;

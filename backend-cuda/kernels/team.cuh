@@ -49,6 +49,17 @@ template <int WIDTH> struct Lanes {
 
     DEVICE static Complex<Real> sum(Complex<Real> z) { return {sum(z.re), sum(z.im)}; }
 
+    DEVICE static int largest(int x) {
+        UNROLLED for (int step = WIDTH / 2; step > 0; step /= 2) x = max(x, __shfl_xor_sync(mask(), x, step));
+        return x;
+    }
+
+    // A bit for each lane whose `condition` holds.
+    DEVICE static u32 where(bool condition) {
+        return (__ballot_sync(mask(), condition) & mask()) >> (threadIdx.x % 32 - lane());
+    }
+
+    DEVICE static int broadcast(int x, int from) { return __shfl_sync(mask(), x, from, WIDTH); }
     DEVICE static Real broadcast(Real x, int from) { return __shfl_sync(mask(), x, from, WIDTH); }
     DEVICE static Complex<Real> broadcast(Complex<Real> z, int from) {
         return {broadcast(z.re, from), broadcast(z.im, from)};

@@ -24,7 +24,7 @@ mod vendor;
 use std::sync::Arc;
 
 use ndkeel_core::backend::{Buffer, Memory, Offer, Sharing, job};
-use ndkeel_core::{Backend, DeviceInfo, Error, ErrorKind, Result};
+use ndkeel_core::{Backend, DType, DeviceInfo, Error, ErrorKind, Result};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use driver::{Context, DeviceAllocation, Transfers};
@@ -40,6 +40,7 @@ pub struct CudaBackend {
     multiprocessors: usize,
     l2_bytes: usize,
     resident_threads: usize,
+    has_fast_doubles: bool,
     kernels: KernelCache,
     transfers: Transfers,
     fft_plans: FftPlans,
@@ -66,6 +67,7 @@ impl CudaBackend {
                 multiprocessors: context.multiprocessors()?,
                 l2_bytes: context.l2_bytes()?,
                 resident_threads: context.resident_threads()?,
+                has_fast_doubles: context.has_fast_doubles()?,
                 kernels: KernelCache::new(&context)?,
                 transfers: Transfers::new(&context)?,
                 fft_plans: FftPlans::default(),
@@ -231,6 +233,10 @@ unsafe impl Backend for CudaBackend {
 
     fn svd(&self, job: &job::Svd) -> Result<()> {
         self.enter_with_room(job.memory, || self.run_svd(job))
+    }
+
+    fn prefers_products(&self, of: job::Factorization, dtype: DType, shape: [usize; 3]) -> bool {
+        self.is_faster_by_products(of, dtype, shape)
     }
 
     fn scratch_bound(&self, job: &job::ScratchBound) -> Result<usize> {

@@ -25,9 +25,6 @@ pub const LU_PANEL_ELEMENTS: usize = if cfg!(test) { 1 << 16 } else { ELEMENTS_3
 /// scratch grows with the call.
 pub const FFT_ELEMENTS: usize = 1 << 30;
 
-/// The most elements of an SVD by the polar method.
-pub const POLAR_SVD_ELEMENTS: usize = 20_000 * 20_000;
-
 /// The most elements of an SVD by QR iteration. cuSOLVER is reported to be silently wrong at 19,000², and right at
 /// 18,900².
 pub const SVD_ELEMENTS: usize = 18_900 * 18_900;

@@ -1,9 +1,9 @@
 //! Triangular systems.
 
-use faer::linalg::triangular_solve::{solve_unit_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::linalg::triangular_solve as solve;
 use faer::{MatMut, MatRef};
 use ndkeel_core::Result;
-use ndkeel_core::backend::job::{self, Triangle};
+use ndkeel_core::backend::job;
 use num_traits::Float;
 
 use super::batch::BatchWork;
@@ -20,10 +20,12 @@ fn solve_as<T: Field>(job: &job::TriangularSolve, a: Input, x: DenseOutput) -> R
     BatchWork::new(count, [n, n, k]).run(x, &|indices, x, par| {
         for (index, x) in indices.zip(x.into_elements::<T>().chunks_exact_mut(n * k)) {
             let (a, sides) = (a.matrix::<T>(index), MatMut::from_row_major_slice_mut(x, n, k));
-            match job.triangle {
-                Triangle::UnitLower => solve_unit_lower_triangular_in_place(a, sides, par),
-                Triangle::Upper if has_reciprocals(a) => solve_upper_triangular_in_place(a, sides, par),
-                Triangle::Upper => substitute_back(a, x, k),
+            match (job.triangle.is_upper(), job.triangle.is_unit()) {
+                (false, true) => solve::solve_unit_lower_triangular_in_place(a, sides, par),
+                (true, true) => solve::solve_unit_upper_triangular_in_place(a, sides, par),
+                (is_upper, false) if !has_reciprocals(a) => substitute(a, is_upper, x, k),
+                (false, false) => solve::solve_lower_triangular_in_place(a, sides, par),
+                (true, false) => solve::solve_upper_triangular_in_place(a, sides, par),
             }
         }
         Ok(())
@@ -39,11 +41,13 @@ fn has_reciprocals<T: Field>(a: MatRef<T>) -> bool {
     })
 }
 
-/// Solves an upper triangular system by division. `x` has rows of `k`.
-fn substitute_back<T: Field>(a: MatRef<T>, x: &mut [T], k: usize) {
-    for row in (0..a.nrows()).rev() {
-        let (unknown, solved) = x[row * k..].split_at_mut(k);
-        for (column, solved) in (row + 1..).zip(solved.chunks_exact(k)) {
+/// Solves a triangular system by division. `x` has rows of `k`.
+fn substitute<T: Field>(a: MatRef<T>, is_upper: bool, x: &mut [T], k: usize) {
+    for row in (0..a.nrows()).map(|done| if is_upper { a.nrows() - 1 - done } else { done }) {
+        let (above, rest) = x.split_at_mut(row * k);
+        let (unknown, below) = rest.split_at_mut(k);
+        let (first, solved) = if is_upper { (row + 1, below) } else { (0, above) };
+        for (column, solved) in (first..).zip(solved.chunks_exact(k)) {
             unknown.iter_mut().zip(solved).for_each(|(unknown, &solved)| *unknown -= a[(row, column)] * solved);
         }
         a[(row, row)].divide(unknown);

@@ -157,11 +157,11 @@ DEVICE Status redo(const Matrices<const T>& a, const Matrices<const T>& b, i64 m
     const bool has_row = lu.step < N;
     bool fits = true;
     ROLLED for (int j = 0; j < K; ++j) {
-        const T x = to_single(lu.solve(to_double(has_row ? b(matrix, DoubleLu::lane(), j) : T())));
+        const T x = converted<T>(lu.solve(converted<Double>(has_row ? b(matrix, DoubleLu::lane(), j) : T())));
         if (has_row) results(place_of(order, lu.step), j) = x, fits &= is_finite(x);
     }
     if (ONLY_PIVOTS && has_row) {
-        const T pivot = to_single(row[lu.step]);
+        const T pivot = converted<T>(row[lu.step]);
         results(place_of(order, lu.step)) = signed_pivot(pivot, lu.step, lu.is_odd);
         fits = is_finite(pivot) && larger_part(pivot) >= FloatFormat<Real>::tiny();
     }

@@ -10,11 +10,6 @@
 using Double = Conditional<is_complex<T>, Complex64, f64>;
 #define ROLLED _Pragma("unroll 1")
 
-DEVICE f64 to_double(f32 x) { return x; }
-DEVICE Complex64 to_double(Complex32 z) { return {z.re, z.im}; }
-DEVICE f32 to_single(f64 x) { return x; }
-DEVICE Complex32 to_single(Complex64 z) { return {f32(z.re), f32(z.im)}; }
-
 struct DoubleLu {
     // The step at which this lane's row became the pivot, or more than N for a lane without a row.
     int step;
@@ -30,7 +25,7 @@ struct DoubleLu {
         f64 scale = 0, largest_upper = 0;
         Double known = {};
         _Pragma("unroll 4") for (int j = 0; j < N; ++j) {
-            row[j] = to_double(lane() < N ? a(matrix, lane(), j) : T());
+            row[j] = converted<Double>(lane() < N ? a(matrix, lane(), j) : T());
             scale = fmax(scale, larger_part(row[j]));
         }
         ROLLED for (int k = 0; k < N; ++k) {

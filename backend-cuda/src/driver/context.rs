@@ -197,6 +197,11 @@ impl Context {
         Ok(self.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize)
     }
 
+    /// Whether `f64` runs at half the rate of `f32`, and not at a thirtieth or less.
+    pub fn has_fast_doubles(&self) -> Result<bool> {
+        Ok(self.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2)
+    }
+
     pub fn resident_threads(&self) -> Result<usize> {
         self.card.resident_threads()
     }

@@ -1,4 +1,4 @@
-//! General eigenproblems, of any size, by cuSOLVER.
+//! General eigenproblems that are too large for our own kernel, by cuSOLVER.
 //!
 //! Matrices are balanced on the host, where cuSOLVER does part of its own work too. They are solved in double
 //! precision, as NumPy does: a value can lose every digit in single precision, and nothing cheap shows that.
@@ -14,7 +14,7 @@ use crate::vendor::Precision;
 use crate::{CudaBackend, limits};
 
 impl CudaBackend {
-    pub(crate) fn run_eig(&self, job: &Eig) -> Result<()> {
+    pub(super) fn large_eig(&self, job: &Eig) -> Result<()> {
         let ([count, n, _], dtype, complex) = (job.a.dims(), job.a.dtype(), job.values.dtype());
         limits::at_most(n, limits::EIG_SIZE, "rows")?;
         let temp = |dtype, shape| TempMatrices::new(job.memory, dtype, shape);

@@ -1,6 +1,5 @@
 //! Factorizations by cuSOLVER, of matrices too large for our own kernels.
 
-use bytemuck::pod_collect_to_vec;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
 use ndkeel_core::backend::{Memory, Status, in_shrinking_runs};
 use ndkeel_core::{DType, Result};
@@ -8,7 +7,7 @@ use ndkeel_core::{DType, Result};
 use super::staging::{InputForm, OutputForm, StagedBatch};
 use crate::library::is_vendor_out_of_memory;
 use crate::operand::{Matrices, TempMatrices};
-use crate::vendor::{Precision, Solver, VendorBug};
+use crate::vendor::{Solver, VendorBug};
 use crate::{CudaBackend, limits};
 
 /// cuSOLVER rounds differently in a shorter batch, so a batch is not split below this size, where that frees little.
@@ -78,7 +77,7 @@ impl CudaBackend {
             let vectors = job.vectors.is_some() || (is_suspect && is_batched);
             let longest = if is_batched { limits::max_eigh_batch(n) } else { 1 };
             self.eigh_in_runs(job.memory, &staged, &values.view(), vectors, longest)?;
-            let passes = !vectors || staged.probe_orthonormal(&[&staged.work()])?;
+            let passes = !vectors || staged.probe_orthonormal()?;
             Ok((staged, passes))
         };
         // On a matrix such as all ones, cuSOLVER can return vectors that are far from orthogonal.
@@ -121,41 +120,16 @@ impl CudaBackend {
         outcome
     }
 
+    /// By QR iteration, which is slow but sure. Core comes here only where its SVD by `eigh` gives up.
     pub(super) fn large_svd(&self, job: &Svd) -> Result<()> {
         let ([count, m, n], dtype, vectors) = (job.a.dims(), job.a.dtype(), job.vectors.is_some());
-        limits::at_most(m * n, limits::POLAR_SVD_ELEMENTS, "elements")?;
+        limits::at_most(m * n, limits::SVD_ELEMENTS, "elements")?;
         let u = TempMatrices::new(job.memory, dtype, [count, m, n])?;
         let values = TempMatrices::new(job.memory, dtype.real(), [count, 1, n])?;
-        let v = TempMatrices::new(job.memory, dtype, [count, n, n])?;
-        let factors @ [u, values, v] = [&u.view(), &values.view(), &v.view()];
-
-        // The polar method is several times faster, but shifts the values of a matrix that is nearly singular.
-        let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
-        let is_exact =
-            self.solver(job.memory)?.polar_svd(job.memory, &staged.work(), vectors, factors, &staged.infos())?;
-        if is_exact && if vectors { staged.probe_orthonormal(&[u, v])? } else { self.trusts_polar_values(values)? } {
-            return staged.write_svd(job, factors, true);
-        }
-        drop(staged);
-        limits::at_most(m * n, limits::SVD_ELEMENTS, "elements of a nearly singular matrix")?;
+        let vh = TempMatrices::new(job.memory, dtype, [count, n, n])?;
+        let factors @ [u, values, vh] = [&u.view(), &values.view(), &vh.view()];
         let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
         self.solver(job.memory)?.svd(job.memory, &staged.work(), vectors, factors, &staged.infos())?;
-        staged.write_svd(job, [u, values, &v.transposed()], false)
-    }
-
-    /// Without vectors to probe, only the spread of the values tells where [`VendorBug::PolarSvd`] may have struck.
-    fn trusts_polar_values(&self, values: &Matrices) -> Result<bool> {
-        if !VendorBug::PolarSvd.is_present(self.context.architecture())? {
-            return Ok(true);
-        }
-        let mut bytes = vec![0; values.span_bytes()];
-        self.download_dense(&mut bytes, values)?;
-        let found: Vec<f64> = match Precision::of(values.dtype)? {
-            Precision::Single => pod_collect_to_vec::<_, f32>(&bytes).into_iter().map(f64::from).collect(),
-            Precision::Double => pod_collect_to_vec(&bytes),
-        };
-        // A third of the digits are left at this spread.
-        let least_ratio = values.dtype.limits().epsilon.powf(2.0 / 3.0);
-        Ok(found.chunks(values.columns).all(|row| row[row.len() - 1] >= least_ratio * row[0]))
+        staged.write_svd(job, [u, values, &vh.transposed()], false)
     }
 }

@@ -1,10 +1,8 @@
-//! Matrix products and triangular solves.
+//! Matrix products.
 
-use ndkeel_core::backend::job::{Matmul, Triangle, TriangularSolve};
+use ndkeel_core::Result;
+use ndkeel_core::backend::job::Matmul;
 use ndkeel_core::backend::{Memory, Offer};
-use ndkeel_core::{DType, Result};
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 
 use crate::kernel::{DeepProduct, Divisor, Kernel, SmallKernel, SmallRoutine, THREADS, TallProduct, signatures};
 use crate::operand::{Matrices, MatrixLayout, TempBuffer};
@@ -25,14 +23,8 @@ const SHALLOW: usize = 512;
 /// [`LARGE_MATRIX`] elements.
 const LONG_ROW: usize = 64;
 const LARGE_MATRIX: usize = 1 << 20;
-/// From this size on, one triangular solve does as well as a batch of eight.
-const LARGE_TRIANGLE: usize = 512;
 /// The most memory that the copies of a broadcast operand take.
 const MAX_COPY_BYTES: usize = 16 << 20;
-
-/// The triangular solves for which cuBLAS has loaded its kernels, with the logarithms of their sizes.
-#[derive(Default)]
-pub struct WarmSolves(Mutex<FxHashSet<(DType, Triangle, [u32; 3])>>);
 
 /// The kernel that is compiled for this product's size, if the matrices are small and many enough for one.
 fn specialised(job: &Matmul) -> Option<SmallKernel> {
@@ -145,34 +137,6 @@ impl CudaBackend {
                 None => operands[side].slice(first, count),
             });
             blas.matmul(&a, &b, &out.slice(first, count))
-        })
-    }
-
-    /// A solve overwrites its operand, so it cannot be repeated if cuBLAS finds no room for a kernel halfway. The first
-    /// of each kind therefore makes room beforehand.
-    pub(crate) fn run_triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
-        let kind = (job.x.dtype(), job.triangle, job.x.dims().map(usize::ilog2));
-        if self.warm_solves.0.lock().contains(&kind) {
-            return self.substitute(job);
-        }
-        drop(self.blas(job.memory)?);
-        self.context.make_headroom(job.memory, 0)?;
-        self.substitute(job)?;
-        self.warm_solves.0.lock().insert(kind);
-        Ok(())
-    }
-
-    fn substitute(&self, job: &TriangularSolve) -> Result<()> {
-        let (a, x) = (Matrices::of(&job.a)?, Matrices::of(&job.x)?);
-        if x.count == 1 || x.rows.max(x.columns) >= LARGE_TRIANGLE * x.count.div_ceil(8) {
-            return self.blas(job.memory)?.triangular_solve(job.triangle, &a, &x);
-        }
-        let lists = [self.list_addresses(&a, job.memory)?, self.list_addresses(&x, job.memory)?];
-        let mut blas = self.blas(job.memory)?;
-        limits::runs(x.count, limits::max_batch(x.rows * x.rows.max(x.columns))).try_for_each(|(first, count)| {
-            let addresses = lists.each_ref().map(|list| list.view().ptr_at(first));
-            // SAFETY: the lists have the addresses of the job's matrices, which are dense and row-major.
-            unsafe { blas.triangular_solve_batch(job.triangle, &x.slice(first, count), addresses) }
         })
     }
 }

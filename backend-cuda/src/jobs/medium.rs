@@ -2,13 +2,13 @@
 //!
 //! cuSOLVER takes such QRs and SVDs one at a time, and cuBLAS's batched LU takes tiny complex pivots for zero.
 
-use ndkeel_core::backend::Status;
 use ndkeel_core::backend::job::{Cholesky, Eigh, Lu, Qr, Svd};
+use ndkeel_core::backend::{Memory, Offer, Status, View};
 use ndkeel_core::{DType, Result};
 
 use super::staging::{InputForm, OutputForm};
 use crate::error::ensure;
-use crate::kernel::{Divisor, Kernel, MEDIUM_THREADS, signatures};
+use crate::kernel::{Divisor, Kernel, MEDIUM_THREADS, SmallKernel, panel_width, signatures};
 use crate::operand::{Matrices, TempMatrices, ptr_of};
 use crate::{CudaBackend, limits};
 
@@ -16,6 +16,8 @@ use crate::{CudaBackend, limits};
 const MIN_COUNT: usize = 4;
 /// Past so many rows, a lane's share of a column is too long for a plain sum to stay accurate.
 const MAX_ROWS: usize = 4096;
+/// The most rows, and right-hand sides, of `medium/solve.cu`.
+const MAX_SOLVE_SIZE: usize = 64;
 
 /// Whether a block for each matrix beats the whole device for one after another. The first takes time in proportion
 /// to a matrix's multiplications, and the second, at these sizes, to the number of matrices.
@@ -23,8 +25,11 @@ fn beats_cusolver([count, m, n]: [usize; 3], multiplications_per_matrix: usize) 
     m.max(n) <= MAX_ROWS && count >= MIN_COUNT && m * n * m.min(n) <= count.min(128) * multiplications_per_matrix
 }
 
+/// A block has a thread for each row. Its time grows with its passes over the matrix, one for each panel.
 pub(super) fn suits_lu(job: &Lu) -> bool {
-    job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS
+    let [count, n, _] = job.a.dims();
+    let width = panel_width(job.a.dtype(), elimination_capacity(n));
+    count > 1 && (n <= MEDIUM_THREADS || (n <= 2 * MEDIUM_THREADS && n * n <= count.min(128) * width * (1 << 13)))
 }
 
 /// Past this size cuSOLVER's batched routine is faster, since it gives a matrix several blocks.
@@ -32,12 +37,17 @@ pub(super) fn suits_cholesky(job: &Cholesky) -> bool {
     job.a.shape()[0] > 1 && job.a.shape()[1] <= MEDIUM_THREADS / 2
 }
 
-pub(super) fn suits_qr(job: &Qr) -> bool {
-    beats_cusolver(job.a.dims(), 1 << 23)
+pub(super) fn suits_qr(dims: [usize; 3]) -> bool {
+    beats_cusolver(dims, 1 << 23)
 }
 
-pub(super) fn suits_svd(job: &Svd) -> bool {
-    beats_cusolver(job.a.dims(), 1 << 20)
+pub(super) fn suits_svd(dims: [usize; 3]) -> bool {
+    is_best_svd(dims) || beats_cusolver(dims, 1 << 20)
+}
+
+/// Whether Jacobi's method also beats an SVD by `eigh` and products, which takes dozens of launches.
+pub(super) fn is_best_svd([count, m, n]: [usize; 3]) -> bool {
+    m <= MAX_ROWS && n <= if count >= MIN_COUNT { 80 } else { 48 }
 }
 
 /// Whether a matrix and its vectors fit a block's shared memory. Past 64 rows, cuSOLVER's batches are faster.
@@ -49,11 +59,40 @@ fn eigh_kernel(dtype: DType, n: usize) -> Kernel {
     Kernel::MediumEigh { dtype, capacity: n.next_multiple_of(8) }
 }
 
+fn elimination_capacity(n: usize) -> usize {
+    if n <= MEDIUM_THREADS { n.next_power_of_two() } else { n.next_multiple_of(128) }
+}
+
 fn elimination_kernel(a: &Matrices) -> Kernel {
-    Kernel::MediumEliminate { dtype: a.dtype, capacity: a.rows.next_power_of_two() }
+    Kernel::MediumEliminate { dtype: a.dtype, capacity: elimination_capacity(a.rows) }
 }
 
 impl CudaBackend {
+    /// Fills `out` with the solutions, or without `b` the signed pivots, if a matrix fits a block's shared memory.
+    pub(super) fn medium_solve(
+        &self,
+        a: &View,
+        b: Option<&View>,
+        out: &View,
+        status: &View,
+        memory: &Memory,
+    ) -> Result<Offer> {
+        let (given, size, sides) = (a.dtype(), a.shape()[1], b.map_or(0, |b| b.shape()[2]));
+        let kernel = |dtype| Kernel::MediumSolve { given, dtype, capacity: size.next_multiple_of(8) };
+        let fits = size.max(sides) <= MAX_SOLVE_SIZE && kernel(given.double()).shared_bytes() <= limits::SHARED_BYTES;
+        if size <= SmallKernel::LIMIT || !fits {
+            return Ok(Offer::Declined);
+        }
+        let (b, a, out, status) = (Matrices::of(b.unwrap_or(a))?, Matrices::of(a)?, ptr_of(out)?, ptr_of(status)?);
+        // The second launch redoes the few matrices at which single precision has failed.
+        for dtype in [given].into_iter().chain(Some(given.double()).filter(|&wide| wide != given)) {
+            let arguments = signatures::medium_solve { a, b, size, sides, out, status };
+            // SAFETY: each block has one of the job's systems, which fits the kernel's capacity.
+            unsafe { self.kernels.get(&kernel(dtype), memory)?.launch([a.count, 1], arguments)? };
+        }
+        Ok(Offer::Taken)
+    }
+
     pub(super) fn medium_eigh(&self, job: &Eigh) -> Result<()> {
         let ([count, size, _], wants_vectors) = (job.a.dims(), job.vectors.is_some());
         let staged = self.stage(&job.a, InputForm { hermitian: true, ..InputForm::SCALED }, &job.status, job.memory)?;
@@ -82,7 +121,7 @@ impl CudaBackend {
 
     pub(super) fn medium_qr(&self, job: &Qr) -> Result<()> {
         let ([batch, m, n], dtype, q_columns) = (job.a.dims(), job.a.dtype(), job.q.shape()[2]);
-        ensure(suits_qr(job), "a medium matrix has 32-bit offsets")?;
+        ensure(suits_qr(job.a.dims()), "a medium matrix has 32-bit offsets")?;
         let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
         let heads_and_weights = TempMatrices::new(job.memory, dtype, [batch, m.min(n), 2])?;
         let q = TempMatrices::new(job.memory, dtype, [batch, m, q_columns])?;
@@ -101,7 +140,7 @@ impl CudaBackend {
 
     pub(super) fn medium_svd(&self, job: &Svd) -> Result<()> {
         let ([count, m, n], dtype) = (job.a.dims(), job.a.dtype());
-        ensure(suits_svd(job), "a medium matrix has 32-bit offsets")?;
+        ensure(suits_svd(job.a.dims()), "a medium matrix has 32-bit offsets")?;
         let staged = self.stage(&job.a, InputForm::SCALED, &job.status, job.memory)?;
         let spectrum = TempMatrices::new(job.memory, dtype.real(), [count, 1, n])?;
         let right = job.vectors.as_ref().map(|_| TempMatrices::new(job.memory, dtype, [count, n, n])).transpose()?;

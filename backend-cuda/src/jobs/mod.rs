@@ -22,7 +22,9 @@ mod sort;
 mod staging;
 mod tally;
 mod top_k;
+mod triangular;
 
 pub use fft::FftPlans;
 pub use map::program_limits;
-pub use matmul::{WarmSolves, prefers_reduction};
+pub use matmul::prefers_reduction;
+pub use triangular::WarmSolves;

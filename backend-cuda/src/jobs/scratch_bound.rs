@@ -24,6 +24,10 @@ impl CudaBackend {
         if factorization == Factorization::Eigh && medium::suits_eigh(dtype, n) {
             return Ok(staged);
         }
+        let is_svd = matches!(factorization, Factorization::SingularValues | Factorization::Svd);
+        if is_svd && medium::suits_svd([1, m, n]) {
+            return Ok(staged + n * n * dtype.size());
+        }
         let (a, taus, values) =
             (Matrices::empty(dtype, m, n), Matrices::empty(dtype, m.min(n), 1), Matrices::empty(dtype.real(), 1, n));
         let (factors, unused) = ([&a, &values, &Matrices::empty(dtype, n, n)], &values);
@@ -35,14 +39,11 @@ impl CudaBackend {
                 solver.form_q(memory, &Matrices::empty(dtype, m, m.min(n)), &taus, unused)
             }
             Factorization::Eigh => solver.eigh(memory, &a, true, &values, unused),
-            Factorization::SingularValues | Factorization::Svd => {
-                let vectors = factorization == Factorization::Svd;
-                solver.polar_svd(memory, &a, vectors, factors, unused)?;
-                // Past its limit, this routine is never called.
-                if m * n <= limits::SVD_ELEMENTS { solver.svd(memory, &a, vectors, factors, unused) } else { Ok(()) }
-            }
+            // Past its limit, this routine is never called.
+            Factorization::SingularValues | Factorization::Svd if m * n > limits::SVD_ELEMENTS => Ok(()),
+            Factorization::SingularValues => solver.svd(memory, &a, false, factors, unused),
+            Factorization::Svd => solver.svd(memory, &a, true, factors, unused),
         })?;
-        let is_svd = matches!(factorization, Factorization::SingularValues | Factorization::Svd);
         let vectors = if is_svd { (m + n) * n * dtype.size() } else { 0 };
         Ok(staged + vectors + workspace)
     }

@@ -170,23 +170,20 @@ impl<'a> StagedBatch<'a> {
         unsafe { kernel.launch(threads(size), signatures::check_pivots { a, lower, n, size, infos }) }
     }
 
-    /// Whether the routine succeeded for every matrix, with orthonormal columns in all `factors`. Sets the `info` of
-    /// each matrix for which it did not. Waits for the device.
-    pub fn probe_orthonormal(&self, factors: &[&Matrices]) -> Result<bool> {
-        let flag = TempBuffer::new(self.memory, size_of::<i32>())?;
+    /// Whether the routine succeeded for every matrix, and left orthonormal columns in [`work`](Self::work). Sets the
+    /// `info` of each matrix for which it did not. Waits for the device.
+    pub fn probe_orthonormal(&self) -> Result<bool> {
+        let (v, flag) = (self.work(), TempBuffer::new(self.memory, size_of::<i32>())?);
         flag.zero(&self.backend.context)?;
-        for &&v in factors {
-            ensure(v.count == self.work().count, "each matrix has one factor")?;
-            let (batch, rows, columns, tiles) = (v.count, v.rows, v.columns, v.rows.div_ceil(STAGING_TILE));
-            let (product, kernel) = (TempMatrices::new(self.memory, v.dtype, [batch, rows, 1])?, self.kernel(v.dtype)?);
-            let (y, infos, any_failed) = (product.buffer.ptr(), self.infos().ptr(), flag.ptr());
-            let multiply = signatures::probe_product { v, rows, columns, tiles: Divisor(tiles), y };
-            let check = signatures::probe_check { v, rows, columns: Divisor(columns), batch, y, infos, any_failed };
-            // SAFETY: the sizes are those of `v`, `y` has a column for each matrix, and `infos` an entry.
-            unsafe {
-                kernel.launch([batch * tiles, 1], multiply)?;
-                kernel.launch(threads(batch * columns * 32), check)?;
-            }
+        let (batch, rows, columns, tiles) = (v.count, v.rows, v.columns, v.rows.div_ceil(STAGING_TILE));
+        let (product, kernel) = (TempMatrices::new(self.memory, v.dtype, [batch, rows, 1])?, self.kernel(v.dtype)?);
+        let (y, infos, any_failed) = (product.buffer.ptr(), self.infos().ptr(), flag.ptr());
+        let multiply = signatures::probe_product { v, rows, columns, tiles: Divisor(tiles), y };
+        let check = signatures::probe_check { v, rows, columns: Divisor(columns), batch, y, infos, any_failed };
+        // SAFETY: the sizes are those of `v`, `y` has a column for each matrix, and `infos` an entry.
+        unsafe {
+            kernel.launch([batch * tiles, 1], multiply)?;
+            kernel.launch(threads(batch * columns * 32), check)?;
         }
         let mut any_failed = [0; size_of::<i32>()];
         // SAFETY: the flag has that size.

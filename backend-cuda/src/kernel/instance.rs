@@ -24,10 +24,17 @@ pub const FILTER_QUERIES: usize = 64;
 pub const SKETCH_PAIRS: usize = 6;
 /// The side of the tiles in which matrices are staged.
 pub const STAGING_TILE: usize = 32;
+/// The unknowns that a warp finds in a substitution.
+pub const SUBSTITUTION_TILE: usize = 32;
 /// The threads that share one cache of bins in a tally.
 pub const TALLY_THREADS: usize = 512;
 /// The threads of a block that owns a whole matrix in global memory.
 pub const MEDIUM_THREADS: usize = 512;
+
+/// The columns of a panel of `medium/eliminate.cu` that fit its shared memory: a multiple of 4, which may be none.
+pub fn panel_width(dtype: DType, capacity: usize) -> usize {
+    ((40 << 10) / (capacity * dtype.size())).min(16) / 4 * 4
+}
 
 /// One instance of a template. It holds no sizes and no scalars, except the dimensions of small matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,16 +95,23 @@ pub enum Kernel {
     TallMatmul(TallProduct),
     DeepMatmul(DeepProduct),
     Staging(DType),
+    Substitute(DType),
     Panels(DType),
     Precision,
     Small(SmallKernel),
-    /// For matrices of up to `capacity` rows, a power of two.
+    /// For matrices of up to `capacity` rows, a multiple of 32.
     MediumEliminate {
         dtype: DType,
         capacity: usize,
     },
     /// For matrices of up to `capacity` rows, a multiple of 8.
     MediumEigh {
+        dtype: DType,
+        capacity: usize,
+    },
+    /// For matrices of the dtype `given`, worked on in `dtype`, of up to `capacity` rows, a multiple of 8.
+    MediumSolve {
+        given: DType,
         dtype: DType,
         capacity: usize,
     },
@@ -209,6 +223,8 @@ impl Kernel {
             Self::DeepMatmul(_) => 32 * DeepProduct::PER_BLOCK,
             Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
             Self::MediumEliminate { capacity, .. } => *capacity,
+            Self::MediumSolve { .. } => 128,
+            Self::Substitute(_) => SUBSTITUTION_TILE,
             _ => THREADS,
         }
     }
@@ -218,6 +234,7 @@ impl Kernel {
         match self {
             Self::HopperFilter(filter) => filter.shared_bytes(),
             Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 2) * dtype.size(),
+            Self::MediumSolve { dtype, capacity, .. } => capacity * (capacity + 1) * dtype.size(),
             _ => 0,
         }
     }

@@ -19,10 +19,10 @@ mod thin;
 pub use argument::{Coordinate, Divisor, Operands, Part, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table};
 pub use cache::{Instance, KernelCache, Launcher};
 pub use hopper::HopperFilter;
-pub use instance::{Access, Kernel, LoadPlan};
+pub use instance::{Access, Kernel, LoadPlan, panel_width};
 pub use instance::{
     COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, MEDIUM_THREADS, SKETCH_PAIRS, STAGING_TILE,
-    TALLY_THREADS,
+    SUBSTITUTION_TILE, TALLY_THREADS,
 };
 pub use radix::RadixPass;
 pub use small::{SmallKernel, SmallRoutine};

@@ -177,12 +177,18 @@ templates! {
     SMALL_EIGH = "small/eigh.cu" {
         small_eigh(batch: usize, status: Ptr<'a>, a: Matrices<'a>, values: Ptr<'a>, vectors: Ptr<'a>);
     }
+    SMALL_EIG = "small/eig.cu" {
+        small_eig(batch: usize, status: Ptr<'a>, a: Matrices<'a>, values: Ptr<'a>, vectors: Ptr<'a>);
+    }
     SMALL_SVD = "small/svd.cu" {
         small_svd(batch: usize, status: Ptr<'a>, a: Matrices<'a>, values: Ptr<'a>, u: Ptr<'a>, vh: Ptr<'a>);
     }
     MEDIUM_ELIMINATE = "medium/eliminate.cu" {
         medium_lu(input: Matrices<'a>, n: usize, status: Ptr<'a>, factors: Ptr<'a>, rows: Ptr<'a>);
         medium_cholesky(input: Matrices<'a>, n: usize, status: Ptr<'a>, lower: Ptr<'a>);
+    }
+    MEDIUM_SOLVE = "medium/solve.cu" {
+        medium_solve(a: Matrices<'a>, b: Matrices<'a>, size: usize, sides: usize, out: Ptr<'a>, status: Ptr<'a>);
     }
     MEDIUM_QR = "medium/qr.cu" {
         medium_qr(work: Matrices<'a>, m: usize, n: usize, reflectors: Ptr<'a>);
@@ -218,6 +224,12 @@ templates! {
         );
         pivots_to_rows(pivots: Ptr<'a>, n: Divisor, size: usize, rows: Ptr<'a>);
         list_addresses(first: Ptr<'a>, stride: isize, batch: usize, addresses: Ptr<'a>);
+    }
+    SUBSTITUTE = "substitute.cu" {
+        substitute(
+            a: Matrices<'a>, x: Matrices<'a>, n: usize, columns: Divisor, systems: Divisor, is_upper: bool,
+            is_unit: bool, tickets: Ptr<'a>, posts: Ptr<'a>,
+        );
     }
     PANELS = "panels.cu" {
         exchange_rows(

@@ -22,6 +22,7 @@ pub enum SmallRoutine {
     Cholesky,
     Qr,
     Eigh,
+    Eig,
     Svd,
 }
 
@@ -50,6 +51,7 @@ impl SmallKernel {
             SmallRoutine::Matmul => m * (k + 1) + k * n,
             SmallRoutine::Lu | SmallRoutine::Pivots | SmallRoutine::Cholesky | SmallRoutine::Qr => m * (n + k),
             SmallRoutine::Eigh | SmallRoutine::Svd => (m + n) * n,
+            SmallRoutine::Eig => return 2 * n * (n + 2) * self.dtype.double().size(),
         };
         elements * self.dtype.size()
     }
@@ -60,9 +62,12 @@ impl SmallKernel {
             SmallRoutine::Lu | SmallRoutine::Pivots | SmallRoutine::Cholesky => {
                 self.size() <= 9 && self.matrix_bytes() <= REGISTER_BYTES
             }
+            SmallRoutine::Eig => false,
             _ => self.size() <= 4,
         };
-        if fits_one_thread { 1 } else { self.size().next_power_of_two() }
+        // In a QR, a lane owns columns.
+        let lanes = if self.routine == SmallRoutine::Qr { self.n.max(self.k).max(self.m / 4) } else { self.size() };
+        if fits_one_thread { 1 } else { lanes.next_power_of_two() }
     }
 
     /// The matrices in a block.

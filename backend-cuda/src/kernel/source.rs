@@ -7,7 +7,7 @@ use ndkeel_core::backend::job::{Cholesky, Fold, Solve};
 
 use super::hopper::HopperFilter;
 use super::instance::{
-    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, Kernel, SKETCH_PAIRS, STAGING_TILE,
+    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, Kernel, SKETCH_PAIRS, STAGING_TILE, panel_width,
 };
 use super::printer;
 use super::radix::RadixPass;
@@ -27,6 +27,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "order.cuh", "radix.cuh", "select.cuh", "lists.cuh",
     "field.cuh", "team.cuh", "rotation.cuh", "one_sided.cuh", "thin/tile.cuh",
     "small/load.cuh", "small/block.cuh", "small/amplification.cuh", "small/redo.cuh", "small/jacobi.cuh",
+    "small/balance.cuh", "small/schur.cuh",
 ];
 
 /// All that NVRTC needs for a kernel.
@@ -153,12 +154,15 @@ impl Kernel {
                     ("B_COLUMN_MAJOR", deep.column_major[1].into()),
                 ],
             ),
+            Self::Substitute(dtype) => (SUBSTITUTE, define_warp_teams(dtype), &[]),
             Self::Panels(dtype) => (PANELS, define_dtype(dtype), &[]),
             Self::Precision => (PRECISION, String::new(), &[]),
             Self::Staging(dtype) => (STAGING, define_warp_teams(dtype), &[("TILE", STAGING_TILE)]),
             Self::MediumEliminate { dtype, capacity } => {
-                let panel = ((32 << 10) / (capacity * dtype.size())).min(16);
-                (MEDIUM_ELIMINATE, define_warp_teams(dtype), &[("PANEL", panel)])
+                (MEDIUM_ELIMINATE, define_warp_teams(dtype), &[("PANEL", panel_width(dtype, capacity))])
+            }
+            Self::MediumSolve { given, dtype, .. } => {
+                (MEDIUM_SOLVE, define_warp_teams(dtype) + &define_given(given) + &define_amplification(dtype), &[])
             }
             Self::MediumEigh { dtype, capacity } => (MEDIUM_EIGH, define_warp_teams(dtype), &[("CAPACITY", capacity)]),
             Self::MediumQr(dtype) => (MEDIUM_QR, define_warp_teams(dtype), &[]),
@@ -171,6 +175,9 @@ impl Kernel {
                     SmallRoutine::Cholesky => (SMALL_CHOLESKY, teams()),
                     SmallRoutine::Qr => (SMALL_QR, teams()),
                     SmallRoutine::Eigh => (SMALL_EIGH, teams()),
+                    SmallRoutine::Eig => {
+                        (SMALL_EIG, define_teams(dtype.double(), small.team(), false) + &define_given(dtype))
+                    }
                     SmallRoutine::Svd => (SMALL_SVD, teams()),
                 };
                 let only_pivots = ("ONLY_PIVOTS", usize::from(routine == SmallRoutine::Pivots));
@@ -199,6 +206,11 @@ fn single_out(text: &str, function: usize) -> String {
 
 fn define_dtype(dtype: DType) -> String {
     format!("using T = {};\n", dtype.name())
+}
+
+/// The dtype in memory, for a kernel that may work in a wider one.
+fn define_given(dtype: DType) -> String {
+    format!("using Given = {};\n", dtype.name())
 }
 
 fn define_fold(fold: Fold) -> String {

@@ -252,9 +252,14 @@ fn other_kernels() -> Vec<Kernel> {
             continue;
         }
         kernels.extend([Kernel::Staging(dtype), Kernel::MediumQr(dtype), Kernel::MediumSvd(dtype)]);
-        kernels.push(Kernel::Panels(dtype));
+        kernels.extend([Kernel::Panels(dtype), Kernel::Substitute(dtype)]);
+        kernels.extend([dtype, dtype.double()].map(|work| Kernel::MediumSolve {
+            given: dtype,
+            dtype: work,
+            capacity: 40,
+        }));
         kernels.push(Kernel::MediumEigh { dtype, capacity: 40 });
-        kernels.extend([64, MEDIUM_THREADS].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
+        kernels.extend([64, MEDIUM_THREADS, 640].map(|capacity| Kernel::MediumEliminate { dtype, capacity }));
         let mut small = |routine, m, n, k| kernels.push(Kernel::Small(SmallKernel { routine, dtype, m, n, k }));
         // The smallest, and the largest for each size of team, which needs the most shared memory.
         for n in [1, 4, 8, 9, 16, SmallKernel::LIMIT] {
@@ -270,6 +275,8 @@ fn other_kernels() -> Vec<Kernel> {
             .into_iter()
             .for_each(|(routine, k)| small(routine, n, n, k));
         }
+        [1, 16, SmallKernel::LIMIT].into_iter().for_each(|n| small(SmallRoutine::Eig, n, n, 0));
+        small(SmallRoutine::Qr, SmallKernel::LIMIT, 8, 8);
         small(SmallRoutine::Lu, 1, 1, SmallKernel::LIMIT);
         small(SmallRoutine::Qr, 1, SmallKernel::LIMIT, 1);
         small(SmallRoutine::Qr, SmallKernel::LIMIT, 1, SmallKernel::LIMIT);

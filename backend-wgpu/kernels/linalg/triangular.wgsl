@@ -15,7 +15,7 @@ fn substitute() {
         for (var j = first; j < first + done; j++) {
             rest = gradual_plus_product(rest, -a(at.x, i, j), x(at.x, j, at.z));
         }
-        if is_upper {
+        if args.is_unit == 0u {
             rest = over(rest, a(at.x, i, i));
         }
         set_x(at.x, i, at.z, rest);

@@ -110,10 +110,7 @@ impl JobPlanner<'_> {
 
     fn substitute(&self, dtype: DType, a: &DeviceView, triangle: Triangle, x: &DeviceView) -> Result<()> {
         let [batch, n, sides] = x.dims();
-        let is_upper = match triangle {
-            Triangle::UnitLower => false,
-            Triangle::Upper => true,
-        };
+        let is_upper = triangle.is_upper();
         if n > LEAF {
             let [top, bottom] = halves_of(&(0..n), LEAF);
             let [first, second] = if is_upper { [bottom, top] } else { [top, bottom] };
@@ -128,7 +125,8 @@ impl JobPlanner<'_> {
                 .write("x", &tile.of(x))
                 .argument("n", n)
                 .argument("sides", sides)
-                .argument("is_upper", is_upper);
+                .argument("is_upper", is_upper)
+                .argument("is_unit", triangle.is_unit());
             self.for_items_in_groups(kernel, tile.0[0].len() * sides, SYSTEM_THREADS)
         })
     }

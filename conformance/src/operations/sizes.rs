@@ -123,12 +123,12 @@ pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     // The largest for eigh in shared memory, with 16, 8 and 4 bytes to an element.
     (Full, &[[2, 40, 40], [2, 41, 41], [2, 56, 56], [2, 57, 57], [2, 64, 64]]),
     (Full, &[[4, 47, 33], [5, 33, 40], [4, 100, 1]]),
-    (FullOne, &[[4, 4096, 3], [4, 4097, 3], [4, 161, 161], [4, 162, 162]]),
+    (FullOne, &[[4, 4096, 3], [4, 4097, 3], [4, 80, 80], [4, 81, 81], [1, 48, 48], [1, 49, 49]]),
 ]);
 
 /// CUDA gives each matrix a block up to 256 for Cholesky and 512 for LU. Past 256, cuSOLVER batches many Choleskys.
-pub const ELIMINATION_BATCHES: [[usize; 3]; 5] =
-    [[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513]];
+pub const ELIMINATION_BATCHES: [[usize; 3]; 6] =
+    [[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513], [5, 520, 520]];
 
 /// Right-hand sides of a system.
 pub const RIGHT_HAND_SIDES: [usize; 3] = [1, 3, 35];

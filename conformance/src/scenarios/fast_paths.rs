@@ -39,6 +39,7 @@ pub fn all() -> Vec<Scenario> {
     vec![
         of_backend("solve/5x5", |it| solve(it, 5, 1), solved, &[Cpu, Cuda, Wgpu], &[]),
         of_backend("solve/32x32", |it| solve(it, 32, 3), solved, &[Cpu, Cuda, Wgpu], &[]),
+        of_backend("solve/64x64", |it| solve(it, 64, 3), solved, &[Cuda], &[]),
         of_backend("solve/inv", |it| linalg::inv(&near_identity(it, 5)?), solved, &[Cpu, Cuda, Wgpu], &[]),
         of_backend("pivots/5x5", |it| linalg::det(&near_identity(it, 5)?), pivoted, &[Cpu, Cuda], &[]),
         of_backend("pivots/32x32", |it| linalg::det(&near_identity(it, 32)?), pivoted, &[Cpu, Cuda], &[]),
@@ -132,9 +133,9 @@ fn solve(device: &Device, n: usize, sides: usize) -> Result<Array<f32>> {
 
 /// Past the order up to which CUDA's kernel redoes such a system itself.
 fn solve_nearly_singular(device: &Device) -> Result<Array<f32>> {
-    let mut a = Array::<f32>::eye(device, 33)?;
+    let mut a = Array::<f32>::eye(device, 65)?;
     a.assign_slice(s![..2, ..2], Array::from_slice(device, &[3.0f32, 1.0, 1.0, 1.0 / 3.0], &[2, 2])?)?;
-    linalg::solve(&a, &Array::ones(device, &[33])?)
+    linalg::solve(&a, &Array::ones(device, &[65])?)
 }
 
 fn top_k(device: &Device, shape: [usize; 2]) -> Result<Array<f32>> {

@@ -125,6 +125,11 @@ pub unsafe trait Backend: Send + Sync + 'static {
     }
     /// Singular value decomposition.
     fn svd(&self, job: &job::Svd) -> Result<()>;
+    /// Whether a QR or an SVD of this `[batch, m, n]` is faster by several rounds of `matmul`, with `cholesky` or
+    /// `eigh`, than as one job. The job must work all the same.
+    fn prefers_products(&self, _of: job::Factorization, _dtype: DType, _shape: [usize; 3]) -> bool {
+        false
+    }
     /// The bytes of scratch that a factorization may take. A [`tiled`](crate::tiled) call that runs out of memory
     /// counts them in the budget that it names, so a backend that can need more than
     /// [`usual`](job::ScratchBound::usual) must say so.

@@ -28,7 +28,7 @@ impl<T: Float> Eig<T> {
 }
 
 /// The eigenvalues and right eigenvectors of a square matrix. For a Hermitian one, [`eigh`](super::eigh) is much
-/// faster. On CUDA, cuSOLVER takes the matrices of a batch one at a time, and does part of the work on the host.
+/// faster. On CUDA, matrices of more than 32 rows go one at a time, and partly through the host.
 ///
 /// ```
 /// # use ndkeel_core::{Array, Complex64, Device, linalg};

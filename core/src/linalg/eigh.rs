@@ -71,7 +71,7 @@ pub mod dynamic {
 }
 
 /// `[values, vectors]`
-fn with_vectors(a: &Tensor) -> Result<Unchecked<[Tensor; 2]>> {
+pub(super) fn with_vectors(a: &Tensor) -> Result<Unchecked<[Tensor; 2]>> {
     a.square_size()?;
     let vectors = Tensor::uninit(a.device(), a.dtype(), a.shape())?;
     Ok(run_job(a, Some(&vectors))?.map(|values| [values, vectors]))

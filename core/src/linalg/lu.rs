@@ -10,8 +10,8 @@ use super::elimination::Elimination;
 use super::rescue::NearlySingular;
 use super::rhs::{as_columns, shaped_like};
 use super::status::{Unchecked, check};
-use super::triangular::Triangle;
 use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
+use crate::backend::job::Triangle;
 use crate::base::Result;
 
 /// The result of [`lu`]: row `i` of `lower upper` is row `rows[i]` of `a`.

@@ -5,7 +5,7 @@ use super::triangular::solve_in_place;
 use crate::backend::job::{self, Fold, Triangle};
 use crate::base::{DType, Result};
 use crate::graph::{Lazy, Term};
-use crate::runtime::{Device, Tensor};
+use crate::runtime::Tensor;
 
 /// How many probes, systems with known solutions, test the factors. A singular matrix passes one by chance with a
 /// probability near the tolerance, so one is too few.
@@ -50,7 +50,7 @@ impl LuFactors {
     /// The probes are solved as extra columns of `rhs`. Their error shows whatever spoils an elimination:
     /// cancellation, pivots misled by the scale of rows, growth, underflow and overflow.
     pub fn solve_and_probe(&self, a: &Tensor, rhs: Option<&Tensor>) -> Result<(Tensor, Tensor)> {
-        let known = probe_solutions(a.device(), a.dtype(), [a.shape()[1], PROBES])?;
+        let known = Lazy::new(a.device(), &[a.shape()[1], PROBES], noise(a.dtype().real()).cast(a.dtype())).eval()?;
         let probes = a.matmul(&known)?;
         let all = rhs.map_or(Ok(probes.clone()), |rhs| Tensor::concat(&[rhs.clone(), probes], 2))?;
         let solved = self.substitute(self.in_pivot_order(&{ all })?)?;
@@ -88,11 +88,11 @@ impl LuFactors {
     }
 }
 
-/// Real values from ½ to 1½ of either sign, with no pattern that a matrix is likely to share.
-fn probe_solutions(device: &Device, dtype: DType, shape: [usize; 2]) -> Result<Tensor> {
+/// A real value for each position, from ½ to 1½ and of either sign, with no pattern that a matrix is likely to share.
+pub(super) fn noise(real: DType) -> Term {
     let mix = |bits: Term, odd: u32| (&bits ^ (&bits >> 15.0)) * f64::from(odd);
     let bits =
         mix(mix((Term::position().cast(DType::U32) + 1.0) * f64::from(0x9e37_79b1_u32), 0x2c1b_3c6d), 0x85eb_ca77);
-    let centred = bits.cast(dtype.real()) * 0.5f64.powi(31) - 1.0;
-    Lazy::new(device, &shape, (centred.like(0.5).copysign(&centred) + centred).cast(dtype)).eval()
+    let centred = bits.cast(real) * 0.5f64.powi(31) - 1.0;
+    centred.like(0.5).copysign(&centred) + centred
 }

@@ -92,6 +92,19 @@ pub mod dynamic {
 
 /// `[q, r]`
 pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Unchecked<[Tensor; 2]>> {
+    factor_trying_products(a, factors, tall::is_worthwhile)
+}
+
+/// The reduced `[q, r]` of matrices whose columns are so nearly orthogonal that products pay at any shape.
+pub(super) fn factor_nearly_orthogonal(a: &Tensor) -> Result<Unchecked<[Tensor; 2]>> {
+    factor_trying_products(a, Factors::Reduced, |_, _| true)
+}
+
+fn factor_trying_products(
+    a: &Tensor,
+    factors: Factors,
+    at_shape: fn(usize, usize) -> bool,
+) -> Result<Unchecked<[Tensor; 2]>> {
     let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     let inner = if factors == Factors::Full { m } else { m.min(n) };
     if n == 0 && inner > 0 {
@@ -104,7 +117,7 @@ pub(crate) fn factor(a: &Tensor, factors: Factors) -> Result<Unchecked<[Tensor; 
             let q = batch.output(a.dtype(), &[m, n])?;
             return in_span("QR of row blocks", || factor_in_blocks(a, q, m.div_ceil(height)));
         }
-        if tall::is_worthwhile(m, n)
+        if at_shape(m, n)
             && let Some(factors) = in_span("CholeskyQR2", || tall::factor(a))?
         {
             return batch.all_ok(factors);

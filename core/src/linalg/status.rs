@@ -89,7 +89,7 @@ impl Unchecked<Tensor> {
     }
 }
 
-fn nan_where_failed(result: &Tensor, status: &Tensor) -> Result<()> {
+pub(super) fn nan_where_failed(result: &Tensor, status: &Tensor) -> Result<()> {
     let per_element = (status.rank()..result.rank()).fold(status.clone(), |status, axis| status.insert_axis(axis));
     result.modify(|x| per_element.term().equal(0.0).select(&x, Term::nan(x.dtype())))
 }

@@ -2,14 +2,16 @@
 
 use super::batch::Batch;
 use super::call::{Each, try_all, try_each};
+use super::gram_svd;
 use super::qr::{self, Factors};
 use super::status::{Unchecked, nonzero_indices};
 use super::subset::Subset;
 use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
-use crate::backend::{Status, job};
+use crate::backend::Status;
+use crate::backend::job::{self, Factorization};
 use crate::base::{DType, Result};
 use crate::graph::Term;
-use crate::runtime::{Remedy, Tensor};
+use crate::runtime::{Device, Remedy, Tensor};
 
 /// Matrices with more rows than this, and at least twice as many as columns, are first reduced to a triangle.
 const TALL_ROWS: usize = 128;
@@ -124,25 +126,40 @@ pub(super) fn reliable_values(a: &Tensor) -> Result<Unchecked<Tensor>> {
     Ok(Unchecked { value: batch.unflatten(&s)?, status: batch.unflatten(&status)? })
 }
 
-fn is_tall(m: usize, n: usize) -> bool {
+pub(crate) fn is_tall(m: usize, n: usize) -> bool {
     m > TALL_ROWS && m / 2 >= n
+}
+
+/// Whether [`gram_svd`] beats the backend's own SVD, of these matrices or, if they are tall, of their triangles.
+pub(crate) fn suits_products(device: &Device, dtype: DType, [count, m, n]: [usize; 3]) -> bool {
+    device.prefers_products(Factorization::Svd, dtype, [count, if is_tall(m, n) { n } else { m }, n])
+}
+
+fn by_products(a: &Tensor) -> Result<Option<Unchecked<[Tensor; 3]>>> {
+    let (_, m, n) = a.as_matrices()?;
+    let suits = a.size() > 0 && suits_products(a.device(), a.dtype(), [a.size() / (m * n), m, n]);
+    if suits { gram_svd::decompose(a) } else { Ok(None) }
 }
 
 pub(super) fn singular_values(a: &Tensor) -> Result<Unchecked<Tensor>> {
     match a.as_matrices()? {
         (_, m, n) if m < n => singular_values(&a.transposed()),
         (_, m, n) if is_tall(m, n) => singular_values(&qr::factor(a, Factors::Reduced)?.value[1]),
-        _ => run_job(a, None),
+        _ => by_products(a)?.map_or_else(|| run_job(a, None), |found| Ok(found.map(|[_, s, _]| s))),
     }
 }
 
 /// `[u, s, vh]`. Where a QR step fails it leaves NaN, which fails the step after it.
 pub(crate) fn decompose(a: &Tensor, factors: Factors) -> Result<Unchecked<[Tensor; 3]>> {
-    let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
+    let (_, m, n) = a.as_matrices()?;
     if m < n {
         return Ok(decompose(&a.transposed(), factors)?.map(|[u, s, vh]| [vh.transposed(), s, u.transposed()]));
     }
-    if is_tall(m, n) || (factors == Factors::Full && m > n) {
+    let needs_completion = factors == Factors::Full && m > n;
+    if !needs_completion && let Some(found) = by_products(a)? {
+        return Ok(found);
+    }
+    if is_tall(m, n) || needs_completion {
         let (row_axis, column_axis) = (a.rank() - 2, a.rank() - 1);
         let [q, r] = qr::factor(a, factors)?.value;
         let Unchecked { value: [inner_u, s, vh], status } = decompose(&r.narrow(row_axis, 0, n), Factors::Reduced)?;
@@ -152,6 +169,12 @@ pub(crate) fn decompose(a: &Tensor, factors: Factors) -> Result<Unchecked<[Tenso
         }
         return Ok(Unchecked { value: [u, s, vh], status });
     }
+    by_backend(a)
+}
+
+/// The reduced `[u, s, vh]` of matrices with no more columns than rows.
+pub(super) fn by_backend(a: &Tensor) -> Result<Unchecked<[Tensor; 3]>> {
+    let (batch, (_, m, n)) = (Batch::of(a)?, a.as_matrices()?);
     let (u, vh) = (batch.output(a.dtype(), &[m, n])?, batch.output(a.dtype(), &[n, n])?);
     Ok(run_job(a, Some([&u, &vh]))?.map(|s| [u, s, vh]))
 }

@@ -7,7 +7,7 @@ use super::backlog::{Backlog, Chore, Whose};
 use super::call::operation;
 use super::health::Health;
 use super::phase::{Phase, check_not_in_loop};
-use crate::backend::job::Matmul;
+use crate::backend::job::{Factorization, Matmul};
 use crate::backend::{Backend, DeviceInfo, Memory, MemoryStats, Offer, Sharing, Stream, in_span};
 use crate::base::{DType, ErrorKind, Result, fail};
 
@@ -143,6 +143,10 @@ impl Device {
 
     pub(crate) fn prefers_reduction(&self, job: &Matmul) -> bool {
         self.0.backend.prefers_reduction(job)
+    }
+
+    pub(crate) fn prefers_products(&self, of: Factorization, dtype: DType, shape: [usize; 3]) -> bool {
+        self.0.backend.prefers_products(of, dtype, shape)
     }
 
     pub(crate) fn sharing(&self) -> Result<&dyn Sharing> {

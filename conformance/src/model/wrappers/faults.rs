@@ -84,6 +84,15 @@ impl Interceptor for DeclinesFastPaths {
     }
 }
 
+/// Has core compose QR and the SVD from products, on any backend and at any size.
+pub struct PrefersProducts;
+
+impl Interceptor for PrefersProducts {
+    fn prefers_products(&self) -> bool {
+        true
+    }
+}
+
 /// Takes every replay, on any backend.
 pub struct RepeatsBodies;
 
@@ -95,13 +104,17 @@ impl Interceptor for RepeatsBodies {
 
 /// Spoils the first element of some outputs, in ways that no input does reliably.
 pub enum Overwrites {
-    /// The first matrix of each `eigh` reports that it did not converge.
+    /// The first matrix of each `eigh` reports that it did not converge. An SVD then tries `eigh` first.
     EighStatus,
     /// Each reduction to `i64` gives −1, which is no count.
     Counts,
 }
 
 impl Interceptor for Overwrites {
+    fn prefers_products(&self) -> bool {
+        matches!(self, Self::EighStatus)
+    }
+
     #[expect(unsafe_code, reason = "edits an output")]
     fn after(&self, inner: Inner, job: AnyJob) -> Result<()> {
         let (output, first): (_, &[u8]) = match (self, job) {

@@ -8,9 +8,9 @@ mod work;
 use std::sync::Arc;
 
 use ndkeel::backend::{Buffer, Offer, Sharing, job};
-use ndkeel::{Backend, Device, DeviceInfo, Result};
+use ndkeel::{Backend, DType, Device, DeviceInfo, Result};
 
-pub use faults::{DeclinesFastPaths, FailsJobs, FaultInjector, Injected, Overwrites, RepeatsBodies};
+pub use faults::{DeclinesFastPaths, FailsJobs, FaultInjector, Injected, Overwrites, PrefersProducts, RepeatsBodies};
 pub use guards::Guards;
 pub use raw::Inner;
 pub use work::WorkCounter;
@@ -26,6 +26,11 @@ pub trait Interceptor: Send + Sync + 'static {
     }
 
     fn declines_fast_paths(&self) -> bool {
+        false
+    }
+
+    /// Whether QR and the SVD go by products at every size.
+    fn prefers_products(&self) -> bool {
         false
     }
 
@@ -117,6 +122,10 @@ macro_rules! forward_jobs {
 
             fn prefers_reduction(&self, job: &job::Matmul) -> bool {
                 self.inner.prefers_reduction(job)
+            }
+
+            fn prefers_products(&self, of: job::Factorization, dtype: DType, shape: [usize; 3]) -> bool {
+                self.interceptor.prefers_products() || self.inner.prefers_products(of, dtype, shape)
             }
 
             fn sharing(&self) -> Option<&dyn Sharing> {

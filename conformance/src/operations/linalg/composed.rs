@@ -13,7 +13,7 @@ use crate::data::Spectrum::{self, Clustered, Conditioned, Deficient};
 use crate::data::{
     Fill, Matrix, OperandSpec, Structure, TestLayout, Value, epsilon, frobenius_norm, input, smallest_normal,
 };
-use crate::model::Coverage::{Full, QuickOne, Spread};
+use crate::model::Coverage::{Full, FullOne, QuickOne, Spread};
 use crate::model::{OpSpec, SamplePlan, TypedCall, Verdict, ensure, typed};
 
 /// The triangles, indexed by a sample's `k`. Samples hold lower ones, which the call transposes for the upper.
@@ -90,13 +90,15 @@ fn lu(it: &MatrixTrial) -> Verdict {
 fn plan_triangles(plan: &mut SamplePlan, count: usize) {
     let lower = |shape: &[usize]| input(shape).fill(Fill::Matrices(Structure::PositiveDefinite, Clustered));
     for k in 0..count {
-        let shapes: [(_, &[usize], &[usize]); 10] = [
+        let shapes: [(_, &[usize], &[usize]); 12] = [
             (Spread, &[5, 5], &[5]),
             (Spread, &[3, 33, 33], &[3, 33, 3]),
             (Spread, &[5, 5], &[4, 5, 3]),
             (Spread, &[2, 1, 5, 5], &[3, 5, 1]),
             (Full, &[1, 1], &[1, 35]),
             (Full, &[65, 65], &[65, 2]),
+            (FullOne, &[2, 130, 130], &[130, 8]),
+            (FullOne, &[130, 130], &[130, 9]),
             (QuickOne, &[0, 5, 5], &[5, 2]),
             (QuickOne, &[5, 5], &[0, 5, 2]),
             (QuickOne, &[2, 0, 0], &[0, 2]),

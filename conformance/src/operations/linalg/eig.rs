@@ -10,13 +10,14 @@ use crate::data::{Fill, Matrix, Structure, frobenius_norm, input};
 use crate::model::Coverage::{Full, FullOne, Quick, QuickOne, Spread};
 use crate::model::{SamplePlan, Verdict, ensure};
 
-/// Batches are short, since CUDA takes their matrices one at a time. From 75 rows, the iterations use many shifts.
+/// Past 32 rows, CUDA takes the matrices of a batch one at a time. From 75 rows, the iterations use many shifts.
 pub fn plan_sizes(plan: &mut SamplePlan) {
     let matrices = |shape: &[usize], spectrum| [input(shape).fill(Fill::Matrices(Structure::General, spectrum))];
     for (coverage, n) in [(Quick, 5), (Spread, 1), (Spread, 2), (Spread, 33), (Full, 3), (Full, 80), (FullOne, 260)] {
         plan.add(coverage, matrices(&[n, n], Random));
     }
-    plan.add(Spread, matrices(&[20, 4, 4], Random));
+    plan.add(Spread, matrices(&[70, 4, 4], Random));
+    plan.add(FullOne, matrices(&[5, 32, 32], Random));
     for spectrum in [Graded, Clustered, Deficient, Zero, Ones, Diagonal, Huge, Tiny] {
         for (coverage, n) in [(Spread, 6), (Full, 34), (FullOne, 80)] {
             plan.add(coverage, matrices(&[n, n], spectrum));
@@ -36,6 +37,8 @@ pub fn plan_sizes(plan: &mut SamplePlan) {
         plan.add(coverage, [banded(n, &[(0, 2.0), (n, 1.0)])]);
         plan.add(coverage, [banded(n, &[(1, 1.0)]).plant(n * (n - 1), 1.0)]);
     }
+    // A companion matrix.
+    plan.add(Spread, [(0..6).fold(banded(6, &[(6, 1.0)]), |a, place| a.plant(place, 3.5 - place as f64))]);
     // A conjugate pair twice: with independent vectors, defective, and then small beside a third value.
     let turns = given(4, &[0.0, -1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
     plan.add(Spread, [turns.clone()]);

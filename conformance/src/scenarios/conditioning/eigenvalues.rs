@@ -14,7 +14,7 @@ pub fn all() -> Vec<Scenario> {
     let of_size = |(tier, n)| {
         [of_type::<f32>(tier, n), of_type::<f64>(tier, n), of_type::<Complex32>(tier, n), of_type::<Complex64>(tier, n)]
     };
-    let sized = [(Quick, 2), (Full, 7), (Quick, 33), (Full, 100)].into_iter().flat_map(of_size).flatten();
+    let sized = [(Quick, 2), (Full, 7), (Full, 30), (Quick, 33), (Full, 100)].into_iter().flat_map(of_size).flatten();
     sized.chain([case::<f64>(Full, "eig/fading_bands", 90, fading_bands).needs_operation(Eig)]).collect()
 }
 

@@ -2,15 +2,16 @@
 //!
 //! Factors are probed on the device, by a few random vectors in `f64`.
 
+mod ill_conditioned;
 mod precision;
 
 use std::f64::consts::TAU;
 
-use ndkeel::{Array, Complex32, Complex64, DType, Device, ErrorKind, Result, fft, linalg, neighbors, random, s};
+use ndkeel::{Array, Complex32, Complex64, DType, Device, Result, fft, linalg, neighbors, random, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
 use crate::model::Tier::{self, Full, Huge, Quick};
-use crate::model::{Context, Failure, Verdict};
+use crate::model::{Context, Verdict};
 
 const EPSILON: f64 = f32::EPSILON as f64;
 const PROBES: usize = 2;
@@ -24,8 +25,18 @@ pub fn all() -> Vec<Scenario> {
     let cases: [(&str, LargeCase, Shapes); 10] = [
         // Past 2²¹ rows, core factors in blocks.
         ("qr", qr, &[(Quick, [200, 37]), (Full, [(1 << 21) + 5, 3]), (Huge, [60_000_000, 37])]),
-        ("svd", svd, &[(Full, [100_000, 100]), (Full, [10, 50_000]), (Full, [600, 500]), (Huge, [4096, 4096])]),
-        ("eigh", eigh, &[(Full, [600, 600]), (Huge, [8192, 8192])]),
+        (
+            "svd",
+            svd,
+            &[
+                (Full, [100_000, 100]),
+                (Full, [10, 50_000]),
+                (Full, [600, 500]),
+                (Huge, [4096, 4096]),
+                (Huge, [19_000; 2]),
+            ],
+        ),
+        ("eigh", eigh, &[(Full, [600, 600]), (Huge, [8192, 8192]), (Huge, [27_000; 2])]),
         ("solve", solve, &[(Full, [600, 600]), (Huge, [46_400, 46_400])]),
         ("cholesky", cholesky, &[(Full, [600, 600]), (Huge, [46_400, 46_400])]),
         (
@@ -54,24 +65,11 @@ pub fn all() -> Vec<Scenario> {
     };
     let sized =
         cases.iter().flat_map(|&(name, body, sizes)| sizes.iter().map(move |&(tier, shape)| (tier, name, body, shape)));
-    // CUDA's documented limits: 18,900² elements for a matrix that is nearly singular, as this one is, and 32,768 rows.
-    let at_limits: [(_, _, LargeCase, _); 2] = [
-        (Huge, "svd_or_limit", |device, shape| right_or_past_limit(svd(device, shape), shape, 18_900), [19_000; 2]),
-        (Huge, "eigh_or_limit", |device, shape| right_or_past_limit(eigh(device, shape), shape, 32_768), [27_000; 2]),
-    ];
     sized
-        .chain(at_limits)
         .map(|(tier, name, body, shape)| scenario(tier, name, body, shape))
         .chain(precision::all())
+        .chain(ill_conditioned::all())
         .collect()
-}
-
-/// Accepts `SizeLimit` in place of a right result, but only for a square matrix of more than `max_rows`.
-fn right_or_past_limit(verdict: Verdict, [rows, _]: [usize; 2], max_rows: usize) -> Verdict {
-    match verdict {
-        Err(Failure::Call(error)) if error.kind() == ErrorKind::SizeLimit && rows > max_rows => Ok(()),
-        verdict => verdict,
-    }
 }
 
 /// `matrix x`, in parts along the matrix's longer side.

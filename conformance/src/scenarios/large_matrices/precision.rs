@@ -15,7 +15,7 @@ const N: usize = 512;
 const TIGHT: f64 = 64.0;
 const LOOSE: f64 = 600.0;
 
-type Exact = Array<Complex64>;
+pub(super) type Exact = Array<Complex64>;
 
 pub fn all() -> impl Iterator<Item = Scenario> {
     macro_rules! cases {
@@ -31,23 +31,23 @@ pub fn all() -> impl Iterator<Item = Scenario> {
     })
 }
 
-fn exact<T: Float>(context: &Context, array: &Array<T>) -> Result<Exact> {
+pub(super) fn exact<T: Float>(context: &Context, array: &Array<T>) -> Result<Exact> {
     array.to_device(&context.reference)?.cast().eval()
 }
 
-fn expect_close<T: Float>(what: &str, got: &Exact, wanted: &Exact, limit: f64) -> Verdict {
+pub(super) fn expect_close<T: Float>(what: &str, got: &Exact, wanted: &Exact, limit: f64) -> Verdict {
     let error = linalg::vector_norm(&(got - wanted).eval()?, ..)?.item()? / linalg::vector_norm(wanted, ..)?.item()?;
     expect_below(&format!("the error of {what}, in ε,"), error / epsilon(T::DTYPE), limit)
 }
 
 /// Judges the product of the `factors` by a few vectors.
-fn expect_product<T: Float>(what: &str, factors: &[&Exact], wanted: &Exact, limit: f64) -> Verdict {
+pub(super) fn expect_product<T: Float>(what: &str, factors: &[&Exact], wanted: &Exact, limit: f64) -> Verdict {
     let x = random::normal::<Complex64>(wanted.device(), &[wanted.shape()[wanted.shape().len() - 1], 4], 9)?;
     let got = factors.iter().rev().try_fold(x.clone(), |x, factor| factor.matmul(&x))?;
     expect_close::<T>(what, &got, &wanted.matmul(&x)?, limit)
 }
 
-fn scale_columns(columns: &Exact, factors: &Exact) -> Result<Exact> {
+pub(super) fn scale_columns(columns: &Exact, factors: &Exact) -> Result<Exact> {
     (columns * factors.expand_dims(-2)?).eval()
 }
 

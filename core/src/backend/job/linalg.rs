@@ -22,13 +22,30 @@ pub struct Matmul<'a> {
     pub memory: &'a Memory,
 }
 
-/// The part of a matrix that a [`TriangularSolve`] reads.
+/// The part of a square matrix that counts. The rest is not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Triangle {
-    /// The elements below the diagonal, with ones on it.
-    UnitLower,
+    /// The diagonal and the elements below it.
+    Lower,
     /// The diagonal and the elements above it.
     Upper,
+    /// The elements below the diagonal, with ones on it.
+    UnitLower,
+    /// The elements above the diagonal, with ones on it.
+    UnitUpper,
+}
+
+impl Triangle {
+    /// Whether it lies above the diagonal.
+    pub const fn is_upper(self) -> bool {
+        matches!(self, Self::Upper | Self::UnitUpper)
+    }
+
+    /// Whether ones stand in for the diagonal.
+    pub const fn is_unit(self) -> bool {
+        matches!(self, Self::UnitLower | Self::UnitUpper)
+    }
 }
 
 /// Replaces `x` by `triangle(a)⁻¹ x`. Nothing is checked: a zero on the diagonal gives infinities or NaNs.

@@ -3,7 +3,7 @@
 use crate::backend::Memory;
 use crate::base::DType;
 
-/// Which job a [`ScratchBound`] asks about.
+/// The job that a backend is asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Factorization {
     /// [`Lu`](super::Lu), or [`Solve`](super::Solve) apart from a copy of its right-hand sides.

@@ -6,7 +6,7 @@
 
 use crate::backend::job::Factorization;
 use crate::base::DType;
-use crate::linalg::PROBES;
+use crate::linalg::{PROBES, gram_svd, svd};
 use crate::runtime::Device;
 use crate::tiled::engine::bytes;
 
@@ -54,31 +54,48 @@ impl MemoryBound<'_> {
     }
 
     pub fn qr(&self, m: usize, n: usize) -> f64 {
-        let by_reflections = self.factors(m, n) + self.scratch(Factorization::Qr, m, n);
-        if m / 2 < n {
-            return by_reflections;
-        }
-        // Two rounds of `q` and the partial Gram matrices, with the triangles of both rounds and their inverses.
-        by_reflections
-            .max(2.25 * self.matrix(m, n) + 7.0 * self.matrix(n, n) + self.scratch(Factorization::Cholesky, n, n))
+        if m / 2 < n { self.qr_by_reflections(m, n) } else { self.qr_by_products(m, n) }
+    }
+
+    fn qr_by_reflections(&self, m: usize, n: usize) -> f64 {
+        self.factors(m, n) + self.scratch(Factorization::Qr, m, n)
+    }
+
+    /// Two rounds of `q`, or one with its residual and its correction, and the partial Gram matrices. Beside them are
+    /// the triangles of the rounds and their inverses.
+    fn qr_by_products(&self, m: usize, n: usize) -> f64 {
+        let refines = self.device.prefers_products(Factorization::Qr, self.dtype, [1, m, n]);
+        let rounds = if refines { 3.25 } else { 2.25 } * self.matrix(m, n) + 7.0 * self.matrix(n, n);
+        self.qr_by_reflections(m, n).max(rounds + self.scratch(Factorization::Cholesky, n, n))
     }
 
     pub fn svd(&self, m: usize, n: usize) -> f64 {
         let (m, n) = (m.max(n), m.min(n));
-        let directly = |m| self.factors(m, n) + self.scratch(Factorization::Svd, m, n);
-        if m / 2 < n {
-            return directly(m);
-        }
-        directly(m).max(self.qr(m, n)).max(self.factors(m, n) + self.matrix(m, n) + directly(n))
+        let directly = if svd::is_tall(m, n) {
+            self.qr(m, n).max(self.factors(m, n) + self.matrix(m, n) + self.svd(n, n))
+        } else {
+            self.factors(m, n) + self.scratch(Factorization::Svd, m, n)
+        };
+        directly.max(self.svd_by_products(m, n))
     }
 
     pub fn svdvals(&self, m: usize, n: usize) -> f64 {
         let (m, n) = (m.max(n), m.min(n));
-        let directly = |m| self.scratch(Factorization::SingularValues, m, n);
-        if m / 2 < n {
-            return directly(m);
+        if svd::is_tall(m, n) {
+            return self.qr(m, n).max(self.factors(m, n) + self.svdvals(n, n));
         }
-        directly(m).max(self.qr(m, n)).max(self.factors(m, n) + directly(n))
+        self.scratch(Factorization::SingularValues, m, n).max(self.svd_by_products(m, n))
+    }
+
+    /// Each level keeps its vectors while a later one, or the backend, decomposes its corner.
+    fn svd_by_products(&self, m: usize, n: usize) -> f64 {
+        if !svd::suits_products(self.device, self.dtype, [1, m, n]) {
+            return 0.0;
+        }
+        let (square, scratch) = (self.matrix(n, n), |of| self.scratch(of, n, n));
+        let last = scratch(Factorization::Eigh).max(scratch(Factorization::Svd)) + 3.0 * square;
+        let levels = (2 * gram_svd::MAX_LEVELS) as f64 * square + last.max(self.qr_by_products(n, n));
+        self.matrix(m, n) + (square + self.qr_by_products(m, n)).max(self.matrix(m, n) + levels)
     }
 
     /// The bound with a sketch of `width` vectors.
