@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use ndkeel::ndarray::aview1;
+use ndkeel::tiled::parts::Merge;
 use ndkeel::tiled::{Runner, Scratch, Sink, Source};
 use ndkeel::{Array, Element};
 
@@ -26,8 +27,6 @@ impl GroupPair {
         [self.head..self.tail, self.tail..2 * self.tail - self.head]
     }
 }
-
-pub type MergeFn<'a, T> = &'a dyn Fn(&Array<T>, &Array<T>) -> LocalResult<Array<T>>;
 
 impl Collective<'_> {
     /// For each level from the leaves up, the pair in which this rank acts, if any.
@@ -61,7 +60,7 @@ impl Collective<'_> {
         mut own: Option<Array<T>>,
         shape: &[usize],
         rows: &Partition,
-        merge: MergeFn<T>,
+        merge: Merge<T>,
     ) -> LocalResult<Array<T>> {
         for pair in self.levels() {
             let pair = pair.filter(|pair| !rows.spanned_by(pair.groups()[1].clone()).is_empty());

@@ -35,6 +35,7 @@ mod knn;
 mod linalg;
 mod order;
 pub mod parts;
+mod reduce;
 mod rows;
 mod runner;
 mod scratch;
@@ -46,6 +47,7 @@ pub use linalg::{
     cholesky, det, eigh, inv, lstsq, lstsq_with, matmul, qr, solve, svd, svd_truncated, svd_truncated_with, svdvals,
 };
 pub use order::{argsort, argsort_with, sort, sort_with, top_k, unique_values};
+pub use reduce::{argmax, argmin, max, mean, min, std, sum, var};
 pub use rows::{Sinks, Sources, fold_rows, map_rows};
 pub use runner::{Progress, Runner};
 pub use scratch::Scratch;

@@ -9,6 +9,7 @@
 //! | least squares | [`qr_beside`] | the same, then [`lstsq_reduced_with`], which may ask for a [`Refit`] |
 //! | truncated SVD | [`qr_of_product`], from [`start_subspace`] on | [`qr_beside`] |
 //! | neighbours | [`Search::rank`] | [`Search::merge`] |
+//! | sums, moments, extremes | a [`Reduction`] | its [`Peers`] |
 //! | sort | [`sort`](super::sort), then cuts by [`sort_key`] | [`sort`](super::sort) of the pieces, end to end |
 
 pub use super::knn::{Found, Search};
@@ -16,6 +17,7 @@ pub use super::linalg::parts::{
     Origin, lstsq_reduced, lstsq_reduced_with, qr_beside, qr_beside_widened, qr_of_product, start_subspace, weigh_rows,
 };
 pub use super::order::sort_key;
+pub use super::reduce::{Merge, Peers, Reduction};
 pub use crate::base::check_shape;
 use crate::base::{Axes, AxisSet, MAX_RANK, Result, fail};
 pub use crate::io::{check_run, link_target, replace_revocably};

@@ -7,6 +7,7 @@ mod growth;
 mod linalg;
 mod neighbors;
 mod order;
+mod reduce;
 mod rows;
 
 use std::ops::ControlFlow;
@@ -24,8 +25,17 @@ use crate::model::{BuiltIn, Context, Tier, Verdict, ensure};
 const KIB: u64 = 1 << 10;
 
 pub fn all() -> Vec<Scenario> {
-    let groups =
-        [fft::all, order::all, neighbors::all, linalg::all, rows::all, failures::all, budgets::all, growth::all];
+    let groups = [
+        fft::all,
+        order::all,
+        neighbors::all,
+        linalg::all,
+        reduce::all,
+        rows::all,
+        failures::all,
+        budgets::all,
+        growth::all,
+    ];
     groups.into_iter().flat_map(|group| group()).collect()
 }
 
