@@ -19,6 +19,10 @@ struct Loops;
 struct Numpy;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/sparse.md")]
+struct Sparse;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/tiled.md")]
 struct Tiled;
 

@@ -133,5 +133,7 @@ unsafe impl Backend for CpuBackend {
         svd(Svd) -> () = linalg::svd, reads [a], writes [values vectors status];
         solve(Solve) -> Offer = linalg::solve, reads [a b], writes [x status];
         pivots(Pivots) -> Offer = linalg::pivots, reads [a], writes [pivots status];
+        sparse_matmul(SparseMatmul) -> Offer = linalg::sparse_matmul,
+            reads [values indices offsets tile_rows dense], writes [out];
     }
 }

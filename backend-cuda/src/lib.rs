@@ -280,6 +280,10 @@ unsafe impl Backend for CudaBackend {
         self.enter(|| self.run_compress(job)).map(|()| Offer::Taken)
     }
 
+    fn sparse_matmul(&self, job: &job::SparseMatmul) -> Result<Offer> {
+        self.enter(|| self.run_sparse_matmul(job)).map(|()| Offer::Taken)
+    }
+
     fn sketch(&self, job: &job::Sketch) -> Result<Offer> {
         self.enter(|| self.run_sketch(job))
     }

@@ -161,6 +161,7 @@ LINEAR_ALGEBRA = {
     "cross": Op(1, d.triples, "xp.cross(a, b)", "la.cross(a, b)"),
     "trace": Op(1, d.square(), "a.diagonal(0, -2, -1).sum(-1)"),
     "matrix_power": Op(2, d.square("spd"), "la.matrix_power(a, 5)"),
+    "expm": Op(3, d.square("lower", 10), None, "la.matrix_exp(a)"),
     "solve": Op(6, d.with_rhs(d.square()), "la.solve(a, b)"),
     "inv": Op(4, d.square(), "la.inv(a)"),
     "det": Op(2, d.square("lower"), "la.det(a)"),

@@ -29,6 +29,7 @@ pub mod neighbors;
 
 mod io;
 
+pub mod sparse;
 pub mod tiled;
 
 pub use array::{

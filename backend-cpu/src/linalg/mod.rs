@@ -15,6 +15,7 @@ mod matmul;
 mod packing;
 mod qr;
 mod solve;
+mod sparse;
 mod svd;
 mod triangular;
 
@@ -25,5 +26,6 @@ pub use lu::lu;
 pub use matmul::matmul;
 pub use qr::qr;
 pub use solve::{pivots, solve};
+pub use sparse::sparse_matmul;
 pub use svd::svd;
 pub use triangular::triangular_solve;

@@ -19,6 +19,7 @@ mod scan;
 mod scratch_bound;
 mod shortlist;
 mod sort;
+mod sparse;
 mod staging;
 mod tally;
 mod top_k;

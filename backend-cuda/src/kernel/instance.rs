@@ -94,6 +94,13 @@ pub enum Kernel {
     Matmul(DType),
     TallMatmul(TallProduct),
     DeepMatmul(DeepProduct),
+    /// `lanes` threads share an entry, each for `width` columns.
+    SparseMatmul {
+        dtype: DType,
+        is_narrow: bool,
+        lanes: usize,
+        width: usize,
+    },
     Staging(DType),
     Substitute(DType),
     Panels(DType),

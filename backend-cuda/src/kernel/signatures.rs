@@ -46,6 +46,11 @@ argument_structs! {
         length: usize, stride: isize, size: usize,
     }
     Parts<'a> { list: Operands<'a, Part<'a>> }
+    #[derive(Clone, Copy)]
+    Csr<'a> {
+        values: Ptr<'a>, indices: Ptr<'a>, offsets: Ptr<'a>, tile_rows: Ptr<'a>, rows: usize, columns: usize,
+        entries: usize,
+    }
     Lines { inner: Divisor, count: usize, length: usize, part_length: usize, lanes: usize }
     #[derive(Clone, Copy)]
     Tiling { down: Divisor, across: Divisor, rows: usize, columns: usize }
@@ -230,6 +235,10 @@ templates! {
             a: Matrices<'a>, x: Matrices<'a>, n: usize, columns: Divisor, systems: Divisor, is_upper: bool,
             is_unit: bool, tickets: Ptr<'a>, posts: Ptr<'a>,
         );
+    }
+    SPARSE = "sparse.cu" {
+        sparse_matmul(a: Csr<'a>, dense: Ptr<'a>, packs: usize, first_pack: usize, out: Ptr<'a>, carries: Ptr<'a>);
+        add_carries(a: Csr<'a>, carries: Ptr<'a>, tiles: usize, packs: usize, out: Ptr<'a>);
     }
     PANELS = "panels.cu" {
         exchange_rows(

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use ndkeel_core::DType;
-use ndkeel_core::backend::job::{Cholesky, Fold, Solve};
+use ndkeel_core::backend::job::{Cholesky, Fold, Solve, SparseMatmul};
 
 use super::hopper::HopperFilter;
 use super::instance::{
@@ -155,6 +155,11 @@ impl Kernel {
                 ],
             ),
             Self::Substitute(dtype) => (SUBSTITUTE, define_warp_teams(dtype), &[]),
+            Self::SparseMatmul { dtype, is_narrow, lanes, width } => (
+                SPARSE,
+                define_dtype(dtype) + printer::define_index(is_narrow),
+                &[("TILE", SparseMatmul::TILE), ("LANES", lanes), ("WIDTH", width)],
+            ),
             Self::Panels(dtype) => (PANELS, define_dtype(dtype), &[]),
             Self::Precision => (PRECISION, String::new(), &[]),
             Self::Staging(dtype) => (STAGING, define_warp_teams(dtype), &[("TILE", STAGING_TILE)]),

@@ -228,6 +228,13 @@ fn other_kernels() -> Vec<Kernel> {
         let deep = |[m, n]: [usize; 2]| super::DeepProduct { dtype, m, n, column_major: [flag, true] };
         kernels.extend([[1, 2], [5, 3], [9, 7], [8, 16]].map(deep).map(Kernel::DeepMatmul));
     }
+    let sparse = [(DType::F32, true, 2, 4), (DType::F64, true, 1, 1), (DType::Complex64, false, 16, 1)];
+    kernels.extend(sparse.map(|(dtype, is_narrow, lanes, width)| Kernel::SparseMatmul {
+        dtype,
+        is_narrow,
+        lanes,
+        width,
+    }));
     for &dtype in DType::ALL {
         kernels.extend([1, MAX_RANK].map(|rank| Kernel::Indexing { dtype, rank, is_narrow: rank == 1 }));
         if dtype != DType::Bool && !dtype.is_storage_only() {

@@ -1,5 +1,6 @@
 //! Stencils, a sparse solver and a particle simulation.
 
+use ndkeel::sparse::Csr;
 use ndkeel::{Array, Device, Result, s};
 
 use super::calls::Calls;
@@ -68,40 +69,23 @@ pub fn cavity(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
     }))
 }
 
-/// Conjugate gradients. There is no sparse matrix, so its product is a gather and a scatter over triplets.
+/// Conjugate gradients on the Laplacian of a banded graph, for a fixed number of steps.
 pub fn cg_sparse(device: &Device, full: bool) -> Result<Timed> {
-    let (n, steps) = if full { (2_000_000usize, 150) } else { (60_000, 50) };
-    let (mut rows, mut cols, mut vals) = (Vec::new(), Vec::new(), Vec::new());
-    for i in 0..n {
-        let mut diagonal = 0.01;
-        for (k, off) in [1, 37, 1009, 50021].into_iter().enumerate() {
-            for j in [i.wrapping_sub(off), i + off].into_iter().filter(|&j| j < n) {
-                let w = uniform(i.min(j), 10 + k as u32);
-                if w > 0.3 {
-                    rows.push(i as i64);
-                    cols.push(j as i64);
-                    vals.push(-w);
-                    diagonal += w;
-                }
-            }
-        }
-        rows.push(i as i64);
-        cols.push(i as i64);
-        vals.push(diagonal);
+    let (n, steps) = if full { (2_000_000, 150) } else { (60_000, 50) };
+    let nodes = Array::arange(device, 0, n as i64, 1)?;
+    let mut w = Csr::from_triplets(Array::<f64>::zeros(device, &[n])?, &nodes, &nodes, [n, n])?;
+    for (seed, off) in (10..).zip([1, 37, 1009, 50021]) {
+        let band = from_fn(device, &[n - off], |i| uniform(i, seed))?;
+        let (rows, columns) = (nodes.slice(s![..n - off])?, nodes.slice(s![off..])?);
+        w = w.add(&Csr::from_triplets(band.greater(0.3).select(&band, 0.0), rows, columns, [n, n])?)?;
     }
-    let nnz = [vals.len()];
-    let (rows, cols) = (Array::from_slice(device, &rows, &nnz)?, Array::from_slice(device, &cols, &nnz)?);
-    let (vals, b) = (Array::<f64>::from_slice(device, &vals, &nnz)?, from_fn(device, &[n], |i| uniform(i, 2) - 0.5)?);
+    let w = w.add(&w.transpose()?)?;
+    let a = Csr::from_triplets(w.sum(1)? + 0.01, &nodes, &nodes, [n, n])?.add(&w.multiply(-1.0)?)?;
+    let b = from_fn(device, &[n], |i| uniform(i, 2) - 0.5)?;
     Ok(Box::new(move || {
-        let times = |x: &Array<f64>| -> Result<Array<f64>> {
-            let mut y = x.zeros_like()?;
-            y.scatter_add(&rows, 0, &vals * x.take(&cols, 0)?)?;
-            Ok(y)
-        };
-        let (mut x, mut r, mut p) = (b.zeros_like()?, b.clone(), b.clone());
-        let mut rr = r.matmul(&r)?;
+        let (mut x, mut r, mut p, mut rr) = (b.zeros_like()?, b.clone(), b.clone(), b.matmul(&b)?);
         for _ in 0..steps {
-            let ap = times(&p)?;
+            let ap = a.matmul(&p)?;
             let alpha = &rr / p.matmul(&ap)?;
             x.update(|x| x + &alpha * &p)?;
             r.update(|r| r - &alpha * &ap)?;

@@ -156,6 +156,7 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "cross" => linalg::cross(a, b, -1),
         "trace" => linalg::trace(a, 0),
         "matrix_power" => linalg::matrix_power(a, 5),
+        "expm" => linalg::expm(a),
         "solve" => linalg::solve(a, b),
         "inv" => linalg::inv(a),
         "det" => linalg::det(a),

@@ -4,6 +4,7 @@ mod bins;
 mod conditioning;
 mod errors;
 mod expect;
+mod expm;
 mod fast_paths;
 mod fusion;
 mod indexing;
@@ -14,6 +15,7 @@ mod overflow;
 mod programs;
 mod sharing;
 mod single_passes;
+mod sparse;
 mod storage_only;
 mod thin_products;
 mod threads;
@@ -75,6 +77,8 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         indexing::all,
         long_loops::all,
         thin_products::all,
+        sparse::all,
+        expm::all,
         memory::all,
         programs::all,
         waits::all,

@@ -166,6 +166,10 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn compress(&self, _job: &job::Compress) -> Result<Offer> {
         Ok(Offer::Declined)
     }
+    /// Fast path for products with sparse matrices. If declined, they go through `reduce` and `scatter`.
+    fn sparse_matmul(&self, _job: &job::SparseMatmul) -> Result<Offer> {
+        Ok(Offer::Declined)
+    }
     /// Fast path for nearest neighbours: prepares points. If declined, they go through `matmul` and `top_k`.
     fn sketch(&self, _job: &job::Sketch) -> Result<Offer> {
         Ok(Offer::Declined)

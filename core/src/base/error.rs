@@ -36,7 +36,7 @@ pub enum ErrorKind {
     NotPositiveDefinite,
     /// The input of a factorization holds NaN or infinity.
     NonFinite,
-    /// An iterative factorization did not converge.
+    /// An iterative factorization or solver did not converge.
     NoConvergence,
     /// The device had a fatal fault and refuses all further work.
     DeviceLost,
@@ -162,6 +162,12 @@ impl Error {
     /// The cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The same failure, where it has another cause: a bad argument that came from a file, say.
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// Whether the same work might succeed in smaller pieces.

@@ -25,6 +25,7 @@ pub use super::det::dynamic::*;
 pub use super::eig::dynamic::*;
 pub use super::eigh::dynamic::*;
 pub use super::einsum::dynamic::*;
+pub use super::expm::dynamic::*;
 pub use super::lstsq::dynamic::*;
 pub use super::lu::dynamic::*;
 pub use super::matrix::dynamic::*;

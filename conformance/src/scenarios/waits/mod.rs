@@ -33,7 +33,7 @@ pub fn all() -> Vec<Scenario> {
 
 /// Counts downloads and syncs.
 #[derive(Default)]
-struct Waits(AtomicUsize);
+pub(super) struct Waits(AtomicUsize);
 
 impl Interceptor for Waits {
     fn before(&self, _: Inner, job: AnyJob) -> Result<()> {
@@ -43,6 +43,10 @@ impl Interceptor for Waits {
 }
 
 impl Waits {
+    pub fn count(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     fn expect<T>(&self, wanted: usize, what: &str, call: impl FnOnce() -> Result<T>) -> Verdict<T> {
         let before = self.0.load(Relaxed);
         let result = call()?;

@@ -14,6 +14,7 @@ mod linalg;
 mod neighbors;
 mod order;
 mod scratch;
+mod sparse;
 mod transfer;
 
 pub use crate::ir::Fold;
@@ -23,4 +24,5 @@ pub use linalg::{Cholesky, Eig, Eigh, Lu, Matmul, Pivots, Qr, Solve, Svd, Triang
 pub use neighbors::{Shortlist, Sketch};
 pub use order::{Sort, TopK};
 pub use scratch::{Factorization, ScratchBound};
+pub use sparse::SparseMatmul;
 pub use transfer::{Download, Upload};

@@ -11,7 +11,7 @@ use zip::read::{ZipFile, ZipFileEntry};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::header::{Header, read_failure};
+use super::header::{Header, read_failure, read_word};
 use super::on_file;
 use super::read::{LoadAs, read_array};
 use crate::array::{Array, DynArray};
@@ -104,6 +104,11 @@ impl Archive {
         self.on_member("npy::Archive::read_header", name, |header, _| Ok(header))
     }
 
+    /// The word that the array of this name holds.
+    pub(crate) fn read_word(&self, name: &str) -> Result<String> {
+        self.on_bytes("npy::Archive::load", name, |mut member, _| read_word(&mut member))
+    }
+
     fn read(&self, call: &'static str, device: &Device, name: &str, load_as: LoadAs) -> Result<DynArray> {
         self.on_member(call, name, |header, mut data| {
             let array = read_array(&mut data, &header, device, load_as)?;
@@ -120,6 +125,16 @@ impl Archive {
         name: &str,
         body: impl FnOnce(Header, &mut dyn Read) -> Result<R>,
     ) -> Result<R> {
+        self.on_bytes(call, name, |mut member, length| body(Header::read(&mut member, Some(length))?, member))
+    }
+
+    /// Runs the body of a public call on the whole file of the array `name`, and its length.
+    fn on_bytes<R>(
+        &self,
+        call: &'static str,
+        name: &str,
+        body: impl FnOnce(&mut dyn Read, u64) -> Result<R>,
+    ) -> Result<R> {
         on_file(call, &self.path, |_| {
             let mut zip = self.zip.clone();
             let Some(index) = zip.index_for_name(&format!("{name}{EXTENSION}")).or_else(|| zip.index_for_name(name))
@@ -132,7 +147,7 @@ impl Archive {
                 let mut member = zip.by_index(index).map_err(zip_failure)?;
                 self.check_sizes(&member)?;
                 let length = member.size();
-                body(Header::read(&mut member, Some(length))?, &mut member)
+                body(&mut member, length)
             };
             read_member().map_err(|error: Error| error.in_member(name))
         })

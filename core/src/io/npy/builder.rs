@@ -10,6 +10,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::archive::EXTENSION;
+use super::header::format_word;
 use super::on_file;
 use super::write::{Destination, stream};
 use crate::array::ArrayLike;
@@ -39,6 +40,8 @@ const MAX_NAME_BYTES: usize = u16::MAX as usize - EXTENSION.len();
 #[must_use = "nothing is written until `save`"]
 pub struct ArchiveBuilder {
     arrays: Vec<(String, Result<Tensor>)>,
+    /// Names, each with the word that its array holds.
+    words: Vec<[&'static str; 2]>,
     compressed: bool,
 }
 
@@ -51,6 +54,11 @@ impl ArchiveBuilder {
     /// Adds a snapshot of an array, which shares its storage, or of an expression.
     pub fn array<T>(mut self, name: impl Into<String>, array: &impl ArrayLike<T>) -> Self {
         self.arrays.push((name.into(), array.evaluated().map(|array| array.tensor().into_owned())));
+        self
+    }
+
+    pub(crate) fn word(mut self, name: &'static str, word: &'static str) -> Self {
+        self.words.push([name, word]);
         self
     }
 
@@ -99,6 +107,10 @@ impl ArchiveBuilder {
             let tensor = tensor.as_ref().map_err(|error| error.clone().in_member(name))?;
             zip.start_file(format!("{name}{EXTENSION}"), options).map_err(io::Error::from)?;
             stream(&mut zip, tensor).map_err(|error| error.in_member(name))?;
+        }
+        for [name, word] in &self.words {
+            zip.start_file(format!("{name}{EXTENSION}"), options).map_err(io::Error::from)?;
+            zip.write_all(&format_word(word)?)?;
         }
         zip.finish().map_err(io::Error::from)?;
         Ok(())

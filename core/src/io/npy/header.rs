@@ -16,6 +16,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
 /// Without its padding, the dictionary of a numeric array is shorter than this at any rank that NumPy allows.
 const MAX_DICTIONARY_BYTES: usize = 2048;
+const MAX_WORD_BYTES: u64 = 256;
 
 /// The dtype and shape of a stored array, from [`read_header`](super::read_header) or
 /// [`Archive::read_header`](super::Archive::read_header).
@@ -74,6 +75,13 @@ impl Header {
     }
 
     fn parse(file: &mut impl Read) -> Result<Self> {
+        let (dictionary, descriptor, data_offset) = Self::read_dictionary(file)?;
+        let (encoding, fortran_order) = (Encoding::parse(&descriptor)?, dictionary.layout.is_fortran());
+        Ok(Self { encoding, fortran_order, shape: dictionary.shape, data_offset })
+    }
+
+    /// The dictionary, its dtype, and the length of the header.
+    fn read_dictionary(file: &mut impl Read) -> Result<(Dictionary, String, u64)> {
         let mut bytes = Vec::new();
         let start = read_more(file, &mut bytes, MAGIC.len() + 2)?;
         let length_size = match start.strip_prefix(MAGIC) {
@@ -95,15 +103,10 @@ impl Header {
         blank_long_suffixes(text);
 
         let dictionary = Dictionary::from_reader(&mut &bytes[..]).or_else(|error| fail!(Format, "{error}"))?;
-        let Some(descriptor) = dictionary.type_descriptor.as_string() else {
+        let Some(descriptor) = dictionary.type_descriptor.as_string().cloned() else {
             fail!(Format, "its dtype is {}, and not a string", dictionary.type_descriptor);
         };
-        Ok(Self {
-            encoding: Encoding::parse(descriptor)?,
-            fortran_order: dictionary.layout.is_fortran(),
-            shape: dictionary.shape,
-            data_offset: bytes.len() as u64,
-        })
+        Ok((dictionary, descriptor, bytes.len() as u64))
     }
 
     /// The index of the element at this position in the file.
@@ -129,9 +132,28 @@ impl Header {
     }
 }
 
+/// Reads a file that holds one short word in ASCII, as bytes or as Unicode.
+pub(super) fn read_word(file: &mut impl Read) -> Result<String> {
+    let (descriptor, mut bytes) = (Header::read_dictionary(file)?.1, Vec::new());
+    if !descriptor.contains(['S', 'U']) {
+        fail!(Format, "it holds {descriptor:?}, and not a word");
+    }
+    file.take(MAX_WORD_BYTES).read_to_end(&mut bytes).map_err(read_failure)?;
+    Ok(bytes.into_iter().filter(|&byte| byte != 0).map(char::from).collect())
+}
+
+/// A whole file that holds one word, as bytes.
+pub(super) fn format_word(word: &str) -> Result<Vec<u8>> {
+    Ok([&format_as(format!("|S{}", word.len()), &[])?, word.as_bytes()].concat())
+}
+
 /// The header of a little-endian array in C order.
 pub(super) fn format(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
-    let type_descriptor = py_literal::Value::String(Encoding::descriptor(dtype)?);
+    format_as(Encoding::descriptor(dtype)?, shape)
+}
+
+fn format_as(descriptor: String, shape: &[usize]) -> Result<Vec<u8>> {
+    let type_descriptor = py_literal::Value::String(descriptor);
     let dictionary = Dictionary { type_descriptor, layout: Layout::Standard, shape: shape.to_vec() };
     dictionary.to_bytes().or_else(|error| fail!(Internal, "{error}"))
 }

@@ -112,7 +112,7 @@ fn load_file(call: &'static str, device: &Device, path: &Path, load_as: LoadAs) 
 }
 
 /// Runs the body of a public call whose errors name a file.
-fn on_file<T>(call: impl Into<Call>, path: &Path, body: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+pub(crate) fn on_file<T>(call: impl Into<Call>, path: &Path, body: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let call = call.into();
     operation(call, &[], || body(path)).map_err(|error| error.during_file(call.name, path))
 }
