@@ -79,8 +79,9 @@ fn long_integers_round_once(device: &Device) -> Verdict {
 fn sums_are_carried_in_f32(device: &Device, dtype: DType) -> Verdict {
     let terms = [1.0, 49152.0, 1.0, 49152.0, 1.0, -49152.0, 1.0, -49152.0];
     let (a, ones) = (upload(device, dtype, &terms.map(Value::Real))?, DynArray::ones(device, &[8], dtype)?);
-    let mut total = DynArray::zeros(device, &[1], dtype)?;
-    total.scatter_add(&DynArray::zeros(device, &[8], I16)?, 0, &a)?;
+    // Long enough for the few indices to get a table of their own.
+    let mut totals = DynArray::full(device, &[5000], -49152.0, dtype)?;
+    totals.scatter_add(&DynArray::zeros(device, &[7], I16)?, 0, a.slice(s![..7])?)?;
     let results = [
         ("sum", a.sum(..)?, 4.0),
         ("mean", a.mean(..)?, 0.5),
@@ -88,7 +89,7 @@ fn sums_are_carried_in_f32(device: &Device, dtype: DType) -> Verdict {
         ("cumulative_sum", a.cumulative_sum(0)?.slice(s![-1])?, 4.0),
         ("matmul", a.broadcast_to(&[3, 8])?.matmul(&ones)?.slice(s![2])?, 4.0),
         ("vecdot", linalg::dynamic::vecdot(&a, &(&ones * 3).eval()?, 0)?, 12.0),
-        ("scatter_add", total, 4.0),
+        ("scatter_add", totals.slice(s![0])?, 4.0),
     ];
     results.iter().try_for_each(|(what, got, wanted)| expect(what, got, dtype, &[Value::Real(*wanted)]))
 }

@@ -1,6 +1,6 @@
 //! Inner, outer and cross products.
 
-use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Float, multiply_or_both};
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Inexact, multiply_or_both};
 use crate::base::{Axis, AxisSet, Number, Result, broadcast_shapes, fail};
 use crate::graph::Lazy;
 use crate::runtime::{Tensor, check_same_device};
@@ -10,7 +10,7 @@ use crate::runtime::{Tensor, check_same_device};
 /// # Errors
 ///
 /// `Shape` if that axis has different lengths in the two.
-pub fn vecdot<T: Float>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, axis: impl Axis) -> Result<Array<T>> {
+pub fn vecdot<T: Inexact>(a: &impl ArrayLike<T>, b: &impl ArrayLike<T>, axis: impl Axis) -> Result<Array<T>> {
     dynamic::vecdot(a, b, axis).map(Array::typed)
 }
 

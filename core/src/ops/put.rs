@@ -171,13 +171,13 @@ pub(super) fn put(target: &mut Tensor, staging: &Staging, values: Lazy) -> Resul
 }
 
 pub(super) fn add(target: &mut Tensor, staging: &Staging, values: Lazy) -> Result<()> {
-    let sums = staging.groups(&values.shape).sums(&values.term, -0.0)?;
+    let sums = staging.groups(&values.shape).sums(&values.term.widened(), -0.0)?;
     drop(values);
     // Adding −0 changes no number. Leaving it out keeps the bits of a NaN too.
     let is_nothing = |sum: &Term| sum.equal(0.0) & sum.sign_bit();
-    let plus = |old: Term, sum: Term| is_nothing(&sum).select(&old, &old + &sum);
+    let plus = |old: Term, sum: Term| is_nothing(&sum).select(&old, (old.widened() + &sum).cast(old.dtype()));
     staging.merge_into(target, &sums, |old, sum| match old.dtype().kind() {
-        DTypeKind::Bool | DTypeKind::Unsigned | DTypeKind::Signed => old + sum,
+        DTypeKind::Bool | DTypeKind::Unsigned | DTypeKind::Signed => (old.widened() + sum).cast(old.dtype()),
         DTypeKind::Real => plus(old, sum),
         DTypeKind::Complex => plus(old.real(), sum.real()).with_imag(plus(old.imag(), sum.imag())),
     })
@@ -243,8 +243,12 @@ impl Staging {
         target.make_writable()?;
         let Some(places) = &self.places else { return target.modify(|old| merge(old, combined.term())) };
         let olds = target.take(&places.map(|place| place.maximum(0.0)).eval()?, self.axis)?;
-        combined.modify(|new| merge(olds.term(), new))?;
+        let merged = merge(olds.term(), combined.term());
+        let merged = match merged.dtype() == combined.dtype() {
+            true => combined.write(merged).map(|()| combined)?,
+            false => merged.eval(target.device(), &self.shape)?,
+        };
         drop(olds);
-        target.scatter_slices(places, self.axis, &combined)
+        target.scatter_slices(places, self.axis, &merged)
     }
 }
