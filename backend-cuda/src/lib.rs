@@ -284,6 +284,10 @@ unsafe impl Backend for CudaBackend {
         self.enter(|| self.run_sparse_matmul(job)).map(|()| Offer::Taken)
     }
 
+    fn correlate(&self, job: &job::Correlate) -> Result<Offer> {
+        self.enter(|| self.run_correlate(job)).map(|()| Offer::Taken)
+    }
+
     fn sketch(&self, job: &job::Sketch) -> Result<Offer> {
         self.enter(|| self.run_sketch(job))
     }

@@ -241,6 +241,11 @@ def filtered(d: Draws) -> Operands:
     return Operands([x, Input(x.dtype, tuple(min(n, d.length(1.5, 10 / len(x.shape))) for n in x.shape))])
 
 
+def resampled(d: Draws) -> Operands:
+    x = d.array(REALS, d.shape((2, 2, 3), 23))
+    return Operands([x, Input(x.dtype, (len(x.shape), d.length(16, 23)), "below", min(x.shape))])
+
+
 def square(kind: str = "normal", largest: float = 11.5, most: int = 10**6, dtypes: Sequence[str] = FLOATS) -> Draw:
     def drawn(d: Draws) -> Operands:
         batch, n = d.batch(largest, most)

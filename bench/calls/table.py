@@ -150,6 +150,28 @@ TRANSFORMS = {
     "ifftshift": Op(1, one(FLOATS), "ft.ifftshift(a)"),
     "fftconvolve": Op(3, d.filtered, "sp.signal.fftconvolve(a, b)", None),
 }
+IMAGES = along(one(REALS, ranks=(2, 2, 3), most=24), (1, 2, 5))
+STATISTICS = {
+    **functions("nansum nanmean", over(one(REALS)), "a, axes", 2),
+    **{name: Op(2, over(one(REALS)), f"xp.{name}(a, axes)", None) for name in ("nanvar", "nanmax")},
+    **{name: Op(1, along(one(REALS, most=25)), f"xp.{name}(a, axis)", None) for name in ("nanargmax", "nancumsum")},
+    "nanmedian": Op(2, along(one(REALS, most=23.5)), "xp.nanmedian(a, axis)", "a.nanquantile(0.5, axis)"),
+    "nanquantile": Op(2, along(one(REALS, most=23.5)), None, "a.nanquantile(0.9, axis)"),
+    "average": Op(2, along(one(REALS, "uniform")), "xp.average(a, axis, a)", "(a * a).sum(axis) / a.sum(axis)"),
+    "cov": Op(2, d.oblong(10, 1, REALS, tall=True), "xp.cov(a.T)"),
+    "corrcoef": Op(1, d.oblong(10, 1, REALS, tall=True), "xp.corrcoef(a.T)"),
+    "isclose": Op(1, several(2, REALS), "xp.isclose(a, b)"),
+    "interp": Op(2, d.looked_up, "xp.interp(b, a, a)", None),
+    "gradient": Op(3, along(one(REALS)), "xp.gradient(a, axis=axis)", "xp.gradient(a, dim=axis)"),
+    "diag": Op(1, one(REALS, ranks=[1], most=13), "xp.diag(a)"),
+    "kron": Op(2, one(REALS, ranks=[2], most=13), "xp.kron(a, a)", "xp.kron(a.contiguous(), a.contiguous())"),
+    "lexsort": Op(2, d.binned, "xp.lexsort(xp.stack([b, a]))", None),
+    "unravel_index": Op(1, d.binned, "xp.unravel_index(a, (300, 200, 100))[::-1]"),
+    **{name: Op(3, d.transformed(REALS), f"sp.fft.{name}(a, axis=axis)", None) for name in ("dct", "idct")},
+    "convolve": Op(6, d.filtered, "sp.signal.convolve(a, b)", None),
+    "gaussian_filter": Op(4, IMAGES, "sp.ndimage.gaussian_filter(a, n)", None),
+    "map_coordinates": Op(2, d.resampled, "sp.ndimage.map_coordinates(a, b, order=1)", None),
+}
 FULL_RANK = "any rank"
 LINEAR_ALGEBRA = {
     "matmul": Op(14, d.product(FLOATS), "a @ b"),
@@ -208,4 +230,4 @@ NARROW_TYPES = {
     "matmul:halves": Op(4, d.product(HALVES, 38), "a @ b"),
 }
 OPERATIONS = ELEMENTWISE | CREATION | ARRANGING | INDEXING | FOLDS | ORDER | TRANSFORMS | LINEAR_ALGEBRA | SMALL_CALLS
-OPERATIONS |= NARROW_TYPES
+OPERATIONS |= NARROW_TYPES | STATISTICS

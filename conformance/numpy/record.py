@@ -25,9 +25,11 @@ Array = np.ndarray[Any, Any]
 RUST_NAMES = {
     "bool": "bool",
     "uint8": "u8",
+    "int16": "i16",
     "int32": "i32",
     "int64": "i64",
     "uint64": "u64",
+    "float16": "f16",
     "float32": "f32",
     "float64": "f64",
     "complex64": "Complex32",

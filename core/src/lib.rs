@@ -26,6 +26,7 @@ pub mod fft;
 pub mod linalg;
 
 pub mod neighbors;
+pub mod signal;
 
 mod io;
 
@@ -46,8 +47,8 @@ pub use io::{NalgebraMatrix, NdarrayArray, dlpack, npy};
 pub use num_complex::{Complex32, Complex64};
 pub use ops::IndexItem;
 pub use ops::{
-    Bins, DynBins, Histogram, Indexing, LoopState, Order, Padding, Side, SliceMut, TopK, UniqueAll, UniqueCounts,
-    UniqueInverse, broadcast_shapes, random,
+    Bins, DynBins, Histogram, Indexing, LoopState, Order, Padding, QuantileMethod, Side, SliceMut, TopK, UniqueAll,
+    UniqueCounts, UniqueInverse, broadcast_shapes, random,
 };
 pub use runtime::Device;
 pub use {half, nalgebra, ndarray, num_complex};

@@ -4,6 +4,7 @@
 //! dtypes that the job documents, and its outputs are dense and ours to write.
 
 mod concat;
+mod correlate;
 mod eig;
 mod expression;
 mod fft;

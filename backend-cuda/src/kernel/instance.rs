@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::THREADS;
 use super::argument::Extents;
+use super::filter::FilterTile;
 use super::hopper::HopperFilter;
 use super::radix::RadixPass;
 use super::small::SmallKernel;
@@ -62,6 +63,7 @@ pub enum Kernel {
     ScanLongRows(LoadPlan, Fold),
     ScanShortRows(LoadPlan, Fold),
     Compress(LoadPlan, DType),
+    Correlate(LoadPlan, FilterTile),
     Tally {
         plan: LoadPlan,
         fold: Fold,
@@ -206,7 +208,7 @@ impl Kernel {
             Self::Map(plan) | Self::MapTiled(plan, _) | Self::Reduce { plan, .. } | Self::Compress(plan, _) => {
                 Some(plan)
             }
-            Self::MapRows { plan, .. } | Self::Tally { plan, .. } => Some(plan),
+            Self::MapRows { plan, .. } | Self::Tally { plan, .. } | Self::Correlate(plan, _) => Some(plan),
             Self::ScanColumns(plan, _) | Self::ScanLongRows(plan, _) | Self::ScanShortRows(plan, _) => Some(plan),
             _ => None,
         }
@@ -226,6 +228,7 @@ impl Kernel {
         match self {
             Self::HopperFilter(_) => HopperFilter::THREADS,
             Self::Tally { .. } => TALLY_THREADS,
+            Self::Correlate(_, tile) => tile.threads,
             Self::Small(small) => small.threads(),
             Self::DeepMatmul(_) => 32 * DeepProduct::PER_BLOCK,
             Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,

@@ -3,6 +3,7 @@
 mod argument;
 mod cache;
 mod disk;
+mod filter;
 mod hopper;
 mod instance;
 mod lru;
@@ -18,6 +19,7 @@ mod thin;
 
 pub use argument::{Coordinate, Divisor, Operands, Part, PerAxis, ResultArrays, ScalarOperands, StridedArray, Table};
 pub use cache::{Instance, KernelCache, Launcher};
+pub use filter::FilterTile;
 pub use hopper::HopperFilter;
 pub use instance::{Access, Kernel, LoadPlan, panel_width};
 pub use instance::{

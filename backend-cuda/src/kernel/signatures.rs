@@ -51,6 +51,10 @@ argument_structs! {
         values: Ptr<'a>, indices: Ptr<'a>, offsets: Ptr<'a>, tile_rows: Ptr<'a>, rows: usize, columns: usize,
         entries: usize,
     }
+    Filter {
+        tiles: PerAxis<Divisor>, taps: PerAxis<Divisor>, outputs: PerAxis<usize>, origins: PerAxis<isize>,
+        before: PerAxis<isize>, after: PerAxis<isize>, slope: isize, planes: usize, fill: f64, skips_outside: bool,
+    }
     Lines { inner: Divisor, count: usize, length: usize, part_length: usize, lanes: usize }
     #[derive(Clone, Copy)]
     Tiling { down: Divisor, across: Divisor, rows: usize, columns: usize }
@@ -83,6 +87,9 @@ templates! {
     }
     TALLY = "tally.cu" {
         tally(expression: &'a Expression<'a>, size: usize, span: usize, out: Ptr<'a>, bins: usize);
+    }
+    CORRELATE = "correlate.cu" {
+        correlate(expression: &'a Expression<'a>, filter: &'a Filter, weights: Ptr<'a>, out: Ptr<'a>);
     }
     REDUCE = "reduce.cu" {
         reduce(

@@ -105,6 +105,7 @@ impl Kernel {
             Self::ScanLongRows(_, fold) => (SCAN_LONG_ROWS, define_fold(fold), &[]),
             Self::ScanShortRows(_, fold) => (SCAN_SHORT_ROWS, define_fold(fold), &[]),
             Self::Compress(_, dtype) => (COMPRESS, define_dtype(dtype), &[("PER_THREAD", COMPRESS_DEPTH)]),
+            Self::Correlate(_, tile) => (CORRELATE, String::new(), &tile.constants()),
             Self::Tally { fold, dtype, .. } => (TALLY, define_dtype(dtype), &[("IS_MAX", (fold == Fold::Max).into())]),
             Self::Indexing { dtype, rank, is_narrow } => (
                 INDEXING,

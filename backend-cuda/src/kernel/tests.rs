@@ -162,6 +162,11 @@ fn expression_kernels() -> Vec<Kernel> {
         if dtype.is_storage_only() {
             continue;
         }
+        if matches!(dtype, DType::U8 | DType::I64 | DType::F32 | DType::Complex64) {
+            let (rank, taps) = if dtype.is_float() { (2, [70, 40]) } else { (3, [1, 5]) };
+            let plan = load_plan(program, rank, rank - 1, 1, [Strided; 2]);
+            kernels.push(Kernel::Correlate(plan, super::FilterTile::new(dtype, &[900, 900], taps)));
+        }
         let sums: &[_] = if dtype.sum() == dtype { &[Fold::Sum, Fold::Product] } else { &[] };
         let extremes: &[_] = if dtype.is_complex() { &[] } else { &[Fold::Max, Fold::Min, Fold::ArgMax, Fold::ArgMin] };
         // Rows and columns take turns, so each type meets both.

@@ -1,6 +1,7 @@
 //! Programs whose inputs have sixteen-bit elements.
 
-use ndkeel::{Array, Device, Expr, KeepDims, Padding, Result, f16};
+use ndkeel::signal::{self, Boundary};
+use ndkeel::{Array, Device, Expr, KeepDims, Result, f16};
 
 use super::calls::Calls;
 use super::support::{Timed, from_fn, hash, ndtr, uniform};
@@ -9,21 +10,12 @@ use super::support::{Timed, from_fn, hash, ndtr, uniform};
 pub fn image_u16(device: &Device, full: bool) -> Result<Timed> {
     let (b, n) = if full { (32, 2048) } else { (4, 512) };
     let raw = from_fn(device, &[b, n, n], |i| (hash(i, 24) >> 16) as u16)?;
-    let taps = from_fn(device, &[17], |i| (-(i as f64 - 8.0).powi(2) / 8.0).exp() as f32)?;
-    let taps = (&taps / taps.sum(..)?).eval()?;
     let (mid, cos, sin) = ((n - 1) as f64 / 2.0, 0.7 * 0.3f64.cos(), 0.7 * 0.3f64.sin());
     let ys = from_fn(device, &[n, n], |i| (mid + cos * ((i / n) as f64 - mid) - sin * ((i % n) as f64 - mid)) as f32)?;
     let xs = from_fn(device, &[n, n], |i| (mid + sin * ((i / n) as f64 - mid) + cos * ((i % n) as f64 - mid)) as f32)?;
     Ok(Box::new(move || {
-        let image = raw.cast::<f32>().eval()?.pad(&[(0, 0), (8, 8), (8, 8)], Padding::Reflect)?;
-        let image = (image.sliding_window_view(17, 1)? * &taps).sum(-1)?;
-        let image = (image.sliding_window_view(17, 2)? * &taps).sum(-1)?.reshape(&[b, n * n])?;
-        let (fy, fx) = (&ys - ys.floor(), &xs - xs.floor());
-        let corner = ys.floor().cast::<i64>() * n as i64 + xs.floor().cast::<i64>();
-        let at = |shift: usize| image.take(&(&corner + shift as i64).eval()?, 1);
-        let upper = at(0)? * (1.0 - &fx) + at(1)? * &fx;
-        let lower = at(n)? * (1.0 - &fx) + at(n + 1)? * &fx;
-        let out = (upper * (1.0 - &fy) + lower * &fy).round().cast::<u16>().eval()?;
+        let image = signal::gaussian_filter(raw.cast::<f32>(), &[0.0, 2.0, 2.0], Boundary::Mirror)?;
+        let out = signal::map_coordinates(&image, [&ys, &xs], Boundary::Constant(0.0))?.round().cast::<u16>().eval()?;
         Ok(((out.cast::<f32>() - 32768.0) / 1000.0).square().mean(..)?.item()? as f64)
     }))
 }

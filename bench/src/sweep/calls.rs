@@ -4,6 +4,7 @@ use ndkeel::fft::{ConvolveMode, dynamic as fft};
 use ndkeel::linalg::{Triangle, dynamic as linalg};
 use ndkeel::neighbors::{Metric, dynamic as neighbors};
 use ndkeel::random::dynamic as random;
+use ndkeel::signal::{Boundary, dynamic as signal};
 use ndkeel::{DType, DynArray, DynBins, DynExpr, KeepDims, Order, Padding, Result, Side, s};
 
 use crate::Fallible;
@@ -147,6 +148,22 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "rfftn" => fft::rfftn(a, axes), "irfftn" => fft::irfftn(a, 2 * last - 2, axes),
         "fftshift" => fft::fftshift(a, ..), "ifftshift" => fft::ifftshift(a, ..),
         "fftconvolve" => fft::convolve(a, b, .., ConvolveMode::Full),
+
+        "nansum" => a.nansum(axes), "nanmean" => a.nanmean(axes), "nanvar" => a.nanvar(axes),
+        "nanmax" => a.nanmax(axes), "nanargmax" => a.nanargmax(axis), "nancumsum" => a.nancumsum(axis),
+        "nanmedian" => a.nanmedian(axis), "nanquantile" => a.nanquantile(0.9, axis),
+        "average" => a.average(axis, a),
+        "cov" => a.matrix_transpose()?.cov(), "corrcoef" => a.matrix_transpose()?.corrcoef(),
+        "isclose" => a.isclose(b),
+        "interp" => b.interp(a, a),
+        "gradient" => a.gradient(1.0, axis),
+        "diag" => linalg::diag(a, 0), "kron" => linalg::kron(a, a),
+        "lexsort" => DynArray::lexsort(&[b, a], 0),
+        "unravel_index" => a.unravel_index(&[300, 200, 100]).map(|it| it.into_iter().rev().collect::<Vec<_>>()),
+        "dct" => fft::dct(a, axis), "idct" => fft::idct(a, axis),
+        "convolve" => signal::convolve(a, b, ConvolveMode::Full),
+        "gaussian_filter" => signal::gaussian_filter(a, &[n as f64], Boundary::Reflect),
+        "map_coordinates" => signal::map_coordinates(a, b.unstack(0)?, Boundary::Constant(0.0)),
 
         "matmul" => a.matmul(b),
         "adjoint_matmul" => a.adjoint()?.matmul(b),

@@ -1,13 +1,13 @@
-//! Calls whose results NumPy and SciPy gave. `numpy/record.py` writes the file.
+//! Calls whose results NumPy and SciPy gave. The scripts in `numpy/` write the files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ndkeel::Complex64;
+use ndkeel::{Complex64, Device, DynArray};
 use serde::Deserialize;
 
 use super::Check;
-use crate::data::{RecordedArray, TestArray, epsilon};
+use crate::data::{RecordedArray, TestArray, TestLayout, epsilon, input};
 use crate::model::{CaseLabel, Context, Coverage, Invocation, OpSpec, Sample, Tier, Trial, Verdict, Wanted, ensure};
 
 #[derive(Deserialize)]
@@ -16,7 +16,7 @@ struct File {
     calls: Vec<RecordedCall>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct RecordedCall {
     operation: String,
     /// Keys of [`File::arrays`].
@@ -35,26 +35,47 @@ struct RecordedCall {
     /// Whether zeros must have their recorded signs, and NaNs of either sign in the inputs must give these outputs.
     #[serde(default)]
     signed: bool,
+    /// The end of the case's name.
+    #[serde(default)]
+    variant: String,
+    /// Whether it is left out of `quick`.
+    #[serde(default)]
+    full: bool,
+    /// Whether `full` also runs it on strided views.
+    #[serde(default)]
+    views: bool,
+    /// The kind of error that takes the place of outputs.
+    error: Option<String>,
 }
 
 pub struct Recorded {
     label: CaseLabel,
     operation: Arc<OpSpec>,
     inputs: Vec<TestArray>,
+    layout: TestLayout,
     call: RecordedCall,
 }
 
 impl Recorded {
     pub fn all(operations: &[Arc<OpSpec>]) -> Vec<Self> {
-        let file: File = serde_json::from_str(include_str!("../../numpy/values.json")).expect("record.py wrote it");
-        let case = |call: RecordedCall| {
-            let operation = operations.iter().find(|it| it.name == call.operation).expect("a known operation").clone();
-            let inputs: Vec<_> = call.inputs.iter().map(|key| file.arrays[key].parse()).collect();
-            let name = format!("numpy/{}/{}", call.operation, call.inputs.join("/"));
-            let dtypes = inputs.iter().map(|input| input.dtype).collect();
-            Self { label: CaseLabel::new(name, Tier::Quick, dtypes), operation, inputs, call }
-        };
-        file.calls.into_iter().map(case).collect()
+        let operations = [operations, &crate::operations::without_models()].concat();
+        let mut cases = Vec::new();
+        for text in [include_str!("../../numpy/values.json"), include_str!("../../numpy/statistics.json")] {
+            let file: File = serde_json::from_str(text).expect("a script wrote it");
+            for call in &file.calls {
+                let operation = operations.iter().find(|it| it.name == call.operation).expect("a known operation");
+                let inputs: Vec<_> = call.inputs.iter().map(|key| file.arrays[key].parse()).collect();
+                let name = format!("numpy/{}/{}{}", call.operation, call.inputs.join("/"), call.variant);
+                let case = |name, tier, layout| {
+                    let label = CaseLabel::new(name, tier, inputs.iter().map(|input| input.dtype).collect());
+                    Self { label, operation: operation.clone(), inputs: inputs.clone(), layout, call: call.clone() }
+                };
+                cases.push(case(name.clone(), if call.full { Tier::Full } else { Tier::Quick }, TestLayout::Dense));
+                let views = [TestLayout::ColumnMajor, TestLayout::Reversed].into_iter().filter(|_| call.views);
+                cases.extend(views.map(|layout| case(format!("{name}/{layout:?}"), Tier::Full, layout)));
+            }
+        }
+        cases
     }
 }
 
@@ -70,6 +91,10 @@ impl Check for Recorded {
         }
         Ok(())
     }
+}
+
+fn upload(values: &TestArray, layout: TestLayout, device: &Device) -> ndkeel::Result<DynArray> {
+    Ok(input(values.shape()).layout(layout).upload_in_layout(values, device)?.view)
 }
 
 /// A complex array with the sign bit set in each NaN.
@@ -94,9 +119,15 @@ impl Recorded {
         let mut sample = Sample::new(self.inputs[0].dtype, Coverage::Quick, Vec::new());
         sample.axes(&self.call.axes).k(self.call.k).scalars(&self.call.scalars).widths(&self.call.widths);
         let [outputs, reference] = [&context.device, &context.reference].map(|device| {
-            let operands: Vec<_> = inputs.iter().map(|input| input.upload(device)).collect::<Result<_, _>>()?;
+            let operands: Vec<_> =
+                inputs.iter().map(|input| upload(input, self.layout, device)).collect::<Result<_, _>>()?;
             self.operation.call(&Invocation { device, operands: &operands, sample: &sample })
         });
+        if let Some(wanted) = &self.call.error {
+            let got = outputs.as_ref().map(drop).map_err(|error| format!("{:?}", error.kind()));
+            ensure!(got.as_ref() == Err(wanted), "got {:?}, wanted a {wanted} error", outputs.map(drop));
+            return Ok(());
+        }
         let trial = Trial { sample: &sample, inputs, outputs: &outputs?, reference: &reference? };
         for (place, recorded) in self.call.outputs.iter().map(RecordedArray::parse).enumerate() {
             let (dtype, epsilons) = (recorded.dtype, self.call.epsilons);

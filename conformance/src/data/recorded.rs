@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{TestArray, Value};
 
 /// The dtype, the shape, and the elements' parts with spaces between them.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct RecordedArray(String, Vec<usize>, String);
 
 impl RecordedArray {

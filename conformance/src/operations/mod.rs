@@ -7,6 +7,7 @@ mod accumulator;
 mod arrange;
 mod bins;
 mod complex_specials;
+mod convolve;
 mod creation;
 mod elementwise;
 mod fft;
@@ -25,6 +26,7 @@ mod scans;
 mod sets;
 mod shapes;
 mod sizes;
+mod statistics;
 mod storage_only;
 mod transfers;
 mod views;
@@ -52,9 +54,15 @@ pub fn all() -> Vec<Arc<OpSpec>> {
         matmul::specs,
         linalg::specs,
         fft::specs,
+        convolve::specs,
         neighbors::specs,
     ];
     let mut all: Vec<_> = groups.into_iter().flat_map(|specs| specs()).map(Arc::new).collect();
     all.extend(storage_only::specs(&all).into_iter().map(Arc::new));
     all
+}
+
+/// The operations that have no model, and only recordings to judge them.
+pub fn without_models() -> Vec<Arc<OpSpec>> {
+    statistics::specs().into_iter().map(Arc::new).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndkeel::backends::CpuBackend;
 use ndkeel::neighbors::{self, Metric};
-use ndkeel::{Array, Backend, Device, Order, Result, linalg, random, s};
+use ndkeel::{Array, Backend, Device, Order, Result, linalg, random, s, signal};
 
 use super::{Scenario, expect_below};
 use crate::model::BuiltIn::{self, Cpu, Cuda, Wgpu};
@@ -33,6 +33,7 @@ pub fn all() -> Vec<Scenario> {
     let compressed: JobFilter = |job| matches!(job, AnyJob::Compress(_));
     let joined: JobFilter = |job| matches!(job, AnyJob::Concat(_));
     let normed: JobFilter = |job| matches!(job, AnyJob::Norm(_));
+    let correlated: JobFilter = |job| matches!(job, AnyJob::Correlate(_));
     let reduced: JobFilter = |job| matches!(job, AnyJob::Reduce(_));
     // Core asks for a shortlist only once the backend has taken the sketches of the data and of the queries.
     let shortlisted: JobFilter = |job| matches!(job, AnyJob::Shortlist(_));
@@ -56,6 +57,9 @@ pub fn all() -> Vec<Scenario> {
         ),
         of_backend("concat", |it| Array::stack(&normal(it, &[300, 5, 3])?.unstack(0)?, 1), joined, &[Cuda], &[]),
         of_backend("norm", |it| linalg::vector_norm(&normal(it, &[50, 99])?, 0), normed, &[Cuda], &[]),
+        of_backend("correlate/blur", blur, correlated, &[Cuda], &[]),
+        of_backend("correlate/hundreds_of_taps", |it| convolve(it, 300), correlated, &[Cuda], &[]),
+        of_backend("correlate/thousands_of_taps", |it| convolve(it, 9000), correlated, &[], &[]),
         of_backend("shortlist", |it| knn(it, 8), shortlisted, &[Cuda], &[FILTER]),
         of_backend("prefers_reduction/column", |it| product(it, &[1024, 1024], &[1024]), reduced, &[Cuda, Wgpu], &[]),
         of_backend("prefers_reduction/row", |it| product(it, &[1024], &[1024, 1024]), reduced, &[Cuda, Wgpu], &[]),
@@ -145,6 +149,20 @@ fn top_k(device: &Device, shape: [usize; 2]) -> Result<Array<f32>> {
 fn take_positive(device: &Device) -> Result<Array<f32>> {
     let values = normal(device, &[5000])?;
     values.take_masked(&values.greater(0.0).eval()?)
+}
+
+/// The kernel reads an expression, and its batch does not merge.
+fn blur(device: &Device) -> Result<Array<f32>> {
+    let pixels = (random::uniform::<f32>(device, &[3, 1, 70, 90], 1)? * 256.0).cast::<u8>().eval()?;
+    signal::gaussian_filter(
+        pixels.cast::<f32>() * normal(device, &[2, 1, 1])?,
+        &[0.0, 0.0, 0.5, 0.5],
+        Default::default(),
+    )
+}
+
+fn convolve(device: &Device, taps: usize) -> Result<Array<f32>> {
+    signal::convolve(normal(device, &[20_000])?, normal(device, &[taps])?, signal::ConvolveMode::Same)
 }
 
 fn knn(device: &Device, queries: usize) -> Result<Array<f32>> {

@@ -170,6 +170,10 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn sparse_matmul(&self, _job: &job::SparseMatmul) -> Result<Offer> {
         Ok(Offer::Declined)
     }
+    /// Fast path for convolutions and filters. If declined, they go through `map` or `reduce` over sliding windows.
+    fn correlate(&self, _job: &job::Correlate) -> Result<Offer> {
+        Ok(Offer::Declined)
+    }
     /// Fast path for nearest neighbours: prepares points. If declined, they go through `matmul` and `top_k`.
     fn sketch(&self, _job: &job::Sketch) -> Result<Offer> {
         Ok(Offer::Declined)

@@ -1,10 +1,16 @@
-//! Convolution, as a product of spectra.
+//! Convolution: its shapes, and its computation as a product of spectra.
 
 use super::options::Options;
 use super::transforms::{FLOATS, complex_to_complex, complex_to_real, real_to_complex};
 use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
-use crate::base::{Axes, AxisSet, Dims, Result, broadcast_shapes, check_shape, fail};
+use crate::backend::job::Outside;
+use crate::base::{Axes, AxisSet, DType, Dims, Result, broadcast_shapes, check_shape, fail};
+use crate::graph::{Lazy, Term};
+use crate::ops::Filter;
 use crate::runtime::{Tensor, check_same_device};
+
+/// Transforms in single precision count up to this many terms with an error far below a half.
+const MAX_COUNTED_IN_SINGLE: usize = 1 << 15;
 
 /// How much of a [convolution](convolve) of `n` elements with `m` is kept, along each of its axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,10 +26,11 @@ pub enum ConvolveMode {
 }
 
 /// The convolution of `a` and `b` along `axes`, as SciPy's `fftconvolve` gives it. The other axes broadcast, and an
-/// operand with fewer axes gains leading ones.
+/// operand with fewer axes gains leading ones. If one is short, [`signal::convolve`](crate::signal::convolve) is
+/// faster.
 ///
-/// Each result is accurate relative to the norms of the operands, not to its own size. For the same reason, NaN or
-/// infinity spoils the whole convolution that it is in.
+/// Each result is accurate relative to the norms of the operands, not to its own size. A NaN or an infinity reaches
+/// only the results that it is a term of, as in `numpy.convolve`; checking for one waits for the device.
 ///
 /// ```
 /// # use ndkeel_core::{Array, Device, fft};
@@ -57,7 +64,9 @@ pub mod dynamic {
         axes: impl Axes,
         mode: ConvolveMode,
     ) -> Result<DynArray> {
-        FLOATS.derive("convolve", [a, b], |[a, b]| convolution(a, b, &AxisSet::of(axes), mode))
+        FLOATS.derive("convolve", [a, b], |[a, b]| {
+            Convolution::new([a.lazy(), b.lazy()], &AxisSet::of(axes), mode)?.by_transforms()
+        })
     }
 }
 
@@ -87,35 +96,127 @@ impl Crop {
     }
 }
 
-fn convolution(a: &Tensor, b: &Tensor, axes: &AxisSet, mode: ConvolveMode) -> Result<Tensor> {
-    check_same_device(a.device(), b.device())?;
-    let rank = a.rank().max(b.rank());
-    let [a, b] = [a, b].map(|x| (x.rank()..rank).fold(x.clone(), |x, _| x.insert_axis(0)));
-    let mut axes = axes.resolve(rank)?;
-    axes.sort_unstable();
-    let crop = |&axis: &usize| Crop::new(axis, [a.shape()[axis], b.shape()[axis]], mode);
-    let crops = axes.iter().map(crop).collect::<Result<Vec<_>>>()?;
-    let (transformed, periods): (Dims, Dims) = crops.iter().filter_map(|it| Some((it.axis, it.period?))).unzip();
-    let covers = |outer: &Tensor, inner: &Tensor| transformed.iter().all(|&i| outer.shape()[i] >= inner.shape()[i]);
-    if mode == ConvolveMode::Valid && !covers(&a, &b) && !covers(&b, &a) {
-        fail!(
-            Shape,
-            "for `ConvolveMode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}"
-        );
+/// A convolution whose operands have one dtype and one rank, and whose shapes are checked.
+pub(crate) struct Convolution {
+    operands: [Lazy; 2],
+    crops: Vec<Crop>,
+    /// That of the result.
+    pub shape: Dims,
+}
+
+impl Convolution {
+    pub fn new(operands: [Lazy; 2], axes: &AxisSet, mode: ConvolveMode) -> Result<Self> {
+        check_same_device(&operands[0].device, &operands[1].device)?;
+        let rank = operands[0].shape.len().max(operands[1].shape.len());
+        let operands = operands.map(|x| x.with_rank(rank));
+        let ([a, b], mut axes) = (operands.each_ref().map(|x| &x.shape), axes.resolve(rank)?);
+        axes.sort_unstable();
+        let crops = axes.iter().map(|&axis| Crop::new(axis, [a[axis], b[axis]], mode)).collect::<Result<Vec<_>>>()?;
+        let covers =
+            |outer: &Dims, inner: &Dims| crops.iter().all(|it| it.period.is_none() || outer[it.axis] >= inner[it.axis]);
+        if mode == ConvolveMode::Valid && !covers(a, b) && !covers(b, a) {
+            fail!(
+                Shape,
+                "for `ConvolveMode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}"
+            );
+        }
+        let with_lengths = |shape: &[usize], len: fn(&Crop) -> usize| {
+            let mut shape = Dims::from(shape);
+            crops.iter().for_each(|crop| shape[crop.axis] = len(crop));
+            shape
+        };
+        let batch = broadcast_shapes(&with_lengths(a, |_| 1), &with_lengths(b, |_| 1))?;
+        let shape = with_lengths(&batch, |crop| crop.len);
+        check_shape(&shape, operands[0].term.dtype())?;
+        Ok(Self { operands, crops, shape })
     }
-    let with_lengths = |shape: &[usize], len: fn(&Crop) -> usize| {
-        let mut shape = Dims::from(shape);
-        crops.iter().for_each(|crop| shape[crop.axis] = len(crop));
-        shape
-    };
-    let batch = broadcast_shapes(&with_lengths(a.shape(), |_| 1), &with_lengths(b.shape(), |_| 1))?;
-    let shape = with_lengths(&batch, |crop| crop.len);
-    check_shape(&shape, a.dtype())?;
-    if shape.contains(&0) {
-        return Tensor::uninit(a.device(), a.dtype(), &shape);
+
+    /// The elements of each operand that take part in one convolution of the batch.
+    fn lengths(&self) -> [usize; 2] {
+        self.operands.each_ref().map(|x| self.crops.iter().map(|crop| x.shape[crop.axis]).product())
     }
-    let whole = if transformed.is_empty() { product(a, b) } else { circular(&a, &b, &transformed, &periods) }?;
-    crops.iter().fold(whole, |part, crop| part.narrow(crop.axis, crop.start, crop.len)).contiguous()
+
+    /// The defining sum, if there are results. The first operand is extended by `outside`.
+    pub fn as_filter(&self, outside: Outside) -> Result<Filter> {
+        let ([a, b], [a_len, b_len]) = (&self.operands, self.lengths());
+        let (values, weights) = if outside == Outside::Nothing && a_len < b_len { (b, a) } else { (a, b) };
+        let (mut weights, mut origins) = (weights.materialize()?, vec![0; self.shape.len()]);
+        for &Crop { axis, start, .. } in &self.crops {
+            origins[axis] = start.cast_signed() + 1 - weights.shape()[axis].cast_signed();
+            weights = weights.flip(axis);
+        }
+        let axes = self.crops.iter().map(|crop| crop.axis).collect();
+        Ok(Filter { values: values.clone(), weights, axes, origins, outside, shape: self.shape.clone() })
+    }
+
+    /// The `n log₂ n` of the transforms, over the whole batch.
+    pub fn transform_work(&self) -> f64 {
+        let transformed = || self.crops.iter().filter_map(|crop| Some((crop.period? as f64, crop.len as f64)));
+        let padding: f64 = transformed().map(|(period, len)| period / len).product();
+        let halvings: f64 = transformed().map(|(period, _)| period.log2()).sum();
+        self.shape.iter().product::<usize>() as f64 * padding * halvings.max(1.0)
+    }
+
+    pub fn by_transforms(&self) -> Result<Tensor> {
+        let [a, b] = &self.operands;
+        if self.shape.contains(&0) {
+            return Tensor::uninit(&a.device, a.term.dtype(), &self.shape);
+        }
+        let out = self.without_spreading(&a.materialize()?, &b.materialize()?)?;
+        out.map_or_else(|| self.as_filter(Outside::Nothing)?.apply(), Ok)
+    }
+
+    /// The result by transforms alone, unless they have met a NaN or an infinity.
+    fn unless_spoiled(&self, a: &Tensor, b: &Tensor) -> Result<Option<Tensor>> {
+        let cropped = |whole| self.crops.iter().fold(whole, |part: Tensor, it| part.narrow(it.axis, it.start, it.len));
+        let (axes, periods): (Dims, Dims) = self.crops.iter().filter_map(|it| Some((it.axis, it.period?))).unzip();
+        if axes.is_empty() {
+            return cropped(product(a.clone(), b.clone())?).contiguous().map(Some);
+        }
+        let out = cropped(circular(a, b, &axes, &periods)?).contiguous()?;
+        // A transform spreads such a value over all its results, so the first one tells.
+        let firsts = axes.iter().fold(out.clone(), |part, &axis| part.narrow(axis, 0, 1));
+        Ok((!firsts.map(|first| !first.is_finite()).finds_any()?).then_some(out))
+    }
+
+    /// Leaves NaNs and infinities out of the transforms. More transforms then count, for each result, the terms that
+    /// are not finite, and add up the signs of those that are infinite. If the two agree in size, the result is an
+    /// infinity of that sign. `None` if the finite terms overflow, or the device cannot count so many.
+    fn without_spreading(&self, a: &Tensor, b: &Tensor) -> Result<Option<Tensor>> {
+        type Formula = fn(&Term) -> Term;
+        if let Some(out) = self.unless_spoiled(a, b)? {
+            return Ok(Some(out));
+        }
+        let of = |x: &Tensor, formula: Formula, dtype| x.lazy().map(|x| formula(x).cast(dtype)).eval();
+        let (device, own) = (a.device(), a.dtype().real());
+        if a.dtype().is_complex() {
+            let (real, imag): (Formula, Formula) = (Term::real, Term::imag);
+            let mut parts = Vec::new();
+            for (f, g) in [(real, real), (imag, imag), (real, imag), (imag, real)] {
+                let Some(part) = self.without_spreading(&of(a, f, own)?, &of(b, g, own)?)? else { return Ok(None) };
+                parts.push(part.term());
+            }
+            return (&parts[0] - &parts[1]).with_imag(&parts[2] + &parts[3]).eval(device, &self.shape).map(Some);
+        }
+        let counts = if self.lengths().iter().any(|&len| len <= MAX_COUNTED_IN_SINGLE) { own } else { DType::F64 };
+        if !device.supports(counts) {
+            return Ok(None);
+        }
+        let finite: Formula = |x| x.is_finite().select(x, 0.0);
+        let (is_odd, one): (Formula, Formula) = (|x| !x.is_finite(), |x| x.like(1.0));
+        let sign: Formula = |x| x.is_nan().select(x.like(0.0), x.sign());
+        let infinite_sign: Formula = |x| x.is_inf().select(x.sign(), 0.0);
+        let counted = [(is_odd, one), (one, is_odd), (infinite_sign, sign), (sign, infinite_sign)];
+        let mut sums = Vec::new();
+        for ((f, g), dtype) in [((finite, finite), own)].into_iter().chain(counted.map(|pair| (pair, counts))) {
+            let Some(sum) = self.unless_spoiled(&of(a, f, dtype)?, &of(b, g, dtype)?)? else { return Ok(None) };
+            sums.push(sum.term());
+        }
+        let (count, signs) = (&sums[1] + &sums[2], &sums[3] + &sums[4]);
+        let infinity = Term::constant(own, f64::INFINITY).copysign(signs.cast(own));
+        let odd_sum = (&count - signs.abs()).less(0.5).select(infinity, f64::NAN);
+        count.less(0.5).select(&sums[0], odd_sum).eval(device, &self.shape).map(Some)
+    }
 }
 
 /// The circular convolution, with these `periods` along `axes`.

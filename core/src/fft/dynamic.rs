@@ -4,5 +4,6 @@
 //! input to a transform of real data is a `DType` error.
 
 pub use super::convolve::dynamic::*;
+pub use super::cosine::dynamic::*;
 pub use super::frequencies::dynamic::*;
 pub use super::transforms::dynamic::*;

@@ -20,7 +20,7 @@ pub enum Norm {
 #[non_exhaustive]
 pub struct Options {
     pub(crate) lengths: Option<Dims>,
-    norm: Norm,
+    pub(super) norm: Norm,
 }
 
 impl Options {

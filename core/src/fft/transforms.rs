@@ -15,11 +15,11 @@ const REALS: Domain = Domain::REAL_FLOAT.or_double();
 macro_rules! transforms {
     ($(
         $(#[$doc:meta])*
-        fn $name:ident<T: $bound:ident>($x:ident $(, $argument:ident: $type:ty)*) -> T::$result:ident $body:block
+        fn $name:ident<T: $bound:ident>($x:ident $(, $argument:ident: $type:ty)*) -> $result:ty $body:block
     )*) => {
         $(
             $(#[$doc])*
-            pub fn $name<T: $bound>($x: &impl ArrayLike<T> $(, $argument: $type)*) -> Result<Array<T::$result>> {
+            pub fn $name<T: $bound>($x: &impl ArrayLike<T> $(, $argument: $type)*) -> Result<Array<$result>> {
                 dynamic::$name($x $(, $argument)*).map(Array::typed)
             }
         )*
@@ -33,6 +33,7 @@ macro_rules! transforms {
         }
     };
 }
+pub(super) use transforms;
 
 transforms! {
     /// The transform of real or complex data along one axis.
@@ -182,7 +183,7 @@ pub(crate) fn split_halved(axes: &[usize]) -> Result<(usize, &[usize])> {
 }
 
 /// `x`, cut or padded with zeros to these `lengths` along `axes`.
-fn resized(x: &Tensor, axes: &[usize], lengths: &[usize]) -> Result<Tensor> {
+pub(super) fn resized(x: &Tensor, axes: &[usize], lengths: &[usize]) -> Result<Tensor> {
     let mut shape = Dims::from(x.shape());
     axes.iter().zip(lengths).for_each(|(&axis, &len)| shape[axis] = len);
     let overlap = |whole: &Tensor| {

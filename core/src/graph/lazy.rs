@@ -29,6 +29,12 @@ impl Lazy {
         Self::new(&self.device, &self.shape, formula(&self.term))
     }
 
+    /// These values, with leading axes of length 1 up to this `rank`.
+    pub fn with_rank(&self, rank: usize) -> Self {
+        let added = (self.shape.len()..rank).map(|_| 1);
+        Self { shape: added.chain(self.shape.iter().copied()).collect(), ..self.clone() }
+    }
+
     /// Computes the values into fresh, dense, row-major storage.
     pub fn eval(&self) -> Result<Tensor> {
         self.term.eval(&self.device, &self.shape)

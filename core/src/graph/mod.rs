@@ -11,6 +11,7 @@ mod compile;
 mod complex;
 mod complex_inverse;
 mod compute;
+mod filter;
 mod fuse;
 mod intervals;
 mod launch;

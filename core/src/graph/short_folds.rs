@@ -74,7 +74,7 @@ impl Lazy {
     }
 
     /// The terms at each position of `axes`, without those axes.
-    fn slices_along(&self, axes: &[usize]) -> Vec<Term> {
+    pub fn slices_along(&self, axes: &[usize]) -> Vec<Term> {
         let slice = |mut position: usize, mut layout: Layout| {
             for axis in (0..self.shape.len()).rev().filter(|axis| axes.contains(axis)) {
                 layout = layout.narrow(axis, position % self.shape[axis] % layout.shape[axis], 1).remove_axis(axis);

@@ -2,7 +2,7 @@
 //!
 //! | functions | compute in |
 //! |---|---|
-//! | [`einsum`], [`tensordot`], [`vecdot`], [`outer`], [`cross`], [`diagonal`], [`matrix_power`] | the operands' [common dtype](crate::DType::promote). For `bool`, a product is `&` and a sum is `\|` |
+//! | [`einsum`], [`tensordot`], [`vecdot`], [`outer`], [`cross`], [`kron`], [`diag`], [`diagonal`], [`matrix_power`] | the operands' [common dtype](crate::DType::promote). For `bool`, a product is `&` and a sum is `\|` |
 //! | [`trace`] | the dtype of a [sum](crate::DType::sum) |
 //! | all others | the common dtype, after each operand of `bool` or integers has become `f64` |
 //!
@@ -33,6 +33,7 @@ pub use super::norm::dynamic::*;
 pub use super::qr::dynamic::*;
 pub use super::rank::dynamic::*;
 pub use super::solve::dynamic::*;
+pub use super::structured::dynamic::*;
 pub use super::svd::dynamic::*;
 pub use super::triangular::dynamic::*;
 pub use super::truncated::dynamic::*;

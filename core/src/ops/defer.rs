@@ -69,6 +69,18 @@ impl Device {
 }
 
 impl Lazy {
+    /// Whether any of these `bool`s is true, which should be rare. Waits for the device, or, if checks are deferred,
+    /// answers no and has the scope run again should that be wrong.
+    pub fn finds_any(&self) -> Result<bool> {
+        if self.shape.contains(&0) {
+            return Ok(false);
+        }
+        if self.device.is_deferring() {
+            return self.map(|flag| flag.cast(DType::U32)).expect_zeros().map(|()| false);
+        }
+        self.fold_all(Fold::Max)?.item()
+    }
+
     /// Has the scope run again unless all these `u32`s, of which there must be some, are zero. This thread must be
     /// [deferring](Device::is_deferring) checks, and a tensor that the term only reads must not be cleared later.
     pub fn expect_zeros(&self) -> Result<()> {

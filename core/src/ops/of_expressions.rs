@@ -64,15 +64,6 @@ duplicate::duplicate! {
     }}
 }
 
-duplicate::duplicate! {
-    [Generics Owner Values; [T: RealFloat] [Expr<T>] [Array<T>]; [] [DynExpr] [DynArray]]
-    on_expressions! { impl [Generics] Owner {
-        fn median(axes: impl Axes) -> Values;
-        fn quantile(fraction: f64, axes: impl Axes) -> Values;
-        fn quantiles(fractions: &[f64], axes: impl Axes) -> Values;
-    }}
-}
-
 on_expressions! {
     impl [T: Element] Expr<T> {
         fn to_vec() -> Vec<T>;

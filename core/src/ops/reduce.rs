@@ -8,7 +8,7 @@ use crate::base::{Axes, AxisSet, DType, Element, Ordered, Result, fail};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Call, IntegerRange, Remedy, Tensor, operation};
 
-const MOMENTS: Domain = Domain::INEXACT.or_double();
+pub(super) const MOMENTS: Domain = Domain::INEXACT.or_double();
 
 type Reduction<'a> = &'a dyn Fn(&Lazy, &[usize]) -> Result<Tensor>;
 
@@ -126,7 +126,7 @@ impl<Generics> Owner {
     }
 }
 
-fn reduce<R: Handle>(
+pub(super) fn reduce<R: Handle>(
     name: &'static str,
     domain: Domain,
     operand: impl DynOperand,
@@ -134,11 +134,16 @@ fn reduce<R: Handle>(
     reduction: Reduction,
 ) -> Result<R> {
     let call = (name, Remedy::FoldRows);
-    let values = operation(call, &[], || operand.into_fused()?.into_lazy())?;
+    let values = Lazy::of(call, operand)?;
     values.reduce(call, &AxisSet::of(axes), &|x, axes| reduction(&*domain.promote_lazy(x)?, axes)).map(R::from_tensor)
 }
 
 impl Lazy {
+    /// The operand of a public call, not yet evaluated.
+    pub fn of(call: impl Into<Call>, operand: impl DynOperand) -> Result<Self> {
+        operation(call, &[], || operand.into_fused()?.into_lazy())
+    }
+
     /// Runs a reduction as a public call.
     pub fn reduce(&self, call: impl Into<Call>, axes: &AxisSet, reduction: Reduction) -> Result<Tensor> {
         operation(call, &[&self.shape], || {

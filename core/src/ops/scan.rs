@@ -42,7 +42,7 @@ impl<Generics> Owner {
     }
 }
 
-fn scan(name: &'static str, operand: impl DynOperand, axis: impl Axis, fold: Fold) -> Result<Tensor> {
+pub(super) fn scan(name: &'static str, operand: impl DynOperand, axis: impl Axis, fold: Fold) -> Result<Tensor> {
     let call = (name, Remedy::MapLanes);
     let values = operation(call, &[], || operand.into_fused()?.into_lazy())?.map(|x| x.cast(x.dtype().sum()));
     operation(call, &[&values.shape], || values.scan(fold, resolve_axis(axis, values.shape.len())?))

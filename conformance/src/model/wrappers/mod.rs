@@ -173,5 +173,5 @@ forward_jobs!(
     matmul Matmul, triangular_solve TriangularSolve, lu Lu, cholesky Cholesky, qr Qr, eigh Eigh, eig Eig, svd Svd,
     fft Fft, sort Sort, shortlist Shortlist;
     solve Solve, pivots Pivots, top_k TopK, compress Compress, concat Concat, norm Norm, sketch Sketch,
-    sparse_matmul SparseMatmul
+    sparse_matmul SparseMatmul, correlate Correlate
 );

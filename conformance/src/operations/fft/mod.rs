@@ -1,6 +1,5 @@
 //! Fourier transforms.
 
-mod convolve;
 mod frequencies;
 
 use std::f64::consts::TAU;
@@ -65,7 +64,7 @@ pub fn specs() -> Vec<OpSpec> {
         .map(|it| spec(it, plan_one, false))
         .into_iter()
         .chain(along_several.map(|it| spec(it, plan_several, false)));
-    plain.chain(hermitian).chain(frequencies::specs()).chain([convolve::spec()]).collect()
+    plain.chain(hermitian).chain(frequencies::specs()).collect()
 }
 
 fn options(call: &Invocation) -> Options {

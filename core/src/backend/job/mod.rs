@@ -10,6 +10,7 @@
 
 mod array;
 mod fft;
+mod filter;
 mod linalg;
 mod neighbors;
 mod order;
@@ -20,6 +21,7 @@ mod transfer;
 pub use crate::ir::Fold;
 pub use array::{Compress, Concat, Coordinate, Expression, Gather, Indexed, Map, Norm, Reduce, Scan, Scatter, Tally};
 pub use fft::{Fft, FftKind};
+pub use filter::{Correlate, Outside};
 pub use linalg::{Cholesky, Eig, Eigh, Lu, Matmul, Pivots, Qr, Solve, Svd, Triangle, TriangularSolve};
 pub use neighbors::{Shortlist, Sketch};
 pub use order::{Sort, TopK};

@@ -175,7 +175,6 @@ impl Layout {
     }
 
     /// Positions `start`, `start + 2` and so on of one axis, which must have `count` of them.
-    #[cfg(test)]
     pub fn every_other(&self, axis: usize, start: usize, count: usize) -> Self {
         let mut layout = self.narrow(axis, start, count);
         if count > 1 {
