@@ -1,7 +1,7 @@
 //! Reductions over the rows: of each share by `tiled`, and then of the ranks' results, in pairs.
 
 use ndkeel::tiled::parts::{self, Merge, Peers, Reduction};
-use ndkeel::{Array, Axes, Element, Float, Ordered};
+use ndkeel::{Array, Axes, Element, Inexact, Ordered};
 
 use crate::call::{Collective, LocalResult};
 use crate::partition::Partition;
@@ -30,9 +30,9 @@ macro_rules! reductions {
 
 reductions! {
     sum<Element> -> T::Sum;
-    mean<Float> -> T;
-    var<Float> -> T::Real;
-    std<Float> -> T::Real;
+    mean<Inexact> -> T;
+    var<Inexact> -> T::Magnitude;
+    std<Inexact> -> T::Magnitude;
     max<Ordered> -> T;
     min<Ordered> -> T;
     argmax<Ordered> -> i64;

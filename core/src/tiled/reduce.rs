@@ -2,7 +2,7 @@
 
 use super::rows::fold_rows;
 use super::{Runner, Source};
-use crate::array::{Array, Float};
+use crate::array::{Array, DynArray, DynExpr, Inexact};
 use crate::base::{Axes, AxisSet, DType, Dims, Element, KeepDims, Ordered, Result, check_shape, fail};
 use crate::runtime::operation;
 
@@ -30,9 +30,9 @@ macro_rules! reductions {
 
 reductions! {
     sum<Element> -> T::Sum;
-    mean<Float> -> T;
-    var<Float> -> T::Real;
-    std<Float> -> T::Real;
+    mean<Inexact> -> T;
+    var<Inexact> -> T::Magnitude;
+    std<Inexact> -> T::Magnitude;
     max<Ordered> -> T;
     min<Ordered> -> T;
     argmax<Ordered> -> i64;
@@ -108,33 +108,51 @@ impl<'a, T: Element, P: Peers> Reduction<'a, T, P> {
         self.axes.0.iter().filter(|&&axis| axis > 0).map(|&axis| self.shape[axis]).product()
     }
 
+    /// The sum of the `terms` that the elements give, which is of type `U`, except that halves are summed as `f32`.
+    fn sum_of<U: Element>(&self, terms: &dyn Fn(DynExpr) -> DynExpr) -> Result<DynArray> {
+        if T::DTYPE.is_half() { self.sum_as::<f32>(&|x| terms(x.cast(DType::F32))) } else { self.sum_as::<U>(terms) }
+    }
+
+    fn sum_as<U: Element>(&self, terms: &dyn Fn(DynExpr) -> DynExpr) -> Result<DynArray> {
+        let of_block = |block: Array<T>, _| terms(block.into_dyn().into()).sum(self.axes)?.into_typed::<U>();
+        self.fold(&of_block, &|a, b| (a.as_dyn() + b).into_typed().eval()).map(Array::into_dyn)
+    }
+
     /// [`Array::sum`]
     pub fn sum(&self) -> Result<Array<T::Sum>> {
-        self.fold(&|block, _| block.sum(self.axes), &|a, b| (a + b).eval())
+        rounded(self.sum_of::<T::Sum>(&|x| x)?.into())
     }
 }
 
-impl<T: Float, P: Peers> Reduction<'_, T, P> {
-    fn count(&self) -> T::Real {
-        T::Real::from_f64(self.shape[0] as f64 * self.count_in_row() as f64)
+impl<T: Inexact, P: Peers> Reduction<'_, T, P> {
+    fn mean_of<U: Element>(&self, terms: &dyn Fn(DynExpr) -> DynExpr) -> Result<DynExpr> {
+        Ok(self.sum_of::<U>(terms)? / (self.shape[0] as f64 * self.count_in_row() as f64))
+    }
+
+    /// In two passes, since the formula for one cancels where the mean is large.
+    fn variance(&self) -> Result<DynExpr> {
+        let mean = self.mean_of::<T>(&|x| x)?.eval()?;
+        self.mean_of::<T::Magnitude>(&|x| (x - &mean).abs().square())
     }
 
     /// [`Array::mean`]
     pub fn mean(&self) -> Result<Array<T>> {
-        (self.sum()? / self.count()).eval()
+        rounded(self.mean_of::<T>(&|x| x)?)
     }
 
-    /// [`Array::var`], in two passes, since the formula for one cancels where the mean is large.
-    pub fn var(&self) -> Result<Array<T::Real>> {
-        let mean = self.mean()?;
-        let squares = self.fold(&|block, _| (block - &mean).abs().square().sum(self.axes), &|a, b| (a + b).eval())?;
-        (squares / self.count()).eval()
+    /// [`Array::var`], in two passes.
+    pub fn var(&self) -> Result<Array<T::Magnitude>> {
+        rounded(self.variance()?)
     }
 
     /// [`Array::std`], in two passes.
-    pub fn std(&self) -> Result<Array<T::Real>> {
-        self.var()?.sqrt().eval()
+    pub fn std(&self) -> Result<Array<T::Magnitude>> {
+        rounded(self.variance()?.sqrt())
     }
+}
+
+fn rounded<U: Element>(values: DynExpr) -> Result<Array<U>> {
+    values.cast(U::DTYPE).into_typed().eval()
 }
 
 impl<T: Ordered, P: Peers> Reduction<'_, T, P> {

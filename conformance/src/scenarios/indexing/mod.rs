@@ -89,8 +89,8 @@ fn compare(device: &Device, shape: &[usize], items: &[Item], way: usize, dice: &
     }
     // While the storage is held, the write must leave that as it is. Otherwise it goes in place.
     let (mut target, storage) = (operand.view, Some(operand.storage).filter(|_| dice.below(2) == 0));
-    let writes: [fn(&mut DynArray, Vec<IndexItem>, DynArray) -> Result<()>; 4] =
-        [DynArray::assign_index, DynArray::add_at, DynArray::maximum_at, DynArray::minimum_at];
+    type Write = fn(&mut DynArray, Vec<IndexItem>, DynArray) -> Result<()>;
+    let writes: [Write; 4] = [DynArray::assign_index, DynArray::add_at, DynArray::maximum_at, DynArray::minimum_at];
     let mut write = || {
         writes[way](&mut target, uploaded()?, values.upload(device)?)?;
         expect_same_bits(&TestArray::download(&target)?, &host)?;

@@ -1,7 +1,7 @@
 //! Sums, moments and extremes, over the rows and beside them.
 
 use ndkeel::ndarray::ArrayD;
-use ndkeel::{ErrorKind, KeepDims, tiled};
+use ndkeel::{ErrorKind, KeepDims, f16, tiled};
 
 use super::{HostLayout, Scenario, TightDevice, case, expect_close, expect_same};
 use crate::model::Tier::{Full, Quick};
@@ -10,6 +10,7 @@ use crate::model::{Verdict, ensure, expect_error};
 pub fn all() -> Vec<Scenario> {
     vec![
         case::<f32>(Quick, "var", 16, |it| moments(it, &[0])),
+        case::<f16>(Full, "reductions", 16, halves),
         case::<f32>(Full, "reductions", 16, |it| {
             let axes: [&[usize]; 4] = [&[0], &[2, 0], &[0, 1, 2], &[1]];
             axes.into_iter().try_for_each(|axes| moments(it, axes).and(extremes(it, axes))).and(edges(it))
@@ -25,6 +26,20 @@ fn moments(it: &TightDevice, axes: &[usize]) -> Verdict {
     expect_close("the sum", &sum, &resident.sum(KeepDims(axes))?.to_ndarray()?, 8.0)?;
     let var = it.run(|runner| tiled::var(runner, &x, axes)?.to_ndarray())?;
     expect_close("the variance", &var, &resident.var(axes)?.to_ndarray()?, 16.0)
+}
+
+/// The sum of any block would overflow as a half.
+fn halves(it: &TightDevice) -> Verdict {
+    let x = ArrayD::from_shape_fn(&[20_000][..], |at| f16::from_f32(if at[0] < 9999 { 1000.0 } else { -1000.0 }));
+    let found = it.run(|runner| {
+        Ok([
+            tiled::sum(runner, &x, 0)?.item()?,
+            tiled::mean(runner, &x, 0)?.item()?,
+            tiled::std(runner, &x, 0)?.item()?,
+        ])
+    })?;
+    ensure!(found == [-2000.0, -0.1, 1000.0].map(f16::from_f32), "the sum, the mean and the deviation are {found:?}");
+    Ok(())
 }
 
 /// With many ties, and NaNs in two blocks.
