@@ -1,6 +1,7 @@
 //! Our own kernels: templates in `kernels/`, which are instantiated and compiled when first needed.
 
 mod argument;
+mod arms;
 mod cache;
 mod disk;
 mod filter;

@@ -7,6 +7,7 @@ use ndkeel_core::backend::job::Fold;
 use ndkeel_core::backend::{Instruction, Program, Step, UnaryOp};
 
 use super::argument::{Extents, scalar_bits};
+use super::arms;
 use super::instance::LoadPlan;
 
 pub(super) fn print(plan: &LoadPlan) -> String {
@@ -47,15 +48,7 @@ pub(super) fn define_index(is_narrow: bool) -> &'static str {
 }
 
 fn print_for_element(program: &Program, parameters: &str) -> String {
-    let mut body = String::new();
-    for (index, step) in program.steps().iter().enumerate() {
-        let _ = writeln!(
-            body,
-            "    const {} v{index} = {};",
-            step.dtype.name(),
-            formula(program.steps(), step, &|step| format!("v{step}"))
-        );
-    }
+    let mut body = arms::print(program, &|step| formula(program.steps(), step, &|step| format!("v{step}")));
     for (result, step) in program.results().iter().enumerate() {
         let _ = writeln!(body, "    result{result} = v{step};");
     }

@@ -185,7 +185,7 @@ impl Instruction {
     }
 
     /// This step's share of a [`Program::weight`].
-    pub(crate) fn weight(self) -> usize {
+    pub fn weight(self) -> usize {
         match self {
             Self::Unary(op, _) => op.weight(),
             Self::Binary(op, ..) => op.weight(),
