@@ -20,6 +20,8 @@ mod graph;
 
 mod array;
 
+pub mod special;
+
 mod ops;
 
 pub mod fft;

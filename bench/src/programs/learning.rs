@@ -1,6 +1,7 @@
 //! Sampling, training and factorizing.
 
-use ndkeel::{Array, Device, Expr, KeepDims, Result, eval_together, s};
+use ndkeel::special::log_softmax;
+use ndkeel::{Array, Device, Expr, Result, eval_together, s};
 
 use super::calls::Calls;
 use super::support::{Timed, from_fn, uniform};
@@ -69,11 +70,10 @@ pub fn adam(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
 }
 
 /// The hidden layer, and the logarithms of the classes' probabilities.
-fn forward([w1, b1, w2, b2]: &[Array<f32>; 4], x: &Array<f32>) -> Result<(Array<f32>, Expr<f32>)> {
+fn forward([w1, b1, w2, b2]: &[Array<f32>; 4], x: &Array<f32>) -> Result<(Array<f32>, Array<f32>)> {
     let h = (x.matmul(w1)? + b1).tanh().eval()?;
-    let logits = h.matmul(w2)? + b2;
-    let shifted = &logits - logits.max(KeepDims(1))?;
-    Ok((h, &shifted - shifted.exp().sum(KeepDims(1))?.log()))
+    let log_p = log_softmax(h.matmul(w2)? + b2, 1)?;
+    Ok((h, log_p))
 }
 
 fn gradients(weights: &[Array<f32>; 4], x: &Array<f32>, wanted: &Array<f32>) -> Result<[Array<f32>; 4]> {

@@ -58,7 +58,7 @@ const PROGRAMS: &[Program] = &[
     double("cg_sparse", Plain(physics::cg_sparse), [0.06022088994598724, 0.03537338658626917]),
     double("gmm", Both(statistics::gmm), [9.868307625729916, 9.79505601895992]),
     double("nbody", Both(physics::nbody), [0.02944198537339701, 0.030823644023201]),
-    double("implied_vol", Both(statistics::implied_vol), [0.45053606143880287, 0.45057082816196625]),
+    double("implied_vol", Plain(statistics::implied_vol), [0.45053606143880287, 0.45057082816196625]),
     single("image_u16", Plain(sixteen_bits::image_u16), [6.815733432769775, 6.859065055847168]),
     double("kalman", Both(statistics::kalman), [5.510696324941816, 5.5087988529722]),
     single("attention", Plain(sixteen_bits::attention), [1.6384553909301758, 1.5862817764282227]),

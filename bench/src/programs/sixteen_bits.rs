@@ -1,10 +1,10 @@
 //! Programs whose inputs have sixteen-bit elements.
 
 use ndkeel::signal::{self, Boundary};
-use ndkeel::{Array, Device, Expr, KeepDims, Result, f16};
+use ndkeel::special::{ndtr, softmax};
+use ndkeel::{Array, Device, KeepDims, Result, f16};
 
-use super::calls::Calls;
-use super::support::{Timed, from_fn, hash, ndtr, uniform};
+use super::support::{Timed, from_fn, hash, uniform};
 
 /// A Gaussian blur of a stack of images, and then a rotation and zoom with bilinear sampling.
 pub fn image_u16(device: &Device, full: bool) -> Result<Timed> {
@@ -39,11 +39,10 @@ pub fn attention(device: &Device, full: bool) -> Result<Timed> {
         let position = Array::arange(x.device(), 0, t as i32, 1)?;
         let scores = qkv[0].matmul(&qkv[1].matrix_transpose()?)? / ((d / heads) as f32).sqrt();
         let scores = position.expand_dims(1)?.greater_equal(&position).select(scores, f32::NEG_INFINITY);
-        let e = (&scores - scores.max(KeepDims(-1))?).exp();
-        let mixed = (&e / e.sum(KeepDims(-1))?).eval()?.matmul(&qkv[2])?;
+        let mixed = softmax(scores, -1)?.matmul(&qkv[2])?;
         let x = (x + mixed.permute_dims(&[0, 2, 1, 3])?.reshape(&[b, t, d])?.matmul(&wo)?).eval()?;
         let hidden = norm(&x)?.matmul(&w1)?;
-        let x = x + (&hidden * ndtr(Expr::from(&hidden), Calls::Plain)).eval()?.matmul(&w2)?;
+        let x = x + (&hidden * ndtr(&hidden)).eval()?.matmul(&w2)?;
         Ok(x.square().mean(..)?.item()? as f64)
     }))
 }

@@ -2,10 +2,11 @@
 
 use std::f64::consts::TAU;
 
+use ndkeel::special::{logsumexp, ndtr};
 use ndkeel::{Array, Bins, Device, Result, eval_together, linalg, s};
 
 use super::calls::Calls;
-use super::support::{Timed, from_fn, ndtr, uniform};
+use super::support::{Timed, from_fn, uniform};
 
 /// Expectation maximisation for a mixture of Gaussians.
 pub fn gmm(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
@@ -21,8 +22,7 @@ pub fn gmm(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
             let z = (&x - mu.expand_dims(1)?).eval()?.matmul(&linalg::inv(&l)?.matrix_transpose()?)?;
             let offset = (pi.log() - linalg::diagonal(&l, 0)?.log().sum(1)?).eval()?;
             let lp = offset.expand_dims(1)? - 0.5 * z.square().sum(-1)?;
-            let top = lp.max(0)?;
-            let lse = ((&lp - &top).exp().sum(0)?.log() + top).eval()?;
+            let lse = logsumexp(&lp, 0)?;
             let r = (lp - &lse).exp().eval()?;
             let nk = r.sum(1)?;
             let mu = (r.matmul(&x)? / nk.expand_dims(1)?).eval()?;
@@ -43,7 +43,7 @@ pub fn gmm(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
 }
 
 /// Black-Scholes prices, and the volatilities that they imply, by Newton's method.
-pub fn implied_vol(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
+pub fn implied_vol(device: &Device, full: bool) -> Result<Timed> {
     let n = if full { 1 << 24 } else { 1 << 18 };
     let spot = from_fn(device, &[n], |i| 80.0 + 40.0 * uniform(i, 20))?;
     let (t, vol) = (
@@ -54,7 +54,7 @@ pub fn implied_vol(device: &Device, full: bool, calls: Calls) -> Result<Timed> {
         let call = |sigma: &Array<f64>| {
             let spread = sigma * t.sqrt();
             let d1 = ((&spot / 100.0).log() + 0.02 * &t) / &spread + 0.5 * &spread;
-            let price = &spot * ndtr(d1.clone(), calls) - 100.0 * (-0.02 * &t).exp() * ndtr(&d1 - spread, calls);
+            let price = &spot * ndtr(&d1) - 100.0 * (-0.02 * &t).exp() * ndtr(&d1 - spread);
             (price, &spot * t.sqrt() * (-0.5 * d1.square()).exp() / TAU.sqrt())
         };
         let quote = call(&vol).0.eval()?;

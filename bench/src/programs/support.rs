@@ -1,8 +1,6 @@
-//! The programs' inputs, which `programs.py` makes bit for bit, and the functions that ndkeel lacks.
+//! The programs' inputs, which `programs.py` makes bit for bit.
 
-use ndkeel::{Array, Device, Expr, RealFloat, Result};
-
-use super::calls::Calls;
+use ndkeel::{Array, Device, Result};
 
 /// The part of a program that is timed. It returns the program's answer.
 pub type Timed = Box<dyn Fn() -> Result<f64>>;
@@ -25,33 +23,4 @@ pub fn from_fn<T: ndkeel::Element>(device: &Device, shape: &[usize], f: impl Fn(
     Array::from_slice(device, &(0..shape.iter().product()).map(f).collect::<Vec<T>>(), shape)
 }
 
-/// The normal distribution function, by Hart's rational approximation.
-pub fn ndtr<T: RealFloat>(x: Expr<T>, calls: Calls) -> Expr<T> {
-    const P: [f64; 7] = [
-        3.52624965998911e-2,
-        0.700383064443688,
-        6.37396220353165,
-        33.912866078383,
-        112.079291497871,
-        221.213596169931,
-        220.206867912376,
-    ];
-    const Q: [f64; 8] = [
-        8.83883476483184e-2,
-        1.75566716318264,
-        16.064177579207,
-        86.7807322029461,
-        296.564248779674,
-        637.333633378831,
-        793.826512519948,
-        440.413735824752,
-    ];
-    let c = T::from_f64;
-    let a = x.abs().minimum(c(37.0));
-    let horner = |k: &[f64]| match calls {
-        Calls::Plain => k[2..].iter().fold(&a * c(k[0]) + c(k[1]), |sum, &k| sum * &a + c(k)),
-        Calls::New => k[2..].iter().fold(a.mul_add(c(k[0]), c(k[1])), |sum, &k| sum.mul_add(&a, c(k))),
-    };
-    let tail = (a.square() * c(-0.5)).exp() * horner(&P) / horner(&Q);
-    x.greater(c(0.0)).select(c(1.0) - &tail, &tail)
 }

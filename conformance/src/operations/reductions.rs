@@ -132,7 +132,7 @@ pub(super) fn widened(dtype: DType) -> DType {
 }
 
 /// The error of a pairwise sum, in ε times the sum of magnitudes.
-fn pairwise_epsilons(len: usize) -> f64 {
+pub(super) fn pairwise_epsilons(len: usize) -> f64 {
     (len.max(1) as f64).log2() + 4.0
 }
 
