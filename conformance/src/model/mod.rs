@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod context;
+mod frequency;
 mod label;
 mod sample;
 mod spec;
@@ -12,6 +13,7 @@ pub mod wrappers;
 
 pub use algorithms::algorithms_of;
 pub use context::{BuiltIn, Context};
+pub use frequency::expect_frequency;
 pub use label::{CaseLabel, Tier};
 pub use sample::{Coverage, Sample, SamplePlan, SliceArg};
 pub(crate) use spec::typed;

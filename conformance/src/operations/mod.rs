@@ -9,6 +9,7 @@ mod bins;
 mod complex_specials;
 mod convolve;
 mod creation;
+mod distributions;
 mod elementwise;
 mod fft;
 mod formulas;
@@ -28,6 +29,7 @@ mod shapes;
 mod sizes;
 mod statistics;
 mod storage_only;
+mod special;
 mod transfers;
 mod views;
 
@@ -39,10 +41,12 @@ pub fn all() -> Vec<Arc<OpSpec>> {
     let groups = [
         creation::specs,
         random::specs,
+        distributions::specs,
         transfers::specs,
         views::specs,
         arrange::specs,
         elementwise::specs,
+        special::specs,
         reductions::specs,
         scans::specs,
         indexing::specs,

@@ -8,6 +8,7 @@ mod expm;
 mod fast_paths;
 mod fusion;
 mod indexing;
+mod generator;
 mod large_matrices;
 mod long_loops;
 mod memory;
@@ -73,6 +74,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         fast_paths::all,
         fusion::all,
         single_passes::all,
+        generator::all,
         writes::all,
         indexing::all,
         long_loops::all,
