@@ -25,6 +25,17 @@ def functions(names: str, draw: d.Draw, arguments: str = "a", count: int = 1) ->
     return {name: Op(count, draw, f"xp.{name}({arguments})") for name in names.split()}
 
 
+def special(names: str, draw: d.Draw, arguments: str = "a") -> dict[str, Op]:
+    return {
+        name: Op(1, draw, f"sp.special.{name}({arguments})", f"xp.special.{name}({arguments})")
+        for name in names.split()
+    }
+
+
+def drawn(draw: d.Draw, numpy: str, torch: str) -> Op:
+    return Op(1, draw, f"xp.random.{numpy}", f"xp.{torch}", has_one_answer=False)
+
+
 def operators(symbols: str, draw: d.Draw, count: int = 1) -> dict[str, Op]:
     return {symbol: Op(count, draw, f"a {symbol} b") for symbol in symbols.split()}
 
@@ -54,6 +65,10 @@ ELEMENTWISE = {
     "clip": Op(1, one(ORDERED), "a.clip(0, 1)"),
     "select": Op(2, several(3, ORDERED), "xp.where(a > b, b, c)"),
     "mul_add": Op(1, several(3, REALS), "a * b + c", "xp.addcmul(c, a, b)"),
+    **special("erf erfc ndtr expit i0 sinc", one(REALS)),
+    **special("erfinv ndtri logit gammaln digamma", one(REALS, "uniform")),
+    **special("xlogy", several(2, REALS, "uniform"), "a, b"),
+    "gamma": Op(1, one(REALS, "uniform"), "sp.special.gamma(a)", "a.lgamma().exp()"),
     "update": Op(2, several(2, NUMBERS), "a.__iadd__(b)"),
 }
 CREATION = {
@@ -65,6 +80,13 @@ CREATION = {
     "normal": Op(2, one(REALS), "normal(a)", "xp.randn_like(a)", has_one_answer=False),
     "permutation": Op(
         2, one(["int64"], ranks=[1], most=24), "xp.random.permutation(len(a))", "xp.randperm(len(a), **here)", "", False
+    ),
+    "integers": drawn(one(("int64", "int32")), "randint(0, 1000, a.shape, a.dtype)", "randint_like(a, 1000)"),
+    "exponential": drawn(one(REALS), "standard_exponential(a.shape)", "empty_like(a).exponential_()"),
+    "standard_gamma": drawn(one(REALS, "uniform", most=24), "standard_gamma(a)", "_standard_gamma(a)"),
+    "poisson": drawn(several(1, REALS, "below", 40), "poisson(a)", "poisson(a)"),
+    "choice": drawn(
+        one(["float64"], "uniform", [1], 23), "choice(len(a), len(a), p=a / a.sum())", "multinomial(a, len(a), True)"
     ),
 }
 BORDERED = along(one(REALS, most=24), [1])
@@ -117,6 +139,8 @@ FOLDS = {
     "matrix_norm": Op(2, one(FLOATS, ranks=MATRICES), "la.norm(a, axis=(-2, -1))"),
     "vecdot": Op(3, several(2, REALS), "(a * b).sum(-1)", "la.vecdot(a, b)"),
     "softmax": Op(4, along(one(REALS)), "sp.special.softmax(a, axis)", "a.softmax(axis)"),
+    "log_softmax": Op(2, along(one(REALS)), "sp.special.log_softmax(a, axis)", "a.log_softmax(axis)"),
+    "logsumexp": Op(2, along(one(REALS)), "sp.special.logsumexp(a, axis)", "a.logsumexp(axis)"),
     "cumulative_sum": Op(9, along(one(NUMBERS, most=25)), "a.cumsum(axis)"),
     "cumulative_prod": Op(4, along(one(REALS, "near_one", most=25)), "a.cumprod(axis)"),
     "bincount": Op(3, d.binned, "xp.bincount(a)"),

@@ -33,6 +33,13 @@ fn the_cpu_passes_every_quick_case() {
     assert_eq!(report["failures"], serde_json::json!({}));
 }
 
+/// `quick` has these in single precision only, and with too few numbers to show a small bias.
+#[test]
+fn the_cpu_has_the_recorded_functions_and_distributions_in_both_precisions() {
+    let filters = ["--filter", "/f64/k=1", "--filter", "/shape=[5001,", "--skip", "guarded/"];
+    succeed(&[&["check", "--device", "cpu", "--tier", "full"], &filters[..]].concat());
+}
+
 #[test]
 fn a_device_that_cannot_be_opened_is_a_failure() {
     assert_refused(&["check", "--device", "abacus"], "names no device");

@@ -22,5 +22,3 @@ pub fn uniform(i: usize, seed: u32) -> f64 {
 pub fn from_fn<T: ndkeel::Element>(device: &Device, shape: &[usize], f: impl Fn(usize) -> T) -> Result<Array<T>> {
     Array::from_slice(device, &(0..shape.iter().product()).map(f).collect::<Vec<T>>(), shape)
 }
-
-}

@@ -3,9 +3,10 @@
 use ndkeel::fft::{ConvolveMode, dynamic as fft};
 use ndkeel::linalg::{Triangle, dynamic as linalg};
 use ndkeel::neighbors::{Metric, dynamic as neighbors};
-use ndkeel::random::dynamic as random;
+use ndkeel::random::{Generator, dynamic as random};
 use ndkeel::signal::{Boundary, dynamic as signal};
-use ndkeel::{DType, DynArray, DynBins, DynExpr, KeepDims, Order, Padding, Result, Side, s};
+use ndkeel::special::dynamic as special;
+use ndkeel::{DType, DynArray, DynBins, DynExpr, Order, Padding, Result, Side, s};
 
 use crate::Fallible;
 
@@ -60,6 +61,8 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
     let (device, dtype, shape, axis) = (a.device(), a.dtype(), a.shape(), axes.first().copied().unwrap_or(0));
     let last = shape[shape.len() - 1];
     let hundred = |call: &dyn Fn() -> Result<DynArray>| (0..100).map(|_| call()).collect::<Result<Vec<_>>>();
+    let mut generator = Generator::new(device, 7);
+    let rng = generator.as_dyn();
     table! { name;
         "sqrt" => a.sqrt(), "exp" => a.exp(), "log" => a.log(), "reciprocal" => a.reciprocal(),
         "expm1" => a.expm1(), "log1p" => a.log1p(), "log2" => a.log2(), "log10" => a.log10(),
@@ -82,6 +85,10 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "clip" => a.clip(0, 1),
         "select" => a.greater(b).select(b, c),
         "mul_add" => a.mul_add(b, c),
+        "erf" => special::erf(a), "erfc" => special::erfc(a), "erfinv" => special::erfinv(a),
+        "ndtr" => special::ndtr(a), "ndtri" => special::ndtri(a), "sinc" => special::sinc(a), "i0" => special::i0(a),
+        "gamma" => special::gamma(a), "gammaln" => special::gammaln(a), "digamma" => special::digamma(a),
+        "expit" => special::expit(a), "logit" => special::logit(a), "xlogy" => special::xlogy(a, b),
 
         "zeros_like" => a.zeros_like(),
         "ones_like" => a.ones_like(),
@@ -90,7 +97,12 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "linspace" => DynArray::linspace(device, 0.0, 1.0, last, dtype),
         "uniform" => random::uniform(device, shape, 7, dtype),
         "normal" => random::normal(device, shape, 7, dtype),
-        "permutation" => random::uniform(device, shape, 7, DType::F64)?.argsort(0),
+        "permutation" => rng.permutation(last),
+        "integers" => rng.integers(0, 1000, shape, dtype),
+        "exponential" => rng.exponential(1.0, shape, dtype),
+        "standard_gamma" => rng.gamma(a, 1.0, shape, dtype),
+        "poisson" => rng.poisson(a, shape, dtype),
+        "choice" => rng.choice_weighted(a, shape),
 
         "copy" => a.copy(),
         "transpose" => a.moveaxis(0, -1)?.copy(),
@@ -123,7 +135,9 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "vector_norm_with" => linalg::vector_norm_with(a, axis, n as f64),
         "matrix_norm" => linalg::matrix_norm(a),
         "vecdot" => linalg::vecdot(a, b, -1),
-        "softmax" => softmax(a, axis),
+        "softmax" => special::softmax(a, axis),
+        "log_softmax" => special::log_softmax(a, axis),
+        "logsumexp" => special::logsumexp(a, axis),
         "cumulative_sum" => a.cumulative_sum(axis),
         "cumulative_prod" => a.cumulative_prod(axis),
         "bincount" => a.bincount(0),
@@ -199,9 +213,4 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "hundred_sums" => hundred(&|| a.sum(..)),
         "hundred_sorts" => hundred(&|| a.argsort(0)),
     }
-}
-
-fn softmax(a: &DynArray, axis: usize) -> Result<DynArray> {
-    let powers = (a - a.max(KeepDims(axis))?).exp();
-    (&powers / powers.sum(KeepDims(axis))?).eval()
 }

@@ -28,8 +28,8 @@ mod sets;
 mod shapes;
 mod sizes;
 mod statistics;
-mod storage_only;
 mod special;
+mod storage_only;
 mod transfers;
 mod views;
 

@@ -118,6 +118,8 @@ fn plan_lanes(plan: &mut SamplePlan) {
     for (shape, axis) in [([9, 4001], 0), ([67, 1000], 1), ([3, 50_001], 1)] {
         plan.add(FullOne, [wide(&shape).plant(5, -infinity)]).axes(&[axis]);
     }
+    // Cut into pieces, of which some are all −∞.
+    plan.add(FullOne, [wide(&[168, 50_001]).plant_run(900..60_000, -infinity).plant(199_999, infinity)]).axes(&[1]);
     plan.add(FullOne, [wide(&[300, 130]).layout(TestLayout::Transposed)]).axes(&[1]);
     plan.add(Full, [input(&[3, 0])]).axes(&[1]);
     plan.add(SpreadF32, [input(&[3])]).axes(&[1]).fails(ErrorKind::Axis);

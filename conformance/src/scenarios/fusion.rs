@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndkeel::{Array, Device, Expr, KeepDims, Padding, Result, eval_together, random, s};
+use ndkeel::{Array, Device, Expr, KeepDims, Padding, Result, eval_together, random, s, special};
 
 use super::{Scenario, expect_below, expect_equal};
 use crate::model::Tier::{Full, Quick};
@@ -18,7 +18,7 @@ type Program = fn(&Values, &Array<i64>, Link) -> Result<Values>;
 const SHAPE: [usize; 2] = [192, 201];
 
 pub fn all() -> Vec<Scenario> {
-    let programs: [(&str, Program); 17] = [
+    let programs: [(&str, Program); 19] = [
         ("stencil_of_25_views", |x, _, _| {
             let view = |k: usize| x.slice(s![k / 5..k / 5 + 188, k % 5..k % 5 + 197]);
             (1..25).try_fold(Expr::from(view(0)?), |sum, k| view(k).map(|view| sum + view))?.eval()
@@ -41,6 +41,8 @@ pub fn all() -> Vec<Scenario> {
                 .eval()
         }),
         ("takes", |x, rows, link| (link(x.take(rows, 0))? * 2.0 + link(x.flip(0)?.take(rows, 0))?).eval()),
+        ("special_functions", |x, _, _| (x * special::ndtr(x) + special::expit(x)).eval()),
+        ("rows/special_softmax", |x, _, link| (link(special::softmax(x * 0.3, -1))? * x).eval()),
         ("take_into_a_maximum", |x, rows, link| link(x.take(rows, 1))?.max(0)),
         ("take_into_a_copy", |x, rows, link| link(x.take(rows, 0))?.matrix_transpose()?.flatten()),
         ("triangles", |x, _, link| (link(x.tril(2))? - link(x.triu(-5))?).eval()),

@@ -120,7 +120,7 @@ impl Term {
         Self::new(self.dtype(), Definition::Fma(self.clone(), factor.clone(), addend.clone()))
     }
 
-    pub(super) fn fold_along_row(&self, fold: Fold, length: usize) -> Self {
+    pub fn fold_along_row(&self, fold: Fold, length: usize) -> Self {
         Self::new(self.dtype(), Definition::Fold(fold, self.clone(), length))
     }
 

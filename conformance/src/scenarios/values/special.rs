@@ -1,14 +1,15 @@
-//! Complex powers that must be exact, and expressions that are too heavy for one kernel.
+//! Complex powers that must be exact, special functions of any type, and expressions that are too heavy for one kernel.
 
-use ndkeel::{Array, Complex32, Device, Expr};
+use ndkeel::{Array, Complex32, DType, Device, ErrorKind, Expr, f16, special};
 
 use crate::model::Tier::{Full, Quick};
-use crate::model::{Verdict, ensure};
+use crate::model::{Verdict, ensure, expect_error};
 use crate::scenarios::{Scenario, expect_below};
 
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(Quick, "hard/whole_complex_powers", |it| whole_powers(&it.device)),
+        Scenario::new(Full, "hard/special_of_other_types", |it| other_types(&it.device)).needs(&[DType::F64]),
         Scenario::new(Full, "hard/heavy_chain/pow", |it| heavy_chain(&it.device, |x| x.pow(0.99), |x| x.powf(0.99))),
         Scenario::new(Full, "hard/heavy_chain/sin", |it| heavy_chain(&it.device, |x| x.sin(), f64::sin)),
     ]
@@ -33,6 +34,20 @@ fn whole_powers(device: &Device) -> Verdict {
         }
     }
     Ok(())
+}
+
+/// Halves are rounded once, and integers are taken as `f64`.
+fn other_types(device: &Device) -> Verdict {
+    let halves = Array::from_slice(device, &[-3.0, 0.25, 9.0].map(f16::from_f32), &[3])?;
+    let singles = halves.cast::<f32>();
+    let (got, wanted) = (special::ndtr(&halves).eval()?, special::ndtr(&singles).cast::<f16>().eval()?);
+    ensure!(got.to_vec()? == wanted.to_vec()?, "ndtr is {got}, but should be {wanted}");
+    let (got, wanted) = (special::softmax(&halves, 0)?, special::softmax(&singles, 0)?.cast::<f16>().eval()?);
+    ensure!(got.to_vec()? == wanted.to_vec()?, "softmax is {got}, but should be {wanted}");
+    let factorials = special::dynamic::gamma(Array::<u8>::arange(device, 1, 18, 1)?).into_typed::<f64>().eval()?;
+    let wanted = (0..17).map(|n| (1..=n).map(f64::from).product::<f64>());
+    ensure!(factorials.to_vec()?.into_iter().eq(wanted), "the factorials are {factorials}");
+    expect_error(special::dynamic::erf(singles.with_imag(0.0)).eval(), ErrorKind::DType).map(drop)
 }
 
 /// A hundred contractions, on enough elements that backends would unroll a lighter program.

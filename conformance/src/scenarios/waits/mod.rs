@@ -7,6 +7,7 @@ mod ranges;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use ndkeel::random::Generator;
 use ndkeel::{Array, Device, Element, Result};
 
 use super::Scenario;
@@ -28,7 +29,13 @@ pub fn all() -> Vec<Scenario> {
             })
         })
     };
-    ranges::CASES.into_iter().chain(deferral::CASES).map(watched).chain(loops::all()).collect()
+    ranges::CASES
+        .into_iter()
+        .chain(deferral::CASES)
+        .chain([("generator", generator as Case)])
+        .map(watched)
+        .chain(loops::all())
+        .collect()
 }
 
 /// Counts downloads and syncs.
@@ -54,6 +61,16 @@ impl Waits {
         ensure!(count == wanted, "{what} waited {count} times, wanted {wanted}");
         Ok(result)
     }
+}
+
+/// A generator waits only to check an array of parameters, or to gather the rejected elements of a large array.
+fn generator(device: &Device, waits: &Waits) -> Verdict {
+    let (mut rng, values) = (Generator::new(device, 0), vector(device, &[1.0_f32, 2.0, 3.0])?);
+    waits.expect(0, "a shuffle", || values.take(&rng.permutation(3)?, 0))?;
+    waits.expect(0, "a choice", || values.take(&rng.choice(3, &[9])?, 0))?;
+    waits.expect(1, "a choice by weight", || values.take(&rng.choice_weighted(&values, &[9])?, 0))?;
+    waits.expect(0, "a small gamma array", || rng.gamma(1_f32, 1.0, &[200]))?;
+    waits.expect(2, "a large gamma array", || rng.gamma(1_f32, 1.0, &[20_000])).map(drop)
 }
 
 fn vector<T: Element>(device: &Device, values: &[T]) -> Result<Array<T>> {

@@ -63,7 +63,7 @@ impl Draw<'_> {
         };
         let out = if dtype.is_complex() {
             pairs_from(self.first).eval(self.device, self.shape)?
-        } else if self.first % 2 == 0 || self.size() == 0 {
+        } else if self.first.is_multiple_of(2) || self.size() == 0 {
             pairs_from(self.first / 2).eval_as_parts(self.device, self.shape)?
         } else {
             let parts = pairs_from(self.first / 2).eval_as_parts(self.device, &[1 + self.size()])?;
