@@ -14,6 +14,8 @@ use crate::operand::ptr_of;
 pub const PACK_BYTES: usize = 16;
 /// Past this weight of arithmetic a kernel is bound by it, and unrolled copies of the program only slow the compiler.
 const HEAVY_PROGRAM: usize = 72;
+/// Past this weight, the overhead of an element is lost in its arithmetic.
+const HEAVY_FUNCTION: usize = 256;
 /// The most bytes of its inputs that a thread has in flight, since they take registers.
 const MAX_LOADED_BYTES: usize = 448;
 /// Positions and offsets below this leave room in an `i32` for the threads past the end.
@@ -76,7 +78,12 @@ impl<'a> DeviceExpression<'a> {
             step.instruction.operands().next().is_none()
                 || matches!(step.instruction, Instruction::Unary(UnaryOp::Cast, _))
         };
-        let arithmetic = program.weight() - program.steps().iter().filter(is_free).count();
+        let weight = |step: &Step| match step.instruction {
+            // One instruction here, however long it takes wgpu.
+            Instruction::Fma(..) => 1,
+            instruction => instruction.weight(),
+        };
+        let arithmetic = program.steps().iter().filter(|step| !is_free(step)).map(weight).sum();
         Ok(Self { program, shape: shape.into(), inputs, coordinates, tables, scalars, arithmetic })
     }
 
@@ -99,6 +106,12 @@ impl<'a> DeviceExpression<'a> {
     /// The most elements that a thread takes as one pack. Loads from a table lie side by side only without packs.
     pub fn full_width(&self) -> usize {
         if self.arithmetic > HEAVY_PROGRAM || self.has_tables() { 1 } else { PACK_BYTES / self.widest_bytes() }
+    }
+
+    /// The same for a map. There packs pay for a heavy function of few arrays too, since they share its overhead.
+    pub fn mapped_width(&self) -> usize {
+        let is_function = self.inputs.len() <= 4 && self.program.results().len() == 1 && !self.has_tables();
+        if is_function && self.arithmetic <= HEAVY_FUNCTION { PACK_BYTES / self.widest_bytes() } else { self.full_width() }
     }
 
     /// The same for a sum, whose terms are never stored, and so may be wider than a pack of the inputs.

@@ -59,7 +59,7 @@ impl CudaBackend {
             let is_scattered = |it: &StridedArray| {
                 it.strides[last].abs() > 1 && it.strides[last].unsigned_abs() * it.dtype.size() >= 8
             };
-            let width = values.full_width();
+            let width = values.mapped_width();
             match width > 1 && !values.inputs.iter().any(is_scattered) && are_packed(job, width)? {
                 true => values.load_plan(last, width, 2),
                 false => values.load_plan(last, 1, 4),

@@ -26,6 +26,10 @@ pub(super) fn print(plan: &LoadPlan) -> String {
         let _ = write!(result_list, " X({result}, {dtype})");
         let _ = write!(parameters, "{dtype}& result{result}, ");
     }
+    let constants = match long_constants(program.steps()).map(|bits| format!("{bits:#x}ull")).collect::<Vec<_>>() {
+        list if list.is_empty() => String::new(),
+        list => format!("__constant__ u64 long_constants[] = {{{}}};\n", list.join(", ")),
+    };
     let function = if program.folds_rows() { print_for_rows(program) } else { print_for_element(program, &parameters) };
     format!(
         "constexpr int RANK = {rank}, PACK_AXIS = {pack_axis}, WIDTH = {width}, DEPTH = {depth};\n\
@@ -36,11 +40,21 @@ pub(super) fn print(plan: &LoadPlan) -> String {
          #define FOLDS_ROWS {}\n\
          {}\
          using Value = {};\n\
-         {likes}{function}",
+         {likes}{constants}{function}",
         u8::from(program.folds_rows()),
         define_index(*is_narrow),
         program.dtype().name(),
     )
+}
+
+/// The bits of each `f64` constant that needs both its words. As a literal it would take two instructions at each use,
+/// and from constant memory it takes one.
+fn long_constants(steps: &[Step]) -> impl Iterator<Item = u64> {
+    let bits = |step: &Step| match step.instruction {
+        Instruction::Constant(value) if step.dtype == DType::F64 => Some(scalar_bits(&value)[0]),
+        _ => None,
+    };
+    steps.iter().filter_map(bits).filter(|bits| bits << 32 != 0)
 }
 
 pub(super) fn define_index(is_narrow: bool) -> &'static str {
@@ -111,7 +125,10 @@ fn formula(steps: &[Step], step: &Step, value: &dyn Fn(usize) -> String) -> Stri
         Instruction::Scalar(scalar) => format!("bit_cast<{dtype}>(scalars[{scalar}])"),
         Instruction::Constant(value) => {
             let [low, high] = scalar_bits(&value);
-            format!("bit_cast<{dtype}>(Scalar{{{low:#x}ull, {high:#x}ull}})")
+            match long_constants(steps).position(|bits| step.dtype == DType::F64 && bits == low) {
+                Some(place) => format!("bit_cast<f64>(long_constants[{place}])"),
+                None => format!("bit_cast<{dtype}>(Scalar{{{low:#x}ull, {high:#x}ull}})"),
+            }
         }
         Instruction::Coordinate(coordinate) => format!("at[{coordinate}]"),
         Instruction::Load(table, offset) => {
