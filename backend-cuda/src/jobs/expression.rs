@@ -111,7 +111,11 @@ impl<'a> DeviceExpression<'a> {
     /// The same for a map. There packs pay for a heavy function of few arrays too, since they share its overhead.
     pub fn mapped_width(&self) -> usize {
         let is_function = self.inputs.len() <= 4 && self.program.results().len() == 1 && !self.has_tables();
-        if is_function && self.arithmetic <= HEAVY_FUNCTION { PACK_BYTES / self.widest_bytes() } else { self.full_width() }
+        if is_function && self.arithmetic <= HEAVY_FUNCTION {
+            PACK_BYTES / self.widest_bytes()
+        } else {
+            self.full_width()
+        }
     }
 
     /// The same for a sum, whose terms are never stored, and so may be wider than a pack of the inputs.

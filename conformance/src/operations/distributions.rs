@@ -38,6 +38,7 @@ macro_rules! distribution {
         let plan = |plan: &mut SamplePlan| plan_laws(plan, stringify!($name), &[$(&$wrong),*]);
         OpSpec::new(concat!("generator_", stringify!($name)), call, plan, |trial| judge(trial, stringify!($name)))
             .with_same_bits()
+            .with_many_jobs()
     }};
 }
 

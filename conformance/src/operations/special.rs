@@ -21,7 +21,9 @@ type Floor = fn(f64) -> f64;
 
 macro_rules! recorded {
     ($name:ident($($place:literal),*), $epsilons:literal, $floor:expr) => {{
-        let call = typed!(REAL_FLOATS, |call| special::$name($(argument::<T>(call, stringify!($name), $place)?),*).eval());
+        let call = typed!(REAL_FLOATS, |call| {
+            special::$name($(argument::<T>(call, stringify!($name), $place)?),*).eval()
+        });
         let judge = move |trial: &Trial| judge_recorded(trial, stringify!($name), $epsilons, $floor);
         OpSpec::new(concat!("special_", stringify!($name)), call, plan_recorded, judge)
     }};

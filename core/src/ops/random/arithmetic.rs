@@ -83,8 +83,10 @@ pub fn decay(x: &Term) -> Term {
 pub fn wide_product(a: &Term, b: &Term) -> [Term; 2] {
     let parts = |word: &Term| halves(word).map(|half| half.cast(DType::U64));
     let ([a0, a1], [b0, b1]) = (parts(a), parts(b));
-    let [middle, carry] = parts(&(&a1 * &b0 + ((&a0 * &b0) >> 32.0)));
-    [a * b, a1 * &b1 + carry + ((a0 * b1 + middle) >> 32.0)]
+    let [lowest, first_carry] = parts(&(&a0 * &b0));
+    let [middle, second_carry] = parts(&(&a1 * b0 + first_carry));
+    let [middle, third_carry] = parts(&(a0 * &b1 + middle));
+    [(middle << 32.0) | lowest, a1 * b1 + second_carry + third_carry]
 }
 
 /// A word, given by its [`halves`], as a share of 2⁶⁴. It is above 0, and has all its digits even near 0.

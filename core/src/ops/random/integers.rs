@@ -16,18 +16,18 @@ impl Draw<'_> {
     pub fn integers(&self, low: &Parameter, high: &Parameter, excludes_high: bool) -> Result<Tensor> {
         let rule = if excludes_high { "`low` must be below `high`" } else { "`low` must be at most `high`" };
         self.require_ascending(&[low, high], excludes_high, rule)?;
+        let known = |end: &Parameter| if let Parameter::Scalar(value) = end { value.as_integer() } else { None };
+        let range = known(low).zip(known(high));
+        let range = range.map(|(low, high)| IntegerRange { low, high: high - i128::from(excludes_high) });
         let [first, end] = [low, high].map(|end| end.term().cast(DType::U64));
-        let bits = self.stream(Distribution::Integers, DType::U64).bits_at(&Term::position());
-        let offset = up_to(&(end - &first - f64::from(excludes_high)), &bits);
-        let out = (first + offset).cast(low.dtype()).eval(self.device, self.shape)?;
-        let range = |end: &Parameter| match end {
-            Parameter::Scalar(value) => value.as_integer(),
-            Parameter::Array(_) => None,
+        let last = match range.and_then(|range| u32::try_from(range.high - range.low).ok()) {
+            // This spares a GPU half of the product.
+            Some(narrow) => Term::scalar(Scalar::from(narrow)).cast(DType::U64),
+            None => end - &first - f64::from(excludes_high),
         };
-        Ok(match range(low).zip(range(high)) {
-            Some((low, high)) => out.within(IntegerRange { low, high: high - i128::from(excludes_high) }),
-            None => out,
-        })
+        let bits = self.stream(Distribution::Integers, DType::U64).bits_at(&Term::position());
+        let out = (first + up_to(&last, &bits)).cast(low.dtype()).eval(self.device, self.shape)?;
+        Ok(range.into_iter().fold(out, Tensor::within))
     }
 
     /// The first elements of a permutation of `0..len`, as many as this draw's one axis has.
