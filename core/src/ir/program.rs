@@ -14,8 +14,8 @@ use crate::base::{DType, Scalar};
 /// `Scalar`, `Constant`, `Select` or [`BinaryOp::Complex`], and only goes to `Select`, [`UnaryOp::Real`],
 /// [`UnaryOp::Imag`] or a result.
 ///
-/// So is arithmetic on the dtypes that are [only stored](DType::is_storage_only). Such a value is moved as a complex one
-/// is, and otherwise meets only [`UnaryOp::Bitcast`], and [`UnaryOp::Cast`] to and from its
+/// So is arithmetic on the dtypes that are [only stored](DType::is_storage_only). Such a value is moved as a complex
+/// one is, and otherwise meets only [`UnaryOp::Bitcast`], and [`UnaryOp::Cast`] to and from its
 /// [computed](DType::computed) dtype.
 ///
 /// Every step rounds on its own: a backend must not fuse a multiplication into an addition, flush subnormals or
