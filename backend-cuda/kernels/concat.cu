@@ -21,9 +21,8 @@ KERNEL(THREADS) concat(const Parts parts, const i64 count, const Divisor columns
     __shared__ const T* origins[PARTS];
     __shared__ i64 strides[PARTS];
     if (const int n = threadIdx.x; n < PARTS) {
-        starts[n] = n < count ? parts.list[n].first_column : highest<i32>();
-        origins[n] = parts.list[n].data;
-        strides[n] = parts.list[n].row_stride;
+        const Part part = n < count ? parts.list[n] : Part{nullptr, 0, highest<i32>()};
+        starts[n] = part.first_column, origins[n] = part.data, strides[n] = part.row_stride;
     }
     __syncthreads();
 

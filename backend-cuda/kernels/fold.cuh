@@ -1,4 +1,4 @@
-// The folds (sum, product, norm, extremes and their positions), and how a block's threads merge their totals.
+// The folds (sum, mean, norm, product, extremes and their positions), and how a block's threads merge their totals.
 //
 // A fold has an Item, with an identity and a cheap `join` for short runs and trees, and a Total for long sequences.
 // `append` is a cheaper `join` of two Items whose order is known; at most 75 of them may pass between two `join`s. Only
@@ -57,6 +57,14 @@ template <class T> struct Sum : ValueFold<Sum<T>, T> {
     DEVICE static T identity() { return from_real<T>(0); }
     DEVICE static T join(T a, T b) { return op_add(a, b); }
 };
+
+template <class T> struct Mean : Sum<T> {};
+template <class T> struct RootMean : Sum<T> {};
+
+// A reduction's result.
+template <class F, class Item> DEVICE auto finish(F, Item item, f64) { return F::out(item); }
+template <class T> DEVICE T finish(Mean<T>, T sum, f64 count) { return sum / RealOf<T>(count); }
+template <class T> DEVICE T finish(RootMean<T>, T sum, f64 count) { return sqrt(sum / T(count)); }
 
 // Squares at three scales: of the values as they are, magnified and reduced.
 template <class R> struct Squares {

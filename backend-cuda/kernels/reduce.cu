@@ -38,9 +38,11 @@ DEVICE void add_round(Total (&totals)[OUTPUTS], const Expression& expression, co
 }
 
 // `slots` counts the kept positions and `steps` the folded ones, with a pack as one position. A part has `part_steps`
-// steps. With one part the results go to `out`, and otherwise the totals go to `parts`.
+// steps. With one part the results go to `out`, and otherwise the totals go to `parts`. Only means
+// have a `divisor`.
 KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS) reduce(const Expression expression, const i64 slots, const i64 steps,
-                                              const i64 part_steps, const i64 lanes, Fold::Out* out, Total* parts) {
+                                              const i64 part_steps, const i64 lanes, Fold::Out* out, Total* parts,
+                                              const f64 divisor) {
     const Teams<THREADS, LANES_ARE_ADJACENT> teams(lanes);
     const i64 slot = i64(blockIdx.x) * teams.count + teams.team;
     const Index end = slot < slots ? smaller(steps, (blockIdx.y + 1) * part_steps) : 0;
@@ -75,18 +77,18 @@ KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS) reduce(const Expression expression, const
     UNROLLED for (int i = 0; i < OUTPUTS; ++i) {
         const Total total = teams.merge(totals[i]);
         if (teams.lane != 0 || slot >= slots || i >= kept_count) continue;
-        if (gridDim.y == 1) out[output + i] = Fold::out(total.value());
+        if (gridDim.y == 1) out[output + i] = fold::finish(Fold(), total.value(), divisor);
         else parts[(output + i) * gridDim.y + blockIdx.y] = total;
     }
 }
 
 KERNEL(THREADS) merge_parts(const Total* parts, const i64 part_count, const i64 lanes, const i64 outputs,
-                            Fold::Out* out) {
+                            Fold::Out* out, const f64 divisor) {
     const Teams<THREADS, true> teams(lanes);
     const i64 output = i64(blockIdx.x) * teams.count + teams.team;
     Total total = Total::of(Fold::identity());
     if (output < outputs)
         for (i64 part = teams.lane; part < part_count; part += lanes) total.merge(parts[output * part_count + part]);
     total = teams.merge(total);
-    if (output < outputs && teams.lane == 0) out[output] = Fold::out(total.value());
+    if (output < outputs && teams.lane == 0) out[output] = fold::finish(Fold(), total.value(), divisor);
 }

@@ -192,7 +192,7 @@ unsafe impl Backend for CudaBackend {
     }
 
     fn reduce(&self, job: &job::Reduce) -> Result<()> {
-        self.enter(|| self.run_reduce(job, Some(job.fold)))
+        self.enter(|| self.run_reduce(job, None, 1.0))
     }
 
     fn scan(&self, job: &job::Scan) -> Result<()> {
@@ -272,8 +272,12 @@ unsafe impl Backend for CudaBackend {
         self.enter(|| self.run_concat(job))
     }
 
-    fn norm(&self, job: &job::Norm) -> Result<Offer> {
-        self.enter(|| self.run_reduce(&job.0, None)).map(|()| Offer::Taken)
+    fn search(&self, job: &job::Search) -> Result<Offer> {
+        self.enter(|| self.run_search(job)).map(|()| Offer::Taken)
+    }
+
+    fn statistic(&self, job: &job::Statistic) -> Result<Offer> {
+        self.enter(|| self.run_reduce(&job.sum, Some(job.kind), job.count)).map(|()| Offer::Taken)
     }
 
     fn compress(&self, job: &job::Compress) -> Result<Offer> {

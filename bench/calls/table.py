@@ -125,10 +125,11 @@ INDEXING = {
     "searchsorted": Op(4, d.looked_up, "xp.searchsorted(a, b)"),
     "isin": Op(4, d.members, "xp.isin(a, b)"),
 }
+EXTENDED = "no drift or overflow on the way"
 FOLDS = {
     "sum": Op(12, over(one(ANY, ranks=(1, 2, 2, 2, 3, 4))), "a.sum(axes)"),
     "mean": Op(5, over(one(FLOATS)), "a.mean(axes)"),
-    "prod": Op(3, along(one(REALS, "near_one")), "a.prod(axis)"),
+    "prod": Op(3, along(one(REALS, "near_one")), "a.prod(axis)", promise=EXTENDED),
     **functions("amax amin", over(one(ORDERED)), "a, axes", 4),
     **functions("argmax argmin", along(one(ORDERED)), "a, axis", 4),
     **functions("any all count_nonzero", over(one(("bool", "bool", "float32"))), "a, axes", 2),
@@ -142,7 +143,7 @@ FOLDS = {
     "log_softmax": Op(2, along(one(REALS)), "sp.special.log_softmax(a, axis)", "a.log_softmax(axis)"),
     "logsumexp": Op(2, along(one(REALS)), "sp.special.logsumexp(a, axis)", "a.logsumexp(axis)"),
     "cumulative_sum": Op(9, along(one(NUMBERS, most=25)), "a.cumsum(axis)"),
-    "cumulative_prod": Op(4, along(one(REALS, "near_one", most=25)), "a.cumprod(axis)"),
+    "cumulative_prod": Op(4, along(one(REALS, "near_one", most=25)), "a.cumprod(axis)", promise=EXTENDED),
     "bincount": Op(3, d.binned, "xp.bincount(a)"),
     "bincount_weighted": Op(3, d.binned, "xp.bincount(a, b)", promise=REPEATABLE),
     "histogram": Op(4, along(one(REALS), (10, 100, 4096)), "xp.histogram(a, n)", "a.histc(n)"),
@@ -214,7 +215,7 @@ LINEAR_ALGEBRA = {
     "slogdet": Op(2, d.square(), "la.slogdet(a)[::-1]"),
     "lu": Op(2, d.with_rhs(d.square()), "sp.linalg.lu_solve(sp.linalg.lu_factor(a), b)", "lu_solve(a, b)"),
     "cholesky": Op(4, d.square("spd", 12), "la.cholesky(a)"),
-    "cholesky_solve": Op(2, d.with_rhs(d.square("lower")), "sp.linalg.cho_solve((a, True), b)", "b.cholesky_solve(a)"),
+    "cholesky_solve": Op(2, d.with_rhs(d.square("lower")), None, "b.cholesky_solve(a)"),
     "solve_triangular": Op(
         4,
         d.with_rhs(d.square("lower", 12)),

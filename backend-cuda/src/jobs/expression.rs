@@ -125,6 +125,12 @@ impl<'a> DeviceExpression<'a> {
         if self.arithmetic > HEAVY_PROGRAM || self.has_tables() { 1 } else { PACK_BYTES / widest }
     }
 
+    /// A `width` for narrow elements, reduced to four at the least if that aligns every pack.
+    pub fn aligned_width(&self, axis: usize, width: usize) -> usize {
+        let aligns = |&width: &usize| self.inputs.iter().all(|it| access_of(it, axis, width) != Access::Adjacent);
+        [width, width / 2, width / 4].into_iter().filter(|&width| width >= 4).find(aligns).unwrap_or(width)
+    }
+
     /// A plan with at most this `depth`.
     pub fn load_plan(&self, pack_axis: usize, width: usize, mut depth: usize) -> LoadPlan {
         let pack_bytes = width * self.inputs.iter().map(|input| input.dtype.size()).sum::<usize>();

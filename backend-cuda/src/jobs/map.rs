@@ -59,11 +59,12 @@ impl CudaBackend {
             let is_scattered = |it: &StridedArray| {
                 it.strides[last].abs() > 1 && it.strides[last].unsigned_abs() * it.dtype.size() >= 8
             };
-            let width = values.mapped_width();
-            match width > 1 && !values.inputs.iter().any(is_scattered) && are_packed(job, width)? {
-                true => values.load_plan(last, width, 2),
-                false => values.load_plan(last, 1, 4),
+            let full = values.mapped_width();
+            let mut width = if values.inputs.iter().any(is_scattered) { 1 } else { full };
+            while width > 1 && !are_packed(job, width)? {
+                width /= 2;
             }
+            values.load_plan(last, width, if width > 1 && width == full { 2 } else { 4 })
         };
         plan.is_narrow &= is_narrow(job.outs[0].shape(), job.outs[0].strides());
         let (expression, packs) = (&values.argument(&plan), values.packs(&plan).iter().product::<usize>());

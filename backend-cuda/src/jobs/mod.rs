@@ -18,6 +18,7 @@ mod panels;
 mod reduce;
 mod scan;
 mod scratch_bound;
+mod search;
 mod shortlist;
 mod sort;
 mod sparse;

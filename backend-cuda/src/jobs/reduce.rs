@@ -1,7 +1,7 @@
 //! Reductions, and how they and scans share lines among threads.
 
 use ndkeel_core::backend::Memory;
-use ndkeel_core::backend::job::{Fold, Reduce};
+use ndkeel_core::backend::job::{Fold, Reduce, StatisticKind};
 use ndkeel_core::{DType, Result};
 
 use super::expression::DeviceExpression;
@@ -75,8 +75,7 @@ impl CudaBackend {
         LineSplit { lanes, blocks, parts: steps.div_ceil(part_steps), part_steps }
     }
 
-    /// Without a `fold`, it takes the Euclidean norm.
-    pub(crate) fn run_reduce(&self, job: &Reduce, fold: Option<Fold>) -> Result<()> {
+    pub(crate) fn run_reduce(&self, job: &Reduce, statistic: Option<StatisticKind>, divisor: f64) -> Result<()> {
         let (values, kept) = (DeviceExpression::of(&job.values)?, job.kept);
         let last = values.shape.len() - 1;
         let spread = |axis: usize| values.inputs.iter().map(|input| input.strides[axis].unsigned_abs()).max();
@@ -93,7 +92,9 @@ impl CudaBackend {
             true => (kept - 1, full_width.min(4)),
             false if pack_spans_axis => (kept - 1, columns),
             false if spread(last) > Some(1) => (last, 1),
-            false => (last, full_width),
+            // The order in which floats are combined must not depend on their addresses.
+            false if job.out.dtype().is_float() && matches!(job.fold, Fold::Sum | Fold::Product) => (last, full_width),
+            false => (last, values.aligned_width(last, full_width)),
         };
         let mut plan = values.load_plan(pack_axis, width, 4);
         let packs = values.packs(&plan);
@@ -108,18 +109,20 @@ impl CudaBackend {
         let (outputs, out, expression) = (job.out.size(), ptr_of(&job.out)?, &values.argument(&plan));
         let is_fixed = |input: &StridedArray| input.strides[kept..].iter().all(|&stride| stride == 0);
         let fixed_inputs = values.inputs.iter().rev().fold(0, |bits, input| bits << 1 | usize::from(is_fixed(input)));
-        let kernel =
-            self.kernels.get(&Kernel::Reduce { plan, fold, kept, pack_spans_axis, fixed_inputs }, job.memory)?;
+        let kernel = self.kernels.get(
+            &Kernel::Reduce { plan, fold: job.fold, statistic, kept, pack_spans_axis, fixed_inputs },
+            job.memory,
+        )?;
         let totals = split.totals(outputs, job.fold, job.out.dtype(), job.memory)?;
         let (parts, LineSplit { lanes, part_steps, .. }) = (TempBuffer::ptr_or_null(&totals), split);
-        let arguments = signatures::reduce { expression, slots, steps, part_steps, lanes, out, parts };
+        let arguments = signatures::reduce { expression, slots, steps, part_steps, lanes, out, parts, divisor };
         // SAFETY: `slots` and `steps` cover the expression, and with several parts there is a total for each.
         unsafe { kernel.launch([split.blocks, split.parts], arguments)? };
         if split.parts == 1 {
             return Ok(());
         }
         let (part_count, lanes) = (split.parts, split.lanes_for_parts());
-        let arguments = signatures::merge_parts { parts, part_count, lanes, outputs, out };
+        let arguments = signatures::merge_parts { parts, part_count, lanes, outputs, out, divisor };
         // SAFETY: there are `part_count` totals for each element of `out`.
         unsafe { kernel.launch([outputs.div_ceil(THREADS / lanes), 1], arguments) }
     }

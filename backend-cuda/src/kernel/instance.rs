@@ -1,7 +1,7 @@
 //! The instances of our templates: all that is fixed when a kernel is compiled.
 
 use ndkeel_core::DType;
-use ndkeel_core::backend::job::Fold;
+use ndkeel_core::backend::job::{Fold, StatisticKind};
 use ndkeel_core::backend::{Instruction, Program};
 use smallvec::SmallVec;
 
@@ -13,7 +13,7 @@ use super::radix::RadixPass;
 use super::small::SmallKernel;
 use super::thin::{DeepProduct, TallProduct};
 
-/// The elements that a thread moves in a gather, a scatter or a join.
+/// The elements that a thread moves in a gather, a scatter, a join or a search.
 pub const INDEXING_DEPTH: usize = 4;
 /// The elements that a thread looks at in a compression.
 pub const COMPRESS_DEPTH: usize = 64;
@@ -23,6 +23,8 @@ pub const FILTER_WIDTH: usize = 8;
 pub const FILTER_QUERIES: usize = 64;
 /// The pairs of coordinates that a thread holds for a sketch.
 pub const SKETCH_PAIRS: usize = 6;
+/// The most keys of a sorted vector that a block holds for a search.
+pub const SEARCH_SAMPLES: usize = 4096;
 /// The side of the tiles in which matrices are staged.
 pub const STAGING_TILE: usize = 32;
 /// The unknowns that a warp finds in a substitution.
@@ -51,8 +53,8 @@ pub enum Kernel {
     },
     Reduce {
         plan: LoadPlan,
-        /// `None` for the Euclidean norm.
-        fold: Option<Fold>,
+        fold: Fold,
+        statistic: Option<StatisticKind>,
         kept: usize,
         /// Whether one pack is all of the last kept axis.
         pack_spans_axis: bool,
@@ -90,6 +92,7 @@ pub enum Kernel {
     },
     RadixSort(RadixPass),
     TopK(DType),
+    Search(DType),
     Sketch(DType),
     Shortlist,
     HopperFilter(HopperFilter),
@@ -217,6 +220,9 @@ impl Kernel {
     pub(super) fn extents(&self) -> Extents {
         if let Self::Indexing { rank, .. } = *self {
             return Extents { rank, ..Extents::default() };
+        }
+        if let Self::Search(_) = *self {
+            return Extents { rank: 2, ..Extents::default() };
         }
         if let Self::Concat { capacity, .. } = *self {
             return Extents { inputs: capacity, ..Extents::default() };

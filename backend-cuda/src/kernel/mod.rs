@@ -24,8 +24,8 @@ pub use filter::FilterTile;
 pub use hopper::HopperFilter;
 pub use instance::{Access, Kernel, LoadPlan, panel_width};
 pub use instance::{
-    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, MEDIUM_THREADS, SKETCH_PAIRS, STAGING_TILE,
-    SUBSTITUTION_TILE, TALLY_THREADS,
+    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, MEDIUM_THREADS, SEARCH_SAMPLES, SKETCH_PAIRS,
+    STAGING_TILE, SUBSTITUTION_TILE, TALLY_THREADS,
 };
 pub use radix::RadixPass;
 pub use small::{SmallKernel, SmallRoutine};

@@ -94,9 +94,9 @@ templates! {
     REDUCE = "reduce.cu" {
         reduce(
             expression: &'a Expression<'a>, slots: usize, steps: usize, part_steps: usize, lanes: usize, out: Ptr<'a>,
-            parts: Ptr<'a>,
+            parts: Ptr<'a>, divisor: f64,
         );
-        merge_parts(parts: Ptr<'a>, part_count: usize, lanes: usize, outputs: usize, out: Ptr<'a>);
+        merge_parts(parts: Ptr<'a>, part_count: usize, lanes: usize, outputs: usize, out: Ptr<'a>, divisor: f64);
     }
     SCAN_LONG_ROWS = "scan_long_rows.cu" {
         scan_long_rows(
@@ -119,6 +119,12 @@ templates! {
         );
     }
 
+    SEARCH = "search.cu" {
+        search(
+            sorted: Ptr<'a>, stride: isize, length: usize, samples: usize, spacing: usize, values: StridedArray<'a>,
+            columns: Divisor, size: usize, counts_equal: bool, out: Ptr<'a>,
+        );
+    }
     SORT_WARP = "sort_warp.cu" {
         sort_warp(
             input: Ptr<'a>, rows: usize, row_length: usize, log_lanes: u64, descending: bool, values: Ptr<'a>,

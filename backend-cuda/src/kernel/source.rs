@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use ndkeel_core::DType;
-use ndkeel_core::backend::job::{Cholesky, Fold, Solve, SparseMatmul};
+use ndkeel_core::backend::job::{Cholesky, Fold, Solve, SparseMatmul, StatisticKind};
 
 use super::hopper::HopperFilter;
 use super::instance::{
-    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, Kernel, SKETCH_PAIRS, STAGING_TILE, panel_width,
+    COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, Kernel, SEARCH_SAMPLES, SKETCH_PAIRS, STAGING_TILE,
+    panel_width,
 };
 use super::printer;
 use super::radix::RadixPass;
@@ -81,18 +82,18 @@ impl Kernel {
             Self::MapRows { lanes, out_is_packed, .. } => {
                 (MAP_ROWS, String::new(), &[("LANES", lanes), ("OUT_IS_PACKED", out_is_packed.into())])
             }
-            Self::Reduce { ref plan, fold, kept, pack_spans_axis, fixed_inputs } => {
+            Self::Reduce { ref plan, fold, statistic, kept, pack_spans_axis, fixed_inputs } => {
                 // A product needs all the registers that it can get. Left alone, the compiler gives a thread that folds
                 // a whole axis so many that too few warps remain to hide its latencies.
                 let blocks = match fold {
-                    Some(Fold::Product) => 1,
-                    None => plan.min_blocks().min(2),
+                    Fold::Product => 1,
+                    _ if statistic == Some(StatisticKind::Norm) => plan.min_blocks().min(2),
                     _ if pack_spans_axis && plan.is_modest() => 3,
                     _ => plan.min_blocks(),
                 };
                 (
                     REDUCE,
-                    fold.map_or_else(|| "#define FOLD Norm\n".into(), define_fold),
+                    statistic.map_or_else(|| define_fold(fold), |kind| format!("#define FOLD {kind:?}\n")),
                     &[
                         ("KEPT", kept),
                         ("MIN_BLOCKS", blocks),
@@ -122,6 +123,9 @@ impl Kernel {
                 format!("{}using Position = {};\n", define_dtype(dtype), position.name()),
                 &[("DEPTH", pass.depth()), ("WITH_INDICES", with_indices.into()), ("MIN_BLOCKS", pass.min_blocks())],
             ),
+            Self::Search(dtype) => {
+                (SEARCH, define_dtype(dtype), &[("MOST_SAMPLES", SEARCH_SAMPLES), ("DEPTH", INDEXING_DEPTH)])
+            }
             Self::TopK(dtype) => (TOP_K, define_dtype(dtype), &[]),
             Self::Sketch(dtype) => (SKETCH, define_dtype(dtype), &[("PAIRS", SKETCH_PAIRS)]),
             Self::HopperFilter(HopperFilter { mma_steps }) => {

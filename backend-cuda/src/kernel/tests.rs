@@ -172,15 +172,41 @@ fn expression_kernels() -> Vec<Kernel> {
         // Rows and columns take turns, so each type meets both.
         for (turn, &fold) in sums.iter().chain(extremes).enumerate() {
             let plan = load_plan(program, 2, turn % 2, width.min(4), [Packed, Strided]);
-            kernels.push(Kernel::Reduce { plan, fold: Some(fold), kept: 1, pack_spans_axis: false, fixed_inputs: 0 });
+            kernels.push(Kernel::Reduce {
+                plan,
+                fold,
+                statistic: None,
+                kept: 1,
+                pack_spans_axis: false,
+                fixed_inputs: 0,
+            });
         }
+        kernels.extend((!dtype.is_complex()).then_some(Kernel::Search(dtype)));
         if let Some(&fold) = sums.first() {
             let plan = load_plan(program, 2, 0, 3, [Access::Adjacent, Broadcast]);
-            kernels.push(Kernel::Reduce { plan, fold: Some(fold), kept: 1, pack_spans_axis: true, fixed_inputs: 1 });
+            kernels.push(Kernel::Reduce {
+                plan,
+                fold,
+                statistic: None,
+                kept: 1,
+                pack_spans_axis: true,
+                fixed_inputs: 1,
+            });
         }
         if dtype.is_float() {
             let plan = load_plan(program, 2, dtype.is_complex().into(), width.min(4), [Packed; 2]);
-            kernels.push(Kernel::Reduce { plan, fold: None, kept: 1, pack_spans_axis: false, fixed_inputs: 0 });
+            let kinds = [job::StatisticKind::Norm, job::StatisticKind::Mean, job::StatisticKind::RootMean];
+            for statistic in kinds.into_iter().take(if dtype.is_complex() { 2 } else { 3 }).map(Some) {
+                let (plan, fold) = (plan.clone(), Fold::Sum);
+                kernels.push(Kernel::Reduce {
+                    plan,
+                    fold,
+                    statistic,
+                    kept: 1,
+                    pack_spans_axis: false,
+                    fixed_inputs: 0,
+                });
+            }
         }
         for &fold in sums {
             let rows = load_plan(program, 1, 0, width, [Packed; 2]);

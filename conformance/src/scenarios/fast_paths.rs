@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndkeel::backends::CpuBackend;
 use ndkeel::neighbors::{self, Metric};
-use ndkeel::{Array, Backend, Device, Order, Result, linalg, random, s, signal};
+use ndkeel::{Array, Backend, Device, Order, Result, Side, linalg, random, s, signal};
 
 use super::{Scenario, expect_below};
 use crate::model::BuiltIn::{self, Cpu, Cuda, Wgpu};
@@ -32,7 +32,8 @@ pub fn all() -> Vec<Scenario> {
     let selected: JobFilter = |job| matches!(job, AnyJob::TopK(_));
     let compressed: JobFilter = |job| matches!(job, AnyJob::Compress(_));
     let joined: JobFilter = |job| matches!(job, AnyJob::Concat(_));
-    let normed: JobFilter = |job| matches!(job, AnyJob::Norm(_));
+    let finished: JobFilter = |job| matches!(job, AnyJob::Statistic(_));
+    let searched: JobFilter = |job| matches!(job, AnyJob::Search(_));
     let correlated: JobFilter = |job| matches!(job, AnyJob::Correlate(_));
     let reduced: JobFilter = |job| matches!(job, AnyJob::Reduce(_));
     // Core asks for a shortlist only once the backend has taken the sketches of the data and of the queries.
@@ -56,7 +57,9 @@ pub fn all() -> Vec<Scenario> {
             &[],
         ),
         of_backend("concat", |it| Array::stack(&normal(it, &[300, 5, 3])?.unstack(0)?, 1), joined, &[Cuda], &[]),
-        of_backend("norm", |it| linalg::vector_norm(&normal(it, &[50, 99])?, 0), normed, &[Cuda], &[]),
+        of_backend("statistic/norm", |it| linalg::vector_norm(&normal(it, &[50, 99])?, 0), finished, &[Cuda], &[]),
+        of_backend("statistic/std", |it| normal(it, &[50, 99])?.std(0), finished, &[Cuda], &[]),
+        of_backend("search", search, searched, &[Cuda], &[]),
         of_backend("correlate/blur", blur, correlated, &[Cuda], &[]),
         of_backend("correlate/hundreds_of_taps", |it| convolve(it, 300), correlated, &[Cuda], &[]),
         of_backend("correlate/thousands_of_taps", |it| convolve(it, 9000), correlated, &[], &[]),
@@ -144,6 +147,10 @@ fn solve_nearly_singular(device: &Device) -> Result<Array<f32>> {
 
 fn top_k(device: &Device, shape: [usize; 2]) -> Result<Array<f32>> {
     Ok(normal(device, &shape)?.top_k(10, 1, Order::Descending)?.values)
+}
+
+fn search(device: &Device) -> Result<Array<f32>> {
+    normal(device, &[3000])?.sort(0)?.searchsorted(&normal(device, &[50, 99])?, Side::Right)?.cast().eval()
 }
 
 fn take_positive(device: &Device) -> Result<Array<f32>> {

@@ -158,8 +158,12 @@ pub unsafe trait Backend: Send + Sync + 'static {
     fn concat(&self, _job: &job::Concat) -> Result<Offer> {
         Ok(Offer::Declined)
     }
-    /// Fast path for norms. If declined, they go through `reduce` twice.
-    fn norm(&self, _job: &job::Norm) -> Result<Offer> {
+    /// Fast path for sorted vectors. If declined, a `map` loads from them.
+    fn search(&self, _job: &job::Search) -> Result<Offer> {
+        Ok(Offer::Declined)
+    }
+    /// Fast path for means and norms. If declined, they go through `reduce` and `map`.
+    fn statistic(&self, _job: &job::Statistic) -> Result<Offer> {
         Ok(Offer::Declined)
     }
     /// Fast path for selection by a mask. If declined, it goes through `scan` and `scatter`.

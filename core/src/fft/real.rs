@@ -1,6 +1,6 @@
 //! Transforms with real input or real output, which take half the work.
 
-use super::complex::{JOB_AXES, axes_with_work, run, scaled, scaled_complex, transform};
+use super::complex::{JOB_AXES, axes_with_work, run, scaled, transform};
 use crate::backend::job::FftKind;
 use crate::base::{Dims, Result, join};
 use crate::graph::Term;
@@ -38,14 +38,14 @@ pub(super) fn forward(x: &Tensor, halved: usize, others: &[usize], scale: f64) -
 /// The reverse of [`forward`], to `n` values along `halved`.
 pub(super) fn inverse(spectrum: Tensor, n: usize, halved: usize, others: &[usize], scale: f64) -> Result<Tensor> {
     let last = spectrum.rank() - 1;
-    // The job may overwrite its input, so it gets a copy.
-    let bins = scaled_complex(&transform(spectrum, others, true, 1.0)?.move_to_end(&[halved]), scale)?;
+    let half = transform(spectrum, others, true, 1.0)?.move_to_end(&[halved]);
     if n == 1 {
-        return Ok(bins.map(|z| z.real()).eval()?.move_from_end(&[halved]));
+        return Ok(half.map(|z| scaled(&z.real(), scale)).eval()?.move_from_end(&[halved]));
     }
-    for real_bin in [Some(0), n.is_multiple_of(2).then_some(n / 2)].into_iter().flatten() {
-        bins.at(last, real_bin).modify(|z| z.real().with_imag(0.0))?;
-    }
+    // The job may overwrite its input, so it gets a copy. That drops the imaginary parts of the bins that are real.
+    let bin = Term::index_along(last, half.shape());
+    let is_real = bin.equal(0.0) | (&bin + &bin).equal(Term::count(n));
+    let bins = { half }.map(|z| scaled(&z.real().with_imag((!is_real).select(z.imag(), 0.0)), scale)).eval()?;
     let out = Tensor::uninit(bins.device(), bins.dtype().real(), &join(&bins.shape()[..last], &[n]))?;
     run(FftKind::RealInverse, 1, &bins, &out)?;
     Ok(out.move_from_end(&[halved]))

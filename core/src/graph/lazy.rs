@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::compile::{Compiled, Fusion, Layouts};
 use super::term::Term;
 use crate::backend::View;
-use crate::backend::job::{Compress, Expression, Fold, Norm, Reduce, Scan};
+use crate::backend::job::{Compress, Expression, Fold, Reduce, Scan, Statistic, StatisticKind};
 use crate::base::{DType, Dims, Layout, Result, check_shape, coalesce, fail};
 use crate::runtime::{Device, Tensor};
 
@@ -102,19 +102,20 @@ impl Lazy {
         .contiguous()
     }
 
-    /// The Euclidean norm of these floats, if there are any and the backend has a fast path.
-    pub fn offer_norm(&self, axes: &[usize]) -> Result<Option<Tensor>> {
-        if self.shape.contains(&0) {
+    /// A [`Statistic`] of these floats, if there are any and the backend has a fast path.
+    pub fn offer_statistic(&self, kind: StatisticKind, count: f64, axes: &[usize]) -> Result<Option<Tensor>> {
+        if self.shape.contains(&0) || self.term.dtype().is_storage_only() {
             return Ok(None);
         }
         let (fold, mut is_taken) = (Fold::Sum, false);
-        let norm = self.reduce_by(fold, self.term.dtype().real(), axes, &mut |values, kept, out| {
-            is_taken = self.device.offer_light("one-pass norm", |backend, memory| {
-                backend.norm(&Norm(Reduce { fold, values, kept, out, memory }))
+        let dtype = if kind == StatisticKind::Norm { self.term.dtype().real() } else { self.term.dtype() };
+        let found = self.reduce_by(fold, dtype, axes, &mut |values, kept, out| {
+            is_taken = self.device.offer_light("one-pass statistic", |backend, memory| {
+                backend.statistic(&Statistic { kind, sum: Reduce { fold, values, kept, out, memory }, count })
             })?;
             Ok(())
         })?;
-        is_taken.then(|| norm.contiguous()).transpose()
+        is_taken.then(|| found.contiguous()).transpose()
     }
 
     /// Orders and merges the axes of a reduction, for `submit` to run. The result may be transposed.

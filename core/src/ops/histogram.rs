@@ -147,9 +147,9 @@ impl DynArray {
     /// The counts and the edges of [`Array::histogram`].
     pub fn histogram(&self, bins: DynBins) -> Result<(Self, Self)> {
         operation(("histogram", Remedy::FoldRows), &[self.shape()], || {
-            let (tensor, edges) = (self.tensor(), edges_for(&self.tensor(), bins)?);
+            let (tensor, (edges, is_even)) = (self.tensor(), edges_for(&self.tensor(), bins)?);
             let [values, bounds] = Domain::ORDERED.promote([&tensor, &edges])?;
-            Ok((Self::wrap(between_edges(&values, &bounds)?.counts()?), Self::wrap(edges.clone())))
+            Ok((Self::wrap(between_edges(&values, &bounds, is_even)?.counts()?), Self::wrap(edges.clone())))
         })
     }
 
@@ -158,9 +158,12 @@ impl DynArray {
         let weights = weights.evaluated()?;
         operation("histogram_weighted", &[self.shape()], || {
             check_weights(&self.tensor(), &weights.tensor())?;
-            let (tensor, edges) = (self.tensor(), edges_for(&self.tensor(), bins)?);
+            let (tensor, (edges, is_even)) = (self.tensor(), edges_for(&self.tensor(), bins)?);
             let [values, bounds] = Domain::ORDERED.promote([&tensor, &edges])?;
-            Ok((Self::wrap(weigh(&between_edges(&values, &bounds)?, &weights.tensor())?), Self::wrap(edges.clone())))
+            Ok((
+                Self::wrap(weigh(&between_edges(&values, &bounds, is_even)?, &weights.tensor())?),
+                Self::wrap(edges.clone()),
+            ))
         })
     }
 }
@@ -180,30 +183,35 @@ fn count_bins(bins: &Tensor, min_length: usize) -> Result<usize> {
     Ok(usize::try_from(high + 1).unwrap_or(usize::MAX).max(min_length))
 }
 
-/// As in NumPy, edges are spaced in the precision of their bounds.
-fn edges_for(values: &Tensor, bins: DynBins) -> Result<Tensor> {
+/// As in NumPy, edges are spaced in the precision of their bounds. The flag says that they are known to be even.
+fn edges_for(values: &Tensor, bins: DynBins) -> Result<(Tensor, bool)> {
     let dtype = Domain::REAL_FLOAT.or_double().dtype_for(&[values.dtype()])?;
-    let edges = match bins {
-        DynBins::Edges(edges) => return checked_edges(values, &edges.tensor()),
+    let (edges, [low, high]) = match bins {
+        DynBins::Edges(edges) => return Ok((checked_edges(values, &edges.tensor())?, false)),
         DynBins::Count(0) | DynBins::Between { count: 0, .. } => {
             fail!(InvalidArgument, "there must be at least one bin")
         }
         DynBins::Count(count) => {
             let range = extremes(values)?.map_or([0.0, 1.0], |extremes| extremes.map(|bound| bound.parts()[0]));
             let bounds = checked_range(range)?.map(|bound| Scalar::from_f64(dtype, bound));
-            Tensor::linspace(values.device(), bounds, count.saturating_add(1), count)?
+            (Tensor::linspace(values.device(), bounds, count.saturating_add(1), count)?, range)
         }
         DynBins::Between { count, low, high } => {
             let [low, high] = checked_range([low, high])?;
             let step = (high - low) / count as f64;
             let edge = |place: usize| if place == count { high } else { place as f64 * step + low };
-            values.rounded_vector_beside(dtype, (0..count.saturating_add(1)).map(edge))?
+            (values.rounded_vector_beside(dtype, (0..count.saturating_add(1)).map(edge))?, [low, high])
         }
     };
-    if !all_neighbours(&edges, |low, high| low.less(&high) & low.is_finite() & high.is_finite())? {
+    // Far from overflow and underflow, and with bins this wide, no rounding moves an edge by a quarter of a bin.
+    let (limits, largest, width) =
+        (dtype.limits(), low.abs().max(high.abs()), (high - low) / (edges.size() - 1) as f64);
+    let is_even = largest < limits.max / 4.0
+        && width > (64.0 * limits.epsilon * largest).max((limits.epsilon * limits.max).recip());
+    if !is_even && !all_neighbours(&edges, |low, high| low.less(&high) & low.is_finite() & high.is_finite())? {
         fail!(InvalidArgument, "{dtype} cannot cut the range into {} bins of finite width", edges.size() - 1);
     }
-    Ok(edges)
+    Ok((edges, is_even))
 }
 
 /// The least and the greatest element, if there are any.
@@ -252,12 +260,12 @@ fn weigh(groups: &Groups, weights: &Tensor) -> Result<Tensor> {
 }
 
 /// Groups the values that lie from each of the ascending `edges` up to the next. The last bin includes its end.
-fn between_edges(values: &Tensor, edges: &Tensor) -> Result<Groups> {
+fn between_edges(values: &Tensor, edges: &Tensor, is_even: bool) -> Result<Groups> {
     // A view may repeat its values more often than could ever be read. Copying it then fails at once.
     let values = if values.layout().has_distinct_elements() { values.clone() } else { values.contiguous()? };
     let len = edges.size() - 1;
     let (lows, value) = (edges.narrow(0, 0, len).contiguous()?, values.term());
-    let bin = match spacing_if_even(&values, edges)? {
+    let bin = match spacing_if_even(&values, edges, is_even)? {
         Some(spacing) => {
             let guess = spacing.estimate(&value);
             let is_past = Term::load(lows.clone(), &guess + 1.0).less_equal(&value) & guess.less(Term::count(len - 1));
@@ -283,8 +291,8 @@ impl Spacing {
     }
 }
 
-/// The spacing of `edges`, if it pays, and is never off by more than one bin. Waits for the device.
-fn spacing_if_even(values: &Tensor, edges: &Tensor) -> Result<Option<Spacing>> {
+/// The spacing of `edges`, if it pays, and is never off by more than one bin. Waits, unless that is known.
+fn spacing_if_even(values: &Tensor, edges: &Tensor, is_even: bool) -> Result<Option<Spacing>> {
     let len = edges.size() - 1;
     let longest = edges.device().info().program_limits.table_bytes / edges.dtype().size();
     if !edges.dtype().is_float() || !(1..=longest).contains(&len) || values.size() < FEWEST_ESTIMATED {
@@ -295,6 +303,6 @@ fn spacing_if_even(values: &Tensor, edges: &Tensor) -> Result<Option<Spacing>> {
     let spacing = Spacing { low, bins_per_unit, len };
     // If each edge gets the bin on one of its sides, a value gets its own bin or a neighbour.
     let lag = |edge: Term| (Term::position() - spacing.estimate(&edge)).cast(DType::U64);
-    let is_even = edges.narrow(0, 0, len).map(|edge| lag(edge).greater(1.0)).count_true()? == 0;
+    let is_even = is_even || edges.narrow(0, 0, len).map(|edge| lag(edge).greater(1.0)).count_true()? == 0;
     Ok(is_even.then_some(spacing))
 }

@@ -172,12 +172,12 @@ impl Tensor {
         let rest = self.shape_under(mask)?;
         if values.shape.len() <= rest.len() {
             // Every chosen slice gets the same values, so nothing has to be counted.
-            let shape = values.shape.clone();
-            let values =
-                values.into_values_for(self.device(), &rest)?.cast(self.dtype()).eval(self.device(), &shape)?;
+            let (shape, is_scalar) = (values.shape.clone(), values.as_scalar().is_some());
+            let values = values.into_values_for(self.device(), &rest)?.cast(self.dtype());
+            let values = if is_scalar { values } else { { values }.eval(self.device(), &shape)?.term() };
             let mask = rest.iter().fold(mask.clone(), |mask, _| mask.insert_axis(mask.rank()));
             self.make_writable()?;
-            return self.modify(|old| mask.term().select(values.term(), old));
+            return self.modify(|old| mask.term().select(values, old));
         }
         let positions = mask.true_positions()?;
         let (shape, rows) = (join(positions.shape(), &rest), join(&[mask.size()], &rest));

@@ -133,15 +133,16 @@ impl Extension {
 }
 
 impl Tensor {
-    /// A pending array. Where its loads lie side by side, the formula takes one pass, and so is quickest even alone.
+    /// A pending array. Where its loads are adjacent or cached, the formula's one pass is quickest even alone.
     fn pad_later(
         &self,
         shape: &[usize],
         formula: impl Fn(&Table) -> Term,
         by_parts: impl Fn(&Self) -> Result<Self> + Clone + Send + Sync + 'static,
     ) -> Result<Self> {
+        const CACHED_BYTES: usize = 8 << 20;
         let size = shape.iter().product();
-        if self.layout().strides.last() == Some(&1)
+        if (self.layout().strides.last() == Some(&1) || self.storage_bytes() <= CACHED_BYTES)
             && size >= self.device().info().program_limits.fused_from
             && let Some(table) = Table::of(self, size)?
             && let Some(pending) = Lazy::new(self.device(), shape, formula(&table)).postpone(None)?

@@ -3,7 +3,7 @@
 use duplicate::duplicate_item;
 
 use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Handle, Inexact};
-use crate::backend::job::Fold;
+use crate::backend::job::{Fold, StatisticKind};
 use crate::base::{Axes, AxisSet, DType, Element, Ordered, Result, fail};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Call, IntegerRange, Remedy, Tensor, operation};
@@ -93,7 +93,7 @@ impl<Generics> Owner {
 impl<Generics> Owner {
     /// The mean.
     pub fn mean(&self, axes: impl Axes) -> Result<Values> {
-        reduce("mean", MOMENTS, self, axes, &|x, axes| x.corrected_mean(axes, 0.0, &|mean| mean))
+        reduce("mean", MOMENTS, self, axes, &|x, axes| x.corrected_mean(axes, 0.0, Finish::NOTHING))
     }
 
     /// The mean squared distance from the mean.
@@ -108,7 +108,7 @@ impl<Generics> Owner {
     ///
     /// `InvalidArgument` if `correction` is not finite.
     pub fn var_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
-        reduce("var", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, &|variance| variance))
+        reduce("var", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, Finish::NOTHING))
     }
 
     /// The square root of [`var`](Self::var).
@@ -122,7 +122,24 @@ impl<Generics> Owner {
     ///
     /// `InvalidArgument` if `correction` is not finite.
     pub fn std_with(&self, axes: impl Axes, correction: f64) -> Result<Reals> {
-        reduce("std", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, &|variance| variance.sqrt()))
+        reduce("std", MOMENTS, self, axes, &|x, axes| x.variance(axes, correction, Finish::ROOT))
+    }
+}
+
+/// The last steps of a mean or a variance.
+#[derive(Clone, Copy)]
+struct Finish {
+    takes_root: bool,
+    narrow: Option<DType>,
+}
+
+impl Finish {
+    const NOTHING: Self = Self { takes_root: false, narrow: None };
+    const ROOT: Self = Self { takes_root: true, narrow: None };
+
+    fn of(self, mean: Term) -> Term {
+        let result = if self.takes_root { mean.sqrt() } else { mean };
+        result.cast(self.narrow.unwrap_or(result.dtype()))
     }
 }
 
@@ -154,24 +171,31 @@ impl Lazy {
     }
 
     /// `finish` of the sum over the count less `correction`.
-    fn corrected_mean(&self, axes: &[usize], correction: f64, finish: &dyn Fn(Term) -> Term) -> Result<Tensor> {
+    fn corrected_mean(&self, axes: &[usize], correction: f64, finish: Finish) -> Result<Tensor> {
         let count = (self.count_along(axes) as f64 - correction).max(0.0);
+        let kind = if finish.takes_root { StatisticKind::RootMean } else { StatisticKind::Mean };
+        if finish.narrow.is_none()
+            && self.fold_as_formula(Fold::Sum, axes).is_none()
+            && let Some(mean) = self.offer_statistic(kind, count, axes)?
+        {
+            return Ok(mean);
+        }
         let count = Term::parameter(self.term.dtype().computed().real(), count);
-        self.fold_then(Fold::Sum, axes, Some(&|sum| finish(sum.map_parts(|part| part / &count))))
+        self.fold_then(Fold::Sum, axes, Some(&|sum| finish.of(sum.map_parts(|part| part / &count))))
     }
 
     /// Takes the mean, or that of a sample, first, since the formula with one sum cancels where the mean is large.
-    fn variance(&self, axes: &[usize], correction: f64, finish: &dyn Fn(Term) -> Term) -> Result<Tensor> {
+    fn variance(&self, axes: &[usize], correction: f64, finish: Finish) -> Result<Tensor> {
         if !correction.is_finite() {
             fail!(InvalidArgument, "the correction must be finite, but is {correction}");
         }
         let dtype = self.term.dtype();
         if dtype.is_storage_only() {
-            return self.map(Term::widened).variance(axes, correction, &|variance| finish(variance).cast(dtype));
+            return self.map(Term::widened).variance(axes, correction, Finish { narrow: Some(dtype), ..finish });
         }
         let (count, sample) = (self.count_along(axes) as f64, self.sample_along(axes));
         let mean =
-            self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, &|mean| mean)?, axes)?;
+            self.restore_axes(&sample.as_ref().unwrap_or(self).corrected_mean(axes, 0.0, Finish::NOTHING)?, axes)?;
         let deviations = self.map(|x| x - mean.term());
         if sample.is_none() {
             return deviations.map(Term::abs_squared).corrected_mean(axes, correction, finish);
@@ -182,7 +206,7 @@ impl Lazy {
         let [count, divisor] = [count, (count - correction).max(0.0)].map(|it| Term::parameter(sum.dtype(), it));
         let corrected = (&squares - &sum * (&sum / count)).maximum(0.0);
         let has_overflowed = squares.is_inf() & sum.is_finite();
-        finish(has_overflowed.select(&squares, corrected) / divisor).eval(&self.device, sums.shape())
+        finish.of(has_overflowed.select(&squares, corrected) / divisor).eval(&self.device, sums.shape())
     }
 
     /// The first eighth of each lane, if these are real values that would otherwise be read from memory twice. However
@@ -204,7 +228,7 @@ impl Lazy {
         if self.count_along(axes) == 0 {
             return self.map(|x| x.real()).fold(Fold::Sum, axes);
         }
-        if let Some(norm) = self.offer_norm(axes)? {
+        if let Some(norm) = self.offer_statistic(StatisticKind::Norm, 1.0, axes)? {
             return Ok(norm);
         }
         let scale = self.map(|x| x.real().abs().maximum(x.imag().abs())).fold(Fold::Max, axes)?;

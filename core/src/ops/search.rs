@@ -5,6 +5,7 @@ use std::iter::successors;
 use duplicate::duplicate_item;
 
 use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Handle};
+use crate::backend::job::Search;
 use crate::base::{DType, Ordered, Result, Scalar, fail};
 use crate::graph::{Table, Term};
 use crate::runtime::{IntegerRange, Tensor, check_same_device, operation};
@@ -66,6 +67,10 @@ impl Tensor {
         if self.size() == 0 {
             return Self::filled(self.device(), DType::I64, values.shape(), 0.0);
         }
+        let counts = Self::uninit(self.device(), DType::I64, values.shape())?;
+        if values.size() == 0 || self.offer_search(values, side, &counts)? {
+            return Ok(counts.within(IntegerRange::below(self.size() + 1)));
+        }
         // Before each step, an answer lies between its count so far and `open` more.
         let opens = successors(Some(self.size()), |open| (*open > 1).then_some(open / 2));
         let mut steps: Vec<_> = opens.map(|open| open.div_ceil(2)).collect();
@@ -77,8 +82,7 @@ impl Tensor {
             // The vector is too large for a program to load from.
             None => self.take(&index.eval(self.device(), values.shape())?, 0).map(|elements| elements.term()),
         };
-        let (counts, value) = (Self::uninit(self.device(), DType::I64, values.shape())?, values.term());
-        let mut count = Term::constant(dtype, 0.0);
+        let (value, mut count) = (values.term(), Term::constant(dtype, 0.0));
         for steps in steps.chunks(at_once) {
             for &step in steps {
                 let further = &count + Term::scalar(Scalar::from_integer(dtype, step as i128));
@@ -93,5 +97,18 @@ impl Tensor {
             count = counts.term().cast(dtype);
         }
         Ok(counts.within(IntegerRange::below(self.size() + 1)))
+    }
+
+    /// Offers the backend a [`Search`] for real values that strides can make a matrix, and says whether it was taken.
+    fn offer_search(&self, values: &Self, side: Side, counts: &Self) -> Result<bool> {
+        let columns = values.shape().last().copied().unwrap_or(1);
+        let (shape, counts_equal) = ([values.size() / columns, columns], side == Side::Right);
+        let Some(matrix) = values.layout().reshape(&shape).filter(|_| !self.dtype().is_complex()) else {
+            return Ok(false);
+        };
+        let (sorted, values, out) = (self.view()?, values.view_as(matrix)?, counts.view_shaped(&shape)?);
+        self.device().offer_light("search", |backend, memory| {
+            backend.search(&Search { sorted, values, counts_equal, out, memory })
+        })
     }
 }

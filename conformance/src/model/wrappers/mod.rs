@@ -172,6 +172,6 @@ forward_jobs!(
     upload Upload, map Map, reduce Reduce, scan Scan, gather Gather, scatter Scatter, tally Tally,
     matmul Matmul, triangular_solve TriangularSolve, lu Lu, cholesky Cholesky, qr Qr, eigh Eigh, eig Eig, svd Svd,
     fft Fft, sort Sort, shortlist Shortlist;
-    solve Solve, pivots Pivots, top_k TopK, compress Compress, concat Concat, norm Norm, sketch Sketch,
-    sparse_matmul SparseMatmul, correlate Correlate
+    solve Solve, pivots Pivots, top_k TopK, compress Compress, concat Concat, search Search, sketch Sketch,
+    statistic Statistic, sparse_matmul SparseMatmul, correlate Correlate
 );

@@ -67,11 +67,28 @@ pub struct Reduce<'a> {
     pub memory: &'a Memory,
 }
 
-/// The Euclidean norm of the floats that a [`Fold::Sum`] would add. `out` is real. No square may overflow or underflow,
-/// and their sum is as accurate and as repeatable as any other.
+/// A function of a sum of floats, which is as accurate and as repeatable as any other.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Norm<'a>(pub Reduce<'a>);
+pub struct Statistic<'a> {
+    /// Which function.
+    pub kind: StatisticKind,
+    /// The sum, whose `out` takes the function of it.
+    pub sum: Reduce<'a>,
+    /// The divisor of a mean.
+    pub count: f64,
+}
+
+/// Which function a [`Statistic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StatisticKind {
+    /// The sum over the count.
+    Mean,
+    /// The square root of that, for real values.
+    RootMean,
+    /// The square root of the sum of squared magnitudes, none of which may overflow or underflow. It is real.
+    Norm,
+}
 
 /// Copies matrices side by side. The rows of each, and of `out`, are dense but may lie any distance apart.
 #[derive(Debug)]

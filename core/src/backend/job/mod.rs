@@ -19,12 +19,15 @@ mod sparse;
 mod transfer;
 
 pub use crate::ir::Fold;
-pub use array::{Compress, Concat, Coordinate, Expression, Gather, Indexed, Map, Norm, Reduce, Scan, Scatter, Tally};
+pub use array::{
+    Compress, Concat, Coordinate, Expression, Gather, Indexed, Map, Reduce, Scan, Scatter, Statistic, StatisticKind,
+    Tally,
+};
 pub use fft::{Fft, FftKind};
 pub use filter::{Correlate, Outside};
 pub use linalg::{Cholesky, Eig, Eigh, Lu, Matmul, Pivots, Qr, Solve, Svd, Triangle, TriangularSolve};
 pub use neighbors::{Shortlist, Sketch};
-pub use order::{Sort, TopK};
+pub use order::{Search, Sort, TopK};
 pub use scratch::{Factorization, ScratchBound};
 pub use sparse::SparseMatmul;
 pub use transfer::{Download, Upload};

@@ -32,3 +32,19 @@ pub struct TopK<'a> {
     /// Where scratch comes from.
     pub memory: &'a Memory,
 }
+
+/// For each value, counts the elements of a vector that a [`Sort`] puts before it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Search<'a> {
+    /// With one axis, ascending. If it is not, the counts may be any from 0 to its length.
+    pub sorted: View<'a>,
+    /// `[rows, columns]`, of the same dtype.
+    pub values: View<'a>,
+    /// Whether the elements that equal a value count too.
+    pub counts_equal: bool,
+    /// `i64`, of the shape of the values.
+    pub out: View<'a>,
+    /// Where scratch comes from.
+    pub memory: &'a Memory,
+}
