@@ -27,12 +27,6 @@ pub(super) fn signed_like(size: &Term, x: &Term) -> Term {
     size.copysign(x.is_nan().select(x.like(0.0), x))
 }
 
-/// `a * b`, except that a factor of zero gives zero even beside infinity or NaN.
-fn absorbing_product(a: &Term, b: &Term) -> Term {
-    let sign = |x: &Term| signed_like(&x.like(1.0), x);
-    (a.equal(0.0) | b.equal(0.0)).select(sign(a) * sign(b) * 0.0, a * b)
-}
-
 pub(super) fn multiply(z: &Term, w: &Term) -> Term {
     let ((a, b), (c, d)) = (parts(z), parts(w));
     (&a * &c - &b * &d).with_imag(a * d + b * c)
@@ -91,23 +85,39 @@ pub(super) fn sqrt(z: &Term) -> Term {
     (larger.equal(0.0) | y.is_inf()).select(y.abs().with_imag(&y), root)
 }
 
-/// `factor * scale * exp(x)`, which may be finite although `exp(x)` is not. Beside a subnormal factor, even
-/// `exp(x / 2)` may overflow, and `factor * scale` underflow.
-fn times_large_exp(factor: &Term, scale: f64, x: &Term) -> Term {
-    let half = (x * 0.5).minimum(x.dtype().limits().max.ln().floor());
-    let (root, rest) = (half.exp(), (x - half * 2.0).exp());
-    absorbing_product(&(factor * &root * (root * scale)), &rest)
+/// `exp(x)` as `exp(rest)` times two factors, since its product with a sine may be finite although it is not. Beside a
+/// subnormal sine, even `exp(x / 2)` may overflow.
+struct SplitExp {
+    rest: Term,
+    /// Whether the first factor is not 1.
+    is_large: Term,
+    factors: [Term; 2],
 }
 
-fn overflows_exp(x: &Term) -> Term {
-    x.greater(x.dtype().limits().max.ln() - 1.0)
+impl SplitExp {
+    fn of(x: &Term) -> Self {
+        // Subtracting a smaller whole number is exact.
+        let step = x.dtype().limits().max.ln().floor() - 1.0;
+        let passes = [step, 2.0 * step].map(|bound| x.greater(bound));
+        let rest = passes[1].select(x - 2.0 * step, passes[0].select(x - step, x));
+        Self {
+            rest,
+            factors: passes.each_ref().map(|it| it.select(x.like(step.exp()), 1.0)),
+            is_large: passes[0].clone(),
+        }
+    }
+
+    /// `part * size` and both factors, in an order in which nothing overflows or underflows before the result does.
+    fn product(&self, part: &Term, size: &Term) -> Term {
+        part * &self.factors[0] * size * &self.factors[1]
+    }
 }
 
 pub(super) fn exp(z: &Term) -> Term {
     let (x, y) = parts(z);
-    let (large, length) = (overflows_exp(&x), x.exp());
-    let stretch = |part: Term| large.select(times_large_exp(&part, 1.0, &x), absorbing_product(&part, &length));
-    let value = y.cos().with_imag(y.sin()).map_parts(stretch);
+    let split = SplitExp::of(&x);
+    let length = split.rest.exp();
+    let value = split.product(&y.cos(), &length).with_imag(y.equal(0.0).select(&y, split.product(&y.sin(), &length)));
     let (infinite, zero) = (x.with_imag(f64::NAN), x.like(0.0).with_imag(signed_like(&y.like(0.0), &y)));
     let without_angle = x.is_inf().select(x.less(0.0).select(zero, infinite), Term::nan(z.dtype()));
     y.is_finite().select(value, without_angle)
@@ -192,12 +202,16 @@ fn whole_power(z: &Term, n: &Term, largest: u32) -> Term {
 
 /// `[sinh(x) * a, cosh(x) * b]`
 fn hyperbolic_products(x: &Term, a: &Term, b: &Term) -> [Term; 2] {
-    let large = overflows_exp(&x.abs());
-    let far = |factor: Term| times_large_exp(&factor, 0.5, &x.abs());
-    [
-        large.select(far(a * x.sign()), absorbing_product(&x.sinh(), a)),
-        large.select(far(b.clone()), absorbing_product(&x.cosh(), b)),
-    ]
+    let split = SplitExp::of(&x.abs());
+    let less_one = split.rest.expm1();
+    let (rising, falling) = (&less_one + 1.0, (&less_one + 1.0).reciprocal());
+    let sinh = split.is_large.select(&rising, &less_one + &less_one * &falling) * 0.5;
+    let cosh = split.is_large.select(&rising, &rising + falling) * 0.5;
+    [(a, signed_like(&sinh, x)), (b, cosh)].map(|(part, size)| {
+        // A factor of zero gives zero even beside infinity or NaN.
+        let sign = |x: &Term| signed_like(&x.like(1.0), x);
+        (part.equal(0.0) | size.equal(0.0)).select(sign(part) * sign(&size) * 0.0, split.product(part, &size))
+    })
 }
 
 /// The `real` part of `sinh(z)` or `cosh(z)`. As in C, a result that is infinite at every angle says so.
