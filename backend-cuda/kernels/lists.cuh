@@ -20,21 +20,26 @@ struct Lists {
     i64 capacity;
     Entries entries;
 
-    // Appends those of `scores` that are below `threshold`. `row_at` gives the row for each.
-    template <int N, class RowAt>
-    DEVICE void offer(i64 query, const f32 (&scores)[N], f32 threshold, RowAt row_at) const {
+    // Appends those of N scores that are below `threshold`. `score_at` and `row_at` give each score and its row.
+    template <int N, class ScoreAt, class RowAt>
+    DEVICE void offer(i64 query, f32& threshold, ScoreAt score_at, RowAt row_at) const {
         f32 best = threshold;
-        UNROLLED for (const f32 score : scores) best = fmin(best, score);
+        UNROLLED for (int i = 0; i < N; ++i) best = fmin(best, score_at(i));
         if (!(best < threshold)) return;
         u32 passing = 0;
-        UNROLLED for (const f32 score : scores) passing += score < threshold;
+        UNROLLED for (int i = 0; i < N; ++i) passing += score_at(i) < threshold;
         const u32 first = atomicAdd(&counts[query], passing);
-        if (first + passing > capacity) return;
-        i64 place = query * capacity + first;
+        if (first + passing > capacity) {
+            threshold = thresholds[query] = lowest<f32>();
+            return;
+        }
+        f32* scores = entries.scores + query * capacity + first;
+        u32* rows = entries.rows + query * capacity + first;
+        u32 place = 0;
         UNROLLED for (int i = 0; i < N; ++i) {
-            if (!(scores[i] < threshold)) continue;
-            entries.scores[place] = scores[i];
-            entries.rows[place++] = row_at(i);
+            if (!(score_at(i) < threshold)) continue;
+            scores[place] = score_at(i);
+            rows[place++] = row_at(i);
         }
     }
 };

@@ -5,18 +5,14 @@
 #include "lists.cuh"
 #include "select.cuh"
 
-KERNEL(THREADS) start_lists(const Lists lists, const i64 queries) {
+KERNEL(THREADS) start_lists(const Lists lists, const i64 queries, const f32* ceilings) {
     const i64 query = i64(blockIdx.x) * THREADS + threadIdx.x;
-    if (query < queries) lists.counts[query] = 0, lists.thresholds[query] = highest<f32>();
+    if (query >= queries) return;
+    lists.counts[query] = 0;
+    lists.thresholds[query] = ceilings ? ceilings[query] : highest<f32>();
 }
 
-using Halves = Pack<unsigned short, WIDTH>;
-
-DEVICE f32 from_half(unsigned short bits) {
-    f32 value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
-}
+using Halves = Pack<f16, WIDTH>;
 
 // `products` is [queries][packs], for the rows from `first_row` on. A thread owns a pack's rows, and a block QUERIES
 // queries.
@@ -39,18 +35,19 @@ KERNEL(THREADS) filter_products(const Halves* products, const i64 packs, const i
         Halves loaded[LOADS];
         UNROLLED for (int k = 0; k < LOADS; ++k) loaded[k] = products[smaller(first + k, count - 1) * packs];
         UNROLLED for (int k = 0; k < LOADS; ++k) {
-            const Query query = queries[first + k];
+            Query query = queries[first + k];
             f32 scores[WIDTH];
             UNROLLED for (int i = 0; i < WIDTH; ++i)
-                scores[i] = query.score(from_half(loaded[k].at[i]), lengths[i], offsets[i]);
-            lists.offer(first_query + first + k, scores, query.threshold, [&](int i) { return row + i; });
+                scores[i] = query.score(loaded[k].at[i].widened(), lengths[i], offsets[i]);
+            const auto score_at = [&](int i) { return scores[i]; };
+            lists.offer<WIDTH>(first_query + first + k, query.threshold, score_at, [&](int i) { return row + i; });
         }
     }
 }
 
 // A block owns a query, and moves the `wanted` best entries of its list to `kept`. The last launch also fills
 // `indices`.
-KERNEL(THREADS) prune_lists(const Lists lists, const Entries kept, const i64 wanted, i64* indices) {
+KERNEL(THREADS) prune_lists(const Lists lists, const Entries kept, const i64 wanted, i32* indices) {
     const i64 query = blockIdx.x, start = query * lists.capacity;
     const bool has_overflowed = lists.counts[query] > lists.capacity;
     const u32 count = has_overflowed ? 0 : lists.counts[query], kept_count = smaller<u32>(count, wanted);
@@ -63,7 +60,7 @@ KERNEL(THREADS) prune_lists(const Lists lists, const Entries kept, const i64 wan
         if (indices) indices[query * wanted + number] = lists.entries.rows[start + place];
     });
     for (i64 number = kept_count + threadIdx.x; indices && number < wanted; number += THREADS)
-        indices[query * wanted + number] = 0;
+        indices[query * wanted + number] = -1;
 
     __shared__ f32 warp_worsts[WARPS];
     UNROLLED for (int step = 1; step < 32; step *= 2) worst = fmax(worst, __shfl_xor_sync(WHOLE_WARP, worst, step));
@@ -72,7 +69,5 @@ KERNEL(THREADS) prune_lists(const Lists lists, const Entries kept, const i64 wan
     if (threadIdx.x != 0) return;
     UNROLLED for (const f32 other : warp_worsts) worst = fmax(worst, other);
     lists.counts[query] = kept_count;
-    // A list that ends short repeats a row, and so must prove nothing either.
-    if (has_overflowed || (indices && kept_count < wanted)) lists.thresholds[query] = lowest<f32>();
-    else if (kept_count == wanted) lists.thresholds[query] = fmin(lists.thresholds[query], worst);
+    if (kept_count == wanted) lists.thresholds[query] = fmin(lists.thresholds[query], worst);
 }

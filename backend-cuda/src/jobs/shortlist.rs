@@ -31,7 +31,7 @@ fn cosine_slack(features: usize) -> f64 {
 
 /// Where the dot products are made and filtered.
 enum FilterMethod {
-    InRegisters(HopperFilter),
+    InRegisters,
     /// cuBLAS writes them to memory, for at most `longest` rows at a time.
     ThroughMemory {
         products: TempBuffer,
@@ -41,8 +41,8 @@ enum FilterMethod {
 
 impl CudaBackend {
     /// This crate's own tests take the path of the other cards.
-    fn hopper_filter(&self, words: usize) -> Option<HopperFilter> {
-        HopperFilter::new(self.kernels.native_architecture(), words).filter(|_| !cfg!(test))
+    fn has_hopper_filter(&self) -> bool {
+        self.kernels.native_architecture() == Some(HopperFilter::ARCHITECTURE) && !cfg!(test)
     }
 
     pub(crate) fn run_sketch(&self, job: &Sketch) -> Result<Offer> {
@@ -62,7 +62,7 @@ impl CudaBackend {
             directions: ptr_of(&job.directions)?,
             places,
             words,
-            is_tiled: self.hopper_filter(words).is_some(),
+            is_tiled: self.has_hopper_filter(),
             squared_norms: ptr_of(&job.squared_norms)?,
         };
         let kernel = self.kernels.get(&Kernel::Sketch(job.points.dtype()), job.memory)?;
@@ -73,7 +73,9 @@ impl CudaBackend {
 
     pub(crate) fn run_shortlist(&self, job: &Shortlist) -> Result<()> {
         let ([rows, words], [queries, wanted]) = (job.rows.dims(), job.indices.dims());
-        let capacity = (2 * GROWTH * wanted).max(MIN_CAPACITY).next_multiple_of(Sketch::PLACES);
+        // Under ceilings, the rows are filtered in one go.
+        let capacity = if job.ceilings.is_some() { wanted } else { (2 * GROWTH * wanted).max(MIN_CAPACITY) };
+        let capacity = capacity.next_multiple_of(Sketch::PLACES);
         let (counts, array_bytes) =
             (TempBuffer::new(job.memory, queries * size_of::<u32>())?, queries * capacity * size_of::<u32>());
         let arrays = TempBuffer::new(job.memory, 4 * array_bytes)?;
@@ -85,23 +87,19 @@ impl CudaBackend {
         let (row_lengths, query_lengths) = (ptr_of(&job.row_lengths)?, ptr_of(&job.query_lengths)?);
         let scoring = Scoring { offsets, row_lengths, query_lengths, queries, slack };
 
-        let method = match self.hopper_filter(words) {
-            Some(filter) => FilterMethod::InRegisters(filter),
-            None => self.room_for_products(job)?,
-        };
-        let kernel = self.kernels.get(&Kernel::Shortlist, job.memory)?;
-        // SAFETY: `lists` has a count and a threshold for each query.
-        unsafe { kernel.launch([queries.div_ceil(THREADS), 1], signatures::start_lists { lists, queries })? };
+        let method = if self.has_hopper_filter() { FilterMethod::InRegisters } else { self.room_for_products(job)? };
+        let (kernel, ceilings) =
+            (self.kernels.get(&Kernel::Shortlist, job.memory)?, ptr_or_null(job.ceilings.as_ref())?);
+        // SAFETY: `lists` has a count and a threshold for each query, and so have the ceilings.
+        unsafe { kernel.launch([queries.div_ceil(THREADS), 1], signatures::start_lists { lists, queries, ceilings })? };
         let mut seen = 0;
         while seen < rows {
-            let end = (GROWTH * seen).max(capacity).min(rows);
+            let end = if job.ceilings.is_some() { rows } else { (GROWTH * seen).max(capacity).min(rows) };
             let indices = if end == rows { ptr_of(&job.indices)? } else { DevicePtr::NULL };
             // SAFETY: the rows are the job's, in whole tiles, and `lists` and `kept` have `capacity` for each query.
             unsafe {
                 match &method {
-                    FilterMethod::InRegisters(filter) => {
-                        self.filter_in_registers(job, *filter, seen..end, scoring, lists)?
-                    }
+                    FilterMethod::InRegisters => self.filter_in_registers(job, seen..end, scoring, lists)?,
                     FilterMethod::ThroughMemory { products, longest } => {
                         for (first, count) in limits::runs(end - seen, *longest) {
                             let rows = seen + first..seen + first + count;
@@ -123,24 +121,22 @@ impl CudaBackend {
     unsafe fn filter_in_registers(
         &self,
         job: &Shortlist,
-        filter: HopperFilter,
         rows: Range<usize>,
         scoring: Scoring,
         lists: Lists,
     ) -> Result<()> {
-        /// Loading a block's queries takes as long as a few tiles.
-        const TILES_PER_WAVE: usize = 64;
-        const MAX_WAVES: usize = 8;
-        let (first_tile, all_tiles) = (rows.start / HopperFilter::TILE, rows.len() / HopperFilter::TILE);
-        // A block fills a multiprocessor, so the grid stops just short of whole waves.
-        let across = scoring.queries.div_ceil(HopperFilter::QUERIES);
-        let waves = (across * all_tiles / (self.multiprocessors * TILES_PER_WAVE)).clamp(1, MAX_WAVES);
-        let parts = (waves * self.multiprocessors / across).clamp(1, all_tiles);
-        let (query_directions, row_directions) = (ptr_of(&job.queries)?, ptr_of(&job.rows)?);
-        let arguments =
-            signatures::filter_hopper { query_directions, row_directions, first_tile, all_tiles, scoring, lists };
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.kernels.get(&Kernel::HopperFilter(filter), job.memory)?.launch([across, parts], arguments) }
+        let arguments = signatures::filter_hopper {
+            query_directions: ptr_of(&job.queries)?,
+            row_directions: ptr_of(&job.rows)?,
+            chunks: job.rows.shape()[1] / Sketch::CHUNK,
+            first_tile: rows.start / HopperFilter::TILE,
+            tiles: rows.len() / HopperFilter::TILE,
+            scoring,
+            lists,
+        };
+        let grid = [self.multiprocessors, scoring.queries.div_ceil(HopperFilter::BAND * HopperFilter::QUERIES)];
+        // SAFETY: the caller vouches for the arguments, and both sketches are padded to whole pieces and chunks.
+        unsafe { self.kernels.get(&Kernel::HopperFilter, job.memory)?.launch(grid, arguments) }
     }
 
     fn room_for_products(&self, job: &Shortlist) -> Result<FilterMethod> {

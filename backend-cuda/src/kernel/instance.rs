@@ -95,7 +95,7 @@ pub enum Kernel {
     Search(DType),
     Sketch(DType),
     Shortlist,
-    HopperFilter(HopperFilter),
+    HopperFilter,
     Matmul(DType),
     TallMatmul(TallProduct),
     DeepMatmul(DeepProduct),
@@ -232,7 +232,7 @@ impl Kernel {
 
     pub(super) fn threads(&self) -> usize {
         match self {
-            Self::HopperFilter(_) => HopperFilter::THREADS,
+            Self::HopperFilter => HopperFilter::THREADS,
             Self::Tally { .. } => TALLY_THREADS,
             Self::Correlate(_, tile) => tile.threads,
             Self::Small(small) => small.threads(),
@@ -248,7 +248,7 @@ impl Kernel {
     /// The dynamic shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
         match self {
-            Self::HopperFilter(filter) => filter.shared_bytes(),
+            Self::HopperFilter => HopperFilter::SHARED_BYTES,
             Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 2) * dtype.size(),
             Self::MediumSolve { dtype, capacity, .. } => capacity * (capacity + 1) * dtype.size(),
             _ => 0,
@@ -256,6 +256,6 @@ impl Kernel {
     }
 
     pub(super) fn is_for_hopper(&self) -> bool {
-        matches!(self, Self::HopperFilter(_))
+        matches!(self, Self::HopperFilter)
     }
 }

@@ -158,13 +158,13 @@ templates! {
         );
     }
     SHORTLIST = "shortlist.cu" {
-        start_lists(lists: Lists<'a>, queries: usize);
+        start_lists(lists: Lists<'a>, queries: usize, ceilings: Ptr<'a>);
         filter_products(products: Ptr<'a>, packs: usize, first_row: usize, scoring: Scoring<'a>, lists: Lists<'a>);
         prune_lists(lists: Lists<'a>, kept: Entries<'a>, wanted: usize, indices: Ptr<'a>);
     }
     FILTER_HOPPER = "filter_hopper.cu" {
         filter_hopper(
-            query_directions: Ptr<'a>, row_directions: Ptr<'a>, first_tile: usize, all_tiles: usize,
+            query_directions: Ptr<'a>, row_directions: Ptr<'a>, chunks: usize, first_tile: usize, tiles: usize,
             scoring: Scoring<'a>, lists: Lists<'a>,
         );
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use ndkeel_core::DType;
-use ndkeel_core::backend::job::{Cholesky, Fold, Solve, SparseMatmul, StatisticKind};
+use ndkeel_core::backend::job::{Cholesky, Fold, Sketch, Solve, SparseMatmul, StatisticKind};
 
 use super::hopper::HopperFilter;
 use super::instance::{
@@ -127,10 +127,18 @@ impl Kernel {
                 (SEARCH, define_dtype(dtype), &[("MOST_SAMPLES", SEARCH_SAMPLES), ("DEPTH", INDEXING_DEPTH)])
             }
             Self::TopK(dtype) => (TOP_K, define_dtype(dtype), &[]),
-            Self::Sketch(dtype) => (SKETCH, define_dtype(dtype), &[("PAIRS", SKETCH_PAIRS)]),
-            Self::HopperFilter(HopperFilter { mma_steps }) => {
-                (FILTER_HOPPER, String::new(), &[("MMA_STEPS", mma_steps), ("STAGES", HopperFilter::STAGES)])
-            }
+            Self::Sketch(dtype) => (SKETCH, define_dtype(dtype), &[("PAIRS", SKETCH_PAIRS), ("CHUNK", Sketch::CHUNK)]),
+            Self::HopperFilter => (
+                FILTER_HOPPER,
+                String::new(),
+                &[
+                    ("QUERIES", HopperFilter::QUERIES),
+                    ("TILE", HopperFilter::TILE),
+                    ("BAND", HopperFilter::BAND),
+                    ("CHUNK", Sketch::CHUNK),
+                    ("STAGES", HopperFilter::STAGES),
+                ],
+            ),
             Self::Shortlist => {
                 (SHORTLIST, define_dtype(DType::F32), &[("WIDTH", FILTER_WIDTH), ("QUERIES", FILTER_QUERIES)])
             }

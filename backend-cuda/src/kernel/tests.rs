@@ -14,7 +14,7 @@ use super::argument::{Argument, CType, Extents, Fields};
 use super::nvrtc::CompileTarget;
 use super::signatures::TEMPLATES;
 use super::source::{HEADERS, KernelSource};
-use super::{Access, HopperFilter, Kernel, LoadPlan, MEDIUM_THREADS, RadixPass, SmallKernel, SmallRoutine};
+use super::{Access, Kernel, LoadPlan, MEDIUM_THREADS, RadixPass, SmallKernel, SmallRoutine};
 use crate::library::Library;
 
 /// A backend that computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
@@ -251,8 +251,13 @@ fn expression_kernels() -> Vec<Kernel> {
 }
 
 fn other_kernels() -> Vec<Kernel> {
-    let mut kernels =
-        vec![Kernel::Sketch(DType::F32), Kernel::Sketch(DType::F64), Kernel::Shortlist, Kernel::Precision];
+    let mut kernels = vec![
+        Kernel::Sketch(DType::F16),
+        Kernel::Sketch(DType::F32),
+        Kernel::Sketch(DType::F64),
+        Kernel::Shortlist,
+        Kernel::Precision,
+    ];
     for (dtype, flag) in [(DType::F32, true), (DType::F64, false)] {
         let tall = |[k, n]: [usize; 2]| super::TallProduct { dtype, k, n, column_major: flag, transposed: flag };
         kernels.extend([[1, 1], [32, 1], [8, 31], [16, 16]].map(tall).map(Kernel::TallMatmul));
@@ -418,11 +423,10 @@ fn every_template_compiles() {
         _ => (75, true),
     };
     let (hopper, edge) = (CompileTarget::new(90).unwrap(), CompileTarget::new(edge).unwrap());
-    let filters = [1, HopperFilter::MAX_MMA_STEPS].map(|mma_steps| Kernel::HopperFilter(HopperFilter { mma_steps }));
     let functions = |kernel: &Kernel, target| -> Vec<_> {
         (0..kernel.template().functions.len()).map(|function| (kernel.source(function), target)).collect()
     };
-    let mut jobs: Vec<_> = filters.iter().flat_map(|kernel| functions(kernel, hopper.specific(true))).collect();
+    let mut jobs: Vec<_> = functions(&Kernel::HopperFilter, hopper.specific(true));
     let mut seen = HashMap::new();
     for kernel in &kernels {
         let earlier = seen.entry(kernel.template().file).and_modify(|count| *count += 1).or_insert(0);

@@ -9,9 +9,6 @@ use super::verify::{any_order_error, blocks, ensure, epsilon, sample, to_host, w
 use crate::Fallible;
 use crate::record::Milliseconds;
 
-/// The neighbours that each query asks for.
-const NEIGHBOURS: usize = 100;
-
 pub fn sort<T: RealFloat>(bench: &Bench, x: &Array<T>) -> Fallible<Milliseconds> {
     let len = x.size();
     let (time, sorted) = bench.time(|| x.sort(-1))?;
@@ -59,21 +56,21 @@ pub fn unique(bench: &Bench, len: usize) -> Fallible<Milliseconds> {
     Ok(time)
 }
 
-/// Searches `rows` points for the neighbours of `count` queries. `points` makes both.
+/// Searches `rows` points for the `k` neighbours of `count` queries. `points` makes both.
 pub fn knn<T: RealFloat>(
     bench: &Bench,
     metric: Metric,
-    [rows, count]: [usize; 2],
+    [rows, count, k]: [usize; 3],
     points: impl Fn(usize) -> ndkeel::Result<Array<T>>,
 ) -> Fallible<Milliseconds> {
-    let (data, queries) = (points(rows.max(NEIGHBOURS))?, points(count)?);
-    let (time, found) = bench.time(|| neighbors::knn(&data, &queries, NEIGHBOURS, metric))?;
+    let (data, queries) = (points(rows.max(k))?, points(count)?);
+    let (time, found) = bench.time(|| neighbors::knn(&data, &queries, k, metric))?;
     // A distance is summed in `f64`, and then rounded once.
     let tolerance = epsilon::<T>().max(any_order_error::<f64>(data.shape()[1]));
     let chosen = sample(count, 8);
     let points = chosen.iter().map(|&query| queries.slice(s![query])?.to_vec()).collect::<Result<Vec<_>, _>>()?;
     for (query, distances) in chosen.into_iter().zip(distances_on_host(&data, &points, metric)?) {
-        let (distances, indices) = smallest(&distances, NEIGHBOURS);
+        let (distances, indices) = smallest(&distances, k);
         ensure(found.indices.slice(s![query])?.to_vec()? == indices, "the neighbours are those of brute force")?;
         for (found, expected) in to_host(&found.distances.slice(s![query])?)?.into_iter().zip(distances) {
             within("a distance", found / expected - 1.0, tolerance)?;

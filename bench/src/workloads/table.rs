@@ -47,7 +47,7 @@ pub const WORKLOADS: &[Workload] = &[
     workload("solve_8192_f64", |b| linalg::solve::<f64>(b, &[], b.long(8192), 16)),
     workload("eigh_4096_f64", |b| linalg::eigh::<f64>(b, &[], b.long(4096))),
     workload("knn_2156337x384_q4096_k100_f32", |b| {
-        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096)], |rows| b.normal::<f32>(&[rows, 384]))
+        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096), 100], |rows| b.normal::<f32>(&[rows, 384]))
     }),
     workload("logistic_grad_1Mx2500_f32", |b| stream::logistic_gradient(b, b.long(M), 2500)),
     workload("sort_2^28_f32", |b| order::sort(b, &b.normal::<f32>(&[b.long(1 << 28)])?)),
@@ -125,10 +125,25 @@ pub const WORKLOADS: &[Workload] = &[
     workload("near_topk_4096x65536_k2000_f32", |b| order::top_k(b, [b.long(4096), 65536], 2000)),
     workload("near_topk_1x2^28_k100_f32", |b| order::top_k(b, [1, b.long(1 << 28).max(100)], 100)),
     workload("near_knn_clusters_2156337x384_q4096_k100_f32", |b| {
-        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096)], |rows| b.clustered(rows, 384))
+        order::knn(b, Metric::Euclidean, [b.long(POINTS), b.long(4096), 100], |rows| b.clustered(rows, 384))
     }),
     workload("near_knn_cosine_500kx100_q4096_k100_f64", |b| {
-        order::knn(b, Metric::Cosine, [b.long(500_000), b.long(4096)], |rows| b.normal::<f64>(&[rows, 100]))
+        order::knn(b, Metric::Cosine, [b.long(500_000), b.long(4096), 100], |rows| b.normal::<f64>(&[rows, 100]))
+    }),
+    workload("near_knn_500kx768_q1000_k10_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(500_000), 1000, 10], |rows| b.normal::<f32>(&[rows, 768]))
+    }),
+    workload("near_knn_500kx1536_q1000_k10_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(500_000), 1000, 10], |rows| b.normal::<f32>(&[rows, 1536]))
+    }),
+    workload("near_knn_200kx3_q10000_k10_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(200_000), 10_000, 10], |rows| b.normal::<f32>(&[rows, 3]))
+    }),
+    workload("near_knn_centroids_64x32_q1M_k1_f32", |b| {
+        order::knn(b, Metric::Euclidean, [64, b.long(M), 1], |rows| b.normal::<f32>(&[rows, 32]))
+    }),
+    workload("near_knn_small_2000x64_q2000_k10_f32", |b| {
+        order::knn(b, Metric::Euclidean, [b.long(2000), 2000, 10], |rows| b.normal::<f32>(&[rows, 64]))
     }),
     workload("near_cumsum_axis0_16384x16384_f32", |b| stream::cumulative_sum_columns(b, b.long(16384))),
     workload("near_sum_axis1_64Mx4_f32", |b| stream::sum_rows(b, b.long(64 * M), 4)),

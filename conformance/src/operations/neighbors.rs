@@ -40,6 +40,23 @@ fn plan_index(plan: &mut SamplePlan) {
         plan.add(Spread, points([1500, 1, 9], &Fill::Hashed)).k(4).metric(metric);
         plan.add(Full, points([400, 12, 8], &Fill::Clusters(5))).k(6).metric(metric);
     }
+    plan.add(FullOne, points([10_000, 2, 9], &Fill::Hashed)).k(4);
+    // Trees: with ties, copies, scales at which their bounds fail, rows that have no distance, and most rows wanted.
+    for metric in [Metric::Euclidean, Metric::Cosine] {
+        for fill in [Fill::Hashed, Fill::Clusters(9), Fill::Duplicates(50), Fill::Spiked(40)] {
+            plan.add(Full, points([4001, 30, 2], &fill)).k(7).metric(metric);
+        }
+    }
+    for fill in
+        [Fill::Whole(0, 2), Fill::Whole(0, 40), Fill::Wide, Fill::Between(-3e38, 3e38), Fill::Between(0.0, 1e-42)]
+    {
+        plan.add(Full, points([4001, 30, 2], &fill)).k(7);
+    }
+    for (size, k) in
+        [([4001, 9, 1], 1), ([4001, 9, 2], 300), ([4001, 9, 2], 3000), ([30_000, 9, 3], 100), ([500_000, 4, 8], 2)]
+    {
+        plan.add(FullOne, points(size, &Fill::Hashed)).k(k);
+    }
     plan.add(Full, points([150, 40, 3], &Fill::Duplicates(30))).k(4).first_own_row(100);
     plan.add(Full, [input(&[200, 3]), input(&[5, 3]).fill(Fill::Between(1e30, 2e30))]).k(200);
     plan.add(QuickOne, points([0, 2, 3], &Fill::Hashed)).k(0);
@@ -49,7 +66,7 @@ fn plan_index(plan: &mut SamplePlan) {
 
 fn plan(plan: &mut SamplePlan) {
     for metric in METRICS {
-        // From 4 queries, and 4 (k + k / 4 + 16) rows, a matrix product filters the candidates.
+        // From 4 queries a product filters the candidates; on CUDA in half precision, from 4 (k + k / 4 + 16) rows.
         for (coverage, size, k) in [
             (Spread, [300, 9, 7], 5),
             (Spread, [300, 3, 7], 5),
@@ -63,11 +80,14 @@ fn plan(plan: &mut SamplePlan) {
             (QuickOne, [4099, 65, 17], 3),
             (Full, [1024, 5, 1], 3),
             (Full, [1025, 64, 16], 3),
-            // Hopper keeps 192 queries of up to 384 features in registers.
+            // Hopper multiplies 256 queries at a time, in chunks of 64 features.
             (QuickOne, [1100, 5, 385], 3),
-            (FullOne, [9000, 193, 380], 3),
+            (FullOne, [9000, 257, 380], 3),
             (FullOne, [9000, 70, 401], 3),
             (FullOne, [20_001, 9, 130], 2000),
+            // Many queries for the nearest of a few rows, with a product and without.
+            (FullOne, [64, 600, 32], 1),
+            (FullOne, [16, 600, 3], 1),
             (FullOne, [300, 5, 16_385], 3),
         ] {
             plan.add(coverage, points(size, &Fill::Hashed)).k(k).metric(metric);
@@ -111,6 +131,9 @@ fn plan(plan: &mut SamplePlan) {
         let [data, queries] = points([4000, 9, 6], &Fill::Duplicates(40));
         plan.add(Full, [data, queries.plant(7, f64::NAN).plant_run(18..24, 0.0)]).k(6).metric(metric);
     }
+    plan.add(FullOne, points([1100, 130, 768], &Fill::Hashed)).k(3);
+    plan.add(FullOne, points([64, 600, 32], &Fill::Duplicates(60))).k(1);
+    plan.add(FullOne, points([16, 600, 3], &Fill::Spiked(9))).k(1);
     for fill in [Fill::Whole(0, 3), Fill::Between(1e25, 2e25), Fill::Between(1e-25, 2e-25)] {
         plan.add(Full, points([400, 12, 3], &fill)).k(6);
     }

@@ -80,7 +80,7 @@ fn failed_fast_paths(context: &Context) -> Verdict {
     [ErrorKind::Unsupported, ErrorKind::SizeLimit, ErrorKind::Internal].into_iter().try_for_each(|kind| {
         context.with_backend(|backend| {
             let device = WrappedBackend::device(backend, Arc::new(FailsJobs(kind, |job| job.is_fast_path())));
-            let (a, points) = (Array::<f32>::eye(&device, 5)?, random::normal::<f32>(&device, &[300, 5], 1)?);
+            let (a, points) = (Array::<f32>::eye(&device, 5)?, random::normal::<f32>(&device, &[2500, 400], 1)?);
             let mut outcomes = vec![
                 ("solve", linalg::solve(&a, &a).map(drop)),
                 ("pivots", linalg::det(&a).map(drop)),

@@ -12,6 +12,7 @@ mod indexing;
 mod large_matrices;
 mod long_loops;
 mod memory;
+mod neighbors;
 mod overflow;
 mod programs;
 mod sharing;
@@ -66,6 +67,7 @@ impl Scenario {
 pub fn all() -> impl Iterator<Item = Scenario> {
     let groups = [
         values::all,
+        neighbors::all,
         overflow::all,
         storage_only::all,
         conditioning::all,

@@ -6,26 +6,28 @@ use std::sync::Arc;
 
 use super::options::{Metric, Options};
 use super::ranking::Ranking;
-use super::search::{MIN_QUERIES, Searcher};
+use super::search::Searcher;
 use super::units::{self, Unit};
-use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, RealFloat};
-use crate::base::Result;
+use crate::array::{Array, ArrayLike, Domain, DynArray, DynArrayLike, Inexact};
+use crate::base::{Ordered, Result};
 use crate::runtime::{IntegerRange, Remedy, Tensor, check_same_device};
 
 /// The dtypes of points.
-const REALS: Domain = Domain::REAL_FLOAT.or_double();
+const REALS: Domain = Domain::REAL_INEXACT.or_double();
+/// The neighbours for which an [`Index`] is prepared. It serves any number.
+const USUAL_K: usize = 10;
 
 /// The result of [`knn`]: a row of `k` for each query, nearest first.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Neighbors<T: RealFloat> {
+pub struct Neighbors<T: Inexact + Ordered> {
     /// The distances, or the inner products.
     pub distances: Array<T>,
     /// The rows of the data.
     pub indices: Array<i64>,
 }
 
-impl<T: RealFloat> Neighbors<T> {
+impl<T: Inexact + Ordered> Neighbors<T> {
     fn typed((distances, indices): (DynArray, DynArray)) -> Self {
         Self { distances: Array::typed(distances), indices: Array::typed(indices) }
     }
@@ -36,7 +38,7 @@ impl<T: RealFloat> Neighbors<T> {
 /// # Errors
 ///
 /// `Shape` unless both are matrices with equally many columns, and `InvalidArgument` if `k` exceeds the rows of `data`.
-pub fn knn<T: RealFloat>(
+pub fn knn<T: Inexact + Ordered>(
     data: &impl ArrayLike<T>,
     queries: &impl ArrayLike<T>,
     k: usize,
@@ -46,7 +48,7 @@ pub fn knn<T: RealFloat>(
 }
 
 /// [`knn`], with options. A row that is left out does not count towards `k`'s limit.
-pub fn knn_with<T: RealFloat>(
+pub fn knn_with<T: Inexact + Ordered>(
     data: &impl ArrayLike<T>,
     queries: &impl ArrayLike<T>,
     k: usize,
@@ -86,7 +88,7 @@ pub mod dynamic {
 
 /// Data that is prepared once, for any number of searches from any thread. Each gives what [`knn`] would.
 ///
-/// Besides a snapshot of the data, it holds a copy if memory allows: in half precision on CUDA.
+/// Besides a snapshot of the data, it may hold a copy: as a tree for few features, or in half precision on CUDA.
 ///
 /// ```
 /// # fn main() -> ndkeel_core::Result<()> {
@@ -99,7 +101,7 @@ pub mod dynamic {
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Index<T: RealFloat> {
+pub struct Index<T: Inexact + Ordered> {
     inner: DynIndex,
     element: PhantomData<T>,
 }
@@ -115,7 +117,7 @@ pub struct DynIndex {
     searcher: Arc<Searcher>,
 }
 
-impl<T: RealFloat> Index<T> {
+impl<T: Inexact + Ordered> Index<T> {
     /// Prepares the rows of `data`. Waits for the device.
     ///
     /// # Errors
@@ -145,7 +147,7 @@ impl DynIndex {
     pub fn new(data: &impl DynArrayLike, metric: Metric) -> Result<Self> {
         REALS.call("Index::new", [data], |[data]| {
             Options::default().rows_to_rank(data.shape(), data.shape(), 0)?;
-            Self::build(data, metric, true)
+            Self::build(data, metric, usize::MAX, USUAL_K)
         })
     }
 
@@ -166,11 +168,10 @@ impl DynIndex {
         })
     }
 
-    fn build(data: &Tensor, metric: Metric, prepare: bool) -> Result<Self> {
+    fn build(data: &Tensor, metric: Metric, queries: usize, k: usize) -> Result<Self> {
         let peak = units::peak(data, metric)?;
-        let measured = Unit::for_peak(peak).measure(data)?;
-        let searcher = if prepare { Searcher::new(&measured, metric) } else { Searcher::unprepared(&measured, metric) };
-        Ok(Self { data: DynArray::wrap(data.clone()), metric, peak, searcher: Arc::new(searcher?) })
+        let searcher = Searcher::new(&Unit::for_peak(peak).measure(data)?, metric, queries, k)?;
+        Ok(Self { data: DynArray::wrap(data.clone()), metric, peak, searcher: Arc::new(searcher) })
     }
 
     /// `[distances, indices]`, for `queries` of the data's dtype.
@@ -181,7 +182,7 @@ impl DynIndex {
         let searcher = match unit == Unit::for_peak(self.peak) {
             true => self.searcher.clone(),
             // Queries of extreme size need the data in their unit.
-            false => Arc::new(Searcher::unprepared(&unit.measure(&self.data.tensor())?, self.metric)?),
+            false => Arc::new(Searcher::new(&unit.measure(&self.data.tensor())?, self.metric, 0, wanted)?),
         };
         let Ranking { keys, rows } = searcher.rank(&unit.measure(queries)?, wanted)?.without_excluded(options, 0)?;
         let rows = rows.within(IntegerRange::below(self.data.shape()[0]));
@@ -191,10 +192,10 @@ impl DynIndex {
 
 fn search_once(data: &Tensor, queries: &Tensor, k: usize, metric: Metric, options: Options) -> Result<[Tensor; 2]> {
     options.rows_to_rank(data.shape(), queries.shape(), k)?;
-    DynIndex::build(data, metric, queries.shape()[0] >= MIN_QUERIES)?.find(queries, k, options)
+    DynIndex::build(data, metric, queries.shape()[0], k)?.find(queries, k, options)
 }
 
-impl<T: RealFloat> fmt::Debug for Index<T> {
+impl<T: Inexact + Ordered> fmt::Debug for Index<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.inner.fmt(f)
     }

@@ -25,6 +25,20 @@ pub(crate) fn from_ordinal(ordinal: i64) -> f64 {
     f64::from_bits(ordinal.unsigned_abs()).copysign(ordinal as f64)
 }
 
+/// The ordinal of a key of either kind. All NaNs get the same.
+pub(super) fn of(key: &Term) -> Term {
+    if key.dtype() != DType::F64 {
+        return key.clone();
+    }
+    let size = key.abs().bitcast(DType::U64).cast(DType::I64);
+    key.is_nan().select(size.like(NOT_A_NUMBER), key.less(0.0).select(-&size, &size))
+}
+
+/// NaN, as a key of the same kind.
+pub(super) fn nan_like(key: &Term) -> Term {
+    key.like(if key.dtype() == DType::F64 { f64::NAN } else { NOT_A_NUMBER })
+}
+
 /// `[points, 2]`, complex only to hold two numbers each: for each point a power of two to scale it by, and the pair
 /// that then brings it to the unit sphere.
 pub(super) fn normalisers(points: &Tensor) -> Result<Tensor> {

@@ -1,22 +1,12 @@
-//! Points, and the exact sort keys between them: computed in `f64`, with no temporary of queries × rows × features.
-//!
-//! A device without `f64` computes them [in pairs of `f32`](ordinal).
+//! Points under a metric, and the frames in which filters see them.
 
 use super::float_pair::FloatPair;
 use super::options::Metric;
 use super::ordinal;
 use crate::backend::job::Fold;
-use crate::base::{DType, Result, broadcast_shapes};
+use crate::base::{DType, Result};
 use crate::graph::{Lazy, Term};
 use crate::runtime::{Device, Tensor};
-
-/// The bytes for the key between a query and a row, and for sorting it with its index.
-pub(super) const BYTES_PER_PAIR: usize = 40;
-
-/// The dtype of keys: `f64`, or on a device without it the `i64` that holds such a key's ordinal.
-pub(crate) fn key_dtype(device: &Device) -> DType {
-    if device.supports(DType::F64) { DType::F64 } else { DType::I64 }
-}
 
 /// Points along the last axis.
 pub(super) struct Points {
@@ -29,7 +19,6 @@ pub(super) struct Points {
 
 impl Points {
     pub fn new(rows: &Tensor, metric: Metric) -> Result<Self> {
-        // Dense rows are summed in one order, whether they are read in place or gathered.
         let coordinates = rows.contiguous()?;
         let lengths = || match rows.device().supports(DType::F64) {
             true => Ok(coordinates.map(|x| x.cast(DType::F64)).norm(&[1])?.insert_axis(1)),
@@ -43,12 +32,20 @@ impl Points {
         self.coordinates.shape()[0]
     }
 
-    /// The widest float of their device, in which filters compute their bounds.
-    pub fn float_dtype(&self) -> DType {
-        if self.coordinates.device().supports(DType::F64) { DType::F64 } else { DType::F32 }
+    pub fn features(&self) -> usize {
+        self.coordinates.shape()[self.coordinates.rank() - 1]
     }
 
-    fn rearranged(&self, rearrange: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+    pub fn device(&self) -> &Device {
+        self.coordinates.device()
+    }
+
+    /// The widest float of their device, in which filters compute their bounds.
+    pub fn float_dtype(&self) -> DType {
+        if self.device().supports(DType::F64) { DType::F64 } else { DType::F32 }
+    }
+
+    pub fn rearranged(&self, rearrange: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
         let lengths = self.lengths.as_ref().map(&rearrange).transpose()?;
         Ok(Self { metric: self.metric, coordinates: rearrange(&self.coordinates)?, lengths })
     }
@@ -61,6 +58,12 @@ impl Points {
         self.rearranged(|all| all.take(rows, 0))
     }
 
+    /// Only `len` features, from `first` on. The points keep their lengths.
+    pub fn columns(&self, first: usize, len: usize) -> Self {
+        let coordinates = self.coordinates.narrow(self.coordinates.rank() - 1, first, len);
+        Self { metric: self.metric, coordinates, lengths: self.lengths.clone() }
+    }
+
     /// The coordinates in the widest float; for the cosine metric, on the unit sphere.
     pub fn exact(&self) -> Lazy {
         self.coordinates.map(|x| match &self.lengths {
@@ -70,8 +73,13 @@ impl Points {
         })
     }
 
+    /// The [`exact`](Self::exact) coordinates as `dtype`: the stored ones themselves, where they are that.
+    pub fn rounded(&self, dtype: DType) -> Lazy {
+        if self.lengths.is_some() { self.exact() } else { self.coordinates.lazy() }.map(|x| x.cast(dtype))
+    }
+
     /// The [`exact`](Self::exact) coordinates in pairs of `f32`, for a device without `f64`.
-    fn paired(&self) -> FloatPair {
+    pub fn paired(&self) -> FloatPair {
         let x = self.coordinates.term().cast(DType::F32);
         self.lengths.as_ref().map_or_else(|| x.clone().into(), |normalisers| ordinal::direction(&x, normalisers))
     }
@@ -92,15 +100,35 @@ impl Points {
     /// The point that filters subtract to keep norms small; the origin for inner products. Any point gives right
     /// results, so it is the median of a sample, which outliers do not move.
     pub fn centre(&self) -> Result<Tensor> {
-        const SAMPLE: usize = 512;
-        let device = self.coordinates.device();
-        if self.metric == Metric::InnerProduct {
-            return Tensor::filled(device, self.float_dtype(), &self.coordinates.shape()[1..], 0.0);
+        match self.metric {
+            Metric::InnerProduct => Tensor::filled(self.device(), self.float_dtype(), &[self.features()], 0.0),
+            Metric::Euclidean | Metric::Cosine => self.quartiles()?[1].contiguous(),
         }
+    }
+
+    /// The [`centre`](Self::centre), unless the origin is so near that it does as well. Waits for the device.
+    pub fn centre_if_far(&self) -> Result<Option<Tensor>> {
+        if self.metric == Metric::InnerProduct {
+            return Ok(None);
+        }
+        let [lower, median, upper] = self.quartiles()?;
+        let excess = median.map(|median| median.square() - (upper.term() - lower.term()).square() * 2.0);
+        let is_near = excess.fold_all(Fold::Sum)?.to_scalar()?.parts()[0] <= 0.0;
+        (!is_near).then(|| median.contiguous()).transpose()
+    }
+
+    /// For each feature, the three quartiles of a sample of the points.
+    fn quartiles(&self) -> Result<[Tensor; 3]> {
+        const SAMPLE: usize = 512;
         let count = self.count().min(SAMPLE);
-        let rows = Lazy::new(device, &[count], Term::position() * Term::count(self.count() / count)).eval()?;
-        let sample = self.take(&rows)?.exact().map(|x| x.is_finite().select(x, 0.0)).eval()?;
-        sample.sort(0, false)?.at(0, count / 2).lazy().eval()
+        let step = self.count() / count;
+        let spaced =
+            |all: &Tensor| Ok(all.narrow(0, 0, count * step).reshape(&[count, step, all.shape()[1]])?.at(1, 0));
+        let (x, sample) = (self.rearranged(spaced)?.exact().term, [self.features(), count]);
+        let sample = Tensor::uninit(self.device(), self.float_dtype(), &sample)?;
+        sample.transposed().write(x.is_finite().select(&x, 0.0))?;
+        let sorted = sample.sort(1, false)?;
+        Ok([1, 2, 3].map(|quarters| sorted.at(1, count * quarters / 4)))
     }
 
     /// Makes a squared norm NaN where the point's keys are all NaN, or beyond any bound that a filter gives.
@@ -108,26 +136,6 @@ impl Points {
         match self.metric {
             Metric::InnerProduct => squared_norm,
             Metric::Euclidean | Metric::Cosine => squared_norm.is_finite().select(squared_norm, f64::NAN),
-        }
-    }
-
-    /// The keys between these `[queries, features]` and `others`: either `[rows, features]` for all of them, or
-    /// `[queries, rows, features]`. A smaller key is nearer.
-    pub fn keys(&self, others: &Self) -> Result<Tensor> {
-        let queries = self.rearranged(|rows| Ok(rows.insert_axis(1)))?;
-        let (query, other) = (queries.exact(), others.exact());
-        let shape = broadcast_shapes(&query.shape, &other.shape)?;
-        let pairs = |term| Lazy::new(&query.device, &shape, term);
-        match (self.metric, query.device.supports(DType::F64)) {
-            (Metric::InnerProduct, true) => pairs(-(query.term * other.term)).fold(Fold::Sum, &[2]),
-            (Metric::Euclidean | Metric::Cosine, true) => {
-                pairs((query.term - other.term).square()).fold(Fold::Sum, &[2])
-            }
-            (_, false) if shape[2] == 0 => Tensor::filled(&query.device, DType::I64, &shape[..2], 0.0),
-            (Metric::InnerProduct, false) => ordinal::negated_products(&query.device, &shape, &query.term, &other.term),
-            (Metric::Euclidean | Metric::Cosine, false) => {
-                ordinal::squared_distances(&query.device, &shape, &queries.paired(), &others.paired())
-            }
         }
     }
 

@@ -9,105 +9,158 @@
 //!
 //! In any order of summation, the rounding of the points, the norms, the product and the exact key itself stays below
 //! `c (‖q‖² + ‖x‖²)`, or `c ‖q‖ ‖x‖`, so the last column holds for the computed values too. A small absolute term
-//! covers underflow. Distances are taken from the data's centre, which keeps those norms small.
+//! covers underflow. Data that lies far from the origin is measured from its centre, which keeps those norms small.
 //!
-//! The bound also holds with norms in `f32`, and keys rounded to it. A row whose squared norm then overflows scores
-//! NaN and ranks last, and is farther from any query that has a bound than every row that scores.
+//! The bound also holds with norms in `f32`, and keys rounded to it. A row whose squared norm then overflows scores ∞,
+//! and is farther from any query that has a bound than that bound can be.
 
-use super::filter::Filter;
+use super::filter::{Attempt, Candidates, Filter, candidates_for, lowest};
 use super::options::Metric;
 use super::points::Points;
 use crate::backend::job::Fold;
 use crate::base::{DType, Result};
-use crate::graph::Term;
+use crate::graph::{Lazy, Term};
 use crate::runtime::Tensor;
+
+/// How many times more candidates each attempt has than the one before.
+const ESCALATION: usize = 24;
+/// Up to so many rows, scores lie so far apart that few spare candidates do, and selecting among them is cheap.
+const SHORT_ROW: usize = 4096;
 
 pub(super) struct MatmulFilter {
     frame: Frame,
     rows: Tensor,
+    /// For each row, `(1 − c) ‖x‖²`, or `‖x‖` for inner products.
+    offsets: Tensor,
+    /// Whether some scores may overflow, and so mean nothing.
+    overflows: Tensor,
+    attempts: u32,
 }
 
 /// The dtype, origin and error bound that both sides of the product share.
 struct Frame {
     dtype: DType,
     /// What is subtracted from every point.
-    centre: Tensor,
-    /// The `c` of the table above.
-    slack: f64,
-}
-
-/// Points as one side of the product: their coordinates, a column for the norm's term, and zeros to an aligned width.
-struct Augmented {
-    matrix: Tensor,
-    /// `‖x‖²` in the widest float, with a last axis of length 1.
-    squared_norms: Tensor,
+    centre: Option<Tensor>,
+    /// The `c` of the table above, in the widest float.
+    slack: Term,
+    /// A bound on the error that underflow causes in a sum over the features.
+    underflow: Term,
 }
 
 impl MatmulFilter {
-    /// Prepares `data` for products in `dtype`. `None` where the bound would not hold.
-    pub fn new(data: &Points, dtype: DType) -> Result<Option<Self>> {
-        let slack = 4.0 * (data.coordinates.shape()[1] + 8) as f64 * dtype.limits().epsilon;
-        if slack > 0.1 {
+    /// Prepares `data` for so many `attempts` by products in `dtype`. `None` if they would save too little, or the
+    /// bound would not hold.
+    pub fn new(data: &Points, dtype: DType, attempts: u32) -> Result<Option<Self>> {
+        let terms = 4.0 * (data.features() + 8) as f64;
+        if terms * dtype.limits().epsilon > 0.1 || data.count() < 4 {
             return Ok(None);
         }
-        let frame = Frame { dtype, centre: data.centre()?, slack };
-        let rows = frame.augment(data, false)?;
-        // A NaN row scores NaN and ranks last, as it should; but an overflowed score would mean nothing.
-        let overflows: bool =
-            rows.squared_norms.map(|norm| frame.is_too_large(&data.nan_if_infinite(norm))).any(&[0, 1])?.item()?;
-        Ok((!overflows).then_some(Self { frame, rows: rows.matrix }))
+        let [slack, underflow] = [dtype.limits().epsilon, dtype.limits().min_positive]
+            .map(|unit| Term::parameter(data.float_dtype(), terms * unit));
+        let frame = Frame { dtype, centre: data.centre_if_far()?, slack, underflow };
+        let [rows, squared_norms] = frame.measure(data)?;
+        let squared_norms = squared_norms.map(|norm| data.nan_if_infinite(norm));
+        let offsets = squared_norms.map(|norm| match data.metric {
+            Metric::InnerProduct => (norm + &frame.underflow).sqrt().cast(dtype),
+            Metric::Euclidean | Metric::Cosine => (norm - norm * &frame.slack).cast(dtype),
+        });
+        let overflows = squared_norms.map(|norm| frame.is_too_large(norm)).any(&[0])?;
+        Ok(Some(Self { frame, rows, offsets: offsets.eval()?, overflows, attempts }))
+    }
+
+    fn count_for(&self, Attempt { k, number, .. }: &Attempt) -> usize {
+        match k {
+            1 if self.offsets.size() <= SHORT_ROW && *number == 0 => 1,
+            _ if self.offsets.size() <= SHORT_ROW && *number == 0 => k + k / 4 + 3,
+            _ => candidates_for(*k).saturating_mul(ESCALATION.pow(*number)),
+        }
     }
 }
 
 impl Filter for MatmulFilter {
-    fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)> {
-        let (frame, side) = (&self.frame, self.frame.augment(queries, true)?);
-        let (scores, rows) = side.matrix.matmul(&self.rows.transposed())?.top_k(count, 1, false)?;
-        let norm_squared = side.squared_norms.term();
-        let mut bound = scores.narrow(1, count - 1, 1).term().cast(queries.float_dtype()) - frame.underflow();
-        if queries.metric != Metric::InnerProduct {
-            bound = bound + &norm_squared * frame.parameter(1.0 - frame.slack);
-        }
-        Ok((rows, (!frame.is_too_large(&norm_squared)).select(bound, f64::NEG_INFINITY)))
+    fn bytes_per_query(&self, attempt: &Attempt) -> Option<usize> {
+        let (rows, count) = (self.offsets.size(), self.count_for(attempt));
+        let bytes = || (2 * rows + self.rows.shape()[1]) * self.frame.dtype.size() + 128 * count;
+        (attempt.number < self.attempts && count <= rows / 4).then(bytes)
     }
 
-    fn bytes_per_query(&self) -> usize {
-        (self.rows.shape()[0] + self.rows.shape()[1]) * self.frame.dtype.size()
+    fn candidates(&self, queries: &Points, attempt: &Attempt) -> Result<Candidates> {
+        let (frame, count) = (&self.frame, self.count_for(attempt));
+        let [points, squared_norms] = frame.measure(queries)?;
+        // Folds are quickest with the longer axis along memory.
+        let products = match count == 1 && queries.count() > self.offsets.size() {
+            true => self.rows.matmul(&points.transposed())?.transposed(),
+            false => points.matmul(&self.rows.transposed())?,
+        };
+        let weight = |norm: Term| ((norm + &frame.underflow).sqrt() * &frame.slack).cast(frame.dtype);
+        let weights = (queries.metric == Metric::InnerProduct).then(|| squared_norms.map(weight).eval()).transpose()?;
+        let (rows, floor) = Scores { products, offsets: self.offsets.clone(), weights }.lowest(count)?;
+
+        let norm = squared_norms.insert_axis(1).term();
+        let mut bound = floor.minimum(frame.dtype.limits().max / 4.0).cast(norm.dtype()) - &frame.underflow;
+        if queries.metric != Metric::InnerProduct {
+            bound = bound + (&norm - &norm * &frame.slack);
+        }
+        let holds = !(frame.is_too_large(&norm) | self.overflows.term());
+        Ok(Candidates { rows, bound: holds.select(bound, f64::NEG_INFINITY), are_ragged: false })
     }
 }
 
 impl Frame {
-    /// A kernel argument in the widest float.
-    fn parameter(&self, value: f64) -> Term {
-        Term::parameter(self.centre.dtype(), value)
-    }
-
     fn is_too_large(&self, squared_norm: &Term) -> Term {
         squared_norm.greater(self.dtype.limits().max / 16.0)
     }
 
-    /// A bound on the error that underflow causes in a sum over the features.
-    fn underflow(&self) -> Term {
-        self.parameter(4.0 * (self.centre.size() + 8) as f64 * self.dtype.limits().min_positive)
+    /// The points as one side of the product, copied only if they must change, and their squared norms.
+    fn measure(&self, points: &Points) -> Result<[Tensor; 2]> {
+        let centred = points.exact().map(|x| self.centre.iter().fold(x.clone(), |x, centre| x - centre.term()));
+        let side = if self.centre.is_some() { centred.map(|x| x.cast(self.dtype)) } else { points.rounded(self.dtype) };
+        Ok([side.materialize()?, centred.map(Term::square).fold(Fold::Sum, &[1])?])
+    }
+}
+
+/// The parts of the scores. The first axis of `products` runs over the queries.
+struct Scores {
+    products: Tensor,
+    offsets: Tensor,
+    /// For inner products, each query's `c ‖q‖`.
+    weights: Option<Tensor>,
+}
+
+impl Scores {
+    fn values(&self) -> Lazy {
+        self.products.map(|product| {
+            let score = match &self.weights {
+                Some(weights) => -product - weights.along(0, self.products.rank()).term() * self.offsets.term(),
+                None => self.offsets.term() - product * 2.0,
+            };
+            (!score.is_nan()).select(score, f64::INFINITY)
+        })
     }
 
-    fn augment(&self, points: &Points, is_query: bool) -> Result<Augmented> {
-        let (dtype, features) = (self.dtype, self.centre.size());
-        let centred = points.exact().map(|x| x - self.centre.term());
-        let squared_norms = centred.map(Term::square).fold_keeping_axes(Fold::Sum, &[1])?;
-        let (norm_squared, slack) = (squared_norms.term(), self.parameter(self.slack));
-        let norm = (&norm_squared + self.underflow()).sqrt();
-        let (factor, last) = match (points.metric, is_query) {
-            (Metric::InnerProduct, false) => (1.0, norm),
-            (Metric::InnerProduct, true) => (-1.0, -(norm * slack)),
-            (Metric::Euclidean | Metric::Cosine, false) => (1.0, &norm_squared - &norm_squared * slack),
-            (Metric::Euclidean | Metric::Cosine, true) => (-2.0, norm.like(1.0)),
+    /// [`lowest`]. Long rows are dealt into groups, and only those groups with the lowest minima are searched, since a
+    /// fold is much quicker than a sort.
+    fn lowest(self, count: usize) -> Result<(Tensor, Term)> {
+        let (queries, rows) = (self.products.shape()[0], self.offsets.size());
+        let size = (rows / count).isqrt() / 2;
+        if rows <= SHORT_ROW || size < 4 {
+            return lowest(&self.values(), count);
+        }
+        let (groups, rest) = (rows / size, rows % size);
+        let dealt = Self {
+            products: self.products.narrow(1, 0, rows - rest).reshape(&[queries, size, groups])?,
+            offsets: self.offsets.narrow(0, 0, rows - rest).reshape(&[size, groups])?,
+            weights: self.weights.clone(),
         };
-        let width = (features + 1).next_multiple_of(4);
-        let matrix = Tensor::uninit(&centred.device, dtype, &[points.count(), width])?;
-        matrix.narrow(1, 0, features).write((centred.term * self.parameter(factor)).cast(dtype))?;
-        matrix.narrow(1, features, 1).write(last.cast(dtype))?;
-        matrix.narrow(1, features + 1, width - features - 1).write(Term::parameter(dtype, 0.0))?;
-        Ok(Augmented { matrix, squared_norms })
+        let (best, floor_of_groups) = lowest(&dealt.values().fold(Fold::Min, &[1])?.lazy(), count)?;
+
+        let columns = Tensor::uninit(best.device(), DType::I64, &[queries, size * count + rest])?;
+        let members = best.insert_axis(1).term() + Term::index_along(0, &[size, count]) * Term::count(groups);
+        columns.narrow(1, 0, size * count).reshape(&[queries, size, count])?.write(members)?;
+        columns.narrow(1, size * count, rest).write(Term::index_along(0, &[rest]) + Term::count(rows - rest))?;
+        let (products, offsets) = (self.products.take_along(&columns, 1)?, self.offsets.take(&columns, 0)?);
+        let (positions, floor) = lowest(&Self { products, offsets, ..self }.values(), count)?;
+        Ok((columns.take_along(&positions, 1)?, floor.minimum(floor_of_groups)))
     }
 }

@@ -1,7 +1,8 @@
 //! The neighbours found so far, before their keys become distances.
 
+use super::keys::{self, key_dtype};
 use super::options::Options;
-use super::points::{Points, key_dtype};
+use super::points::Points;
 use crate::backend::job::Fold;
 use crate::backend::{even_run, in_shrinking_runs};
 use crate::base::{DType, Result};
@@ -22,11 +23,29 @@ impl Ranking {
         Ok(Self { keys: output(key_dtype(device))?, rows: output(DType::I64)? })
     }
 
-    /// Writes `part` over the queries from `start` on.
-    pub(super) fn fill(&self, start: usize, part: &Self) -> Result<()> {
-        let count = part.keys.shape()[0];
-        self.keys.narrow(0, start, count).write(part.keys.term())?;
-        self.rows.narrow(0, start, count).write(part.rows.term())
+    /// The ranking in which each query has its one of `rows`.
+    pub(super) fn of(data: &Points, queries: &Points, rows: Tensor) -> Result<Self> {
+        Ok(Self { keys: keys::to_rows(queries, data, &rows)?.materialize()?, rows: rows.cast(DType::I64)? })
+    }
+
+    /// Joins what `rank` gives for each tile of [`in_tiles`].
+    pub(super) fn in_tiles(
+        queries: &Points,
+        k: usize,
+        bytes_per_query: usize,
+        mut rank: impl FnMut(usize, &Points) -> Result<Self>,
+    ) -> Result<Self> {
+        let mut whole = Self::uninit(queries.device(), queries.count(), k)?;
+        in_tiles(queries, bytes_per_query, |start, tile| {
+            let part = rank(start, tile)?;
+            if tile.count() == queries.count() {
+                whole = part;
+                return Ok(());
+            }
+            whole.keys.narrow(0, start, tile.count()).write(part.keys.term())?;
+            whole.rows.narrow(0, start, tile.count()).write(part.rows.term())
+        })?;
+        Ok(whole)
     }
 
     /// Writes `part` over the queries at these `indices`.
@@ -64,7 +83,7 @@ pub(super) fn in_tiles(
     mut work: impl FnMut(usize, &Points) -> Result<()>,
 ) -> Result<()> {
     const MAX_TILE_BYTES: usize = 2 << 30;
-    let tile_bytes = (points.coordinates.device().settled_memory()?.room() / 2).min(MAX_TILE_BYTES);
+    let tile_bytes = (points.device().settled_memory()?.room() / 2).min(MAX_TILE_BYTES);
     // Equal tiles, so that none is too short to be efficient.
     let even = even_run(points.count(), tile_bytes / bytes_per_point);
     in_shrinking_runs(points.count(), even, |start, len| work(start, &points.narrow(start, len)?))

@@ -10,8 +10,11 @@
 //!
 //! `ρ` is twice the sum of the rounding to `f32` here, the rounding that a [`Shortlist`] leaves to its caller, and
 //! that of the exact key. A small absolute term covers underflow.
+//!
+//! Rows of a tight cluster differ by less than the backend's error. A second attempt therefore lists every row whose
+//! bound is not above the farthest neighbour that the first has found.
 
-use super::filter::Filter;
+use super::filter::{Attempt, Candidates, Filter, candidates_for};
 use super::options::Metric;
 use super::points::Points;
 use crate::backend::job::{Fold, Shortlist, Sketch};
@@ -27,6 +30,10 @@ const UNDERFLOW: f64 = 1e-30;
 const UNITS: [f64; 2] = [1e-200, 1e300];
 /// The largest squared norm of a query, in units, that keeps what underflows below [`UNDERFLOW`].
 const FARTHEST_QUERY: f64 = 1e12;
+/// A product in `f64` takes as long as ranking one in so many rows.
+const LONGEST_SHARE: usize = 32;
+/// A second attempt has room for at least so many times the candidates of the first.
+const ESCALATION: usize = 24;
 
 pub(super) struct SketchFilter {
     metric: Metric,
@@ -44,7 +51,7 @@ pub(super) struct SketchFilter {
 fn sketch(points: &Points, centre: &Tensor, step: usize) -> Result<Option<[Tensor; 2]>> {
     let (device, count, features) = (centre.device(), points.count(), centre.size());
     let slots = count.next_multiple_of(Sketch::PLACES);
-    let packed = Tensor::uninit(device, DType::U32, &[slots, features.div_ceil(2).next_multiple_of(8)])?;
+    let packed = Tensor::uninit(device, DType::U32, &[slots, Sketch::words_for(features)])?;
     let norms = Tensor::uninit(device, DType::F64, &[slots])?;
     let divisors = points.lengths.as_ref().map(|lengths| lengths.view_shaped(&[count])).transpose()?;
     let (points, centre, directions, squared_norms) =
@@ -74,9 +81,11 @@ fn f64_parameter(value: f64) -> Term {
 }
 
 impl SketchFilter {
-    /// Prepares `data`. `None` if the backend declines, or the bound would not hold.
-    pub fn new(data: &Points) -> Result<Option<Self>> {
-        if i32::try_from(data.count()).is_err() || data.float_dtype() != DType::F64 {
+    /// Prepares `data`. `None` if that would save too little for `k` neighbours, the backend declines, or the bound
+    /// would not hold.
+    pub fn new(data: &Points, k: usize) -> Result<Option<Self>> {
+        let suits = i32::try_from(data.count() + Sketch::PLACES).is_ok() && candidates_for(k) <= data.count() / 4;
+        if !suits || data.float_dtype() != DType::F64 {
             return Ok(None);
         }
         let (metric, centre, step) = (data.metric, data.centre()?, scattering_step(data.count()));
@@ -97,16 +106,29 @@ impl SketchFilter {
         Ok(Some(Self { metric, centre, step, count, directions, offsets, lengths, squared_unit }))
     }
 
+    fn count_for(&self, attempt: &Attempt) -> usize {
+        let first = candidates_for(attempt.k);
+        let longest = (self.count / LONGEST_SHARE).max(first.saturating_mul(ESCALATION)).min(self.count / 4);
+        if attempt.number == 0 { first } else { longest }
+    }
+
     /// For each query, the slots of `count` candidates, and a lower bound on the score of all other rows.
-    fn shortlist(&self, directions: &Tensor, lengths: &Tensor, count: usize) -> Result<[Tensor; 2]> {
+    fn shortlist(
+        &self,
+        [directions, lengths]: [&Tensor; 2],
+        limits: Option<Tensor>,
+        count: usize,
+    ) -> Result<[Tensor; 2]> {
         let device = self.centre.device();
-        let slots = Tensor::uninit(device, DType::I64, &[lengths.size(), count])?;
+        let slots = Tensor::uninit(device, DType::I32, &[lengths.size(), count])?;
         let bounds = Tensor::uninit(device, DType::F32, lengths.shape())?;
         let (rows, offsets, row_lengths) = (self.directions.view()?, self.offsets.view()?, self.lengths.view()?);
         let (queries, query_lengths) = (directions.view()?, lengths.view()?);
-        let (indices, floors) = (slots.view()?, bounds.view()?);
+        let (ceilings, indices, floors) =
+            (limits.as_ref().map(Tensor::view).transpose()?, slots.view()?, bounds.view()?);
         device.submit(|backend, memory| {
-            let job = Shortlist { rows, offsets, row_lengths, queries, query_lengths, indices, floors, memory };
+            let job =
+                Shortlist { rows, offsets, row_lengths, queries, query_lengths, ceilings, indices, floors, memory };
             backend.shortlist(&job)
         })?;
         Ok([slots, bounds])
@@ -114,28 +136,43 @@ impl SketchFilter {
 }
 
 impl Filter for SketchFilter {
-    fn candidates(&self, queries: &Points, count: usize) -> Result<(Tensor, Term)> {
+    fn bytes_per_query(&self, attempt: &Attempt) -> Option<usize> {
+        let count = self.count_for(attempt);
+        // Besides these lists, the backend sizes its blocks of products by the room that is left.
+        let lists = || (32 << 10) + 4 * self.directions.shape()[1] + count * if attempt.number == 0 { 256 } else { 20 };
+        (attempt.number < 2 && candidates_for(attempt.k) << attempt.number <= self.count / 4).then(lists)
+    }
+
+    fn candidates(&self, queries: &Points, attempt: &Attempt) -> Result<Candidates> {
         let Some([directions, norms]) = sketch(queries, &self.centre, 1)? else {
             fail!(Internal, "the backend has prepared the data, but declines the queries");
         };
-        let norms = norms.narrow(0, 0, queries.count());
-        let (is_product, squared_unit) = (self.metric == Metric::InnerProduct, f64_parameter(self.squared_unit));
-        let length = |norm: Term| if is_product { norm.like(1.0) } else { (norm / &squared_unit).sqrt() * 2.0 };
-        let [rows, floors] =
-            self.shortlist(&directions, &norms.map(|it| length(it).cast(DType::F32)).eval()?, count)?;
-        rows.modify(|slot| slot * Term::count(self.step) % Term::count(self.count))?;
-
-        let (floor, norm) = (floors.insert_axis(1).term().cast(DType::F64) - UNDERFLOW, norms.insert_axis(1).term());
-        let (holds, bound) = match is_product {
-            true => (norm.greater(UNITS[0]) & norm.less(UNITS[1]), floor * squared_unit.sqrt() * norm.sqrt()),
-            false => ((&norm / &squared_unit).less(FARTHEST_QUERY), floor * squared_unit + norm * (1.0 - SLACK)),
+        let (norms, squared_unit) =
+            (norms.narrow(0, 0, queries.count()).insert_axis(1), f64_parameter(self.squared_unit));
+        let (norm, in_units) = (norms.term(), norms.term() / &squared_unit);
+        // Where the bound `holds`, a key is at least `score × scale + shift`.
+        let (holds, length, scale, shift) = match self.metric {
+            Metric::InnerProduct => {
+                let holds = norm.greater(UNITS[0]) & norm.less(UNITS[1]);
+                (holds, norm.like(1.0), squared_unit.sqrt() * norm.sqrt(), norm.like(0.0))
+            }
+            Metric::Euclidean | Metric::Cosine => {
+                (in_units.less(FARTHEST_QUERY), in_units.sqrt() * 2.0, squared_unit, norm * (1.0 - SLACK))
+            }
         };
-        Ok((rows, holds.select(bound, f64::NEG_INFINITY)))
-    }
+        let for_each_query = |term: Term| norms.map(|_| term.cast(DType::F32)).eval()?.flatten();
+        let ceilings = attempt.farthest.as_ref().map(|key| {
+            // Raised, so that the bound that follows from it lies above the key in spite of all rounding.
+            let ceiling = (key.term() - &shift + (key.term().abs() + &shift) * SLACK) / &scale + 2.0 * UNDERFLOW;
+            for_each_query(holds.select(ceiling, f64::NEG_INFINITY))
+        });
+        let lengths = for_each_query(length)?;
+        let [rows, floors] = self.shortlist([&directions, &lengths], ceilings.transpose()?, self.count_for(attempt))?;
+        let (step, count) = (Term::count(self.step), Term::count(self.count));
+        rows.modify(|slot| slot.less(0.0).select(&count, slot.cast(DType::I64) * step % &count).cast(DType::I32))?;
 
-    fn bytes_per_query(&self) -> usize {
-        // The backend sizes its blocks of products by the room that is left.
-        (64 << 10) + 4 * self.directions.shape()[1]
+        let bound = (floors.insert_axis(1).term().cast(DType::F64) - UNDERFLOW) * scale + shift;
+        Ok(Candidates { rows, bound: holds.select(bound, f64::NEG_INFINITY), are_ragged: attempt.farthest.is_some() })
     }
 }
 

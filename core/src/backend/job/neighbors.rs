@@ -9,7 +9,7 @@ use crate::backend::{Memory, View};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Sketch<'a> {
-    /// `[count, features]`, `f32` or `f64`.
+    /// `[count, features]`, real floats.
     pub points: View<'a>,
     /// `[count]`, `f64`, if there are any.
     pub divisors: Option<View<'a>>,
@@ -17,9 +17,8 @@ pub struct Sketch<'a> {
     pub centre: View<'a>,
     /// The stride at which the points are visited. At most `count`.
     pub step: usize,
-    /// `[padded, words]`, `u32`, where `words` is half the features, rounded up to a multiple of 8: each vector's
-    /// direction, in a format of the backend's choice. Any direction will do if the squared norm is not finite, or
-    /// is below 10⁻²⁹⁰.
+    /// `[padded, words]`, `u32`, with the [words for](Sketch::words_for) these features: each vector's direction, in a
+    /// format of the backend's choice. Any direction will do if the squared norm is not finite, or is below 10⁻²⁹⁰.
     pub directions: View<'a>,
     /// `[padded]`, `f64`.
     pub squared_norms: View<'a>,
@@ -29,7 +28,14 @@ pub struct Sketch<'a> {
 
 impl Sketch<'_> {
     /// The rows of the outputs are padded to a multiple of this.
-    pub const PLACES: usize = 64;
+    pub const PLACES: usize = 256;
+    /// The words of a direction are padded to a multiple of this.
+    pub const CHUNK: usize = 32;
+
+    /// The 32-bit words of a direction, each for two features.
+    pub fn words_for(features: usize) -> usize {
+        features.div_ceil(2).next_multiple_of(Self::CHUNK)
+    }
 }
 
 /// Picks rows that score low for each query, and bounds the scores of all others.
@@ -51,7 +57,10 @@ pub struct Shortlist<'a> {
     pub queries: View<'a>,
     /// `[queries]`, `f32`.
     pub query_lengths: View<'a>,
-    /// `[queries, count]`, `i64`: rows in any order. Where the query's floor is −∞, row 0 may fill in for any.
+    /// `[queries]`, `f32`, if there are any: only rows that score below these are picked. Where more than `count` do, the
+    /// backend may pick none, and give a floor of −∞.
+    pub ceilings: Option<View<'a>>,
+    /// `[queries, count]`, `i32`: rows in any order, and then −1 in the places that are left.
     pub indices: View<'a>,
     /// `[queries]`, `f32`: at most the score of any row that is not picked.
     pub floors: View<'a>,

@@ -10,14 +10,14 @@ use std::ops::Range;
 
 use super::engine::{Attempt, HostArray, bytes, footprint, how_many};
 use super::{Runner, Sink, Source};
-use crate::array::RealFloat;
-use crate::base::{DType, Result};
+use crate::array::Inexact;
+use crate::base::{DType, Ordered, Result};
 use crate::neighbors::{Metric, Options, Ranking, Searcher, key_dtype};
 use crate::runtime::operation;
 pub use parts::{Found, Search};
 
 /// [`neighbors::knn`](crate::neighbors::knn), in tiles. Neither the data nor the queries need to fit the device.
-pub fn knn<T: RealFloat>(
+pub fn knn<T: Inexact + Ordered>(
     device: impl Into<Runner>,
     data: &(impl Source<Element = T> + ?Sized),
     queries: &(impl Source<Element = T> + ?Sized),
@@ -31,7 +31,7 @@ pub fn knn<T: RealFloat>(
 
 /// [`knn`], with options.
 #[expect(clippy::too_many_arguments, reason = "those of the resident call, a device, and a sink for each result")]
-pub fn knn_with<T: RealFloat>(
+pub fn knn_with<T: Inexact + Ordered>(
     device: impl Into<Runner>,
     data: &(impl Source<Element = T> + ?Sized),
     queries: &(impl Source<Element = T> + ?Sized),
@@ -115,7 +115,8 @@ impl PartSearch<'_> {
     ) -> Result<Vec<HostArray<'static>>> {
         let count = self.queries.shape[0];
         let (unit, Search { ranked, metric, .. }) = (self.search.unit(), self.search);
-        let searcher = Searcher::new(&unit.measure(&attempt.load(&self.data.fetch_rows(&part))?)?, metric)?;
+        let searcher =
+            Searcher::new(&unit.measure(&attempt.load(&self.data.fetch_rows(&part))?)?, metric, count, ranked)?;
         let later = [key_dtype(attempt.device()), DType::I64].into_iter().filter(|_| !is_last);
         let later = later.map(|dtype| attempt.scratch(dtype, &[count, ranked.min(part.end)]));
         let later = later.collect::<Result<Vec<_>>>()?;

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::PartSearch;
 use super::ordinals::{OrdinalSink, OrdinalSource};
-use crate::array::RealFloat;
-use crate::base::{DType, Result, fail};
+use crate::array::Inexact;
+use crate::backend::job::Sketch;
+use crate::base::{DType, Ordered, Result, fail};
 use crate::neighbors::units::{self, Unit};
 use crate::neighbors::{Metric, Options, Ranking, key_dtype};
 use crate::runtime::operation;
@@ -83,7 +84,7 @@ impl Search {
     /// # Errors
     ///
     /// `Shape` unless the points are a matrix with the search's columns.
-    pub fn peak<T: RealFloat>(
+    pub fn peak<T: Inexact + Ordered>(
         &self,
         device: impl Into<Runner>,
         points: &(impl Source<Element = T> + ?Sized),
@@ -111,7 +112,7 @@ impl Search {
     /// # Errors
     ///
     /// `Shape` unless both are matrices with the search's columns.
-    pub fn rank<T: RealFloat>(
+    pub fn rank<T: Inexact + Ordered>(
         &self,
         device: impl Into<Runner>,
         part: &(impl Source<Element = T> + ?Sized),
@@ -138,7 +139,7 @@ impl Search {
     ///
     /// `Shape` unless each part has a row for each of those queries, and `InvalidArgument` unless the parts are in
     /// order and have `k` candidates to choose from.
-    pub fn merge<T: RealFloat>(
+    pub fn merge<T: Inexact + Ordered>(
         &self,
         device: impl Into<Runner>,
         parts: &[Found],
@@ -218,10 +219,10 @@ impl Search {
         footprint(self.row_cost(dtype), self.row_cost(dtype), 0.0)
     }
 
-    /// The memory for a row of the data: the row, its half-precision copy and a few numbers. The searcher's scratch
-    /// adapts to the room that is left.
+    /// The memory for a row of the data: the row, its sketch or its place in a tree, and a few numbers. The searcher's
+    /// scratch adapts to the room that is left.
     pub(super) fn row_cost(&self, dtype: DType) -> f64 {
-        bytes(dtype, &[self.features]) + 2.0 * self.features as f64 + 24.0
+        bytes(dtype, &[self.features]) + bytes(DType::U32, &[Sketch::words_for(self.features)]) + 24.0
     }
 
     pub(super) fn peak_of(&self, attempt: &Attempt, points: &HostArray) -> Result<f64> {
