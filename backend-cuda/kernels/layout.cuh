@@ -105,3 +105,9 @@ template <class T> struct Matrices {
         return data[matrix * batch_stride + row * row_stride + column * column_stride];
     }
 };
+
+// The tiles that cover each matrix of a batch, and the size of such a matrix.
+struct Tiling {
+    Divisor down, across;
+    i64 rows, columns;
+};

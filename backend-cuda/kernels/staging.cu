@@ -10,11 +10,6 @@
 constexpr int LINES = THREADS / TILE;
 
 // A block owns one TILE × TILE tile of one matrix.
-struct Tiling {
-    Divisor down, across;
-    i64 rows, columns;
-};
-
 struct Tile {
     i64 matrix, top, left;
     int rows, columns;

@@ -62,6 +62,8 @@ impl CudaBackend {
             Library::Nvrtc.check_card(context.architecture())?;
             let mut info = DeviceInfo::new(format!("cuda:{ordinal}"), context.name()?, context.memory()?.1);
             info.program_limits = jobs::program_limits();
+            // Before Ampere, cuBLAS has no `bf16`.
+            info.multiplies_halves = context.architecture() >= 80;
             Ok(Self {
                 info,
                 multiprocessors: context.multiprocessors()?,

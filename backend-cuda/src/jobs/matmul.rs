@@ -4,7 +4,8 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::job::Matmul;
 use ndkeel_core::backend::{Memory, Offer};
 
-use crate::kernel::{DeepProduct, Divisor, Kernel, SmallKernel, SmallRoutine, THREADS, TallProduct, signatures};
+use crate::kernel::signatures::{self, Tiling};
+use crate::kernel::{DeepProduct, Divisor, Kernel, ProductKernel, SmallKernel, SmallRoutine, THREADS, TallProduct};
 use crate::operand::{Matrices, MatrixLayout, TempBuffer};
 use crate::vendor::VendorBug;
 use crate::{CudaBackend, limits};
@@ -14,7 +15,13 @@ const SHORT_SUM: usize = 16;
 const TINY_WORK: usize = 1 << 20;
 /// From this many matrices on, a kernel for their very size is worth compiling.
 const SPECIALISED_FROM: usize = 32;
-/// From this many rows in a batch of tall matrices, the same holds.
+/// The longest row of a small matrix that a thread handles alone.
+const SHORT_ROW_BYTES: usize = 32;
+/// The longest column of a right factor that a thread keeps in registers.
+const SHALLOW_BYTES: usize = 64;
+/// From this many rows and columns on, a product of integers fills enough of a tile.
+const TILED_FROM: usize = 16;
+/// From this many rows in a batch of tall matrices, a kernel for their width is worth compiling.
 const TALL_FROM: usize = 8192;
 /// A warp for each product fills the device from this many on. With fewer, the sums must be at most [`SHALLOW`] long.
 const DEEP_FROM: usize = 768;
@@ -30,6 +37,23 @@ const MAX_COPY_BYTES: usize = 16 << 20;
 fn specialised(job: &Matmul) -> Option<SmallKernel> {
     let ([count, m, n], k) = (job.out.dims(), job.a.shape()[2]);
     SmallKernel::new(SmallRoutine::Matmul, job.a.dtype(), [m, n, k]).filter(|_| count >= SPECIALISED_FROM)
+}
+
+/// Whether a thread can take a row of each of these small products, straight from memory.
+fn have_short_rows(all @ [a, ..]: [Matrices; 3]) -> bool {
+    let suits = |it: &Matrices| {
+        let is_short = it.columns <= 8 && it.columns * it.dtype.size() <= SHORT_ROW_BYTES;
+        is_short && it.transposed().is_dense() && it.ptr().is_aligned_to(SHORT_ROW_BYTES)
+    };
+    // With fewer rows, too few threads would share each right factor.
+    all.iter().all(suits) && a.columns <= 2 * a.rows
+}
+
+/// The kernel for `a b`, if its sums are short, its results are many, and they fill over half of a tile's sides.
+fn shallow(a: &Matrices, b: &Matrices) -> Option<ProductKernel> {
+    let ([rows, columns], terms) = (ProductKernel::shallow_tile(a.dtype), a.columns.next_multiple_of(4));
+    let is_large = 2 * a.rows > rows && 2 * b.columns > columns && a.count * a.rows * b.columns >= LARGE_MATRIX;
+    (is_large && terms * a.dtype.size() <= SHALLOW_BYTES).then_some(ProductKernel::Shallow { terms })
 }
 
 /// The kernel for `a b`, if `a` is tall and `b` is small.
@@ -56,27 +80,71 @@ pub fn prefers_reduction(job: &Matmul) -> bool {
 impl CudaBackend {
     pub(crate) fn run_matmul(&self, job: &Matmul) -> Result<()> {
         let (a, b, product) = (Matrices::of(&job.a)?, Matrices::of(&job.b)?, Matrices::of(&job.out)?);
-        let (batch, out) = (product.count, product.ptr());
-        if a.columns <= SHORT_SUM && job.out.size().saturating_mul(a.columns) <= TINY_WORK {
-            return self.multiply_by_element(job.memory, [a, b], &product);
-        }
-        if let Some(small) = specialised(job) {
-            let (kernel, blocks) =
-                (self.kernels.get(&Kernel::Small(small), job.memory)?, batch.div_ceil(small.per_block()));
-            // SAFETY: the kernel is compiled for the job's sizes.
-            return unsafe { kernel.launch([blocks, 1], signatures::small_matmul { batch, a, b, out }) };
-        }
-        if !a.dtype.is_float() {
-            return self.multiply_by_element(job.memory, [a, b], &product);
-        }
-        if !a.dtype.is_complex() && self.multiply_thin(job.memory, [a, b], &product)? == Offer::Taken {
+        if !a.dtype.is_half() && self.multiply_in_own_kernel(job, [a, b], &product)? == Offer::Taken {
             return Ok(());
         }
-        let is_broadcast = batch > 1 && (a.strides[0] == 0 || b.strides[0] == 0);
+        let is_broadcast = product.count > 1 && (a.strides[0] == 0 || b.strides[0] == 0);
         if is_broadcast && VendorBug::BroadcastOperand.is_present(self.context.architecture())? {
             return self.multiply_copies(job.memory, [a, b], &product);
         }
         self.blas(job.memory)?.matmul(&a, &b, &product)
+    }
+
+    /// Declines the products of floats at which cuBLAS is faster.
+    fn multiply_in_own_kernel(&self, job: &Matmul, factors @ [a, b]: [Matrices; 2], out: &Matrices) -> Result<Offer> {
+        let (memory, is_real) = (job.memory, a.dtype.is_float() && !a.dtype.is_complex());
+        if a.columns <= SHORT_SUM && job.out.size().saturating_mul(a.columns) <= TINY_WORK {
+            self.multiply_by_element(memory, factors, out)?;
+        } else if let Some(small) = specialised(job) {
+            self.multiply_small(memory, small, factors, out)?;
+        } else if a.dtype.is_integer() && a.rows.min(b.columns) < TILED_FROM {
+            self.multiply_by_element(memory, factors, out)?;
+        } else if a.dtype.is_integer() {
+            self.multiply_in_tiles(memory, ProductKernel::Integers, [ProductKernel::SIDE; 2], factors, out)?;
+        } else if is_real && self.multiply_thin(memory, factors, out)? == Offer::Taken {
+        } else if let Some(shallow) = shallow(&a, &b).filter(|_| is_real) {
+            self.multiply_in_tiles(memory, shallow, ProductKernel::shallow_tile(a.dtype), factors, out)?;
+        } else {
+            return self.multiply_on_tensor_cores(memory, factors, out);
+        }
+        Ok(Offer::Taken)
+    }
+
+    fn multiply_small(&self, memory: &Memory, small: SmallKernel, [a, b]: [Matrices; 2], out: &Matrices) -> Result<()> {
+        let (batch, rows, sizes) = (out.count, out.count * out.rows, [a.rows, a.columns, b.columns]);
+        if have_short_rows([a, b, *out]) {
+            let kernel = self.kernels.get(&Kernel::Product(ProductKernel::Rows(sizes), a.dtype), memory)?;
+            let arguments = signatures::multiply_rows { a: a.ptr(), b: b.ptr(), out: out.ptr(), rows };
+            // SAFETY: the kernel is compiled for these sizes, and the batches are dense and aligned.
+            return unsafe { kernel.launch([rows.div_ceil(THREADS), 1], arguments) };
+        }
+        let (kernel, blocks) = (self.kernels.get(&Kernel::Small(small), memory)?, batch.div_ceil(small.per_block()));
+        // SAFETY: the kernel is compiled for these sizes.
+        unsafe { kernel.launch([blocks, 1], signatures::small_matmul { batch, a, b, out: out.ptr() }) }
+    }
+
+    /// Launches a kernel that has a block for each `tile` of the result.
+    fn multiply_in_tiles(
+        &self,
+        memory: &Memory,
+        kernel: ProductKernel,
+        tile: [usize; 2],
+        [a, b]: [Matrices; 2],
+        out: &Matrices,
+    ) -> Result<()> {
+        let (rows, columns, inner) = (a.rows, b.columns, a.columns);
+        let [down, across] = [rows.div_ceil(tile[0]), columns.div_ceil(tile[1])].map(Divisor);
+        let (grid, launcher) =
+            ([out.count * down.0 * across.0, 1], self.kernels.get(&Kernel::Product(kernel, a.dtype), memory)?);
+        let (b, out, tiling) = (b.transposed(), out.ptr(), Tiling { down, across, rows, columns });
+        // SAFETY: the sizes are those of the matrices, and the tiles are the kernel's.
+        unsafe {
+            if kernel == ProductKernel::Integers {
+                launcher.launch(grid, signatures::multiply_integers { a, b, out, tiling, inner })
+            } else {
+                launcher.launch(grid, signatures::multiply_shallow { a, b, out, tiling, inner })
+            }
+        }
     }
 
     fn multiply_by_element(&self, memory: &Memory, [a, b]: [Matrices; 2], out: &Matrices) -> Result<()> {

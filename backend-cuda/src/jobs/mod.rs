@@ -24,6 +24,7 @@ mod sort;
 mod sparse;
 mod staging;
 mod tally;
+mod tensor_cores;
 mod top_k;
 mod triangular;
 

@@ -9,6 +9,7 @@ use super::THREADS;
 use super::argument::Extents;
 use super::filter::FilterTile;
 use super::hopper::HopperFilter;
+use super::product::ProductKernel;
 use super::radix::RadixPass;
 use super::small::SmallKernel;
 use super::thin::{DeepProduct, TallProduct};
@@ -106,6 +107,7 @@ pub enum Kernel {
         lanes: usize,
         width: usize,
     },
+    Product(ProductKernel, DType),
     Staging(DType),
     Substitute(DType),
     Panels(DType),
@@ -236,6 +238,7 @@ impl Kernel {
             Self::Tally { .. } => TALLY_THREADS,
             Self::Correlate(_, tile) => tile.threads,
             Self::Small(small) => small.threads(),
+            Self::Product(product, _) => product.threads(),
             Self::DeepMatmul(_) => 32 * DeepProduct::PER_BLOCK,
             Self::MediumQr(_) | Self::MediumSvd(_) => MEDIUM_THREADS,
             Self::MediumEliminate { capacity, .. } => *capacity,
@@ -249,6 +252,7 @@ impl Kernel {
     pub fn shared_bytes(&self) -> usize {
         match self {
             Self::HopperFilter => HopperFilter::SHARED_BYTES,
+            Self::Product(product, _) => product.shared_bytes(),
             Self::MediumEigh { dtype, capacity } => 2 * capacity * (capacity + 2) * dtype.size(),
             Self::MediumSolve { dtype, capacity, .. } => capacity * (capacity + 1) * dtype.size(),
             _ => 0,
@@ -256,6 +260,9 @@ impl Kernel {
     }
 
     pub(super) fn is_for_hopper(&self) -> bool {
+        if let Self::Product(product, _) = self {
+            return product.is_for_hopper();
+        }
         matches!(self, Self::HopperFilter)
     }
 }

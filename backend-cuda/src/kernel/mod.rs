@@ -10,6 +10,7 @@ mod instance;
 mod lru;
 mod nvrtc;
 mod printer;
+mod product;
 mod radix;
 pub mod signatures;
 mod small;
@@ -27,6 +28,7 @@ pub use instance::{
     COMPRESS_DEPTH, FILTER_QUERIES, FILTER_WIDTH, INDEXING_DEPTH, MEDIUM_THREADS, SEARCH_SAMPLES, SKETCH_PAIRS,
     STAGING_TILE, SUBSTITUTION_TILE, TALLY_THREADS,
 };
+pub use product::{ProductKernel, Storage, reals_in};
 pub use radix::RadixPass;
 pub use small::{SmallKernel, SmallRoutine};
 pub use thin::{DeepProduct, TallProduct};

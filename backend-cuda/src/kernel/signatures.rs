@@ -59,6 +59,12 @@ argument_structs! {
     #[derive(Clone, Copy)]
     Tiling { down: Divisor, across: Divisor, rows: usize, columns: usize }
     #[derive(Clone, Copy)]
+    Cut { rows: usize, columns: usize, inner: usize, steps: usize, parts: Divisor }
+    #[derive(Clone, Copy)]
+    Halves<'a> { steps: Ptr<'a>, lines: Ptr<'a>, count: usize, panels: usize }
+    #[derive(Clone, Copy)]
+    Doubts<'a> { count: Ptr<'a>, tiles: Ptr<'a> }
+    #[derive(Clone, Copy)]
     SortArrays<'a> { keys: Ptr<'a>, positions: Ptr<'a> }
     #[derive(Clone, Copy)]
     Entries<'a> { scores: Ptr<'a>, rows: Ptr<'a> }
@@ -173,6 +179,33 @@ templates! {
         matmul(
             a: Matrices<'a>, b: Matrices<'a>, out: Ptr<'a>, rows: Divisor, columns: Divisor, inner: usize, size: usize,
         );
+    }
+    SPLIT_FACTORS = "product/split.cu" {
+        split_factors(
+            a: Matrices<'a>, b: Matrices<'a>, left: Halves<'a>, right: Halves<'a>, cut: Cut, left_blocks: usize,
+            log_team: u64, doubts: Doubts<'a>,
+        );
+    }
+    MULTIPLY_HALVES = "product/halves.cu" {
+        multiply_halves(
+            left: Halves<'a>, right: Halves<'a>, out: Matrices<'a>, cut: Cut, tiles: usize, doubts: Doubts<'a>,
+        );
+    }
+    MULTIPLY_DOUBLES = "product/doubles.cu" {
+        multiply_doubles(a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: Cut, down: Divisor, across: Divisor);
+        settle_doubts(a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: Cut, doubts: Doubts<'a>);
+    }
+    ADD_PARTS = "product/add_parts.cu" {
+        add_parts(pieces: Ptr<'a>, parts: usize, size: Divisor, total: usize, log_lanes: u64, out: Ptr<'a>);
+    }
+    MULTIPLY_INTEGERS = "product/integers.cu" {
+        multiply_integers(a: Matrices<'a>, b: Matrices<'a>, out: Ptr<'a>, tiling: Tiling, inner: usize);
+    }
+    MULTIPLY_SHALLOW = "product/shallow.cu" {
+        multiply_shallow(a: Matrices<'a>, b: Matrices<'a>, out: Ptr<'a>, tiling: Tiling, inner: usize);
+    }
+    MULTIPLY_ROWS = "product/rows.cu" {
+        multiply_rows(a: Ptr<'a>, b: Ptr<'a>, out: Ptr<'a>, rows: usize);
     }
     TALL_MATMUL = "thin/tall.cu" {
         tall_matmul(a: Matrices<'a>, b: Matrices<'a>, out: Ptr<'a>, rows: usize, tiles: Divisor);

@@ -27,6 +27,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh", "barrier.cuh",
     "order.cuh", "radix.cuh", "select.cuh", "lists.cuh",
     "field.cuh", "team.cuh", "rotation.cuh", "one_sided.cuh", "thin/tile.cuh",
+    "product/slab.cuh", "product/halves.cuh",
     "small/load.cuh", "small/block.cuh", "small/amplification.cuh", "small/redo.cuh", "small/jacobi.cuh",
     "small/balance.cuh", "small/schur.cuh",
 ];
@@ -142,6 +143,7 @@ impl Kernel {
             Self::Shortlist => {
                 (SHORTLIST, define_dtype(DType::F32), &[("WIDTH", FILTER_WIDTH), ("QUERIES", FILTER_QUERIES)])
             }
+            Self::Product(product, dtype) => (product.template(), define_dtype(dtype), &product.constants()[..]),
             Self::Matmul(dtype) => (MATMUL, define_dtype(dtype), &[]),
             Self::TallMatmul(tall) => (
                 TALL_MATMUL,

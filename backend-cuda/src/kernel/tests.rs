@@ -15,6 +15,7 @@ use super::nvrtc::CompileTarget;
 use super::signatures::TEMPLATES;
 use super::source::{HEADERS, KernelSource};
 use super::{Access, Kernel, LoadPlan, MEDIUM_THREADS, RadixPass, SmallKernel, SmallRoutine};
+use super::{ProductKernel, Storage};
 use crate::library::Library;
 
 /// A backend that computes nothing, and keeps the programs that it is given: only `ndkeel-core` can build them.
@@ -258,6 +259,7 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Shortlist,
         Kernel::Precision,
     ];
+    kernels.extend(portable_products());
     for (dtype, flag) in [(DType::F32, true), (DType::F64, false)] {
         let tall = |[k, n]: [usize; 2]| super::TallProduct { dtype, k, n, column_major: flag, transposed: flag };
         kernels.extend([[1, 1], [32, 1], [8, 31], [16, 16]].map(tall).map(Kernel::TallMatmul));
@@ -326,6 +328,30 @@ fn other_kernels() -> Vec<Kernel> {
         small(SmallRoutine::Svd, SmallKernel::LIMIT, 1, 0);
     }
     kernels
+}
+
+fn portable_products() -> [Kernel; 7] {
+    use ProductKernel::{AddParts, Integers, Rows, Shallow};
+    [
+        (AddParts, DType::F32),
+        (Integers, DType::U8),
+        (Integers, DType::I64),
+        (Rows([3, 5, 8]), DType::U8),
+        (Rows([4; 3]), DType::Complex32),
+        (Shallow { terms: 4 }, DType::F64),
+        (Shallow { terms: 12 }, DType::F32),
+    ]
+    .map(|(kernel, dtype)| Kernel::Product(kernel, dtype))
+}
+
+fn products_for_hopper() -> Vec<Kernel> {
+    let of = |(dtype, flag): (DType, bool)| {
+        let left = Storage { column_major: flag, is_packed: flag };
+        let doubles = ProductKernel::Doubles { left, columns: if flag { 8 } else { 32 }, transposed: flag };
+        [ProductKernel::Split([left; 2]), ProductKernel::Halves { rounds: 1 + usize::from(flag) }, doubles]
+            .map(|kernel| Kernel::Product(kernel, dtype))
+    };
+    [(DType::F32, false), (DType::Complex32, true)].into_iter().flat_map(of).collect()
 }
 
 /// The names that a C++ list of parameters or fields declares.
@@ -427,6 +453,7 @@ fn every_template_compiles() {
         (0..kernel.template().functions.len()).map(|function| (kernel.source(function), target)).collect()
     };
     let mut jobs: Vec<_> = functions(&Kernel::HopperFilter, hopper.specific(true));
+    jobs.extend(products_for_hopper().iter().flat_map(|kernel| functions(kernel, hopper.specific(true))));
     let mut seen = HashMap::new();
     for kernel in &kernels {
         let earlier = seen.entry(kernel.template().file).and_modify(|count| *count += 1).or_insert(0);

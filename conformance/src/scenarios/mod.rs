@@ -8,6 +8,7 @@ mod expm;
 mod fast_paths;
 mod fusion;
 mod generator;
+mod hard_products;
 mod indexing;
 mod large_matrices;
 mod long_loops;
@@ -83,6 +84,7 @@ pub fn all() -> impl Iterator<Item = Scenario> {
         thin_products::all,
         sparse::all,
         expm::all,
+        hard_products::all,
         memory::all,
         programs::all,
         waits::all,

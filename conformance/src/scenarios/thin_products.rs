@@ -1,8 +1,9 @@
-//! Products with two short sides, each of which has a method of its own. Small whole numbers make every sum exact.
+//! Products with short sides, each of which has a method of its own. Small whole numbers make every sum exact.
 
 use ndkeel::{Array, DType, Device, RealFloat, Result, s};
 
 use super::Scenario;
+use super::hard_products::is_hopper;
 use crate::model::Tier::{self, Full, Quick};
 use crate::model::{BuiltIn, Context, Verdict, algorithms_of, ensure};
 
@@ -11,6 +12,10 @@ const BY_ELEMENT: &str = "matmul.cu";
 const SMALL: &str = "small/matmul.cu";
 const TALL: &str = "thin/tall.cu";
 const DEEP: &str = "thin/deep.cu";
+const BY_ROW: &str = "product/rows.cu";
+const SHALLOW: &str = "product/shallow.cu";
+/// Only on Hopper.
+const DOUBLES: &str = "product/doubles.cu";
 
 /// How a factor lies in memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +42,7 @@ struct Product {
 pub fn all() -> Vec<Scenario> {
     let whole = |sizes, factors, kernel| Product { sizes, factors, is_cut: false, kernel: Some(kernel) };
     let cut = |sizes, factors, kernel| Product { sizes, factors, is_cut: true, kernel };
-    let products: [(Tier, Product); 16] = [
+    let products: [(Tier, Product); _] = [
         (Quick, whole([500, 6, 6, 1], [Shared, Rows], BY_ELEMENT)),
         (Quick, whole([300, 16, 16, 16], [Rows, Columns], SMALL)),
         (Full, whole([25_000, 5, 9, 1], [Spaced, Rows], SMALL)),
@@ -49,6 +54,16 @@ pub fn all() -> Vec<Scenario> {
         (Full, whole([2, 12, 20, 4100], [Spaced, Columns], TALL)),
         (Quick, whole([33, 5, 301, 3], [Columns, Spaced], DEEP)),
         (Full, whole([770, 2, 515, 2], [Rows, Columns], DEEP)),
+        (Quick, whole([17_000, 4, 4, 4], [Rows, Rows], BY_ROW)),
+        (Full, whole([25_001, 3, 5, 3], [Rows, Rows], BY_ROW)),
+        (Quick, whole([1, 1030, 5, 1025], [Rows, Columns], SHALLOW)),
+        (Full, whole([7, 500, 13, 383], [Columns, Shared], SHALLOW)),
+        (Quick, whole([1, 516, 512, 5], [Rows, Rows], DOUBLES)),
+        (Full, whole([1, 16, 2000, 260], [Columns, Rows], DOUBLES)),
+        (Full, whole([3, 1001, 101, 19], [Columns, Shared], DOUBLES)),
+        (Full, whole([2, 31, 333, 515], [Shared, Columns], DOUBLES)),
+        (Full, whole([1, 2, 30_001, 130], [Rows, Spaced], DOUBLES)),
+        (Full, whole([1, 70_000, 36, 12], [Spaced, Columns], DOUBLES)),
         // The parts of the whole batch are one job; are a job for each matrix; and leave a rest.
         (Quick, cut([3, 5, 7200, 3], [Columns, Rows], Some(DEEP))),
         (Full, cut([2, 8, 8192, 16], [Rows, Rows], Some(DEEP))),
@@ -82,6 +97,7 @@ impl Product {
         }
         ensure!(uses(IN_PARTS) == self.is_cut, "the product used {used:?}");
         let kernel = self.kernel.filter(|_| context.built_in == Some(BuiltIn::Cuda) && T::DTYPE == DType::F32);
+        let kernel = kernel.filter(|&kernel| kernel != DOUBLES || is_hopper(context));
         ensure!(kernel.is_none_or(uses), "the product used {used:?}, wanted {kernel:?}");
         Ok(())
     }

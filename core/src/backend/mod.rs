@@ -225,6 +225,8 @@ pub struct DeviceInfo {
     pub unsupported_operations: Vec<Operation>,
     /// The programs that the backend takes.
     pub program_limits: ProgramLimits,
+    /// Whether [`matmul`](Backend::matmul) takes factors of `f16` and `bf16`. If not, it gets copies in `f32`.
+    pub multiplies_halves: bool,
 }
 
 /// A method of [`Backend`] that a device may lack, and for which there is no fallback.
@@ -248,6 +250,7 @@ impl DeviceInfo {
             unsupported_dtypes: Vec::new(),
             unsupported_operations: Vec::new(),
             program_limits: ProgramLimits::default(),
+            multiplies_halves: false,
         }
     }
 }

@@ -52,7 +52,7 @@ impl Tensor {
             // No backend multiplies `bool`s. A count in `f32` may round, but unlike one in `u8` it cannot wrap to 0.
             return self.cast(DType::F32)?.matmul(&other.cast(DType::F32)?)?.cast(DType::Bool);
         }
-        if self.dtype().is_storage_only() {
+        if self.dtype().is_storage_only() && !(self.dtype().is_half() && self.device().info().multiplies_halves) {
             return self.widened()?.matmul(&other.widened()?)?.cast(self.dtype());
         }
         if other.rank() == 1 {
@@ -124,7 +124,7 @@ impl Tensor {
         };
         let (a, b) = (cut(&factors[0])?.transposed(), cut(&factors[1])?);
         let leading = if parts_lead { [parts, count] } else { [count, parts] };
-        let products = Self::uninit(self.device(), self.dtype(), &join(&leading, &[m, n]))?;
+        let products = Self::uninit(self.device(), self.dtype().computed(), &join(&leading, &[m, n]))?;
         in_span("product in parts", || {
             (0..a.shape()[0]).try_for_each(|i| {
                 let (a, b, out) = (for_blas(a.at(0, i))?, for_blas(b.at(0, i))?, products.at(0, i));
@@ -134,37 +134,47 @@ impl Tensor {
         })?;
         let sum = products.lazy().fold(Fold::Sum, &[usize::from(!parts_lead)])?;
         if rest > 0 {
-            let last = self.narrow(2, k - rest, rest).matmul(&right.narrow(1, k - rest, rest))?;
+            let last = self.narrow(2, k - rest, rest).widened()?.matmul(&right.narrow(1, k - rest, rest).widened()?)?;
             sum.modify(|sum| sum + last.term())?;
         }
-        Ok(sum)
+        sum.cast(self.dtype())
     }
 
     /// Suits a few long sums: a reduction spreads each over the whole device, and keeps pairwise accuracy.
     fn matmul_by_reduction(&self, other: &Self, shape: &[usize]) -> Result<Self> {
         let rows = self.insert_axis(self.rank() - 1).term();
         let columns = other.transposed().insert_axis(other.rank() - 2).term();
-        Lazy::new(self.device(), shape, rows * columns).wrapping_sum(&[shape.len() - 1])
+        Lazy::new(self.device(), shape, rows.widened() * columns.widened())
+            .wrapping_sum(&[shape.len() - 1])?
+            .cast(self.dtype())
     }
 }
 
 /// The length of the parts into which to cut the inner axis, if the results alone are too few to keep a device busy.
 fn part_length(left: &Tensor, right: &Tensor) -> Option<usize> {
     let (count, m, k, n) = (left.shape()[0], left.shape()[1], left.shape()[2], right.shape()[2]);
-    // Libraries cut a single product themselves, and do that well unless it is very small.
-    if k < CUT_FROM || m.max(n) > if count == 1 { TILE } else { 4 * TILE } || !left.dtype().is_float() {
+    // Backends cut a single product themselves, and do that well unless it is very small, or of halves.
+    let largest = match (left.dtype().is_half(), count) {
+        (true, _) => 8 * TILE,
+        (false, 1) => TILE,
+        (false, _) => 4 * TILE,
+    };
+    if k < CUT_FROM || m.max(n) > largest || !left.dtype().is_float() {
         return None;
     }
     let tiles = m.div_ceil(TILE) * n.div_ceil(TILE);
     // The parts' results take at most a sixteenth of the larger factor's memory.
     let shortest = SHORTEST_PART.max(16 * m.min(n));
-    let length_for = |count: usize| k.div_ceil(ENOUGH_PARTS.div_ceil(count * tiles)).max(shortest).next_multiple_of(4);
+    // Each part starts on a multiple of 16 bytes.
+    let unit = (16 / left.dtype().size()).max(4);
+    let length_for =
+        |count: usize| k.div_ceil(ENOUGH_PARTS.div_ceil(count * tiles)).max(shortest).next_multiple_of(unit);
     let least = length_for(count);
     if least > k / 3 {
         return None;
     }
     // A length that divides the axis leaves no rest, and lets one job take the whole batch.
-    let exact = (least..2 * least).step_by(4).take(1024).find(|&run| k.is_multiple_of(run));
+    let exact = (least..2 * least).step_by(unit).take(1024).find(|&run| k.is_multiple_of(run));
     let is_even = |run: &usize| has_even_parts(&left.transposed(), *run) && has_even_parts(right, *run);
     // Otherwise each matrix is a job, which must be long enough to repay its launch.
     exact.filter(is_even).or((k / count >= 4 * SHORTEST_PART).then(|| length_for(1)))

@@ -4,7 +4,8 @@ use crate::backend::{Memory, View};
 use crate::base::DType;
 
 /// `out = a b`, for any dtype but `bool` and those that are [only stored](DType::is_storage_only). Integers wrap;
-/// floats keep their full precision.
+/// floats keep their full precision. A backend may [ask for halves](crate::DeviceInfo::multiplies_halves) too. It must
+/// sum them in `f32`, and `out` then has either that dtype or theirs.
 ///
 /// The matrices of `a` and `b` are laid out as BLAS needs: one of their two axes has stride 1, and the other a
 /// stride of at least that axis's length. This holds literally, for axes of length 1 too. The batch stride is zero
