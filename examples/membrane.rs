@@ -2,8 +2,6 @@
 //!
 //! `cargo run --release --features cuda,wgpu --example membrane -- [device]`
 
-use std::f32::consts::PI;
-
 use ndkeel::sparse::{self, Csr, Options, Which};
 use ndkeel::{Array, Device, Result};
 
@@ -21,13 +19,14 @@ fn run(dev: &Device, steps_in_unit: i16) -> Result<()> {
     let (n, h) = (points.len(), f32::from(steps_in_unit).recip());
     let a = laplacian(dev, &points)?.multiply(h.powi(-2))?;
 
-    // The load 2π² sin πx sin πy leaves the shape sin πx sin πy.
-    let exact = points.iter().map(|point| point.map(|i| (PI * h * f32::from(i)).sin()).iter().product());
-    let exact = Array::<f32>::from_slice(dev, &Vec::from_iter(exact), &[n])?;
-    let sag = sparse::cg_with(&a, &exact * (2.0 * PI * PI), &Options::default().rtol(1e-4))?;
+    // The stencil is exact for cubics, so under this load the membrane takes the shape (x − x³)(y − y³).
+    let on_grid = |f: fn([f32; 2]) -> f32| Array::from_fn(dev, [n], |[k]| f(points[k].map(|i| h * f32::from(i))));
+    let load = on_grid(|[x, y]| 6.0 * x * y * (2.0 - x * x - y * y))?;
+    let exact = on_grid(|[x, y]| x * y * (1.0 - x * x) * (1.0 - y * y))?;
+    let sag = sparse::cg_with(&a, load, &Options::default().rtol(1e-4))?;
     let error = (sag.x - exact).abs().max(..)?.item()?;
     println!("{a:?} on {dev}\nthe sag is off by {error:.1e} after {} iterations", sag.iterations);
-    assert!(error < h * h, "the scheme is of second order");
+    assert!(error < 1e-4);
 
     for (found, known) in sparse::eigsh(&a, 3, Which::Smallest)?.values.to_vec()?.into_iter().zip(MODES) {
         println!("a mode at {found:.3}, which tends to {known:.3}");

@@ -29,23 +29,23 @@ pub fn sparse_matmul(
     let (offsets, tile_rows, n) = (offsets.elements::<usize>(), tile_rows.elements::<usize>(), job.out.shape()[1]);
     with_type!(out.dtype, T in floats => {
         let (values, dense) = (values.elements::<T>(), dense.elements::<T>());
-        let rows = |rows: Range<usize>, out: DenseOutput| match job.indices.dtype() == DType::I32 {
-            true => Product::<T, u32> { values, indices: indices.elements(), dense, n }.write(&offsets[rows.start..], out),
-            false => Product::<T, u64> { values, indices: indices.elements(), dense, n }.write(&offsets[rows.start..], out),
-        };
-        by_tiles(job, tile_rows, out, &rows)
+        by_tiles(job, tile_rows, out, &|first, out| match job.indices.dtype() == DType::I32 {
+            true => Product::<T, u32> { values, indices: indices.elements(), dense, n }.write(&offsets[first..], out),
+            false => Product::<T, u64> { values, indices: indices.elements(), dense, n }.write(&offsets[first..], out),
+        })
     })
 }
 
+/// `write` gets the number of a row, and some rows of `out` from that one on.
 fn by_tiles(
     job: &SparseMatmul,
     tile_rows: &[usize],
     out: DenseOutput,
-    write: &(dyn Fn(Range<usize>, DenseOutput) + Sync),
+    write: &(dyn Fn(usize, DenseOutput) + Sync),
 ) -> Result<Offer> {
     let [rows, n] = job.out.dims();
     let task = |_, tiles: Tiles| {
-        write(tiles.rows, tiles.out);
+        write(tiles.rows.start, tiles.out);
         Ok(())
     };
     let tiles = Tiles { tile_rows, rows: 0..rows, out };

@@ -34,10 +34,15 @@ impl CudaBackend {
         };
         let carries = TempBuffer::new(job.memory, tiles.saturating_mul(n * dtype.size()))?;
         let carries = carries.ptr();
-        for (first_pack, count) in limits::runs(packs, limits::GRID[1] * lanes) {
-            let arguments = signatures::sparse_matmul { a, dense, packs, first_pack, out, carries };
-            // SAFETY: the packs are aligned, each tile has a row of `carries`, and the kernel bounds all that it follows.
-            unsafe { kernel.launch([tiles, count.div_ceil(lanes)], arguments)? };
+        if n == 1 {
+            // SAFETY: each tile has a carry, and the kernel bounds all that it follows.
+            unsafe { kernel.launch([tiles, 1], signatures::times_vector { a, dense, out, carries })? };
+        } else {
+            for (first_pack, count) in limits::runs(packs, limits::GRID[1] * lanes) {
+                let arguments = signatures::times_matrix { a, dense, packs, first_pack, out, carries };
+                // SAFETY: as above, and the packs are aligned.
+                unsafe { kernel.launch([tiles, count.div_ceil(lanes)], arguments)? };
+            }
         }
         if tiles == 1 {
             return Ok(());

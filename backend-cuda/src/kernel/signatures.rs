@@ -283,7 +283,8 @@ templates! {
         );
     }
     SPARSE = "sparse.cu" {
-        sparse_matmul(a: Csr<'a>, dense: Ptr<'a>, packs: usize, first_pack: usize, out: Ptr<'a>, carries: Ptr<'a>);
+        times_vector(a: Csr<'a>, dense: Ptr<'a>, out: Ptr<'a>, carries: Ptr<'a>);
+        times_matrix(a: Csr<'a>, dense: Ptr<'a>, packs: usize, first_pack: usize, out: Ptr<'a>, carries: Ptr<'a>);
         add_carries(a: Csr<'a>, carries: Ptr<'a>, tiles: usize, packs: usize, out: Ptr<'a>);
     }
     PANELS = "panels.cu" {

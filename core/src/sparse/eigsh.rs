@@ -7,8 +7,9 @@ use super::arnoldi::{Arnoldi, finite_values};
 use super::operator::{LinearOperator, Operator, Space};
 use super::options::Options;
 use crate::array::{Array, DynArray, Float};
+use crate::backend::job::Fold;
 use crate::base::{Result, Scalar, fail};
-use crate::graph::Term;
+use crate::graph::{Lazy, Term};
 use crate::linalg::{self, Eigh};
 use crate::ops::random::normal_tensor;
 use crate::runtime::{Tensor, operation};
@@ -17,6 +18,8 @@ use crate::runtime::{Tensor, operation};
 const NOISE: f64 = 16.0;
 /// A Ritz value whose residual is this share of its gap to the wanted ones is not on its way to them.
 const SETTLED: f64 = 0.01;
+/// An operator is refused once mirrored elements of its projection differ by this share of its norm.
+const MAX_SKEW: f64 = 0.01;
 
 /// The end of the spectrum that [`eigsh`] looks at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,7 +50,7 @@ impl Which {
 /// # Errors
 ///
 /// Those of [the solvers](super#failures-of-the-solvers), and `InvalidArgument` unless `k` is from 1 to the operator's
-/// size.
+/// size. An operator that is far from Hermitian is `InvalidArgument` too, and one that is a little off `NoConvergence`.
 pub fn eigsh<T: Float>(a: &impl LinearOperator<T>, k: usize, which: Which) -> Result<Eigh<T>> {
     eigsh_with(a, k, which, &Options::default())
 }
@@ -113,8 +116,9 @@ struct Lanczos<'a> {
 
 /// An eigenpair of the operator's projection on the basis.
 struct RitzPair {
-    /// Its place in ascending order.
+    /// Its place among all.
     place: i64,
+    value: f64,
     merit: f64,
     residual: f64,
 }
@@ -127,9 +131,7 @@ impl Lanczos<'_> {
         let (mut kept, mut unbeaten) = (0, None::<Vec<f64>>);
         loop {
             let coupling = self.fill_from(kept)?;
-            let projection = self.arnoldi.images.narrow(1, 0, capacity).map(|it| it.conj()).eval()?;
-            let (values, weights) = linalg::dynamic::eigh(&DynArray::wrap(projection))?;
-            let small = [values.into_tensor(), weights.into_tensor()];
+            let small = self.projected_pairs()?;
             let mut pairs = self.ranked(&small, coupling, which)?;
 
             let limit = options.atol.max(options.rtol.unwrap_or(0.0).max(NOISE * epsilon) * self.norm);
@@ -139,7 +141,7 @@ impl Lanczos<'_> {
                 unbeaten.is_some_and(|old| old.iter().zip(&pairs).all(|(old, new)| new.merit <= old + drift));
             let is_next_settled = || pairs[k].residual <= limit.max(SETTLED * (pairs[k - 1].merit - pairs[k].merit));
             if capacity == self.space.size || (worst <= limit && is_unbeaten && is_next_settled()) {
-                pairs[..k].sort_unstable_by_key(|pair| pair.place);
+                pairs[..k].sort_by(|a, b| a.value.total_cmp(&b.value));
                 return self.verified(self.lift(&small, &pairs[..k])?, limit);
             }
             if self.iterations >= most {
@@ -188,6 +190,9 @@ impl Lanczos<'_> {
             for image in self.arnoldi.download(steps)? {
                 (next, self.iterations) = (next + 1, self.iterations + 1);
                 self.norm = image.iter().fold(self.norm, |norm, coordinate| norm.max(coordinate.norm()));
+                if next > first + 1 && (image[next - 2] - coupling).norm() > MAX_SKEW * self.norm {
+                    fail!(InvalidArgument, "the operator is not Hermitian");
+                }
                 coupling = image[next].re;
                 if coupling <= NOISE * self.space.epsilon() * self.norm && next < self.space.size {
                     (at_once, coupling) = (1, 0.0);
@@ -199,6 +204,21 @@ impl Lanczos<'_> {
         Ok(coupling)
     }
 
+    /// The eigenvalues and eigenvectors of the operator's projection on the basis. Waits for the device.
+    ///
+    /// The values are Rayleigh quotients, since `eigh`'s own are off by several ε, and restarts add those errors up.
+    fn projected_pairs(&self) -> Result<[Tensor; 2]> {
+        let lower = self.arnoldi.images.narrow(1, 0, self.capacity).map(|it| it.conj()).eval()?;
+        let weights = linalg::dynamic::eigh(&DynArray::wrap(lower.clone()))?.1.into_tensor();
+        let (rows, shape) = (weights.transposed(), [self.capacity; 3]);
+        let term = (rows.insert_axis(2).term().conj() * lower.term() * rows.insert_axis(1).term()).real();
+        let [i, j] = [1, 2].map(|axis| Term::index_along(axis, &shape));
+        let mirrored = j.less(&i).select(&term * 2.0, j.equal(&i).select(&term, 0.0));
+        let values = Lazy::new(lower.device(), &shape, mirrored).fold(Fold::Sum, &[1, 2])?;
+        let squares = rows.map(|weight| weight.abs_squared()).fold(Fold::Sum, &[1])?;
+        values.modify(|value| value / squares.term()).map(|()| [values, weights])
+    }
+
     /// The projection's eigenpairs, the most wanted first. Waits for the device.
     fn ranked(&mut self, [values, weights]: &[Tensor; 2], coupling: f64, which: Which) -> Result<Vec<RitzPair>> {
         let both = Tensor::concat(&[values.cast(weights.dtype())?, weights.at(0, self.capacity - 1)], 0)?;
@@ -207,7 +227,12 @@ impl Lanczos<'_> {
         self.norm = values.iter().fold(self.norm, |norm, value| norm.max(value.norm()));
         let mut pairs = Vec::new();
         for ((place, value), weight) in (0..).zip(values).zip(last_weights) {
-            pairs.push(RitzPair { place, merit: which.merit(value.re), residual: coupling * weight.norm() });
+            pairs.push(RitzPair {
+                place,
+                value: value.re,
+                merit: which.merit(value.re),
+                residual: coupling * weight.norm(),
+            });
         }
         pairs.sort_by(|a, b| b.merit.total_cmp(&a.merit));
         Ok(pairs)

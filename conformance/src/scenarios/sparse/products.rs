@@ -53,6 +53,7 @@ fn spreads() -> Vec<Vec<usize>> {
         rows(3000, |seed| 4000 / (1 + seed.below(5000))),
         rows(9000, |seed| usize::from(seed.below(3000) == 0)),
         rows(40, |_| 224),
+        rows(900, |seed| if seed.below(30) == 0 { 400 } else { 9 }),
         // Rows that end just before, at and just after the end of a tile.
         vec![TILE - 1, TILE, TILE - 2, 0, 1, 2 * TILE - 3, 0, 0],
         vec![1],

@@ -132,7 +132,7 @@ fn failures(bench: &Bench) -> Verdict {
     expect_error(eigsh(&a, n + 1, Which::Largest), InvalidArgument)?;
     expect_error(eigsh(&with_first(f64::NAN)?, 1, Which::Largest), NonFinite)?;
     expect_error(eigsh_with(&a, 2, Which::Smallest, &plain().basis_size(6).max_iterations(10)), NoConvergence)?;
-    expect_error(eigsh(&bench.matrix(&grid(bench, 12, 0.4), [n, n])?, 2, Which::Largest), NoConvergence).map(drop)
+    expect_error(eigsh(&bench.matrix(&grid(bench, 12, 0.4), [n, n])?, 2, Which::Largest), InvalidArgument).map(drop)
 }
 
 /// The pairs must have the `wanted` values, small residuals, and orthonormal vectors.
@@ -143,7 +143,11 @@ fn expect_pairs(bench: &Bench, entries: &[Entry], n: usize, which: Which, wanted
     let (values, rows) = (bench.values(&values)?, bench.values(&vectors.matrix_transpose()?)?);
     ensure!(values.len() == k && vectors.shape() == [n, k], "the vectors have shape {:?}", vectors.shape());
     for (i, vector) in rows.chunks(n).enumerate() {
-        expect_below(&format!("the error of value {i} in {values:?}"), (values[i].re - wanted[i]).abs(), limit * norm)?;
+        expect_below(
+            &format!("the error of value {i} in {values:?}"),
+            (values[i].re - wanted[i]).abs(),
+            limit * norm / 8.0,
+        )?;
         let scaled: Vec<_> = vector.iter().map(|it| it * values[i]).collect();
         expect_below("a residual", distance(&product(entries, n, vector, 1), &scaled), limit * norm)?;
         for (j, other) in rows.chunks(n).enumerate() {
