@@ -27,6 +27,8 @@ struct Post {
                 const u64 word = words[i][threadIdx.x];
                 parts.at[i] = word, is_ready &= word != 0;
             }
+            // Lanes that left one by one would take a tenth of the whole time to meet again.
+            is_ready = __all_sync(WHOLE_WARP, is_ready);
         }
         return bit_cast<T>(parts);
     }
