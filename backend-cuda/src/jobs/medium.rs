@@ -29,7 +29,7 @@ fn beats_cusolver([count, m, n]: [usize; 3], multiplications_per_matrix: usize) 
 pub(super) fn suits_lu(job: &Lu) -> bool {
     let [count, n, _] = job.a.dims();
     let width = panel_width(job.a.dtype(), elimination_capacity(n));
-    count > 1 && (n <= MEDIUM_THREADS || (n <= 2 * MEDIUM_THREADS && n * n <= count.min(128) * width * (1 << 13)))
+    count > 1 && n <= 2 * MEDIUM_THREADS && n * n <= count.min(128) * width * (1 << 14)
 }
 
 /// Past this size cuSOLVER's batched routine is faster, since it gives a matrix several blocks.

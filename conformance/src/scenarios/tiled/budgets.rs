@@ -43,7 +43,7 @@ fn general<T: Float>() -> [NamedCall<T>; 5] {
     ]
 }
 
-/// Every side is past 32, where vendors' libraries take over, with workspaces of their own.
+/// Every side is past 32, and for square systems past 64, from where calls take workspaces.
 fn of_type<T: Float>() -> Vec<Scenario> {
     let square: [NamedCall<T>; 5] = [
         ("det", |dev, a| tiled::det(dev, a, &mut Vec::new())),
@@ -59,7 +59,7 @@ fn of_type<T: Float>() -> Vec<Scenario> {
     let square = square.map(|call| {
         let diagonals = [100.0, 0.5f64.powi(20)].into_iter().chain((call.0 == "det").then_some(0.0));
         budget_case(Full, call, "whole", move |_| {
-            Ok(diagonals.clone().flat_map(|diagonal| [40, 130].map(|n| ones_plus(n, diagonal))).collect())
+            Ok(diagonals.clone().flat_map(|diagonal| [66, 130].map(|n| ones_plus(n, diagonal))).collect())
         })
     });
     let shapes: [(_, &[_]); 3] = [("batch", &[2, 70, 48]), ("wide", &[40, 90]), ("tall", &[640, 40])];
