@@ -12,8 +12,9 @@ use crate::kernel::{Kernel, Launcher, SmallKernel, SmallRoutine};
 use crate::operand::{Matrices, ptr_of, ptr_or_null};
 use crate::{CudaBackend, limits};
 
-/// With fewer elements, cuSOLVER's QR takes less time than the launches and waits of several rounds of products.
-const PERSISTENT_QR_FROM: usize = 1 << 19;
+/// With fewer columns and fewer elements than these, cuSOLVER's QR beats the launches of several rounds of products.
+const MANY_COLUMNS: usize = 384;
+const MANY_ELEMENTS: usize = 1 << 23;
 
 impl CudaBackend {
     /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough for one.
@@ -33,7 +34,9 @@ impl CudaBackend {
         match of {
             Factorization::Qr => {
                 let has_fast_products = dtype != dtype.double() || self.has_fast_doubles;
-                has_fast_products && m.saturating_mul(n) >= PERSISTENT_QR_FROM && !medium::suits_qr(dims)
+                has_fast_products
+                    && (n >= MANY_COLUMNS || m.saturating_mul(n) >= MANY_ELEMENTS)
+                    && !medium::suits_qr(dims)
             }
             Factorization::Svd | Factorization::SingularValues => n <= limits::EIGH_SIZE && !medium::is_best_svd(dims),
             Factorization::Lu | Factorization::Cholesky | Factorization::Eigh => false,

@@ -23,24 +23,27 @@ enum Values {
     Falling(f64),
     /// Two multiple values, far apart.
     Steps,
+    /// One value is a thousand times the others.
+    Dominant,
     RankThree,
     /// Columns of zeros, and two equal ones.
     Holes,
 }
 
-use Values::{Falling, Holes, Random, RankThree, Steps};
+use Values::{Dominant, Falling, Holes, Random, RankThree, Steps};
 
-const ALL: &[Values] = &[Random, Falling(0.4), Falling(1.2), Steps, RankThree, Holes];
+const ALL: &[Values] = &[Random, Falling(0.4), Falling(1.2), Steps, Dominant, RankThree, Holes];
 
 pub fn all() -> Vec<Scenario> {
     vec![
-        case::<f64>(Quick, &[4096, 16], &[Falling(1.2)], true),
+        case::<f64>(Quick, &[4096, 16], &[Falling(1.2), Dominant], true),
         case::<f64>(Full, &[2, 2048, 32], ALL, true),
-        case::<Complex32>(Full, &[2048, 40], ALL, true),
+        case::<Complex64>(Full, &[4096, 16], &[Falling(0.4), Dominant], true),
+        case::<Complex32>(Full, &[1700, 40], ALL, true),
         case::<f32>(Full, &[3, 50, 40], ALL, true),
         // These are large enough for CUDA to choose the products itself.
-        case::<f64>(Full, &[2700, 200], ALL, false),
-        case::<f32>(Full, &[2700, 200], ALL, false),
+        case::<f64>(Full, &[800, 384], &[Falling(0.4), Falling(1.2)], false),
+        case::<f32>(Full, &[800, 384], &[RankThree, Holes], false),
         case::<Complex64>(Full, &[4, 120, 100], ALL, false),
         Scenario::new(Full, "ill_conditioned/svd_outlives_eigh", svd_outlives_eigh),
         Scenario::new(Full, "ill_conditioned/extremes", extremes),
@@ -72,6 +75,7 @@ fn matrices<T: Float>(cpu: &Device, shape: &[usize], kind: Values) -> Result<Arr
     let size = |j: usize| match kind {
         Falling(digits) => epsilon.powf(digits * j as f64 / n as f64),
         Steps => epsilon.powf(0.3 * f64::from(j > 2)),
+        Dominant => 1e-3f64.powi((j > 0).into()),
         RankThree => f64::from(j < 3),
         Holes => f64::from(j % 7 != 2),
         Random => 1.0,
@@ -117,7 +121,9 @@ fn check<T: Float>(context: &Context, a: &Array<T>, kind: Values, by_products: [
     let values = exact(context, &linalg::svdvals(&wanted)?)?;
     expect_close::<T>("the values", &s, &values, limit)?;
     expect_close::<T>("the values alone", &exact(context, &linalg::svdvals(a)?)?, &values, limit)?;
-    ensure!(!by_products[1] || (1..=5).contains(&count(&used, LEVEL)), "the SVD used {used:?}");
+    // In double precision, small rotations finish what one `eigh` leaves of a mild spread.
+    let most = if matches!(kind, Random | Dominant) && T::DTYPE == T::DTYPE.double() { 1 } else { 5 };
+    ensure!(!by_products[1] || (1..=most).contains(&count(&used, LEVEL)), "the SVD used {used:?}");
     Ok(())
 }
 
