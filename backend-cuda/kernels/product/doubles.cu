@@ -90,7 +90,7 @@ DEVICE void multiply(f64 (&upper)[2], f64 (&lower)[2], Pack<Real, 2> above, Pack
 
 // `sums` are for the four rows from `row` on, and in each eight for the two real columns from `column` on.
 DEVICE void store(const f64 (&sums)[4][EIGHTS][2], const Matrices<T>& out, i64 piece, i32 row, i32 column,
-                  const Cut& cut) {
+                  const InnerCut& cut) {
     constexpr int ACROSS = 2 / REALS<T>;
     UNROLLED for (int eight = 0; eight < EIGHTS; ++eight, column += 8 / REALS<T>) {
         Pack<T, ACROSS> results[4];
@@ -106,7 +106,7 @@ DEVICE void store(const f64 (&sums)[4][EIGHTS][2], const Matrices<T>& out, i64 p
 }
 
 DEVICE void multiply_tile(const Matrices<const T>& a, const Matrices<const T>& b, const Matrices<T>& out,
-                          const Cut& cut, i64 number, i32 down, i32 across) {
+                          const InnerCut& cut, i64 number, i32 down, i32 across) {
     extern __shared__ Buffers buffers[];
     const Piece piece(cut, number);
     const i32 top = down * PANEL, side = across * (COLUMNS / REALS<T>), column = side + Columns::first_column();
@@ -147,7 +147,7 @@ DEVICE void multiply_tile(const Matrices<const T>& a, const Matrices<const T>& b
 
 // `out` has a matrix for each piece, of `down` × `across` tiles.
 KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS)
-multiply_doubles(const Matrices<const T> a, const Matrices<const T> b, const Matrices<T> out, const Cut cut,
+multiply_doubles(const Matrices<const T> a, const Matrices<const T> b, const Matrices<T> out, const InnerCut cut,
                  const Divisor down, const Divisor across) {
     i64 piece = blockIdx.x;
     const i64 column = across.split(piece), row = down.split(piece);
@@ -155,11 +155,11 @@ multiply_doubles(const Matrices<const T> a, const Matrices<const T> b, const Mat
 }
 
 KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS)
-settle_doubts(const Matrices<const T> a, const Matrices<const T> b, const Matrices<T> out, const Cut cut,
+settle_doubts(const Matrices<const T> a, const Matrices<const T> b, const Matrices<T> out, const InnerCut cut,
               const Doubts doubts) {
     constexpr int STRIPS = PANEL / COLUMNS;
     for (u32 strip = blockIdx.x; strip / STRIPS < *doubts.count; strip += gridDim.x) {
-        const auto [piece, row, column, unused] = doubts.tiles[strip / STRIPS].at;
+        const auto [piece, row, column] = doubts.tiles[strip / STRIPS];
         multiply_tile(a, b, out, cut, piece, row, column * STRIPS + strip % STRIPS);
         __syncthreads();
     }

@@ -26,7 +26,7 @@ struct Ring {
     Barrier filled[STAGES], emptied[STAGES];
 };
 
-DEVICE void fetch_tiles(Ring& ring, const Halves& left, const Halves& right, const Cut& cut, u32 tiles) {
+DEVICE void fetch_tiles(Ring& ring, const Halves& left, const Halves& right, const InnerCut& cut, u32 tiles) {
     const u32 down = left.panels, across = right.panels, lane = threadIdx.x % 32;
     u32 turn = 0;
     for (u32 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
@@ -107,7 +107,7 @@ DEVICE void multiply_step(const Stage& stage, bool is_first, Sums& highs, Sums& 
 
 // Returns whether all of this thread's results are trusted.
 DEVICE bool store_tile(const Stage& stage, const Sums& highs, const Sums& crossed, const Matrices<T>& out,
-                       const Cut& cut) {
+                       const InnerCut& cut) {
     bool is_trusted = true;
     const u32 lane = threadIdx.x % 32;
     const i64 left = i64(stage.column) * PANEL + lane % 4 * 4;
@@ -134,7 +134,7 @@ DEVICE bool store_tile(const Stage& stage, const Sums& highs, const Sums& crosse
     return is_trusted;
 }
 
-DEVICE void multiply_tiles(Ring& ring, const Matrices<T>& out, const Cut& cut, u32 tiles, const Doubts& doubts) {
+DEVICE void multiply_tiles(Ring& ring, const Matrices<T>& out, const InnerCut& cut, u32 tiles, const Doubts& doubts) {
     Sums crossed = {}, recent = {};
     u32 turn = 0;
     const auto release = [&] {
@@ -159,7 +159,7 @@ DEVICE void multiply_tiles(Ring& ring, const Matrices<T>& out, const Cut& cut, u
 
 // `out` has a row-major matrix for each piece, and the pieces have so many `tiles` in all.
 KERNEL_MIN_BLOCKS(THREADS, 1) multiply_halves(const Halves left, const Halves right, const Matrices<T> out,
-                                              const Cut cut, const i64 tiles, const Doubts doubts) {
+                                              const InnerCut cut, const i64 tiles, const Doubts doubts) {
     static_assert(sizeof(Ring) <= SHARED_BYTES);
     extern __shared__ Ring ring[];
     if (threadIdx.x == 0) {

@@ -32,8 +32,12 @@ struct Halves {
     i64 count, panels;
 };
 
+struct alignas(16) DoubtedTile {
+    u32 piece, row, column;
+};
+
 // The tiles that are not trusted, in any order.
 struct Doubts {
     u32* count;
-    Pack<u32, 4>* tiles;
+    DoubtedTile* tiles;
 };

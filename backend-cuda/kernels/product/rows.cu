@@ -5,17 +5,19 @@
 #include "instance.cuh"
 
 using Sum = Wrapping<T>;
+using Terms = Pack<T, K>;
+using Row = Pack<T, N>;
 
-KERNEL(THREADS) multiply_rows(const Pack<T, K>* a, const Pack<T, N>* b, Pack<T, N>* out, const i64 rows) {
+KERNEL(THREADS) multiply_rows(const Terms* a, const Row* b, Row* out, const i64 rows) {
     const i64 row = i64(blockIdx.x) * THREADS + threadIdx.x;
     if (row >= rows) return;
-    const Pack<T, K> left = a[row];
+    const Terms left = a[row];
     Sum sums[N] = {};
     UNROLLED for (int k = 0; k < K; ++k) {
-        const Pack<T, N> right = b[u64(row) / M * K + k];
+        const Row right = b[u64(row) / M * K + k];
         UNROLLED for (int j = 0; j < N; ++j) sums[j] = sums[j] + Sum(left.at[k]) * Sum(right.at[j]);
     }
-    Pack<T, N> product;
+    Row product;
     UNROLLED for (int j = 0; j < N; ++j) product.at[j] = sums[j];
     out[row] = product;
 }

@@ -10,7 +10,7 @@ template <class T> constexpr int REALS = is_complex<T> ? 2 : 1;
 
 // A product's sizes, all below 2^30. If the results are too few to fill the card, its steps are shared among `parts`.
 // Each part of each matrix is then a piece, with a result of its own.
-struct Cut {
+struct InnerCut {
     i64 rows, columns, inner, steps;
     Divisor parts;
 
@@ -25,7 +25,7 @@ struct Piece {
     i64 matrix;
     i32 first_step, end_step;
 
-    DEVICE Piece(const Cut& cut, i64 number) : matrix(number) {
+    DEVICE Piece(const InnerCut& cut, i64 number) : matrix(number) {
         const i64 part = cut.parts.split(matrix);
         first_step = cut.first_step(part), end_step = cut.first_step(part + 1);
     }

@@ -44,7 +44,7 @@ DEVICE void split_pair(Pack<f32, 2> pair, u32& high, u32& low) {
 }
 
 template <bool IS_RIGHT>
-DEVICE void split_lines(const Matrices<const T>& factor, i64 all_lines, const Halves& halves, const Cut& cut,
+DEVICE void split_lines(const Matrices<const T>& factor, i64 all_lines, const Halves& halves, const InnerCut& cut,
                         u32 block, u32 log_team, Census (&censuses)[WARPS][32]) {
     // A complex column makes two real ones.
     constexpr int COPIES = IS_RIGHT ? REALS<T> : 1;
@@ -109,7 +109,7 @@ DEVICE void split_lines(const Matrices<const T>& factor, i64 all_lines, const Ha
 // The rows of `b` are the right factor's columns. The first `left_blocks` blocks take `a`.
 KERNEL_MIN_BLOCKS(THREADS, 1)
 split_factors(const Matrices<const T> a, const Matrices<const T> b, const Halves left, const Halves right,
-              const Cut cut, const i64 left_blocks, const u64 log_team, const Doubts doubts) {
+              const InnerCut cut, const i64 left_blocks, const u64 log_team, const Doubts doubts) {
     __shared__ Census censuses[WARPS][32];
     censuses[threadIdx.x / 32][threadIdx.x % 32] = {};
     if (blockIdx.x == 0 && threadIdx.x == 0) *doubts.count = 0;

@@ -59,7 +59,7 @@ argument_structs! {
     #[derive(Clone, Copy)]
     Tiling { down: Divisor, across: Divisor, rows: usize, columns: usize }
     #[derive(Clone, Copy)]
-    Cut { rows: usize, columns: usize, inner: usize, steps: usize, parts: Divisor }
+    InnerCut { rows: usize, columns: usize, inner: usize, steps: usize, parts: Divisor }
     #[derive(Clone, Copy)]
     Halves<'a> { steps: Ptr<'a>, lines: Ptr<'a>, count: usize, panels: usize }
     #[derive(Clone, Copy)]
@@ -182,18 +182,20 @@ templates! {
     }
     SPLIT_FACTORS = "product/split.cu" {
         split_factors(
-            a: Matrices<'a>, b: Matrices<'a>, left: Halves<'a>, right: Halves<'a>, cut: Cut, left_blocks: usize,
+            a: Matrices<'a>, b: Matrices<'a>, left: Halves<'a>, right: Halves<'a>, cut: InnerCut, left_blocks: usize,
             log_team: u64, doubts: Doubts<'a>,
         );
     }
     MULTIPLY_HALVES = "product/halves.cu" {
         multiply_halves(
-            left: Halves<'a>, right: Halves<'a>, out: Matrices<'a>, cut: Cut, tiles: usize, doubts: Doubts<'a>,
+            left: Halves<'a>, right: Halves<'a>, out: Matrices<'a>, cut: InnerCut, tiles: usize, doubts: Doubts<'a>,
         );
     }
     MULTIPLY_DOUBLES = "product/doubles.cu" {
-        multiply_doubles(a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: Cut, down: Divisor, across: Divisor);
-        settle_doubts(a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: Cut, doubts: Doubts<'a>);
+        multiply_doubles(
+            a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: InnerCut, down: Divisor, across: Divisor,
+        );
+        settle_doubts(a: Matrices<'a>, b: Matrices<'a>, out: Matrices<'a>, cut: InnerCut, doubts: Doubts<'a>);
     }
     ADD_PARTS = "product/add_parts.cu" {
         add_parts(pieces: Ptr<'a>, parts: usize, size: Divisor, total: usize, log_lanes: u64, out: Ptr<'a>);

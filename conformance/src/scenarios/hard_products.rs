@@ -24,8 +24,8 @@ const ALTERNATING: Rule = |_, term, x| if term % 2 == 0 { x + 1000.0 } else { x 
 const GIANT_AT_THE_END: Rule = |_, term, x| x * if term == 511 { 1e4 } else { 1.0 };
 const TRIANGULAR: Rule = |line, term, x| if term <= line { x } else { 0.0 };
 
-fn power(exponent: usize, less: i32) -> f32 {
-    2f64.powi(exponent as i32 - less) as f32
+fn power(exponent: usize, less: u8) -> f32 {
+    (exponent as f32 - f32::from(less)).exp2()
 }
 
 const DATA: [(&str, [Rule; 2]); 17] = [
@@ -165,7 +165,7 @@ impl Product {
         let elements: Vec<_> = values.iter().copied().map(element).collect();
         let mut array = Array::from_slice(&context.device, &elements, &shape)?;
         if !self.along_terms[side] {
-            array = array.matrix_transpose()?.flatten()?.reshape(&[count, k, lines])?.matrix_transpose()?;
+            array = array.matrix_transpose()?.flatten()?.reshape([count, k, lines])?.matrix_transpose()?;
         }
         Ok((array, values))
     }

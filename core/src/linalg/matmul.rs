@@ -16,6 +16,9 @@ const CUT_FROM: usize = 4096;
 const ENOUGH_PARTS: usize = 2048;
 const TILE: usize = 64;
 const SHORTEST_PART: usize = 128;
+/// From this many matrices with sides up to [`SMALL`], halves are multiplied as copies in `f32`.
+const MANY: usize = 4096;
+const SMALL: usize = 16;
 
 impl<T: Number> Array<T> {
     /// The matrix product over the last two axes, with the leading axes broadcast. An operand with one axis counts as
@@ -52,9 +55,6 @@ impl Tensor {
             // No backend multiplies `bool`s. A count in `f32` may round, but unlike one in `u8` it cannot wrap to 0.
             return self.cast(DType::F32)?.matmul(&other.cast(DType::F32)?)?.cast(DType::Bool);
         }
-        if self.dtype().is_storage_only() && !(self.dtype().is_half() && self.device().info().multiplies_halves) {
-            return self.widened()?.matmul(&other.widened()?)?.cast(self.dtype());
-        }
         if other.rank() == 1 {
             let column = self.matmul(&other.insert_axis(1))?;
             return Ok(column.at(column.rank() - 1, 0));
@@ -68,6 +68,13 @@ impl Tensor {
             fail!(Shape, "the left operand has {k} columns, but the right one has {inner} rows");
         }
         let batch = Batch::of_both(self, other)?;
+        if self.dtype().is_storage_only() {
+            // A backend has kernels of its own for many small matrices only in the dtypes that it computes in.
+            let are_many_and_small = m.max(k).max(n) <= SMALL && batch.count() >= MANY;
+            if are_many_and_small || !(self.dtype().is_half() && self.device().info().multiplies_halves) {
+                return self.widened()?.matmul(&other.widened()?)?.cast(self.dtype());
+            }
+        }
         let is_thin = if self.dtype().is_float() { m == 1 && n == 1 } else { m.saturating_mul(n) < k };
         if is_thin && k >= LONG_SUM && batch.shape.len() + 3 <= MAX_RANK {
             return self.matmul_by_reduction(other, &join(&batch.shape, &[m, n, k]));

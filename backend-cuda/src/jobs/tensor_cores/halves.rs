@@ -11,7 +11,7 @@ use crate::operand::Matrices;
 use crate::{CudaBackend, limits};
 
 const PANEL: usize = ProductKernel::PANEL;
-/// The sizes of `Line` and of a doubted tile in `product/halves.cuh`.
+/// The sizes of `Line` and `DoubtedTile` in `product/halves.cuh`.
 const LINE_BYTES: usize = 8;
 const DOUBT_BYTES: usize = 16;
 /// A plain sum of fewer steps than this is so accurate that the tensor cores must truncate less to match it.

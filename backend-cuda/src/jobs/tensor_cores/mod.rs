@@ -8,7 +8,7 @@ use ndkeel_core::{ErrorKind, Result};
 
 use self::plan::{Method, Plan};
 use crate::CudaBackend;
-use crate::kernel::signatures::{self, Cut};
+use crate::kernel::signatures::{self, InnerCut};
 use crate::kernel::{Divisor, Kernel, ProductKernel, Storage, THREADS, reals_in};
 use crate::operand::{Matrices, MatrixLayout, TempBuffer};
 
@@ -29,8 +29,8 @@ fn steps_along(a: &MatrixLayout) -> usize {
     (a.columns * a.dtype.size()).div_ceil(ProductKernel::STEP_BYTES)
 }
 
-fn cut_of(a: &Matrices, b: &Matrices, parts: usize) -> Cut {
-    Cut { rows: a.rows, columns: b.columns, inner: a.columns, steps: steps_along(a), parts: Divisor(parts) }
+fn cut_of(a: &Matrices, b: &Matrices, parts: usize) -> InnerCut {
+    InnerCut { rows: a.rows, columns: b.columns, inner: a.columns, steps: steps_along(a), parts: Divisor(parts) }
 }
 
 impl CudaBackend {
