@@ -1,12 +1,12 @@
-//! Finds the edges of a disc in a noisy photograph by Marr and Hildreth's method, as the zero crossings of the Laplacian
-//! of a Gaussian. Template matching first finds its centre. Both are checked against the disc that was drawn.
+//! Finds the edges of a disc in a noisy photograph by Marr and Hildreth's method, as the zero crossings of the
+//! Laplacian of a Gaussian. Template matching first finds its centre. Both are checked against the disc that was drawn.
 //!
 //! `cargo run --release --features cuda,wgpu --example edges -- [device]`
 
 use std::f32::consts::TAU;
 
 use ndkeel::signal::{self, Boundary, ConvolveMode};
-use ndkeel::{Array, Device, Expr, Result, random};
+use ndkeel::{Array, Device, Expr, Result, random, s};
 
 const RADIUS: f32 = 60.0;
 const CENTRE: [f32; 2] = [150.0, 301.0];
@@ -31,8 +31,9 @@ fn main() -> Result<()> {
     let radii = Array::<f32>::linspace(&dev, 40.0, 80.0, 401)?;
     let rays = [centre[0] + &radii * angles.sin(), centre[1] + &radii * angles.cos()];
     let profile = signal::map_coordinates(&laplacian, rays, Boundary::Nearest)?.mean(0)?;
-    let [trough, crest] = [profile.argmin(0)?.item()?, profile.argmax(0)?.item()?];
-    let rise = ndkeel::s![trough as usize..crest as usize];
+    let extremes: [i64; 2] = [profile.argmin(0)?.item()?, profile.argmax(0)?.item()?];
+    let [trough, crest] = extremes.map(|position| usize::try_from(position).expect("a position"));
+    let rise = s![trough..crest];
     let radius = Array::<f32>::zeros(&dev, &[])?.interp(&profile.slice(rise)?, &radii.slice(rise)?)?.item()?;
 
     println!("on {dev}: a disc of radius {radius:.2} at {centre:?}; it was drawn with {RADIUS} at {CENTRE:?}");

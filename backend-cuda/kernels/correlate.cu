@@ -87,7 +87,11 @@ template <int COUNT> DEVICE void add_taps(Value (&sums)[RUN], const Value* value
 // The weights from a multiple of GROUP on, in a form that lets the compiler load them as vectors.
 DEVICE const Value* aligned(const Value* line, int tap) { return line + tap / GROUP * GROUP; }
 
-KERNEL(THREADS) correlate(const Expression expression, const Filter filter, const Value* weights, Value* out) {
+// Left alone, the compiler keeps the addresses of a whole stage in registers, and too few warps remain.
+constexpr int MIN_BLOCKS = (sizeof(Value) <= 4 ? 1024 : 512) / (THREADS < 64 ? 64 : THREADS);
+
+KERNEL_MIN_BLOCKS(THREADS, MIN_BLOCKS) correlate(const Expression expression, const Filter filter, const Value* weights,
+                                                 Value* out) {
     __shared__ Value tile[STAGED_ROWS * PITCH];
     __shared__ alignas(16) Value lines[LINES][(TAPS + 3) / 4 * 4];
 

@@ -18,7 +18,7 @@ from record import INF, NAN, Array, Recorder
 
 BOUNDARIES = ["reflect", "mirror", "nearest", "grid-wrap", "constant", "wrap", "grid-constant"]
 NORMS = ["backward", "ortho", "forward"]
-WINDOWS = ["boxcar", "bartlett", "hann", "hamming", "blackman", "blackmanharris", "flattop", "tukey", "gaussian"]
+WINDOWS = "boxcar bartlett hann hamming blackman blackmanharris flattop tukey gaussian kaiser"
 QUANTILE_METHODS = """inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen weibull
     linear median_unbiased normal_unbiased lower higher midpoint nearest"""
 RANDOM = np.random.default_rng(0)
@@ -105,6 +105,16 @@ def record_moments() -> None:
     for key, correction in [(offset, 1), (waves, 0), (noise("line", [9]), 1), (level, 1)]:
         call("cov", partial(np.cov, ddof=correction), [key], 8, normwise=True, scalars=[correction])
         call("corrcoef", np.corrcoef, [key], 8, normwise=True, full=True)
+    call(
+        "cov_weighted",
+        lambda x, w: np.cov(x, aweights=w),
+        [waves, "weights17_f32"],
+        8,
+        normwise=True,
+        scalars=[1],
+        full=True,
+    )
+    refuse("cov_weighted", [offset, "weights17_f32"], "Shape", scalars=[1])
     refuse("cov", [define("point", 1, "float32")], "Shape", scalars=[1])
 
 
@@ -177,12 +187,13 @@ def record_cosines() -> None:
     refuse("dctn", ["one_f32"], "InvalidArgument", axes=[0])
     refuse("dctn", [plane], "Axis", axes=[2])
 
-    parameters = [(k, 0.0) for k in [2, 0, 1, 3, 4, 5, 6, 7]] + [(7, 0.4), (7, 3), (8, 1.5)]
+    parameters = [(k, 0.0) for k in [2, 0, 1, 3, 4, 5, 6, 7]] + [(7, 0.4), (7, 3), (8, 1.5), (9, 2), (9, 14)]
     for (k, parameter), key in product(parameters, ["line_f32", "one_f32", noise("line", [8], "float64")]):
-        window = (WINDOWS[k], parameter) if k >= 7 else WINDOWS[k]
+        window = (WINDOWS.split()[k], *[parameter] * (k >= 7))
         for name in ["get_window", "symmetric_window"] if key != "one_f32" or k == 2 else []:
             function = partial(lambda x, w, p: scipy.signal.get_window(w, x.size, p), w=window, p=name == "get_window")
-            call(name, function, [key], 4, normwise=True, k=k, scalars=[parameter])
+            call(name, function, [key], 4 + parameter * (k == 9), normwise=True, k=k, scalars=[parameter])
+    refuse("get_window", ["line_f32"], "InvalidArgument", k=9, scalars=[100])
 
 
 def record_convolutions() -> None:

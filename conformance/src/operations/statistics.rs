@@ -39,6 +39,7 @@ pub fn specs() -> Vec<OpSpec> {
         quantiles_with: x[0].quantiles_with(&it.scalars, &it.axes, QUANTILE_METHODS[it.k]);
         average: x[0].average(&it.axes, &x[1]);
         cov: x[0].cov_with(it.scalars[0]);
+        cov_weighted: x[0].cov_weighted(&x[1], it.scalars[0]);
         corrcoef: x[0].corrcoef();
         isclose: x[0].isclose(&x[1]).eval();
         isclose_with: x[0].isclose_with(&x[1], it.scalars[0], it.scalars[1]).eval();
@@ -102,5 +103,5 @@ fn cosine_options(sample: &Sample) -> Options {
 fn window(sample: &Sample) -> Window {
     use Window::*;
     let it = sample.scalars[0];
-    [Boxcar, Bartlett, Hann, Hamming, Blackman, BlackmanHarris, FlatTop, Tukey(it), Gaussian(it)][sample.k]
+    [Boxcar, Bartlett, Hann, Hamming, Blackman, BlackmanHarris, FlatTop, Tukey(it), Gaussian(it), Kaiser(it)][sample.k]
 }

@@ -117,7 +117,7 @@ impl Convolution {
         if mode == ConvolveMode::Valid && !covers(a, b) && !covers(b, a) {
             fail!(
                 Shape,
-                "for `ConvolveMode::Valid`, one operand must be at least as long as the other along all of axes {axes:?}"
+                "for `ConvolveMode::Valid`, one operand must be at least as long as the other along axes {axes:?}"
             );
         }
         let with_lengths = |shape: &[usize], len: fn(&Crop) -> usize| {

@@ -30,7 +30,7 @@ impl<Generics> Owner {
     ///
     /// # Errors
     ///
-    /// `Axis` if the axis is out of range. `Shape` if it has fewer than two elements, or the coordinates another number.
+    /// `Axis` if the axis is out of range. `Shape` unless it has at least two elements, and any coordinates as many.
     pub fn gradient(&self, spacing: impl Spacing, axis: impl Axis) -> Result<Values> {
         self.gradient_with(spacing, axis, 1)
     }

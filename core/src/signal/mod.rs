@@ -17,7 +17,7 @@ pub use crate::fft::ConvolveMode;
 /// The functions of [`signal`](super) on [`DynArray`](crate::DynArray)s.
 ///
 /// Convolutions compute in the operands' [common dtype](crate::DType::promote), and do not take two of `bool`. The
-/// others take `bool` and integers in `f64`, and halves in `f32`, where SciPy would round its results to the type of its input.
+/// others take `bool` and integers in `f64`, and halves in `f32`, where SciPy keeps its input's type.
 pub mod dynamic {
     pub use super::convolve::dynamic::*;
     pub use super::gaussian::dynamic::*;

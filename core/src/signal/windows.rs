@@ -6,6 +6,7 @@ use crate::array::{Array, DynArray, RealFloat};
 use crate::base::{DType, DTypeKind, Result, fail};
 use crate::graph::Term;
 use crate::runtime::{Device, Tensor};
+use crate::special::bessel_i0;
 
 /// A window of `scipy.signal.windows`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +30,8 @@ pub enum Window {
     Tukey(f64),
     /// A Gaussian with this standard deviation, in samples.
     Gaussian(f64),
+    /// `i0(β √(1 − u²)) / i0(β)` for `u` from −1 to 1, with this `β`. That is at most 88 for `f32`, and 709 for `f64`.
+    Kaiser(f64),
 }
 
 /// One period of a window, for spectral analysis: the [symmetric one](symmetric_window) of `len + 1` points, without
@@ -43,7 +46,7 @@ pub enum Window {
 ///
 /// # Errors
 ///
-/// `InvalidArgument` if the window's parameter is not finite.
+/// `InvalidArgument` if the window's parameter is not finite, or past its limit.
 pub fn get_window<T: RealFloat>(device: &Device, window: Window, len: usize) -> Result<Array<T>> {
     dynamic::get_window(device, window, len, T::DTYPE).map(Array::typed)
 }
@@ -52,7 +55,7 @@ pub fn get_window<T: RealFloat>(device: &Device, window: Window, len: usize) -> 
 ///
 /// # Errors
 ///
-/// `InvalidArgument` if the window's parameter is not finite.
+/// `InvalidArgument` if the window's parameter is not finite, or past its limit.
 pub fn symmetric_window<T: RealFloat>(device: &Device, window: Window, len: usize) -> Result<Array<T>> {
     dynamic::symmetric_window(device, window, len, T::DTYPE).map(Array::typed)
 }
@@ -104,6 +107,12 @@ impl Window {
                 number(0.5) - (rise * PI).cos() * 0.5
             }
             Self::Gaussian(deviation) => ((&u * number(steps as f64 / 2.0 / deviation)).square() * -0.5).exp(),
+            Self::Kaiser(beta) if beta.abs() <= real.limits().max.ln().floor() => {
+                bessel_i0(&(((number(1.0) - &u) * (&u + 1.0)).sqrt() * number(beta))) / bessel_i0(&number(beta))
+            }
+            Self::Kaiser(beta) => {
+                fail!(InvalidArgument, "a Kaiser window with β = {beta} is out of the range of {real}")
+            }
         };
         values.cast(dtype).eval(device, &[len])
     }

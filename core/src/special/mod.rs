@@ -26,6 +26,7 @@ mod gaussian;
 mod horner;
 mod softmax;
 
+pub(crate) use elementary::i0 as bessel_i0;
 pub(crate) use gamma::stirling_factor;
 
 use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Inexact, Operand};
