@@ -10,6 +10,7 @@
 
 constexpr int DEPTH = TILE / THREADS, WARPS = THREADS / 32;
 static_assert(DEPTH * THREADS == TILE && DEPTH % 2 == 1, "runs of an odd length start in different banks");
+static_assert(LANES < 32);
 
 using Column = Unsigned<Index>;
 using Sums = Pack<T, WIDTH>;
@@ -159,16 +160,21 @@ KERNEL(THREADS) times_matrix(const Csr a, const Sums* dense, const i64 packs, co
     const i64 pack = first_pack + blockIdx.y * LANES + threadIdx.x % LANES;
     out += tile.first_row * packs + pack, dense += pack;
 
-    Span span = tile.span(team);
+    Span span = tile.span(threadIdx.x);
     const Entries own(a, tile);
     UNROLLED for (int k = 0; k < DEPTH; ++k) {
         const int entry = k * THREADS + threadIdx.x;
         values[entry] = own.values[k], columns[entry] = own.columns[k], marks[entry] = 0;
     }
     __syncthreads();
-    _Pragma("unroll 2") for (int row = team; row < tile.rows; span = tile.span(row += THREADS / LANES)) {
-        if (span.start < span.end) marks[span.end - 1] = row + 1;
-        else if (pack < packs) out[row * packs] = {};
+    _Pragma("unroll 1") for (int first = 0; first < tile.rows; first += THREADS) {
+        const int row = first + threadIdx.x;
+        if (row < tile.rows && span.start < span.end) marks[span.end - 1] = row + 1;
+        // A team zeroes those of its threads' rows that have no entry in the tile.
+        const u32 empty = __ballot_sync(WHOLE_WARP, row < tile.rows && span.start >= span.end) >> team * LANES % 32;
+        span = tile.span(row + THREADS);
+        _Pragma("unroll 1") for (u32 rest = empty & ((1u << LANES) - 1); rest != 0; rest &= rest - 1)
+            if (pack < packs) out[(first + team * LANES + __ffs(rest) - 1) * packs] = {};
     }
     __syncthreads();
 
