@@ -3,8 +3,8 @@
 //! With the eigenvectors `v` of `aᴴa`, the QR factorization `a v = u t` gives `a = u t vᴴ`, to working precision
 //! whatever the condition of `a`. Squaring only limits how nearly diagonal `t` is: beside its diagonal, row `i` holds
 //! about `ε σ₁² / σᵢ`. The leading rows, in which that is rounding error, are settled. The same is then done to the
-//! corner that remains, whose own `σ₁` is smaller. The reach of a level, in digits, about doubles each time. A corner that
-//! is nearly diagonal already needs no `eigh`: small rotations give its eigenvectors.
+//! corner that remains, whose own `σ₁` is smaller. The reach of a level, in digits, about doubles each time. A corner
+//! that is nearly diagonal already needs no `eigh`: small rotations give its eigenvectors.
 
 use super::batch::Batch;
 use super::status::{Unchecked, nan_where_failed};
@@ -15,7 +15,7 @@ use crate::base::Result;
 use crate::graph::Term;
 use crate::runtime::Tensor;
 
-/// One matrix needs about five levels at worst. A batch may need more, since a level settles only what all of it allows.
+/// One matrix needs about five levels at worst. A batch may need more, since a level settles what all of it allows.
 pub(crate) const MAX_LEVELS: usize = 8;
 
 /// `[u, s, vh]` for matrices with no more columns than rows, or `None` if `eigh` has failed. Waits for the device.
