@@ -202,6 +202,19 @@ def scattered(dtypes: Sequence[str], distinct: bool = False) -> Draw:
     return drawn
 
 
+def paired(d: Draws) -> Operands:
+    x, count = d.array(("float32", "float64", "int32"), d.shape([2], 25)), d.length(14, 23)
+    return Operands([x, *(indices((count,), n) for n in x.shape)])
+
+
+def triplets(d: Draws) -> Operands:
+    """Values, rows and columns, and a dense factor. With skewed rows, a few hold most of the values."""
+    count, dtype, sides = d.length(18, 24), d.choice(REALS), d.choice([(), (), (d.length(1, 6),)])
+    n = min(count // d.length(1, 7), 2**24 // math.prod(sides))
+    places = [indices((count,), n, d.choice(["below", "skewed"])), indices((count,), n)]
+    return Operands([Input(dtype, (count,)), *places, Input(dtype, (n, *sides))])
+
+
 def masked(d: Draws) -> Operands:
     x = d.array(NUMBERS, d.shape())
     return Operands([x, mask(d.choice([x.shape, x.shape, x.shape[:1]]), d.choice([1, 10, 50, 90]))])

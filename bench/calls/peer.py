@@ -106,6 +106,11 @@ def helpers(lib: Library) -> dict[str, Any]:
         nearest = keys.argmin(1)[:, None] if k == 1 else xp.argsort(keys, 1)[:, :k]
         return xp.sqrt(xp.take_along_axis(keys, nearest, 1) + (queries * queries).sum(1)[:, None])
 
+    def csr(values: Array, rows: Array, columns: Array, n: int) -> Any:
+        if lib.is_torch:
+            return xp.sparse_coo_tensor(xp.stack([rows, columns]), values, (n, n)).coalesce().to_sparse_csr()
+        return lib.scipy_module("sparse").csr_matrix((values, (rows, columns)), shape=(n, n))
+
     def deterministically(call: Callable[[], Array]) -> Array:
         xp._C._set_deterministic_algorithms(True)  # the public switch imports the whole compiler
         try:
@@ -118,6 +123,7 @@ def helpers(lib: Library) -> dict[str, Any]:
         **{
             "at": at,
             "knn": knn,
+            "csr": csr,
             "deterministically": deterministically,
             "nn": xp.nn.functional if lib.is_torch else None,
         },
@@ -130,8 +136,9 @@ def helpers(lib: Library) -> dict[str, Any]:
 def answer(lib: Library, request: dict[str, Any]) -> dict[str, Any]:
     op, maker, axes = OPERATIONS[request["operation"]], Maker(lib), tuple(request["axes"])
     arrays = [a for x in request["inputs"] for a in maker.arrays(Input(**x | {"shape": tuple(x["shape"])}))]
-    names = helpers(lib) | dict(zip("abc", arrays, strict=False))
+    names = helpers(lib) | dict(zip("abcd", arrays, strict=False))
     names |= {"arrays": arrays, "axes": axes, "axis": axes[0] if axes else None, "n": request["n"]}
+    names["m"] = eval(op.setup, names)
     call: Callable[[], Any] = eval(f"lambda: {(op.torch if lib.is_torch else '') or op.numpy}", names)
     result = call()
     first = (result[0] if isinstance(result, tuple | list) else result).reshape(-1)

@@ -1,6 +1,6 @@
 """Every operation of the sweep: how its operands are drawn, and the peers' call. Ours is in src/sweep/calls.rs.
 
-A call is an expression in `xp`, the arrays `a`, `b`, `c` (or all, as `arrays`), `axis` or `axes`, `n`, and the helpers
+A call is an expression in `xp`, the arrays `a` to `d` (or all, as `arrays`), `axis` or `axes`, `n`, and the helpers
 of calls/peer.py. Its first result is the one that is compared.
 """
 
@@ -19,6 +19,7 @@ class Op:
     # What ndkeel promises and the faster peer does not. NAME:kept has the same operands, and a peer that keeps it.
     promise: str = ""
     has_one_answer: bool = True  # or else only the sizes are compared
+    setup: str = "None"  # evaluated before the clock starts, as `m`
 
 
 def functions(names: str, draw: d.Draw, arguments: str = "a", count: int = 1) -> dict[str, Op]:
@@ -112,6 +113,8 @@ REPEATABLE = "repeatable sums"
 INDEXING = {
     "take": Op(7, d.taken, "a.take(b, axis)", "a.index_select(axis, b)"),
     "take_along_axis": Op(4, d.taken_along, "xp.take_along_axis(a, b, axis)", "a.gather(axis, b)"),
+    "index": Op(3, d.paired, "a[b, c]"),
+    "add_at": Op(2, d.paired, "at(xp.add, a, (b, c), 1)", "a.index_put_((b, c), a.new_ones(()), accumulate=True)"),
     "take_masked": Op(5, d.masked, "a[b]"),
     "put_masked": Op(3, d.masked, "lib.put(a, b, 1)"),
     "nonzero": Op(5, d.sparse_mask, "xp.nonzero(a)", "a.nonzero(as_tuple=True)"),
@@ -241,6 +244,12 @@ SMALL_CALLS = {
     "hundred_sums": Op(1, d.tiny, "[a.sum() for _ in range(100)]"),
     "hundred_sorts": Op(1, d.tiny, "[xp.argsort(a) for _ in range(100)]"),
 }
+CSR = "csr(a, b, c, len(d))"
+SPARSE = {
+    "csr_from_triplets": Op(2, d.triplets, f"{CSR}.data", f"{CSR}.values()"),
+    "csr_matmul": Op(8, d.triplets, "m @ d", setup=CSR),
+    "csr_transpose": Op(2, d.triplets, "m.T.tocsr().data", "m.t().to_sparse_csr().values()", setup=CSR),
+}
 HALVES = ("float16", "float16", "bfloat16")
 NARROW = (*HALVES, "int8", "int16")
 NARROW_TYPES = {
@@ -255,4 +264,4 @@ NARROW_TYPES = {
     "matmul:halves": Op(4, d.product(HALVES, 38), "a @ b"),
 }
 OPERATIONS = ELEMENTWISE | CREATION | ARRANGING | INDEXING | FOLDS | ORDER | TRANSFORMS | LINEAR_ALGEBRA | SMALL_CALLS
-OPERATIONS |= NARROW_TYPES | STATISTICS
+OPERATIONS |= NARROW_TYPES | SPARSE | STATISTICS

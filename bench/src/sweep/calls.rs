@@ -5,8 +5,9 @@ use ndkeel::linalg::{Triangle, dynamic as linalg};
 use ndkeel::neighbors::{Metric, dynamic as neighbors};
 use ndkeel::random::{Generator, dynamic as random};
 use ndkeel::signal::{Boundary, dynamic as signal};
+use ndkeel::sparse::dynamic::DynCsr;
 use ndkeel::special::dynamic as special;
-use ndkeel::{DType, DynArray, DynBins, DynExpr, Order, Padding, Result, Side, s};
+use ndkeel::{DType, DynArray, DynBins, DynExpr, Order, Padding, Result, Side, idx, s};
 
 use crate::Fallible;
 
@@ -47,6 +48,7 @@ pub fn call(name: &str, arrays: &mut [DynArray], axes: &[usize], n: usize) -> Fa
         ("update", [a, b]) => a.update(|a| a + &*b),
         ("assign_slice", [a]) => a.assign_slice(s![..., 1..], 1),
         ("put_masked", [a, b]) => a.put_masked(&*b, 1),
+        ("add_at", [a, b, c]) => a.add_at(idx![&*b, &*c], 1),
         ("put", [a, b, c]) => a.put(&*b, 0, &*c),
         ("scatter_add", [a, b, c]) => a.scatter_add(&*b, 0, &*c),
         ("scatter_max", [a, b, c]) => a.scatter_max(&*b, 0, &*c),
@@ -54,6 +56,19 @@ pub fn call(name: &str, arrays: &mut [DynArray], axes: &[usize], n: usize) -> Fa
         _ => return read(name, arrays, axes, n),
     }?;
     Ok(vec![arrays[0].clone()])
+}
+
+/// The square matrix of the values, rows and columns in the first three arrays, to suit the fourth as a factor.
+pub fn sparse_matrix(arrays: &[DynArray]) -> Result<DynCsr> {
+    DynCsr::from_triplets(&arrays[0], &arrays[1], &arrays[2], [arrays[3].shape()[0]; 2])
+}
+
+pub fn sparse_call(name: &str, matrix: &DynCsr, arrays: &[DynArray]) -> Fallible<Vec<DynArray>> {
+    table! { name;
+        "csr_from_triplets" => sparse_matrix(arrays).map(|it| it.data()),
+        "csr_matmul" => matrix.matmul(&arrays[3]),
+        "csr_transpose" => matrix.transpose().map(|it| it.data()),
+    }
 }
 
 fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<Vec<DynArray>> {
@@ -123,6 +138,7 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
 
         "take" => a.take(b, axis),
         "take_along_axis" => a.take_along_axis(b, axis),
+        "index" => a.index(idx![b, c]),
         "take_masked" => a.take_masked(b),
         "nonzero" => a.nonzero(),
         "searchsorted" => a.searchsorted(b, Side::Left),

@@ -56,8 +56,12 @@ fn answer(device: &Device, request: &Request) -> Fallible<Value> {
         arrays.extend(maker.arrays(input)?);
     }
     let name = request.operation.split(':').next().unwrap_or_default();
+    let matrix = name.starts_with("csr_").then(|| calls::sparse_matrix(&arrays)).transpose()?;
     let mut call = || -> Fallible<_> {
-        let results = calls::call(name, &mut arrays, &request.axes, request.n)?;
+        let results = match &matrix {
+            Some(matrix) => calls::sparse_call(name, matrix, &arrays)?,
+            None => calls::call(name, &mut arrays, &request.axes, request.n)?,
+        };
         Ok(device.sync().map(|()| results)?)
     };
     let (size, sample) = {

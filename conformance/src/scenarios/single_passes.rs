@@ -1,6 +1,6 @@
 //! Everyday calls that take one pass or one launch, on the inputs that such methods find hardest.
 
-use ndkeel::{Array, Complex64, DType, Device, linalg, random, s};
+use ndkeel::{Array, Complex64, DType, Device, Side, linalg, random, s};
 
 use super::{Scenario, expect_all, expect_below, expect_equal};
 use crate::data::TestElement;
@@ -21,6 +21,7 @@ pub fn all() -> Vec<Scenario> {
         of(Full, "join/u8", joins::<u8>),
         of(Full, "join/f32", joins::<f32>),
         of(Full, "join/Complex64", joins::<Complex64>).needs(&[DType::Complex64]),
+        of(Full, "search/between_samples", searches),
         of(Quick, "put/repeated_rows", put_rows),
     ]
 }
@@ -83,6 +84,19 @@ where
                 start = end;
             }
             expect_equal(&Array::concat(&parts, axis)?, &whole, 0)?;
+        }
+    }
+    Ok(())
+}
+
+/// Each number stands three times in the vector, so runs straddle the keys that a kernel samples.
+fn searches(device: &Device) -> Verdict {
+    for (len, count) in [(1, 5), (257, 300), (70_001, 30_000), (4097, 1 << 21)] {
+        let sorted = (Array::<i32>::arange(device, 0, len, 1)? / 3).eval()?;
+        let values = (Array::<i32>::arange(device, 0, count, 1)? % (len / 3 + 3) - 1).eval()?;
+        for (side, equal) in [(Side::Left, 0), (Side::Right, 3)] {
+            let wanted = (&values * 3 + equal).clip(0, len).cast::<i64>().eval()?;
+            expect_equal(&sorted.searchsorted(&values, side)?, &wanted, 0)?;
         }
     }
     Ok(())
