@@ -395,6 +395,18 @@ fn every_kernel_function_is_declared_with_the_names_of_its_parameters() {
 
 /// See `follow_previous_kernel`. A kernel's parameter that is `__restrict__` would send loads there too.
 #[test]
+fn only_the_costly_arm_of_a_select_is_under_a_branch() {
+    let printed = |formula: fn(&Array<f32>, &Array<f32>) -> Expr<f32>| {
+        let program = &record::<f32>(|a, b| evaluate(formula(a, b)))[0];
+        super::printer::print(&load_plan(program, 1, 0, 1, [Access::Strided; 2]))
+    };
+    assert!(!printed(|a, b| a.less(b).select(a + b, b)).contains("if ("));
+    let text = printed(|a, b| a.less(b).select(a.sqrt().pow(b), b) + a.sqrt());
+    let places = ["op_sqrt", "if (", "op_power", "} else {", "op_add"].map(|part| text.find(part).unwrap());
+    assert!(places.is_sorted(), "{text}");
+}
+
+#[test]
 fn no_kernel_loads_through_the_read_only_cache() {
     for (file, text) in TEMPLATES.iter().map(|it| (it.file, it.text)).chain(HEADERS.iter().copied()) {
         let mut parameters = text.split("\nKERNEL").skip(1).map(|definition| definition.split_once(") {").unwrap().0);

@@ -32,7 +32,7 @@ pub(crate) use gamma::stirling_factor;
 use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Inexact, Operand};
 use crate::base::{Axes, AxisSet, Ordered, Result};
 use crate::graph::{Lazy, Term};
-use crate::runtime::{Remedy, operation};
+use crate::runtime::{Remedy, Tensor, operation};
 
 const DOMAIN: Domain = Domain::REAL_INEXACT.or_double();
 
@@ -138,6 +138,10 @@ fn along_axes(
 ) -> Result<DynArray> {
     operation((name, Remedy::MapLanes), &[&values.shape], || {
         let (folded, values) = (axes.resolve(values.shape.len())?, DOMAIN.promote_lazy(values)?);
+        if keeps_shape {
+            // A broadcast view may have more elements than the result has room for, or the folds have time for.
+            Tensor::uninit(&values.device, values.term.dtype(), &values.shape)?;
+        }
         let out = function(&values.map(Term::widened), &folded)?.map(|x| x.cast(values.term.dtype()));
         if keeps_shape {
             return out.postpone_or_eval().map(DynArray::wrap);

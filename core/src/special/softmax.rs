@@ -3,6 +3,7 @@
 //! The folds are postponed where they are short, so that one kernel holds a row and reads it once. A longer row is cut
 //! into pieces that a kernel can hold, which gives both folds in one pass.
 
+use crate::backend::in_span;
 use crate::backend::job::Fold;
 use crate::base::{Layout, MAX_RANK, Result, join};
 use crate::graph::{Compiled, Lazy, Term};
@@ -79,7 +80,7 @@ fn pieces(x: &Lazy, axes: &[usize]) -> Result<Option<Tensor>> {
     let out = Tensor::uninit(&x.device, x.term.dtype().complex(), &join(leading, &[whole + 1]))?;
     for (place, count, width) in [(0, whole, PIECE_LENGTH), (whole, 1, len - whole * PIECE_LENGTH)] {
         let Some(summaries) = summarise(place * PIECE_LENGTH, count, width)? else { return Ok(None) };
-        out.narrow(last, place, count).write(summaries.term())?;
+        in_span("pieces of rows", || out.narrow(last, place, count).write(summaries.term()))?;
     }
     Ok(Some(out))
 }

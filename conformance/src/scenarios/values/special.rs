@@ -1,15 +1,18 @@
 //! Complex powers that must be exact, special functions of any type, and expressions that are too heavy for one kernel.
 
+use ndkeel::random::Generator;
 use ndkeel::{Array, Complex32, DType, Device, ErrorKind, Expr, f16, special};
 
 use crate::model::Tier::{Full, Quick};
-use crate::model::{Verdict, ensure, expect_error};
+use crate::model::{Verdict, algorithms_of, ensure, expect_error};
 use crate::scenarios::{Scenario, expect_below};
 
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(Quick, "hard/whole_complex_powers", |it| whole_powers(&it.device)),
         Scenario::new(Full, "hard/special_of_other_types", |it| other_types(&it.device)).needs(&[DType::F64]),
+        Scenario::new(Full, "hard/special_of_long_rows", |it| long_rows(&it.device)),
+        Scenario::new(Quick, "hard/special_of_a_huge_view", |it| huge_view(&it.device)),
         Scenario::new(Full, "hard/heavy_chain/pow", |it| heavy_chain(&it.device, |x| x.pow(0.99), |x| x.powf(0.99))),
         Scenario::new(Full, "hard/heavy_chain/sin", |it| heavy_chain(&it.device, |x| x.sin(), f64::sin)),
     ]
@@ -48,6 +51,23 @@ fn other_types(device: &Device) -> Verdict {
     let wanted = (0..17).map(|n| (1..=n).map(f64::from).product::<f64>());
     ensure!(factorials.to_vec()?.into_iter().eq(wanted), "the factorials are {factorials}");
     expect_error(special::dynamic::erf(singles.with_imag(0.0)).eval(), ErrorKind::DType).map(drop)
+}
+
+fn long_rows(device: &Device) -> Verdict {
+    let (sum, used) = algorithms_of(|| special::logsumexp(Array::<f32>::zeros(device, &[1 << 23])?, 0)?.item());
+    let can_cut = device.info().program_limits.row_length >= 2048;
+    ensure!(used.iter().any(|name| name == "pieces of rows") == can_cut, "the call used {used:?}");
+    expect_below("the error", (f64::from(sum?) - 23.0 * 2f64.ln()).abs(), 64.0 * f64::from(f32::EPSILON))
+}
+
+/// Reading it would take days.
+fn huge_view(device: &Device) -> Verdict {
+    let view = Array::<f32>::ones(device, &[])?.broadcast_to(&[1 << 50])?;
+    for outcome in [special::softmax(&view, 0), Generator::new(device, 0).exponential(&view, view.shape())] {
+        let kind = outcome.map(drop).map_err(|error| error.kind());
+        ensure!(matches!(kind, Err(ErrorKind::OutOfMemory | ErrorKind::SizeLimit)), "got {kind:?}");
+    }
+    Ok(())
 }
 
 /// A hundred contractions, on enough elements that backends would unroll a lighter program.

@@ -107,8 +107,9 @@ impl Draw<'_> {
             let ascends = if is_strict { a.less(b) } else { a.less_equal(b) };
             holds = Some(holds.into_iter().fold(ascends, |all, earlier| all & earlier));
         }
-        // Without a draw, nothing bounds the time that a broadcast view takes to read.
-        holds.filter(|_| self.size() > 0).map_or(Ok(()), |holds| require(&Lazy::new(self.device, &shape, holds), rule))
+        let Some(holds) = holds.filter(|_| self.size() > 0) else { return Ok(()) };
+        // Stored, so that broadcast views of more elements than a draw has room for are refused, and not read.
+        require(&holds.eval(self.device, &shape)?.lazy(), rule)
     }
 }
 
