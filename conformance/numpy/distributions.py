@@ -9,19 +9,17 @@ from record import Array
 from scipy import stats
 
 LEVELS = [1e-5, 1e-3, 0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97, 1 - 1e-3, 1 - 1e-5]
-BOTH_SIDES = [[a, b] for a in (0.5, 3) for b in (0.75, 2)]
-# All are exact in single precision, or are rounded to it below.
+SMALL_BINOMIALS: list[list[float]] = [[0, 0.5], [7, 0], [7, 1], [1, 0.3], [19, 0.5], [20, 0.5], [30, 0.9]]
+SMALL_BINOMIALS += [[100, 0.1001], [1000, 0.7]]
+# Real parameters are rounded to single precision, so that both precisions draw from the same laws.
 CASES: dict[str, list[list[float]]] = {
     "uniform": [[2, 5], [-3e38, 3e38]],
     "normal": [[-3, 0.5], [0, 1e30]],
     "exponential": [[1], [1e-20]],
     "gamma": [[1, 1], [2.5, 3], [0.99, 1], [0.3, 2], [1e-3, 1], [300, 1], [1e12, 1]],
-    "beta": [*BOTH_SIDES, [1e-3, 2e-3], [1e-42, 3e-42], [1e6, 3e6], [2, 1e30]],
+    "beta": [[0.5, 0.75], [0.5, 2], [3, 0.75], [3, 2], [1e-3, 2e-3], [1e-42, 3e-42], [1e6, 3e6], [2, 1e30]],
     "poisson": [[0], [1e-3], [0.7], [9.99], [10], [14.3], [300.5], [1e7], [1e12], [8e18]],
-    "binomial": [
-        *([[0, 0.5], [7, 0], [7, 1], [1, 0.3], [19, 0.5], [20, 0.5], [30, 0.9], [100, 0.1001], [1000, 0.7]]),
-        *([[2**60, 2**-58], [2**60, 1e-16], [2**30, 1 - 2**-24], [2**62 + 2**10, 0.3]]),
-    ],
+    "binomial": [*SMALL_BINOMIALS, [2**60, 2**-58], [2**60, 1e-16], [2**30, 1 - 2**-24], [2**62 + 2**10, 0.3]],
 }
 
 
@@ -46,7 +44,7 @@ def edges(name: str, law: Any) -> Array:
     if name in ["gamma", "beta"]:
         quantiles = np.clip(quantiles, 1e-36, 1 - 1e-4 if name == "beta" else None)
     below = np.unique(quantiles.astype("float32"))
-    return (below.astype(float) + np.nextafter(below, np.float32("inf")).astype(float)) / 2
+    return np.array((below.astype(float) + np.nextafter(below, np.float32("inf")).astype(float)) / 2)
 
 
 def case(name: str, given: list[float]) -> str:

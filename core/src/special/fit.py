@@ -104,7 +104,7 @@ def least_squares(matrix: Array, wanted: Array) -> Array:
         pivot = system[row] / system[row, row]
         system -= np.outer(system[:, row], pivot)
         system[row] = pivot
-    return system[:, -1]
+    return np.array(system[:, -1])
 
 
 def fit(target: Target, end: float, tolerance: float) -> tuple[Array, Array]:
