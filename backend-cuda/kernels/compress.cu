@@ -9,10 +9,10 @@
 
 static_assert(RANK == 1 && WIDTH == 1 && PER_THREAD <= 64 && PER_THREAD % DEPTH == 0);
 
-DEVICE T value_at(const StridedArray<1>& values, i64 position) {
-    if constexpr (is_same<T, i64>)
+template <class V> DEVICE V value_at(const StridedArray<1>& values, i64 position) {
+    if constexpr (is_same<V, i64>)
         if (!values.data) return position;
-    return *values.locate<const T>(Point<1>{position});
+    return *values.locate<const V>(Point<1>{position});
 }
 
 KERNEL(THREADS) compress(const Expression keep, const StridedArray<1> values, const i64 tiles, u64* chain_state,
@@ -42,7 +42,7 @@ KERNEL(THREADS) compress(const Expression keep, const StridedArray<1> values, co
     _Pragma("unroll 1") for (int start = 0; start < PER_THREAD; start += DEPTH, kept >>= DEPTH) {
         T selected[DEPTH];
         UNROLLED for (int k = 0; k < DEPTH; ++k)
-            if (u32(kept) >> k & 1) selected[k] = value_at(values, first + 32 * (start + k));
+            if (u32(kept) >> k & 1) selected[k] = value_at<T>(values, first + 32 * (start + k));
         UNROLLED for (int k = 0; k < DEPTH; ++k) {
             const u32 votes = __ballot_sync(WHOLE_WARP, u32(kept) >> k & 1);
             const int place = next + __popc(votes & ((1u << lane) - 1));
