@@ -57,8 +57,8 @@ pub struct Shortlist<'a> {
     pub queries: View<'a>,
     /// `[queries]`, `f32`.
     pub query_lengths: View<'a>,
-    /// `[queries]`, `f32`, if there are any: only rows that score below these are picked. Where more than `count` do, the
-    /// backend may pick none, and give a floor of −∞.
+    /// `[queries]`, `f32`, if there are any: only rows that score below these are picked. Where more than `count` do,
+    /// the backend may pick none, and give a floor of −∞.
     pub ceilings: Option<View<'a>>,
     /// `[queries, count]`, `i32`: rows in any order, and then −1 in the places that are left.
     pub indices: View<'a>,
