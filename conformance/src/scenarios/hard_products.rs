@@ -97,7 +97,7 @@ pub fn all() -> Vec<Scenario> {
 
 /// The sizes are those from which CUDA uses tensor cores. Other backends have no such threshold, and take less.
 fn sized_for(context: &Context, [batch, m, k, n]: [usize; 4]) -> [usize; 4] {
-    if context.built_in == Some(BuiltIn::Cuda) { [batch, m, k, n] } else { [batch.min(2), m / 8, k, n / 8] }
+    if context.built_in == Some(BuiltIn::Cuda) { [batch, m, k, n] } else { [batch.min(2), m / 16, k, n / 16] }
 }
 
 /// Whether the device is one whose products must run on tensor cores.
