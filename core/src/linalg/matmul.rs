@@ -69,9 +69,11 @@ impl Tensor {
         }
         let batch = Batch::of_both(self, other)?;
         if self.dtype().is_storage_only() {
-            // A backend has kernels of its own for many small matrices only in the dtypes that it computes in.
+            // Libraries are slow at halves in many small matrices, and in a few long sums on misaligned rows.
             let are_many_and_small = m.max(k).max(n) <= SMALL && batch.count() >= MANY;
-            if are_many_and_small || !(self.dtype().is_half() && self.device().info().multiplies_halves) {
+            let are_few_and_odd = (2..=SMALL).contains(&m.min(n)) && k >= LONG_SUM && !k.is_multiple_of(8);
+            let is_awkward = are_many_and_small || are_few_and_odd;
+            if is_awkward || !(self.dtype().is_half() && self.device().info().multiplies_halves) {
                 return self.widened()?.matmul(&other.widened()?)?.cast(self.dtype());
             }
         }

@@ -82,7 +82,9 @@ impl Sizes {
         let panels: usize = (0..2).map(|side| self.distinct[side] * self.sides[side].div_ceil(PANEL)).sum();
         let splitting = 4000 + 11 * panels * self.steps;
         let waves = (self.tiles(PANEL) * parts).div_ceil(multiprocessors);
-        let multiplying = 4200 + waves * (550 * self.steps.div_ceil(parts) + 2000);
+        // Misaligned rows of the result are stored an element at a time.
+        let storing = if self.sides[1].is_multiple_of(4) { 2000 } else { 9000 };
+        let multiplying = 4200 + waves * (550 * self.steps.div_ceil(parts) + storing);
         let adding = if parts > 1 { 2300 + 26 * self.tiles(PANEL) * (parts + 1) } else { 0 };
         splitting + multiplying + adding
     }
@@ -114,6 +116,7 @@ mod tests {
         for sizes in [[1, 512, 512, 512], [1, 1024, 784, 256], [1000, 128, 128, 128], [1, 1 << 30, 64, 2]] {
             assert_eq!(plan(DType::F32, sizes), None, "{sizes:?}");
         }
+        assert_eq!(plan(DType::Complex32, [1, 1024, 32, 6573]), None);
         assert_eq!([8192, 16].map(|n| plan(DType::F64, [1, 8192, 8192, n])), [None; 2]);
     }
 }
