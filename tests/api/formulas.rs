@@ -65,11 +65,11 @@ fn an_error_in_an_expression_names_its_operator_and_line() {
 fn one_length_of_a_new_shape_may_be_open() -> Result<()> {
     let (a, rows) = (Array::<u8>::zeros(&cpu(), &[4, 6])?, 3usize);
     assert_eq!(a.reshape((rows, -1))?.shape(), [3, 8]);
-    assert_eq!(a.reshape([-1, 2, 2])?.shape(), [6, 2, 2]);
+    assert_eq!(a.reshape(vec![-1, 2, 2])?.shape(), [6, 2, 2]);
     assert_eq!(a.reshape(-1)?.shape(), [24]);
     assert_eq!(a.slice(s![..0])?.reshape((2, -1))?.shape(), [2, 0]);
     assert_eq!(a.slice(s![0, 0])?.reshape(&[])?.ndim(), 0);
-    for shape in [[-1, -1], [5, -1], [0, -1], [-2, 12], [5, 5]] {
+    for shape in [(-1, -1), (5, -1), (0, -1), (-2, 12), (5, 5)] {
         assert_eq!(a.reshape(shape).unwrap_err().kind(), ErrorKind::Shape, "{shape:?}");
     }
     assert_eq!(a.slice(s![..0])?.reshape((0, -1)).unwrap_err().kind(), ErrorKind::Shape);
@@ -79,7 +79,7 @@ fn one_length_of_a_new_shape_may_be_open() -> Result<()> {
 #[test]
 fn a_function_of_the_index_is_called_once_for_each_element() -> Result<()> {
     let dev = cpu();
-    let digits = Array::from_fn(&dev, [2, 1, 3], |[i, j, k]| (100 * i + 10 * j + k) as u32)?;
+    let digits = Array::from_fn(&dev, [2, 1, 3], |[i, j, k]| (100 * i + 10 * j + k) as u64)?;
     assert_eq!(digits.to_vec()?, [0, 1, 2, 100, 101, 102]);
     assert_eq!(Array::from_fn(&dev, [], |[]| 7u8)?.item()?, 7);
     assert_eq!(Array::<u8>::from_fn(&dev, [3, 0], |_| unreachable!())?.shape(), [3, 0]);

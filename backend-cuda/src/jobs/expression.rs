@@ -63,6 +63,15 @@ pub struct DeviceExpression<'a> {
     pub arithmetic: usize,
 }
 
+fn arithmetic_of(step: &Step) -> usize {
+    match step.instruction {
+        Instruction::Unary(UnaryOp::Cast, _) => 0,
+        // One instruction here, however long it takes wgpu.
+        Instruction::Fma(..) => 1,
+        instruction => instruction.operands().next().map_or(0, |_| instruction.weight()),
+    }
+}
+
 impl<'a> DeviceExpression<'a> {
     pub fn of(values: &Expression<'a>) -> Result<Self> {
         let Expression { program, shape, scalars, .. } = *values;
@@ -74,17 +83,22 @@ impl<'a> DeviceExpression<'a> {
             values.coordinates.iter().map(|it| Coordinate { origin: it.origin, strides: it.strides.into() }).collect();
         let table = |view: &View<'a>| Ok(Table { data: ptr_of(view)?, length: view.size() });
         let tables = values.tables.iter().map(table).collect::<Result<_>>()?;
-        let is_free = |step: &&Step| {
-            step.instruction.operands().next().is_none()
-                || matches!(step.instruction, Instruction::Unary(UnaryOp::Cast, _))
-        };
-        let weight = |step: &Step| match step.instruction {
-            // One instruction here, however long it takes wgpu.
-            Instruction::Fma(..) => 1,
-            instruction => instruction.weight(),
-        };
-        let arithmetic = program.steps().iter().filter(|step| !is_free(step)).map(weight).sum();
+        let arithmetic = program.steps().iter().map(arithmetic_of).sum();
         Ok(Self { program, shape: shape.into(), inputs, coordinates, tables, scalars, arithmetic })
+    }
+
+    /// The [arithmetic](Self::arithmetic) for each element of a row, without what follows from its folds alone.
+    pub fn row_arithmetic(&self) -> usize {
+        let mut varies = SmallVec::<[bool; 64]>::new();
+        let weight = |step: &Step| {
+            let reads_row = step.instruction.operands().any(|operand| varies[operand]);
+            varies.push(match step.instruction {
+                Instruction::Input(_) | Instruction::Coordinate(_) => true,
+                instruction => reads_row && !matches!(instruction, Instruction::Fold(..)),
+            });
+            if reads_row { arithmetic_of(step) } else { 0 }
+        };
+        self.program.steps().iter().map(weight).sum()
     }
 
     pub fn swap_axes(&mut self, a: usize, b: usize) {

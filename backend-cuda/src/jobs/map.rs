@@ -81,7 +81,8 @@ impl CudaBackend {
         let packs = values.shape[last].div_ceil(ROW_WIDTH).next_power_of_two();
         // A deep thread shares the cost of each fold among more elements, but a heavy program then runs out of
         // registers.
-        let work = if values.has_tables() { usize::MAX } else { values.arithmetic * values.widest_bytes().div_ceil(4) };
+        let work =
+            if values.has_tables() { usize::MAX } else { values.row_arithmetic() * values.widest_bytes().div_ceil(4) };
         let wanted =
             if work <= LIGHT_PROGRAM && packs > 64 { ROW_DEPTH } else { 1 + usize::from(work <= 3 * LIGHT_PROGRAM) };
         let depth = wanted.clamp(packs.div_ceil(THREADS), packs);

@@ -106,7 +106,8 @@ impl Backlog {
             }
             Ok(())
         };
-        due.into_iter().map(run).fold(Ok(()), Result::and)
+        // The newest go first, since a kernel may take in the arrays that it reads, which then need none of their own.
+        due.into_iter().rev().map(run).fold(Ok(()), Result::and)
     }
 
     /// Runs this thread's oldest chores, until at most `count` are left, which hold at most `bytes`.

@@ -4,7 +4,7 @@ use super::Dims;
 use super::axes::Axis;
 use crate::base::error::{Result, fail};
 
-/// A shape for `reshape`: `&[6, 4]`, or any of `(n, -1)`, `[2, 3, -1]` and `-1`, where one `-1` stands for the length
+/// A shape for `reshape`: `&[6, 4]`, or `(n, -1)`, `-1` or a `Vec<isize>`, where one `-1` stands for the length
 /// that is left. The lengths of a tuple may mix `usize`, `isize` and `i32`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a shape", note = "write `&[6, 4]`, or with a -1, `(n, -1)`")]
 pub trait NewShape {
@@ -19,22 +19,16 @@ impl<S: AsRef<[usize]> + ?Sized> NewShape for &S {
     }
 }
 
-impl<L: Axis, const N: usize> NewShape for [L; N] {
+impl NewShape for Vec<isize> {
     fn holding(self, size: usize) -> Result<Dims> {
-        complete(&self.map(L::signed), size)
-    }
-}
-
-impl<L: Axis> NewShape for Vec<L> {
-    fn holding(self, size: usize) -> Result<Dims> {
-        complete(&self.into_iter().map(L::signed).collect::<Vec<_>>(), size)
+        complete(&self.into_iter().map(|len| len as i128).collect::<Vec<_>>(), size)
     }
 }
 
 #[duplicate::duplicate_item(Length; [i32]; [isize]; [usize])]
 impl NewShape for Length {
     fn holding(self, size: usize) -> Result<Dims> {
-        [self].holding(size)
+        complete(&[self as i128], size)
     }
 }
 
