@@ -42,7 +42,7 @@ pub fn all() -> Vec<Scenario> {
         }),
         ("takes", |x, rows, link| (link(x.take(rows, 0))? * 2.0 + link(x.flip(0)?.take(rows, 0))?).eval()),
         ("special_functions", |x, _, _| (x * special::ndtr(x) + special::expit(x)).eval()),
-        ("rows/special_softmax", |x, _, _| special::softmax(x * 0.3, -1).and_then(|it| x.device().sync().map(|()| it))),
+        ("rows/special_softmax", |x, _, link| (link(special::softmax(x * 0.3, -1))? * x).eval()),
         ("take_into_a_maximum", |x, rows, link| link(x.take(rows, 1))?.max(0)),
         ("take_into_a_copy", |x, rows, link| link(x.take(rows, 0))?.matrix_transpose()?.flatten()),
         ("triangles", |x, _, link| (link(x.tril(2))? - link(x.triu(-5))?).eval()),

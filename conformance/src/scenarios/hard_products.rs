@@ -165,7 +165,7 @@ impl Product {
         let elements: Vec<_> = values.iter().copied().map(element).collect();
         let mut array = Array::from_slice(&context.device, &elements, &shape)?;
         if !self.along_terms[side] {
-            array = array.matrix_transpose()?.flatten()?.reshape([count, k, lines])?.matrix_transpose()?;
+            array = array.matrix_transpose()?.flatten()?.reshape(&[count, k, lines])?.matrix_transpose()?;
         }
         Ok((array, values))
     }

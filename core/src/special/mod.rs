@@ -31,7 +31,7 @@ pub(crate) use gamma::stirling_factor;
 
 use crate::array::{Array, Domain, DynArray, DynExpr, DynOperand, Expr, Inexact, Operand};
 use crate::base::{Axes, AxisSet, Ordered, Result};
-use crate::graph::{Compiled, Lazy, Term};
+use crate::graph::{Lazy, Term};
 use crate::runtime::{Remedy, Tensor, operation};
 
 const DOMAIN: Domain = Domain::REAL_INEXACT.or_double();
@@ -144,9 +144,7 @@ fn along_axes(
         }
         let out = function(&values.map(Term::widened), &folded)?.map(|x| x.cast(values.term.dtype()));
         if keeps_shape {
-            // While the folds are pending, a wait would compute each of them in a pass of its own.
-            let holds_folds = Compiled::of(&[&out.term], &out.shape).arguments.inputs.iter().any(Tensor::is_pending);
-            return if holds_folds { out.eval() } else { out.postpone_or_eval() }.map(DynArray::wrap);
+            return out.postpone_or_eval().map(DynArray::wrap);
         }
         let dropped = (0..out.shape.len()).rev().filter(|axis| !axes.keep_dims && folded.contains(axis));
         Ok(DynArray::wrap(dropped.fold(out.eval()?, |out, axis| out.at(axis, 0))))

@@ -136,7 +136,7 @@ fn views_and_nan(bench: &Bench) -> Verdict {
     let [rows, columns] = a.shape();
     let mut dense: Vec<_> = (0..1 + 4 * columns).map(|at| bench.whole(Seed(4).at(at))).collect();
     (dense[1], dense[4 * columns]) = (f64::NAN.into(), f64::NAN.into());
-    let shifted = bench.array(&dense, &[dense.len()])?.slice(s![1..])?.reshape([columns, 4])?;
+    let shifted = bench.array(&dense, &[dense.len()])?.slice(s![1..])?.reshape(&[columns, 4])?;
     let wanted = product(&entries, rows, &dense[1..], 4);
     bench.expect("the product", &a.matmul(&shifted)?, &wanted, &[rows, 4])?;
     let transposed = shifted.matrix_transpose()?.copy()?.matrix_transpose()?;
