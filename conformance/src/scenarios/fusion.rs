@@ -100,8 +100,8 @@ fn check_fused(context: &Context, name: &str, program: Program) -> Verdict {
         let counter = Arc::new(WorkCounter::default());
         let device = WrappedBackend::device(backend, counter.clone());
         let (x, rows) = inputs(&device)?;
-        let (fused, work) =
-            counter.measure(|| program(&x, &rows, &|array| array).and_then(|it| device.sync().and(it.to_vec()).map(|_| it)))?;
+        let (fused, work) = counter
+            .measure(|| program(&x, &rows, &|array| array).and_then(|it| device.sync().and(it.to_vec()).map(|_| it)))?;
         let limits = device.info().program_limits;
         let can_fuse = (limits.row_length >= SHAPE[1] || !name.starts_with("rows/"))
             && (limits.outputs > 1 || name != "several_results");
