@@ -24,7 +24,7 @@ macro_rules! headers {
 #[rustfmt::skip]
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "prelude.cuh", "signature.cuh", "layout.cuh", "ops.cuh", "expression.cuh",
-    "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh", "barrier.cuh",
+    "extended.cuh", "fold.cuh", "running.cuh", "chain.cuh", "scan_rows.cuh", "barrier.cuh", "wgmma.cuh",
     "order.cuh", "radix.cuh", "select.cuh", "lists.cuh",
     "field.cuh", "team.cuh", "rotation.cuh", "one_sided.cuh", "thin/tile.cuh",
     "product/slab.cuh", "product/halves.cuh",
