@@ -393,7 +393,6 @@ fn every_kernel_function_is_declared_with_the_names_of_its_parameters() {
     }
 }
 
-/// See `follow_previous_kernel`. A kernel's parameter that is `__restrict__` would send loads there too.
 #[test]
 fn only_the_costly_arm_of_a_select_is_under_a_branch() {
     let printed = |formula: fn(&Array<f32>, &Array<f32>) -> Expr<f32>| {
@@ -406,6 +405,7 @@ fn only_the_costly_arm_of_a_select_is_under_a_branch() {
     assert!(places.is_sorted(), "{text}");
 }
 
+/// See `follow_previous_kernel`. A kernel's parameter that is `__restrict__` would send loads there too.
 #[test]
 fn no_kernel_loads_through_the_read_only_cache() {
     for (file, text) in TEMPLATES.iter().map(|it| (it.file, it.text)).chain(HEADERS.iter().copied()) {
