@@ -18,7 +18,7 @@ pub fn all() -> Vec<Scenario> {
         case::<f32>(Full, "hard/growth", 30, growth::<f32>),
         case::<f64>(Quick, "hard/vanishing_side", 2, vanishing_side),
     ];
-    for n in [9, 24, 32, 33] {
+    for n in [9, 24, 32, 33, 65] {
         cases.push(case::<f32>(
             if n == 32 { Quick } else { Full },
             "hard/ill_conditioned_lower",

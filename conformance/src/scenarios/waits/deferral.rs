@@ -22,7 +22,7 @@ fn scaled_identity(device: &Device, n: usize, scale: f32) -> Result<Array<f32>> 
 }
 
 fn one_wait(device: &Device, waits: &Waits) -> Verdict {
-    let (a, large) = (scaled_identity(device, 3, -1.0)?, scaled_identity(device, 40, 4.0)?);
+    let (a, large) = (scaled_identity(device, 3, -1.0)?, scaled_identity(device, 65, 4.0)?);
     let many = a.broadcast_to(&[9000, 3, 3])?;
     let body = || {
         let mut x = vector(device, &[1.0, 2.0, 3.0])?;
@@ -79,13 +79,14 @@ fn same_errors(device: &Device, _: &Waits) -> Verdict {
     expect_values(&recovered, &good.to_vec()?)
 }
 
+/// Past the order up to which CUDA's kernel redoes such a system itself.
 fn redone(device: &Device, _: &Waits) -> Verdict {
-    let mut a = scaled_identity(device, 33, 1.0)?;
+    let mut a = scaled_identity(device, 65, 1.0)?;
     a.assign_slice(s![..2, ..2], Array::from_slice(device, &[3.0f32, 1.0, 1.0, 1.0 / 3.0], &[2, 2])?)?;
     let runs = Cell::new(0);
     let body = || {
         runs.set(runs.get() + 1);
-        linalg::solve(&a, &Array::ones(device, &[33])?)
+        linalg::solve(&a, &Array::ones(device, &[65])?)
     };
     let deferred = device.defer_checks(body)?;
     ensure!(runs.get() == 2, "the scope ran {} times, though its matrix needs double precision", runs.get());
