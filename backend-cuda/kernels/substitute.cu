@@ -1,8 +1,9 @@
-// Solves large triangular systems that have few right-hand sides, in one pass over each matrix.
+// Solves triangular systems that have few right-hand sides, in one pass over each matrix.
 //
 // A warp owns 32 unknowns of one right-hand side, a lane each. It subtracts the earlier unknowns a tile at a time, as
 // their warps post them, solves its own tile on the diagonal, and posts the result. Tiles are handed out by a ticket
 // counter, so a warp only waits for warps that are running. An upper triangle is read backwards, as a lower one.
+// Systems of at most one tile wait for nothing, and several share a warp.
 #include "field.cuh"
 
 constexpr int TILE = THREADS, WORDS = Words<T>::COUNT;
@@ -89,4 +90,23 @@ KERNEL(THREADS) substitute(const Matrices<const T> a, const Matrices<T> x, const
     else rest = solve_tile(own[lane], rest, [&](T y) { return y / pivot; });
     posts[tile * systems.value + system].send(rest);
     if (lane < rows) result = rest;
+}
+
+// A team of `lanes` lanes, a power of two from n to TILE, owns each of the `systems`.
+KERNEL(THREADS) substitute_short(const Matrices<const T> a, const Matrices<T> x, const i64 n, const Divisor columns,
+                                 const i64 systems, const i64 is_upper, const i64 is_unit, const i64 lanes) {
+    const int size = n, lane = threadIdx.x & (lanes - 1), first_lane = threadIdx.x - lane;
+    i64 matrix = (i64(blockIdx.x) * THREADS + threadIdx.x) >> (__ffs(int(lanes)) - 1);
+    const bool has_row = matrix < systems && lane < size;
+    const i64 column = columns.split(matrix);
+    const int step = is_upper ? -1 : 1, origin = is_upper ? size - 1 : 0, row = origin + step * lane;
+    const T pivot = has_row && !is_unit ? a(matrix, row, row) : from_real<T>(1);
+    const auto over_pivot = [&](T y) { return is_unit ? y : y / pivot; };
+    T rest = has_row ? x(matrix, row, column) : T();
+    for (int k = 0; k < size - 1; ++k) {
+        const T factor = has_row && k < lane ? a(matrix, row, origin + step * k) : T();
+        const T unknown = from_lane(over_pivot(rest), first_lane + k);
+        if (k < lane) rest = rest - factor * unknown;
+    }
+    if (has_row) x(matrix, row, column) = over_pivot(rest);
 }

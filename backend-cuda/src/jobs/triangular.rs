@@ -9,7 +9,7 @@ use crate::kernel::{Divisor, Kernel, SUBSTITUTION_TILE, signatures};
 use crate::operand::{Matrices, TempBuffer};
 use crate::{CudaBackend, limits};
 
-/// Our kernel reads a matrix once for each right-hand side.
+/// Our kernels read a matrix once for each right-hand side.
 const FEW_SIDES: usize = 8;
 /// From this size on, one triangular solve does as well as a batch of eight.
 const LARGE_TRIANGLE: usize = 512;
@@ -23,6 +23,9 @@ impl CudaBackend {
     /// of each kind therefore makes room beforehand.
     pub(crate) fn run_triangular_solve(&self, job: &TriangularSolve) -> Result<()> {
         let [_, n, sides] = job.x.dims();
+        if n <= SUBSTITUTION_TILE && sides <= FEW_SIDES {
+            return self.substitute_in_teams(job);
+        }
         if n > 2 * SUBSTITUTION_TILE && sides <= FEW_SIDES {
             return self.substitute_in_tiles(job);
         }
@@ -49,6 +52,16 @@ impl CudaBackend {
             // SAFETY: the lists have the addresses of the job's matrices, which are dense and row-major.
             unsafe { blas.triangular_solve_batch(job.triangle, &x.slice(first, count), addresses) }
         })
+    }
+
+    fn substitute_in_teams(&self, job: &TriangularSolve) -> Result<()> {
+        let (a, x) = (Matrices::of(&job.a)?, Matrices::of(&job.x)?);
+        let (n, columns, systems) = (x.rows, Divisor(x.columns), x.count * x.columns);
+        let (lanes, is_upper, is_unit) = (n.next_power_of_two(), job.triangle.is_upper(), job.triangle.is_unit());
+        let blocks = systems.div_ceil(SUBSTITUTION_TILE / lanes);
+        let arguments = signatures::substitute_short { a, x, n, columns, systems, is_upper, is_unit, lanes };
+        // SAFETY: there is a team for each of the job's systems, with a lane for each unknown.
+        unsafe { self.kernels.get(&Kernel::Substitute(x.dtype), job.memory)?.launch([blocks, 1], arguments) }
     }
 
     fn substitute_in_tiles(&self, job: &TriangularSolve) -> Result<()> {

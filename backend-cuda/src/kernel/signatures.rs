@@ -283,6 +283,10 @@ templates! {
             a: Matrices<'a>, x: Matrices<'a>, n: usize, columns: Divisor, systems: Divisor, is_upper: bool,
             is_unit: bool, tickets: Ptr<'a>, posts: Ptr<'a>,
         );
+        substitute_short(
+            a: Matrices<'a>, x: Matrices<'a>, n: usize, columns: Divisor, systems: usize, is_upper: bool,
+            is_unit: bool, lanes: usize,
+        );
     }
     SPARSE = "sparse.cu" {
         times_vector(a: Csr<'a>, dense: Ptr<'a>, out: Ptr<'a>, carries: Ptr<'a>);

@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::call::try_all;
 use super::rhs::{as_columns, shaped_like};
-use super::status::{Unchecked, solutions};
+use super::status::Unchecked;
 use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::backend::Status;
 use crate::backend::job::{Fold, Triangle, TriangularSolve};
@@ -66,18 +66,26 @@ impl Triangle {
 }
 
 /// Solves by a `triangle` of `a`, and with `then_adjoint` by the adjoint of that triangle too, which must be `Lower`.
+/// No caller keeps the solutions if any has failed, so those are not made NaN.
 pub(super) fn substitute(a: &Tensor, b: &Tensor, triangle: Triangle, then_adjoint: bool) -> Result<Unchecked<Tensor>> {
     let (n, columns) = (a.square_size()?, as_columns(a, b)?);
     let batch = Batch::of_both(a, &columns)?;
     let x = batch.output(a.dtype(), &[n, columns.as_matrices()?.2])?;
-    if x.size() > 0 {
-        x.write(columns.term())?;
-        solve_in_place(&batch.flatten(&a.contiguous()?)?, triangle, &x)?;
-        if then_adjoint {
-            solve_in_place(&batch.flatten(&a.transposed().map(|x| x.conj()).eval()?)?, Triangle::Upper, &x)?;
-        }
+    if x.size() == 0 {
+        let status = triangle.status_of(a)?.broadcast_to(&batch.shape)?.lazy().eval()?;
+        return Ok(Unchecked { value: shaped_like(x, b), status });
     }
-    Ok(solutions(x, &triangle.status_of(a)?, &columns)?.map(|x| shaped_like(x, b)))
+    x.write(columns.term())?;
+    solve_in_place(&batch.flatten(&a.contiguous()?)?, triangle, &x)?;
+    if then_adjoint {
+        solve_in_place(&batch.flatten(&a.transposed().map(|x| x.conj()).eval()?)?, Triangle::Upper, &x)?;
+    }
+    let (axis, non_finite) = (batch.shape.len(), Term::constant(DType::U32, f64::from(Status::NonFinite as u32)));
+    let of_matrix = triangle.status_of(a)?.insert_axis(a.rank() - 2).insert_axis(a.rank() - 2).term();
+    // A singular matrix is not blamed for the infinities that it leaves.
+    let is_non_finite = |x: Term| !columns.term().is_finite() | (!x.is_finite() & of_matrix.equal(0.0));
+    let status = x.map(|x| is_non_finite(x).select(non_finite, &of_matrix)).fold(Fold::Max, &[axis, axis + 1])?;
+    Ok(Unchecked { value: shaped_like(x, b), status })
 }
 
 /// Replaces the dense `x` by the solutions. `a` has one leading axis, as a [`TriangularSolve`] takes it.

@@ -90,12 +90,14 @@ fn lu(it: &MatrixTrial) -> Verdict {
 fn plan_triangles(plan: &mut SamplePlan, count: usize) {
     let lower = |shape: &[usize]| input(shape).fill(Fill::Matrices(Structure::PositiveDefinite, Clustered));
     for k in 0..count {
-        let shapes: [(_, &[usize], &[usize]); 12] = [
+        let shapes: [(_, &[usize], &[usize]); 14] = [
             (Spread, &[5, 5], &[5]),
             (Spread, &[3, 33, 33], &[3, 33, 3]),
             (Spread, &[5, 5], &[4, 5, 3]),
             (Spread, &[2, 1, 5, 5], &[3, 5, 1]),
             (Full, &[1, 1], &[1, 35]),
+            (Full, &[11, 8, 8], &[11, 8, 1]),
+            (Full, &[3, 32, 32], &[3, 32, 8]),
             (Full, &[65, 65], &[65, 2]),
             (FullOne, &[2, 130, 130], &[130, 8]),
             (FullOne, &[130, 130], &[130, 9]),
