@@ -125,6 +125,17 @@ pub fn svd<T: RealFloat>(bench: &Bench, a: &Array<T>) -> Fallible<Milliseconds> 
     Ok(time)
 }
 
+pub fn eig(bench: &Bench, count: usize, n: usize) -> Fallible<Milliseconds> {
+    let a = bench.normal::<f64>(&[count, n, n])?;
+    let (time, eig) = bench.time(|| linalg::eig(&a))?;
+    let scaled = (&eig.vectors * &eig.values.expand_dims(1)?).eval()?;
+    for index in sample_matrices(&a) {
+        let (a, v) = (real_form_at(&a, index)?, real_form_at(&eig.vectors, index)?);
+        verify::product("a v", &[a.view(), v.view()], &real_form_at(&scaled, index)?, tolerance::<f64>(n))?;
+    }
+    Ok(time)
+}
+
 pub fn eigh<T: RealFloat>(bench: &Bench, batch: &[usize], n: usize) -> Fallible<Milliseconds> {
     let a = bench.positive_definite::<T>(batch, n)?;
     let (time, eigh) = bench.time(|| linalg::eigh(&a))?;

@@ -115,6 +115,8 @@ pub const WORKLOADS: &[Workload] = &[
     workload("near_small_matmul_1Mx5x5_f32", |b| linalg::matmul::<f32>(b, &[b.long(M)], 5)),
     workload("near_small_matmul_100kx32x32_f32", |b| linalg::matmul::<f32>(b, &[b.long(100_000)], 32)),
     workload("near_small_eigh_20kx16x16_f64", |b| linalg::eigh::<f64>(b, &[b.long(20_000)], 16)),
+    workload("near_small_eig_200x8x8_f64", |b| linalg::eig(b, b.long(200), 8)),
+    workload("near_small_eig_100x32x32_f64", |b| linalg::eig(b, b.long(100), 32)),
     workload("near_small_svd_20kx16x16_f32", |b| linalg::svd(b, &b.normal::<f32>(&[b.long(20_000), 16, 16])?)),
     workload("near_small_qr_20kx32x32_complex_f32", |b| linalg::complex_qr::<Complex32>(b, &[b.long(20_000), 32, 32])),
     workload("near_sort_constant_2^28_f32", |b| order::sort(b, &b.constant(b.long(1 << 28))?)),
