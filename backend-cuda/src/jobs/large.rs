@@ -13,9 +13,14 @@ use crate::{CudaBackend, limits};
 /// cuSOLVER rounds differently in a shorter batch, so a batch is not split below this size, where that frees little.
 const LEAST_RUN_BYTES: usize = 1 << 20;
 
-/// Whether a batched routine beats one call for each matrix: it gives a matrix about one block.
-fn suits_batched_routine(work: &Matrices) -> bool {
+/// Whether the batched routine beats one call for each matrix: it gives a matrix about one block.
+fn suits_batched_eigh(work: &Matrices) -> bool {
     work.count > 1 && work.rows <= (work.count * 32).min(1024)
+}
+
+/// The batched routine has the latency of three or four single calls, and a lower peak rate.
+fn suits_batched_cholesky(work: &Matrices) -> bool {
+    work.count >= 4 && work.rows <= (work.count * 256).min(2048)
 }
 
 impl CudaBackend {
@@ -31,7 +36,7 @@ impl CudaBackend {
         let form = InputForm { hermitian: true, ..InputForm::default() };
         let staged = self.stage(&job.a, form, &job.status, job.memory)?;
         let (work, infos) = (staged.work(), staged.infos());
-        if suits_batched_routine(&work) && !self.solver(job.memory)?.widens(work.dtype) {
+        if suits_batched_cholesky(&work) && !self.solver(job.memory)?.widens(work.dtype) {
             let addresses = self.list_addresses(&work, job.memory)?;
             let mut solver = self.solver(job.memory)?;
             for (first, count) in limits::runs(work.count, limits::max_batch(work.rows * work.rows)) {
@@ -73,7 +78,7 @@ impl CudaBackend {
         let attempt = |dithered| -> Result<_> {
             let form = InputForm { hermitian: true, dithered, ..InputForm::SCALED };
             let staged = self.stage(&job.a, form, &job.status, job.memory)?;
-            let is_batched = suits_batched_routine(&staged.work()) && !is_faulty && !(is_suspect && dithered);
+            let is_batched = suits_batched_eigh(&staged.work()) && !is_faulty && !(is_suspect && dithered);
             let vectors = job.vectors.is_some() || (is_suspect && is_batched);
             let longest = if is_batched { limits::max_eigh_batch(n) } else { 1 };
             self.eigh_in_runs(job.memory, &staged, &values.view(), vectors, longest)?;

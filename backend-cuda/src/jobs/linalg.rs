@@ -17,7 +17,7 @@ const MANY_COLUMNS: usize = 384;
 const MANY_ELEMENTS: usize = 1 << 23;
 
 impl CudaBackend {
-    /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough for one.
+    /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough and a block each is slower.
     fn small<'a>(
         &self,
         routine: SmallRoutine,
@@ -26,6 +26,9 @@ impl CudaBackend {
         memory: &'a Memory,
     ) -> Result<Option<(Launcher<'a>, [usize; 2])>> {
         let [batch, m, n] = a.dims();
+        if medium::beats_small(routine, [batch, n], self.multiprocessors) {
+            return Ok(None);
+        }
         let Some(small) = SmallKernel::new(routine, a.dtype(), [m, n, k]) else { return Ok(None) };
         Ok(Some((self.kernels.get(&Kernel::Small(small), memory)?, [batch.div_ceil(small.per_block()), 1])))
     }

@@ -8,7 +8,7 @@ use ndkeel_core::{DType, Result};
 
 use super::staging::{InputForm, OutputForm};
 use crate::error::ensure;
-use crate::kernel::{Divisor, Kernel, MEDIUM_THREADS, SmallKernel, panel_width, signatures};
+use crate::kernel::{Divisor, Kernel, MEDIUM_THREADS, SmallKernel, SmallRoutine, panel_width, signatures};
 use crate::operand::{Matrices, TempMatrices, ptr_of};
 use crate::{CudaBackend, limits};
 
@@ -18,6 +18,18 @@ const MIN_COUNT: usize = 4;
 const MAX_ROWS: usize = 4096;
 /// The most rows, and right-hand sides, of `medium/solve.cu`.
 const MAX_SOLVE_SIZE: usize = 64;
+
+/// Whether a block for each matrix of `n` columns beats a small kernel. In Jacobi's method a block makes `n / 2`
+/// rotations at once, and a team only one. That repays the launches of staging until the blocks have to queue.
+pub(super) fn beats_small(routine: SmallRoutine, [count, n]: [usize; 2], multiprocessors: usize) -> bool {
+    let is_sooner = n > 8 && count <= multiprocessors * (n / 2);
+    match routine {
+        // A team of a whole warp computes each rotation in every lane, so it loses at any count.
+        SmallRoutine::Eigh => is_sooner || n > 16,
+        SmallRoutine::Svd => is_sooner,
+        _ => false,
+    }
+}
 
 /// Whether a block for each matrix beats the whole device for one after another. The first takes time in proportion
 /// to a matrix's multiplications, and the second, at these sizes, to the number of matrices.

@@ -5,14 +5,18 @@ use ndkeel_core::Result;
 use ndkeel_core::backend::job::{Factorization, ScratchBound};
 
 use super::medium;
-use crate::kernel::SmallKernel;
+use crate::kernel::{SmallKernel, SmallRoutine};
 use crate::operand::Matrices;
 use crate::{CudaBackend, limits};
 
 impl CudaBackend {
     pub(crate) fn bound_scratch(&self, job: &ScratchBound) -> Result<usize> {
         let ScratchBound { factorization, dtype, shape: [m, n], memory, .. } = *job;
-        if m.max(n) <= SmallKernel::LIMIT {
+        let is_svd = matches!(factorization, Factorization::SingularValues | Factorization::Svd);
+        let takes_block = |routine| medium::beats_small(routine, [1, n], self.multiprocessors);
+        let is_staged = (is_svd && takes_block(SmallRoutine::Svd))
+            || (factorization == Factorization::Eigh && takes_block(SmallRoutine::Eigh));
+        if m.max(n) <= SmallKernel::LIMIT && !is_staged {
             return Ok(0);
         }
         // cuSOLVER's workspace queries are not to be trusted past 32 bits.
@@ -24,7 +28,6 @@ impl CudaBackend {
         if factorization == Factorization::Eigh && medium::suits_eigh(dtype, n) {
             return Ok(staged);
         }
-        let is_svd = matches!(factorization, Factorization::SingularValues | Factorization::Svd);
         if is_svd && medium::suits_svd([1, m, n]) {
             return Ok(staged + n * n * dtype.size());
         }

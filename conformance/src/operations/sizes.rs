@@ -102,7 +102,7 @@ pub const PRODUCTS: Table<[usize; 4]> = Table(&[
     (FullOne, &[[65_535, 2, 3, 2], [65_536, 2, 3, 2], [262_144, 2, 2, 1], [65_537, 1, 17, 1]]),
 ]);
 
-/// Square matrices: own kernels up to 32, or for eigh up to 64, and vendor routines beyond.
+/// Square matrices: small kernels up to 32, or 8 for a few eighs or SVDs; medium ones up to 64; then vendor routines.
 pub const SQUARES: Table<usize> =
     Table(&[(Quick, &[5, 33]), (Spread, &[1, 2, 17, 32, 65]), (Full, &[3, 4, 6, 7, 8, 9, 10, 16]), (FullOne, &[130])]);
 
@@ -117,7 +117,7 @@ pub const RECTANGLES: Table<[usize; 2]> = Table(&[
 pub const TALL: Table<&[usize]> =
     Table(&[(QuickOne, &[&[16_384, 4]]), (FullOne, &[&[4095, 16], &[4096, 16], &[2, 2500, 33], &[400, 170]])]);
 
-/// Matrices past 32 rows. From four, CUDA gives each a block for QR and SVD, up to a size that grows with the batch.
+/// From four matrices, CUDA gives each a block for QR and SVD, up to a size that grows with the batch.
 pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (Spread, &[[4, 34, 34]]),
     (QuickOne, &[[3, 66, 66]]),
@@ -127,7 +127,10 @@ pub const MEDIUM_BATCHES: Table<[usize; 3]> = Table(&[
     (FullOne, &[[4, 4096, 3], [4, 4097, 3], [4, 80, 80], [4, 81, 81], [1, 48, 48], [1, 49, 49]]),
 ]);
 
-/// CUDA gives each matrix a block up to 256 for Cholesky and 512 for LU. Past 256, cuSOLVER batches many Choleskys.
+/// So many matrices that CUDA keeps `eigh` of the first, and the SVD of both, in its small kernels.
+pub const JACOBI_BATCHES: [[usize; 3]; 2] = [[700, 9, 9], [1200, 17, 17]];
+
+/// CUDA gives each matrix a block up to 256 for Cholesky and 1024 for LU. Past 256, cuSOLVER batches four Choleskys.
 pub const ELIMINATION_BATCHES: [[usize; 3]; 6] =
     [[2, 256, 256], [2, 257, 257], [9, 257, 257], [2, 512, 512], [2, 513, 513], [5, 520, 520]];
 

@@ -93,7 +93,8 @@ fn decompose(a: &Tensor, k: usize, sketch: Sketch) -> Result<[Tensor; 3]> {
     if k > m.min(n) {
         fail!(InvalidArgument, "k is {k}, but the matrix has only {} singular values", m.min(n));
     }
-    let basis = |vectors: Tensor| qr::factor(&vectors, Factors::Reduced)?.checked().map(|[q, _]| q);
+    // A QR that fails leaves NaN, which fails the SVD, so only that is checked.
+    let basis = |vectors: Tensor| qr::factor(&vectors, Factors::Reduced).map(|found| found.value).map(|[q, _]| q);
     let width = k.saturating_add(sketch.oversampling).min(m.min(n));
     let mut left = basis(a.matmul(&normal_tensor(a.device(), a.dtype(), &[n, width], sketch.seed)?)?)?;
     for _ in 0..sketch.iterations {

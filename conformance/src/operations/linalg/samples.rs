@@ -123,6 +123,9 @@ impl LinalgForm {
                 family.add(plan, if coverage == Spread { Full } else { FullOne }, family.matrices(&shape, spectrum), 1);
             }
         }
+        for shape in sizes::JACOBI_BATCHES.iter().filter(|_| matches!(family, Family::Eigen | Family::Orthogonal)) {
+            family.add(plan, FullOne, family.usual(shape), 1);
+        }
         for shape in sizes::ELIMINATION_BATCHES.iter().filter(|_| family.breakdown().is_some()) {
             family.add(plan, FullOne, family.usual(shape), 1);
         }
