@@ -70,8 +70,12 @@ template <class T> DEVICE T finish(RootMean<T>, T sum, f64 count) { return sqrt(
 template <class R> struct Squares {
     R plain, magnified, reduced;
 
-    DEVICE Squares operator+(Squares b) const { return {plain + b.plain, magnified + b.magnified, reduced + b.reduced}; }
-    DEVICE Squares operator-(Squares b) const { return {plain - b.plain, magnified - b.magnified, reduced - b.reduced}; }
+    DEVICE Squares operator+(Squares b) const {
+        return {plain + b.plain, magnified + b.magnified, reduced + b.reduced};
+    }
+    DEVICE Squares operator-(Squares b) const {
+        return {plain - b.plain, magnified - b.magnified, reduced - b.reduced};
+    }
 };
 
 template <class R> DEVICE Squares<R> finite_or_zero(Squares<R> error) {

@@ -64,8 +64,10 @@ struct Segment {
         Values packs[DEPTH];
         UNROLLED for (int k = 0; k < DEPTH; ++k) packs[k] = runs[k].results();
         out += first;
-        if (is_whole()) UNROLLED for (int k = 0; k < DEPTH; ++k) store_pack<Access::Packed>(out + offset(k), 1, packs[k], WIDTH);
-        else UNROLLED for (int k = 0; k < DEPTH; ++k) store_pack<Access::Packed>(out + offset(k), 1, packs[k], count(k));
+        if (is_whole()) UNROLLED for (int k = 0; k < DEPTH; ++k)
+            store_pack<Access::Packed>(out + offset(k), 1, packs[k], WIDTH);
+        else UNROLLED for (int k = 0; k < DEPTH; ++k)
+            store_pack<Access::Packed>(out + offset(k), 1, packs[k], count(k));
     }
 
     DEVICE bool is_whole() const { return left >= offset(DEPTH - 1) + WIDTH; }

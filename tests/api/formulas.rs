@@ -1,4 +1,5 @@
-//! Code that reads like the formula: expressions as arguments, open lengths, writes to parts, and errors that name a line.
+//! Code that reads like the formula: expressions as arguments, open lengths, writes to parts, and errors that name a
+//! line.
 
 use std::sync::Arc;
 

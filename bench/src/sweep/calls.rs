@@ -144,7 +144,8 @@ fn read(name: &str, arrays: &[DynArray], axes: &[usize], n: usize) -> Fallible<V
         "searchsorted" => a.searchsorted(b, Side::Left),
         "isin" => a.isin(b),
 
-        "sum" => a.sum(axes), "mean" => a.mean(axes), "prod" => a.prod(axis), "var" => a.var(axes), "std" => a.std(axes),
+        "sum" => a.sum(axes), "mean" => a.mean(axes), "prod" => a.prod(axis),
+        "var" => a.var(axes), "std" => a.std(axes),
         "amax" => a.max(axes), "amin" => a.min(axes), "argmax" => a.argmax(axis), "argmin" => a.argmin(axis),
         "any" => a.any(axes), "all" => a.all(axes), "count_nonzero" => a.count_nonzero(axes),
         "vector_norm" => linalg::vector_norm(a, axis),

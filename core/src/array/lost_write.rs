@@ -1,5 +1,5 @@
-//! Notices `a.slice(..)?.update(..)`, which changes only a temporary. Rust cannot tell that call from a write to a slice
-//! that has a name, so the mistake shows only when the slice is dropped.
+//! Notices `a.slice(..)?.update(..)`, which changes only a temporary. Rust cannot tell that call from a write to a
+//! slice that has a name, so the mistake shows only when the slice is dropped.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

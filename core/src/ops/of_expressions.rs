@@ -3,6 +3,7 @@
 use super::histogram::{Bins, DynBins, Histogram};
 use super::pad::Padding;
 use super::search::Side;
+use super::selection::IndexItem;
 use super::sets::{UniqueAll, UniqueCounts, UniqueInverse};
 use super::sort::{Order, TopK};
 use crate::array::{
@@ -13,9 +14,9 @@ use crate::runtime::Device;
 
 duplicate::duplicate! {
     [
-        Generics      Owner      Values      Indices       Mask           Value     Index     Truths;
-        [T: Element]  [Expr<T>]  [Array<T>]  [Array<i64>]  [Array<bool>]  [T]       [i64]     [impl Operand<Element = bool>];
-        []            [DynExpr]  [DynArray]  [DynArray]    [DynArray]     [Scalar]  [Scalar]  [impl DynOperand];
+        Generics      Owner      Values      Indices       Mask           Value     Index;
+        [T: Element]  [Expr<T>]  [Array<T>]  [Array<i64>]  [Array<bool>]  [T]       [i64];
+        []            [DynExpr]  [DynArray]  [DynArray]    [DynArray]     [Scalar]  [Scalar];
     ]
     on_expressions! { impl [Generics] Owner {
         fn slice(items: &[SliceItem]) -> Values;
@@ -39,7 +40,7 @@ duplicate::duplicate! {
         fn pad(widths: &[(usize, usize)], padding: Padding<Value>) -> Values;
         fn take(indices: &impl ArrayLike<Index>, axis: impl Axis) -> Values;
         fn take_along_axis(indices: &impl ArrayLike<Index>, axis: impl Axis) -> Values;
-        fn take_masked(mask: Truths) -> Values;
+        fn index(items: impl IntoIterator<Item = IndexItem>) -> Values;
         fn nonzero() -> Vec<Indices>;
         fn unique_values() -> Values;
         fn isin(members: &impl ArrayLike<Value>) -> Mask;
@@ -67,11 +68,13 @@ duplicate::duplicate! {
 on_expressions! {
     impl [T: Element] Expr<T> {
         fn to_vec() -> Vec<T>;
+        fn take_masked(mask: impl Operand<Element = bool>) -> Array<T>;
         fn unique_counts() -> UniqueCounts<T>;
         fn unique_inverse() -> UniqueInverse<T>;
         fn unique_all() -> UniqueAll<T>;
     }
     impl [T: Integer] Expr<T> {
+        fn unravel_index(shape: &[usize]) -> Vec<Array<i64>>;
         fn bincount(min_length: usize) -> Array<i64>;
         fn bincount_weighted[W: Element](weights: &impl ArrayLike<W>, min_length: usize) -> Array<W::Sum>;
     }
@@ -81,9 +84,11 @@ on_expressions! {
     }
     impl [] DynExpr {
         fn to_vec[T: Element]() -> Vec<T>;
+        fn take_masked(mask: impl DynOperand) -> DynArray;
         fn unique_counts() -> (DynArray, DynArray);
         fn unique_inverse() -> (DynArray, DynArray);
         fn unique_all() -> (DynArray, DynArray, DynArray, DynArray);
+        fn unravel_index(shape: &[usize]) -> Vec<DynArray>;
         fn bincount(min_length: usize) -> DynArray;
         fn bincount_weighted(weights: &impl DynArrayLike, min_length: usize) -> DynArray;
         fn histogram(bins: DynBins) -> (DynArray, DynArray);
