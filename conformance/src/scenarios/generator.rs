@@ -184,6 +184,7 @@ fn errors(context: &Context) -> Verdict {
     expect_error(rng.as_dyn().gamma(1.0, 1.0, &[2], ndkeel::DType::I32), ErrorKind::DType)?;
     let too_large = rng.gamma(2_f32, 1.0, &[1 << 50]).map(drop).map_err(|error| error.kind());
     ensure!(matches!(too_large, Err(ErrorKind::OutOfMemory | ErrorKind::SizeLimit)), "got {too_large:?}");
+    ensure!(rng.integers(3, 3, &[0])?.size() + rng.choice(0, &[2, 0])?.size() == 0, "an empty draw has elements");
     ensure!(rng.position() == 0, "a call that failed has moved the generator");
     Ok(())
 }

@@ -5,7 +5,7 @@
 
 use super::arnoldi::{Arnoldi, finite_values};
 use super::operator::{LinearOperator, Operator, Space};
-use super::options::Options;
+use super::options::{Options, RESTART_ALLOWANCE};
 use crate::array::{Array, DynArray, Float};
 use crate::backend::job::Fold;
 use crate::base::{Result, Scalar, fail};
@@ -89,7 +89,7 @@ fn extreme_pairs(a: &dyn Operator, k: usize, which: Which, options: &Options) ->
         if options.preconditioner.is_some() || options.accepts_unconverged {
             fail!(InvalidArgument, "`preconditioner` and `accept_unconverged` are for linear systems");
         }
-        let most = options.checked_limit(space.size)?;
+        let most = options.checked_limit(space.size, RESTART_ALLOWANCE)?;
         let spare = options.basis_size.map_or(k.max(32), |size| size.saturating_sub(k).max(3));
         let capacity = k + spare.min(space.size - k);
         let arnoldi = Arnoldi::new(space, capacity)?;

@@ -6,6 +6,9 @@ use super::operator::{LinearOperator, Operator};
 use crate::array::DynArray;
 use crate::base::{Result, fail};
 
+/// A method that restarts may take this many times the iterations of one that does not.
+pub(super) const RESTART_ALLOWANCE: usize = 20;
+
 /// The settings of [`cg_with`](super::cg_with), [`gmres_with`](super::gmres_with) and
 /// [`eigsh_with`](super::eigsh_with).
 #[derive(Clone, Default)]
@@ -33,7 +36,7 @@ impl<'a> Options<'a> {
     }
 
     /// The most iterations, each of which is one product with the operator. The default is ten times its size, and at
-    /// least 1000.
+    /// least 1000. GMRES and Lanczos lose ground at each restart, and get 20 times as many, about as in SciPy.
     pub fn max_iterations(self, count: usize) -> Self {
         Self { max_iterations: Some(count), ..self }
     }
@@ -60,15 +63,16 @@ impl<'a> Options<'a> {
         Self { accepts_unconverged: true, ..self }
     }
 
-    /// Checks the settings, and gives the most iterations for an operator of this `size`.
-    pub(super) fn checked_limit(&self, size: usize) -> Result<usize> {
+    /// Checks the settings, and gives the most iterations for an operator of this `size`. The method's `allowance`
+    /// multiplies the default.
+    pub(super) fn checked_limit(&self, size: usize, allowance: usize) -> Result<usize> {
         if let Some(bad) = self.rtol.into_iter().chain([self.atol]).find(|it| !(0.0..f64::INFINITY).contains(it)) {
             fail!(InvalidArgument, "a tolerance must be finite and not negative, but one is {bad}");
         }
         if self.basis_size == Some(0) {
             fail!(InvalidArgument, "a basis needs at least one vector");
         }
-        Ok(self.max_iterations.unwrap_or(size.saturating_mul(10).max(1000)))
+        Ok(self.max_iterations.unwrap_or(size.max(100).saturating_mul(10 * allowance)))
     }
 }
 

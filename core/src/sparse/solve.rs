@@ -5,13 +5,18 @@ use super::cg::conjugate_gradients;
 use super::cycle::{Cycle, Method};
 use super::gmres::minimal_residual;
 use super::operator::{LinearOperator, Operator, Space};
-use super::options::Options;
+use super::options::{Options, RESTART_ALLOWANCE};
 use crate::array::{Array, ArrayLike, DynArray, DynArrayLike, Float};
 use crate::base::{Result, Scalar, fail};
 use crate::graph::Term;
 use crate::runtime::{Tensor, operation};
 
 const DEFAULT_RTOL: f64 = 1e-5;
+
+/// A name, a method, and its allowance of iterations.
+type Solver = (&'static str, Method, usize);
+const CG: Solver = ("cg", conjugate_gradients, 1);
+const GMRES: Solver = ("gmres", minimal_residual, RESTART_ALLOWANCE);
 
 /// The result of [`cg`] or [`gmres`].
 #[derive(Clone, Debug)]
@@ -44,7 +49,7 @@ pub fn cg<T: Float>(a: &impl LinearOperator<T>, b: impl ArrayLike<T>) -> Result<
 
 /// [`cg`], with options.
 pub fn cg_with<T: Float>(a: &impl LinearOperator<T>, b: impl ArrayLike<T>, options: &Options) -> Result<Solution<T>> {
-    solve("cg", conjugate_gradients, a, &*b.evaluated()?, options).map(Solution::typed)
+    solve(CG, a, &*b.evaluated()?, options).map(Solution::typed)
 }
 
 /// Solves `a x = b` by restarted GMRES, for any square `a`, until `‖b - a x‖ ≤ 10⁻⁵ ‖b‖`.
@@ -62,7 +67,7 @@ pub fn gmres_with<T: Float>(
     b: impl ArrayLike<T>,
     options: &Options,
 ) -> Result<Solution<T>> {
-    solve("gmres", minimal_residual, a, &*b.evaluated()?, options).map(Solution::typed)
+    solve(GMRES, a, &*b.evaluated()?, options).map(Solution::typed)
 }
 
 pub mod dynamic {
@@ -75,7 +80,7 @@ pub mod dynamic {
 
     /// [`cg`], with options.
     pub fn cg_with(a: &impl LinearOperator<Scalar>, b: impl DynArrayLike, options: &Options) -> Result<Untyped> {
-        solve("cg", conjugate_gradients, a, &*b.evaluated()?, options)
+        solve(CG, a, &*b.evaluated()?, options)
     }
 
     /// The `x`, `iterations` and `residual` of [`gmres`](super::gmres).
@@ -85,15 +90,15 @@ pub mod dynamic {
 
     /// [`gmres`], with options.
     pub fn gmres_with(a: &impl LinearOperator<Scalar>, b: impl DynArrayLike, options: &Options) -> Result<Untyped> {
-        solve("gmres", minimal_residual, a, &*b.evaluated()?, options)
+        solve(GMRES, a, &*b.evaluated()?, options)
     }
 }
 
 /// A method's own residual drifts from the true one, so it runs again on what is left for as long as that shrinks.
-fn solve(name: &'static str, method: Method, a: &dyn Operator, b: &DynArray, options: &Options) -> Result<Untyped> {
+fn solve((name, method, allowance): Solver, a: &dyn Operator, b: &DynArray, options: &Options) -> Result<Untyped> {
     operation(name, &[&a.form().2, b.shape()], || {
         let space = &Space::of(a, Some(b.dtype()))?;
-        let (b, limit) = (space.admit(b, "b")?, options.checked_limit(space.size)?);
+        let (b, limit) = (space.admit(b, "b")?, options.checked_limit(space.size, allowance)?);
         let start = options.start.as_ref().map(|start| space.admit(start, "the start")).transpose()?;
         let residual_of = |x: &Tensor| -> Result<(Tensor, f64)> {
             let r = space.product(a, x)?.map(|product| b.term() - product).eval()?;

@@ -25,6 +25,7 @@ pub fn all() -> Vec<Scenario> {
         case(Quick, "cg/waits", DType::F32, waits),
         case(Full, "solvers/failures", DType::F32, failures),
         case(Full, "eigsh/degenerate", DType::F32, degenerate),
+        case(Full, "solvers/many_restarts", DType::Complex64, many_restarts),
     ];
     for dtype in [DType::F32, DType::Complex64] {
         cases.push(case(Full, "cg", dtype, |it| systems(it, CG, 0.0)));
@@ -133,6 +134,17 @@ fn failures(bench: &Bench) -> Verdict {
     expect_error(eigsh(&with_first(f64::NAN)?, 1, Which::Largest), NonFinite)?;
     expect_error(eigsh_with(&a, 2, Which::Smallest, &plain().basis_size(6).max_iterations(10)), NoConvergence)?;
     expect_error(eigsh(&bench.matrix(&grid(bench, 12, 0.4), [n, n])?, 2, Which::Largest), InvalidArgument).map(drop)
+}
+
+/// A string needs over ten iterations for each of its points. SciPy's default limits allow them too.
+fn many_restarts(bench: &Bench) -> Verdict {
+    let n = 100;
+    let links = (1..n).flat_map(|i| [(i, i - 1, -Complex64::ONE), (i - 1, i, -Complex64::ONE)]);
+    let entries: Vec<_> = diagonal(vec![2.0; n]).into_iter().chain(links).collect();
+    let (a, b) = (bench.matrix(&entries, [n, n])?, vec![Complex64::ONE; n]);
+    let (x, iterations, _) = GMRES(&a, &bench.array(&b, &[n])?, &Options::default())?;
+    ensure!(iterations > 10 * n, "{iterations} iterations do not test the limit");
+    expect_below("the residual", distance(&product(&entries, n, &bench.values(&x)?, 1), &b), 1.1e-4)
 }
 
 /// The pairs must have the `wanted` values, small residuals, and orthonormal vectors.

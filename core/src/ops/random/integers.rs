@@ -14,6 +14,10 @@ const ROUNDS: u32 = 6;
 
 impl Draw<'_> {
     pub fn integers(&self, low: &Parameter, high: &Parameter, excludes_high: bool) -> Result<Tensor> {
+        if self.size() == 0 {
+            // As in NumPy, an empty draw may have an empty range.
+            return Tensor::uninit(self.device, low.dtype(), self.shape);
+        }
         let rule = if excludes_high { "`low` must be below `high`" } else { "`low` must be at most `high`" };
         self.require_ascending(&[low, high], excludes_high, rule)?;
         let known = |end: &Parameter| if let Parameter::Scalar(value) = end { value.as_integer() } else { None };

@@ -26,7 +26,7 @@ impl Generator {
         fn standard_normal<T: Float>() -> T;
         /// Uniform from `low` up to `high`, which is never drawn unless it is `low`.
         fn uniform<T: RealFloat>(low: T, high: T) -> T;
-        /// Normal, with this mean and standard deviation.
+        /// Normal, with this mean and standard deviation. As in NumPy, the mean is not checked, so NaN gives NaN.
         fn normal<T: RealFloat>(mean: T, scale: T) -> T;
         /// Exponential, with the mean `scale`. It reaches from 2⁻⁶⁵ to 45 times that.
         fn exponential<T: RealFloat>(scale: T) -> T;

@@ -118,7 +118,7 @@ impl DynGenerator<'_> {
     /// See [`Generator::choice`].
     pub fn choice(self, len: usize, shape: &[usize]) -> Result<DynArray> {
         self.0.draw("choice", shape, |draw| {
-            let Ok(end @ 1..) = i64::try_from(len) else {
+            let Some(end) = i64::try_from(len).ok().filter(|&end| end > 0 || draw.size() == 0) else {
                 fail!(InvalidArgument, "indices of `i64` cannot be chosen from {len}");
             };
             draw.integers(&Parameter::Scalar(Scalar::from(0_i64)), &Parameter::Scalar(Scalar::from(end)), true)
