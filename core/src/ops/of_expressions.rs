@@ -9,7 +9,7 @@ use super::sort::{Order, TopK};
 use crate::array::{
     Array, ArrayLike, DynArray, DynArrayLike, DynExpr, DynOperand, Expr, Operand, RealFloat, on_expressions,
 };
-use crate::base::{Axes, Axis, Element, Integer, NewShape, Ordered, Scalar, SliceItem};
+use crate::base::{Axes, Axis, DType, Element, Integer, NewShape, Number, Ordered, Scalar, SliceItem};
 use crate::runtime::Device;
 
 duplicate::duplicate! {
@@ -78,6 +78,9 @@ on_expressions! {
         fn bincount(min_length: usize) -> Array<i64>;
         fn bincount_weighted[W: Element](weights: &impl ArrayLike<W>, min_length: usize) -> Array<W::Sum>;
     }
+    impl [T: Number + Ordered] Expr<T> {
+        fn reinterpret[U: Number + Ordered]() -> Array<U>;
+    }
     impl [T: RealFloat] Expr<T> {
         fn histogram(bins: Bins<T>) -> Histogram<T>;
         fn histogram_weighted[W: Element](weights: &impl ArrayLike<W>, bins: Bins<T>) -> Histogram<T, W::Sum>;
@@ -88,6 +91,7 @@ on_expressions! {
         fn unique_counts() -> (DynArray, DynArray);
         fn unique_inverse() -> (DynArray, DynArray);
         fn unique_all() -> (DynArray, DynArray, DynArray, DynArray);
+        fn reinterpret(dtype: DType) -> DynArray;
         fn unravel_index(shape: &[usize]) -> Vec<DynArray>;
         fn bincount(min_length: usize) -> DynArray;
         fn bincount_weighted(weights: &impl DynArrayLike, min_length: usize) -> DynArray;

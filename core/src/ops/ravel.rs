@@ -46,6 +46,8 @@ impl<Generics> Owner {
 /// Requires each array of `indices`, which broadcast to `shape`, to be below its length and not negative.
 fn check_range(indices: &[Tensor], lengths: &[usize], shape: &[usize]) -> Result<()> {
     indices.iter().try_for_each(|it| Domain::INDEX.dtype_for(&[it.dtype()]).map(drop))?;
+    // A broadcast view may have more elements than a result has room for, or this check has time for.
+    Tensor::uninit(indices[0].device(), DType::I64, shape)?;
     let unknown =
         indices.iter().zip(lengths).filter(|&(it, &len)| !IntegerRange::below(len).contains(it.known_range()));
     let outside = unknown.map(|(it, &len)| it.term().cast(DType::U64).greater_equal(Term::count(len).cast(DType::U64)));

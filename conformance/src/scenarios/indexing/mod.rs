@@ -20,6 +20,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(Quick, "index/random/on_the_cpu", |it| random(&it.reference, 1000..2500, 4)),
         Scenario::new(Quick, "index/errors", |it| errors(&it.device)),
         Scenario::new(Quick, "index/each_route", |it| each_route(&it.device)),
+        Scenario::new(Quick, "index/of_expressions", |it| of_expressions(&it.reference)),
         Scenario::new(Full, "index/in_place", |it| it.with_own_device(in_place)),
     ];
     for (first, longest) in (0..80).step_by(10).zip([4, 4, 4, 12].into_iter().cycle()) {
@@ -27,6 +28,15 @@ pub fn all() -> Vec<Scenario> {
         cases.push(Scenario::new(Full, name, move |it| random(&it.device, first..first + 10, longest)));
     }
     cases
+}
+
+fn of_expressions(device: &Device) -> Verdict {
+    let i = Array::<i16>::from_slice(device, &[2, 0, 1], &[3])?;
+    let doubled = &i * 2;
+    ensure!(doubled.index(idx![&i])?.to_vec()? == [2, 4, 0], "`index` of an expression is wrong");
+    ensure!(doubled.unravel_index(&[2, 3])?[1].to_vec()? == [1, 0, 2], "`unravel_index` of an expression is wrong");
+    ensure!(doubled.reinterpret::<u8>()?.to_vec()? == [4, 0, 0, 0, 2, 0], "`reinterpret` of an expression is wrong");
+    Ok(())
 }
 
 fn recorded(device: &Device) -> Verdict {

@@ -63,8 +63,14 @@ fn long_rows(device: &Device) -> Verdict {
 /// Reading it would take days.
 fn huge_view(device: &Device) -> Verdict {
     let view = Array::<f32>::ones(device, &[])?.broadcast_to(&[1 << 50])?;
-    for outcome in [special::softmax(&view, 0), Generator::new(device, 0).exponential(&view, view.shape())] {
-        let kind = outcome.map(drop).map_err(|error| error.kind());
+    let indices = Array::<f32>::ones(device, &[])?.cast::<i32>().eval()?.broadcast_to(view.shape())?;
+    for outcome in [
+        special::softmax(&view, 0).map(drop),
+        Generator::new(device, 0).exponential(&view, view.shape()).map(drop),
+        indices.unravel_index(&[2, 2]).map(drop),
+        Array::<i32>::ravel_multi_index(&[&indices], &[2]).map(drop),
+    ] {
+        let kind = outcome.map_err(|error| error.kind());
         ensure!(matches!(kind, Err(ErrorKind::OutOfMemory | ErrorKind::SizeLimit)), "got {kind:?}");
     }
     Ok(())
