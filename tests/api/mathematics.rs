@@ -113,3 +113,9 @@ fn a_strided_result_survives_a_file() -> ndkeel::Result<()> {
     assert_close(&fft::ifft(&npy::load::<Complex64>(&dev, &path)?, 0)?, &x.to_vec()?);
     Ok(())
 }
+
+#[test]
+fn equal_values_are_close_by_any_tolerance() {
+    let values = vector(&cpu(), &[0.0, 1.0, f64::INFINITY]);
+    assert!(values.allclose_with(&values, f64::INFINITY, 0.0).unwrap());
+}

@@ -73,6 +73,10 @@ fn covariance(rows: &Tensor, weights: Option<&Tensor>, correction: f64) -> Resul
         fail!(InvalidArgument, "the correction must be finite, but is {correction}");
     }
     let (count, last, real) = (rows.as_matrices()?.2, rows.rank() - 1, rows.dtype().real());
+    // Laid out like the data, so that nothing is transposed. It comes first, so that a huge view is refused at once.
+    let is_transposed = rows.layout().strides[last].unsigned_abs() > rows.layout().strides[last - 1].unsigned_abs();
+    let oriented = |x: &Tensor| if is_transposed { x.transposed() } else { x.clone() };
+    let centred = oriented(&Tensor::uninit(rows.device(), rows.dtype(), oriented(rows).shape())?);
     let (mut total, mut lost) = (Term::parameter(real, count as f64), Term::parameter(real, correction));
     if let Some(weights) = weights {
         check_same_device(rows.device(), weights.device())?;
@@ -90,10 +94,6 @@ fn covariance(rows: &Tensor, weights: Option<&Tensor>, correction: f64) -> Resul
     };
     let means = rows.map(|x| weighted(x, Term::clone)).fold_keeping_axes(Fold::Sum, &[last])?;
     means.modify(|sum| sum.map_parts(|part| part / &total))?;
-    // Laid out like the data, so that nothing is transposed.
-    let is_transposed = rows.layout().strides[last].unsigned_abs() > rows.layout().strides[last - 1].unsigned_abs();
-    let oriented = |x: &Tensor| if is_transposed { x.transposed() } else { x.clone() };
-    let centred = oriented(&Tensor::uninit(rows.device(), rows.dtype(), oriented(rows).shape())?);
     centred.write(weighted(rows.term() - means.term(), Term::sqrt))?;
     let divisor = (total - lost).maximum(0.0);
     centred.matmul(&centred.adjoint()?)?.map(|sum| sum.map_parts(|part| part / &divisor)).eval()

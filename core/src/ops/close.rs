@@ -59,7 +59,7 @@ fn distance_and_size(a: &Term, b: &Term) -> Term {
 #[track_caller]
 fn closeness(a: impl DynOperand, b: impl DynOperand, rtol: f64, atol: f64) -> DynExpr {
     let both = DynExpr::binary("isclose", Domain::FLOAT.or_double(), a, b, distance_and_size);
-    both.real().less_equal(both.imag() * rtol + atol)
+    both.real().less_equal(both.imag() * rtol + atol) | both.real().less(0.0)
 }
 
 fn all(truths: &DynExpr) -> Result<bool> {

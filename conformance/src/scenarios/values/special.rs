@@ -1,7 +1,7 @@
 //! Complex powers that must be exact, special functions of any type, and expressions that are too heavy for one kernel.
 
 use ndkeel::random::Generator;
-use ndkeel::{Array, Complex32, DType, Device, ErrorKind, Expr, f16, special};
+use ndkeel::{Array, Complex32, DType, Device, ErrorKind, Expr, f16, fft, signal, special};
 
 use crate::model::Tier::{Full, Quick};
 use crate::model::{Verdict, algorithms_of, ensure, expect_error};
@@ -67,6 +67,12 @@ fn huge_view(device: &Device) -> Verdict {
     for outcome in [
         special::softmax(&view, 0).map(drop),
         Generator::new(device, 0).exponential(&view, view.shape()).map(drop),
+        view.reshape((2, -1))?.cov().map(drop),
+        view.nanmedian(0).map(drop),
+        view.nancumsum(0).map(drop),
+        view.gradient(1.0, 0).map(drop),
+        fft::dct(&view, 0).map(drop),
+        signal::gaussian_filter(&view, &[1.0], signal::Boundary::default()).map(drop),
         indices.unravel_index(&[2, 2]).map(drop),
         Array::<i32>::ravel_multi_index(&[&indices], &[2]).map(drop),
     ] {
