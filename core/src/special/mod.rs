@@ -67,7 +67,7 @@ macro_rules! functions {
         /// The same functions, for types that are known only at run time. Integers are taken as `f64`, and complex
         /// numbers are a `DType` error.
         pub mod dynamic {
-            use super::*;
+            use crate::special::*;
 
             $(#[doc = concat!("The values of [`", stringify!($name), "`](super::", stringify!($name), ").")]
             #[track_caller]
