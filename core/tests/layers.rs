@@ -20,7 +20,8 @@ fn each_layer_imports_only_from_earlier_ones() {
             let depth = file.strip_prefix(&root).unwrap().iter().count() - usize::from(file.ends_with("mod.rs"));
             let text = fs::read_to_string(&file).unwrap();
             let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            let is_prose = |line: &str| ["//", "#[doc"].iter().any(|start| line.trim_start().starts_with(start));
+            let is_prose =
+                |line: &str| ["//", "#[doc", "$(#[doc"].iter().any(|start| line.trim_start().starts_with(start));
             for line in product.lines().filter(|line| !is_prose(line) && !line.contains("$crate")) {
                 let line = line.replace(&"super::".repeat(depth), "crate::");
                 for path in line.split("crate::").skip(1) {
