@@ -19,8 +19,8 @@ pub use crate::fft::ConvolveMode;
 /// Convolutions compute in the operands' [common dtype](crate::DType::promote), and do not take two of `bool`. The
 /// others take `bool` and integers in `f64`, and halves in `f32`, where SciPy keeps its input's type.
 pub mod dynamic {
-    pub use super::convolve::dynamic::*;
-    pub use super::gaussian::dynamic::*;
-    pub use super::resample::dynamic::*;
-    pub use super::windows::dynamic::*;
+    pub use crate::signal::convolve::dynamic::*;
+    pub use crate::signal::gaussian::dynamic::*;
+    pub use crate::signal::resample::dynamic::*;
+    pub use crate::signal::windows::dynamic::*;
 }
