@@ -17,7 +17,8 @@ const MANY_COLUMNS: usize = 384;
 const MANY_ELEMENTS: usize = 1 << 23;
 
 impl CudaBackend {
-    /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough and a block each is slower.
+    /// The kernel that is compiled for the size of `a`, and its grid, if `a` is small enough and a block each is
+    /// slower.
     fn small<'a>(
         &self,
         routine: SmallRoutine,
