@@ -107,7 +107,7 @@ mod tests {
         let (peers, targets) = (read("peers.py"), read("targets.tsv"));
         assert_eq!(targets.lines().skip(1).filter(|row| !row.contains("\tprograms")).count(), WORKLOADS.len());
         for Workload { name, .. } in WORKLOADS {
-            assert!(peers.contains(&format!("\"{name}\": (")), "{name} is not in peers.py");
+            assert!(peers.contains(&format!("\n    \"{name}\": ")), "{name} is not in peers.py");
             assert!(targets.contains(&format!("\n{name}\t")), "{name} is not in targets.tsv");
         }
     }
